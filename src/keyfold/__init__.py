@@ -1,0 +1,74 @@
+"""MapReduce for Python at the speed of a columnar engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from polars import col
+
+    from keyfold.dataset import Dataset, from_data, read
+    from keyfold.errors import KeyfoldError, KeyfoldWarning
+    from keyfold.jobs.runtime import increment, side_file
+    from keyfold.patterns.aggregates import (
+        Aggregate,
+        count,
+        distinct,
+        max,
+        mean,
+        median,
+        min,
+        quantile,
+        stddev,
+        sum,
+        variance,
+    )
+    from keyfold.patterns.grouping import day, hour, month, week, year
+
+__all__ = [
+    "Aggregate",
+    "Dataset",
+    "KeyfoldError",
+    "KeyfoldWarning",
+    "col",
+    "count",
+    "day",
+    "distinct",
+    "from_data",
+    "hour",
+    "increment",
+    "max",
+    "mean",
+    "median",
+    "min",
+    "month",
+    "quantile",
+    "read",
+    "side_file",
+    "stddev",
+    "sum",
+    "variance",
+    "week",
+    "year",
+]
+
+# Searched in this order on a name's first use, so that `keyfold --help` doesn't load Polars.
+_HOMES = (
+    "keyfold.errors",
+    "keyfold.jobs.runtime",
+    "keyfold.patterns.aggregates",
+    "keyfold.patterns.grouping",
+    "keyfold.dataset",
+    "polars",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'keyfold' has no attribute {name!r}")
+        home = next(module for module in map(import_module, _HOMES) if name in vars(module))
+        globals()[name] = vars(home)[name]
+        return globals()[name]
+
+    def __dir__():
+        return __all__

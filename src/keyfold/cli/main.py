@@ -1,0 +1,86 @@
+"""The `keyfold` command: picks a subcommand, and turns failures into messages and exit statuses."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError
+
+COMMANDS = {
+    "summarize": "statistics by key or by period of time",
+    "run": "run a mapper, combiner and reducer that are written in Python",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name = _overview().parse_args(arguments[:1] or ["--help"]).command
+    command = import_module(f"keyfold.cli.{name}")
+    given = command_parser(name).parse_intermixed_args(arguments[1:])
+    try:
+        with warnings.catch_warnings():
+            _show_warnings_plainly()
+            return int(command.run(given) or 0)
+    except KeyfoldError as error:
+        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _fail(str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 128 + signal.SIGINT)
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    command = import_module(f"keyfold.cli.{name}")
+    parser = argparse.ArgumentParser(
+        f"keyfold {name}",
+        usage=f"keyfold {name} {command.USAGE}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # a later flag would break scripts that rely on an abbreviation
+        conflict_handler="resolve",
+    )
+    command.configure(parser)
+    return parser
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "keyfold", description="MapReduce for Python at the speed of a columnar engine."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print("keyfold", import_module("importlib.metadata").version("keyfold"))
+        parser.exit()
+
+
+def _show_warnings_plainly() -> None:
+    others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if category is KeyfoldWarning:
+            print(f"keyfold: warning: {message}", file=sys.stderr)
+        else:
+            others(message, category, *where)
+
+    warnings.showwarning = show  # type: ignore[assignment]
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"keyfold: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,93 @@
+"""The flags that commands share, and the way from them to a dataset and on to its output."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from keyfold.errors import UsageError, printable
+from keyfold.options import Options, ReadOptions, RunOptions, WriteOptions
+
+if TYPE_CHECKING:
+    from keyfold.dataset import Dataset
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="files, folders or globs; - is standard input"
+    )
+
+
+def add_shared_flags(parser: ArgumentParser) -> None:
+    _add_options(parser.add_argument_group("reading"), ReadOptions)
+    before = parser.add_argument_group("before the pattern")
+    before.add_argument(
+        "--with", action="append", dest="columns", metavar="NAME=SQL", help="add a column"
+    )
+    before.add_argument("--where", action="append", metavar="SQL", help="keep the rows that match")
+    writing = parser.add_argument_group("writing")
+    writing.add_argument(
+        "-o", "--output", metavar="PATH", help="a file, or DIR/ for a folder of parts"
+    )
+    _add_options(writing, WriteOptions)
+    running = parser.add_argument_group("running")
+    _add_options(running, RunOptions)
+    running.add_argument("--explain", action="store_true", help="describe the stages, and stop")
+
+
+def _add_options(group: Any, options: type[Options]) -> None:
+    for name, flag in options.flags().items():
+        how: dict[str, Any] = {"action": "store_const", "const": not getattr(options, name)}
+        if flag.metavar:
+            how = {"action": "append" if flag.repeated else "store", "metavar": flag.metavar}
+        help = flag.help.replace("%", "%%")
+        group.add_argument(flag.name, dest=f"{options.__name__}.{name}", help=help, **how)
+
+
+def keywords(given: Namespace, options: type[Options]) -> dict[str, Any]:
+    return {name: getattr(given, f"{options.__name__}.{name}", None) for name in options.flags()}
+
+
+def limit_threads(given: Namespace) -> None:
+    """Polars sizes its thread pool once, so `--workers` must reach it before it is imported."""
+    os.environ.setdefault(
+        "POLARS_MAX_THREADS", str(RunOptions.of(keywords(given, RunOptions)).workers)
+    )
+
+
+def read(given: Namespace, stream_format: str = "csv") -> Dataset:
+    limit_threads(given)
+    from keyfold.dataset import read_inputs
+
+    options = ReadOptions.of(keywords(given, ReadOptions))
+    return prepared(read_inputs(given.inputs, options, stream_format), given)
+
+
+def prepared(data: Dataset, given: Namespace) -> Dataset:
+    for assignment in given.columns or ():
+        name, _, sql = assignment.partition("=")
+        if not (name.strip() and sql.strip()):
+            raise UsageError(f"--with takes NAME=SQL, not {printable(assignment)}.")
+        data = data.with_columns(**{name.strip(): sql})
+    for condition in given.where or ():
+        data = data.filter(condition)
+    return data
+
+
+def deliver(data: Dataset, given: Namespace) -> None:
+    from keyfold.cli import terminal
+
+    running, writing = keywords(given, RunOptions), keywords(given, WriteOptions)
+    if given.explain:
+        print(data.explain(**running), end="")
+        return
+    stats = running["stats"] = running["stats"] or {}
+    if given.output or writing["format"] or not sys.stdout.isatty():
+        data.write(given.output or "-", **writing, **running)
+    else:
+        terminal.show(data, RunOptions.of(running), WriteOptions.of(writing).limit)
+    if isinstance(stats, dict) and not running["quiet"]:
+        for name, value in stats["counters"].items():
+            print(f"{printable(name)}: {value:,}", file=sys.stderr)

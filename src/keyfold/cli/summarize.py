@@ -1,0 +1,79 @@
+"""Statistics for each key, in one pass. With none named, an overview of the numeric columns.
+
+examples:
+  keyfold summarize air/ --by location --max pm25
+  keyfold summarize air/ --by week:date --mean aqi
+  keyfold summarize air/ --where 'pm25 > 150' --distinct location
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
+from typing import NamedTuple
+
+import keyfold
+from keyfold.cli import shared
+
+USAGE = "INPUT... [--by COL]... [STATISTIC]... [OPTION]..."
+
+_STATISTICS = {
+    "sum": "the total",
+    "min": "the least value",
+    "max": "the greatest value",
+    "mean": "the mean",
+    "median": "the exact median",
+    "stddev": "the sample standard deviation",
+    "variance": "the sample variance",
+    "distinct": "the number of different values",
+}
+
+
+class _Request(NamedTuple):
+    name: str
+    function: str
+    arguments: tuple[str | float, ...] = ()
+
+
+def configure(parser: ArgumentParser) -> None:
+    shared.add_inputs(parser)
+    parser.add_argument(
+        "--by",
+        action="append",
+        metavar="COL",
+        help="group by a column, or by hour:COL, day:COL, week:COL, month:COL or year:COL",
+    )
+    add = partial(parser.add_argument_group("statistics").add_argument, dest="requests")
+    add(
+        "--count",
+        action="append_const",
+        const=_Request("count", "count"),
+        help="the number of rows",
+    )
+    for name, help in _STATISTICS.items():
+        add(f"--{name}", action="append", type=partial(_of_column, name), metavar="COL", help=help)
+    add("--quantile", action="append", type=_quantile, metavar="Q:COL", help="such as 0.95:pm25")
+    shared.add_shared_flags(parser)
+
+
+def run(given: Namespace) -> None:
+    data = shared.read(given)
+    named = {
+        name: getattr(keyfold, function)(*arguments)
+        for name, function, arguments in given.requests or ()
+    }
+    shared.deliver(data.summarize(by=given.by, **named), given)
+
+
+def _of_column(function: str, column: str) -> _Request:
+    return _Request(f"{function}_{column}", function, (column,))
+
+
+def _quantile(text: str) -> _Request:
+    fraction, _, column = text.partition(":")
+    try:
+        if column:
+            return _Request(
+                f"p{float(fraction) * 100:.12g}_{column}", "quantile", (column, float(fraction))
+            )
+    except ValueError:
+        pass
+    raise ArgumentTypeError("give a fraction and a column, such as 0.95:pm25")

@@ -1,0 +1,65 @@
+"""A result as a table for a person to read."""
+
+import sys
+
+import polars as pl
+
+from keyfold.core import sinks
+from keyfold.core.table import Form
+from keyfold.dataset import Dataset
+from keyfold.errors import printable
+from keyfold.formats.objects import as_text
+from keyfold.options import RunOptions
+from keyfold.running import running
+
+_ROWS_SHOWN = 200
+_WIDEST_CELL = 80
+
+
+def show(data: Dataset, options: RunOptions, limit: int | None) -> None:
+    room, total, head = _ROWS_SHOWN if limit is None else limit, 0, list[pl.DataFrame]()
+    with running(options) as runner:
+        table = data._build(runner)
+        for frame in sinks.frames(runner, table, Form.WRITTEN, limit):
+            if total < room or not head:
+                head.append(frame.head(room - total))
+            total += frame.height
+    shown = pl.concat(head)
+    if table.shape == "line":
+        for line in as_text(shown.to_series()):
+            print("\t".join(map(printable, (line or "").split("\t"))))
+    else:
+        print(*_lines(shown), sep="\n")
+    if total > room:
+        print(f"{room} of {total:,} records. For all, use -o, --limit or a pipe.", file=sys.stderr)
+
+
+def _lines(frame: pl.DataFrame) -> list[str]:
+    """Columns keep their width even if the terminal is narrower: a cut number would mislead."""
+    from rich.cells import cell_len
+
+    columns = []
+    for column in frame:
+        cells = [printable(column.name), *map(_cell, _texts(column))]
+        width = max(map(cell_len, cells))
+        cells.insert(1, "-" * width)
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        pairs = (
+            zip(gaps, cells, strict=True) if _is_numeric(column) else zip(cells, gaps, strict=True)
+        )
+        columns.append(list(map("".join, pairs)))
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def _texts(column: pl.Series) -> list[str]:
+    if column.dtype.is_float():
+        return ["" if value is None else f"{value:.10g}" for value in column]
+    return as_text(column).fill_null("").to_list()
+
+
+def _cell(text: str) -> str:
+    return printable(text[:_WIDEST_CELL]) + "..." * (len(text) > _WIDEST_CELL)
+
+
+def _is_numeric(column: pl.Series) -> bool:
+    return as_text(column).cast(pl.Float64, strict=False).null_count() == column.null_count()

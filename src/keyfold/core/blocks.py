@@ -1,0 +1,127 @@
+"""Blocks: what tasks produce. They stay in memory within the budget, and go to disk past it."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+
+@dataclass(eq=False)
+class Block:
+    """A frame, or bytes that are ready for the output. Dropping a block frees its room."""
+
+    size: int
+    rows: int
+    schema: pl.Schema | None
+    content: pl.DataFrame | bytes | None = None
+    spill: tuple[Path, int, int] | None = None
+    """Or else the file, offset and length of its Arrow IPC."""
+    sample: pl.Series | None = None
+    """Some of its keys, if it is bound for a shuffle."""
+    _file: object = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, content: pl.DataFrame | bytes) -> "Block":
+        if isinstance(content, bytes):
+            return cls(len(content), 0, None, content)
+        return cls(int(content.estimated_size()), content.height, content.schema, content)
+
+    def frame(self) -> pl.DataFrame:
+        if isinstance(self.content, pl.DataFrame):
+            return self.content
+        return pl.read_ipc(self.data()) if self.schema else pl.DataFrame(height=self.rows)
+
+    def data(self) -> bytes:
+        if self.spill is None:
+            assert isinstance(self.content, bytes)
+            return self.content
+        path, offset, length = self.spill
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_file": None}  # a copy in a worker doesn't keep the file alive
+
+
+class Budget:
+    """The bytes that blocks may hold in this process, shared by its threads."""
+
+    def __init__(self, size: int) -> None:
+        self._left, self._lock = size, threading.RLock()
+
+    def reserve(self, block: Block) -> bool:
+        with self._lock:
+            if block.size >= self._left:
+                return False
+            self._left -= block.size
+        weakref.finalize(block, self._give_back, block.size).atexit = False
+        return True
+
+    def _give_back(self, size: int) -> None:
+        with self._lock:
+            self._left += size
+
+
+class Store:
+    """Where one task puts its blocks. Those that spill share one file."""
+
+    def __init__(self, budget: Budget, scratch: Path) -> None:
+        self._budget = budget
+        self.path = scratch / f"{os.urandom(8).hex()}.blocks"
+
+    def put(self, content: pl.DataFrame | bytes) -> Block:
+        block = Block.of(content)
+        if not self._budget.reserve(block):
+            with self.path.open("ab") as file:
+                block.spill = (self.path, file.tell(), file.write(_serialised(content)))
+            block.content = None
+        return block
+
+
+def _serialised(content: pl.DataFrame | bytes) -> bytes | memoryview:
+    if isinstance(content, bytes):
+        return content
+    buffer = BytesIO()
+    content.write_ipc(buffer)
+    return buffer.getbuffer()
+
+
+class _SpillFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __del__(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def tie_to_file(blocks: Iterable[Block], path: Path) -> None:
+    """Have a task's spill file deleted once the last of these blocks is dropped."""
+    file = _SpillFile(path)
+    for block in blocks:
+        block._file = file if block.spill else None
+
+
+def bundles(blocks: Iterable[Block], size: int) -> list[list[Block]]:
+    """Consecutive blocks in groups of at most `size` bytes, or one block if that is larger."""
+    groups: list[list[Block]] = []
+    room = 0
+    for block in blocks:
+        if not groups or block.size > room:
+            groups.append([])
+            room = size
+        groups[-1].append(block)
+        room -= block.size
+    return groups
+
+
+def concat(blocks: Iterable[Block]) -> pl.DataFrame:
+    return pl.concat(block.frame() for block in blocks)

@@ -1,0 +1,31 @@
+"""What an engine must do: run tasks, and bring blocks to them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
+
+from keyfold.core.task import Outcome, Task
+from keyfold.options import RunOptions
+
+Report = Callable[[Task, int], None]
+"""Is told how many bytes of its split a task has done, by engines that can know."""
+
+
+class Engine(ABC):
+    def __init__(self, options: RunOptions, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+
+    @abstractmethod
+    def split_size(self, input_size: int, python: bool) -> int:
+        """The size of a split when the user names none."""
+
+    @abstractmethod
+    def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
+        """Yield the tasks' outcomes in the tasks' order.
+
+        A task that is taken later carries better guesses. Closing the generator abandons the rest.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop whatever still runs."""

@@ -1,0 +1,61 @@
+"""A flow in words: the four answers for each of its stages."""
+
+from dataclasses import dataclass, field
+
+from keyfold.core.stage import Answers, Barrier, Flow, Stage, Stored
+from keyfold.errors import printable
+from keyfold.options import RunOptions
+
+_MAP_ONLY = Answers(mapper="", emits="each record that is left, with no key")
+
+
+@dataclass
+class _Section:
+    name: str
+    lines: list[tuple[str, str]] = field(default_factory=list)
+
+
+def explain(flow: Flow, options: RunOptions) -> str:
+    sections: list[_Section] = []
+    origin, steps = _describe(flow, sections, options)
+    if sections:
+        sections[-1].lines += [("then", step) for step in steps]
+    else:
+        sections.append(_section("map only", [(origin, steps)], _MAP_ONLY))
+    return "\n".join(
+        f"Stage {number}: {section.name}\n"
+        + "".join(f"  {label:<14}{printable(text)}\n" for label, text in section.lines)
+        for number, section in enumerate(sections, 1)
+    )
+
+
+def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tuple[str, list[str]]:
+    """Add the stages that a flow depends on. Returns where its tasks read, and what they do."""
+    steps = [step.does for step in flow.steps if step.does]
+    match flow.source:
+        case Stage(name, mappers, combiner, _, _, answers):
+            inputs = [_describe(mapper, sections, options) for mapper in mappers]
+            combines = combiner.does if combiner and options.combine else "none"
+            sections.append(_section(name, inputs, answers, combines))
+            return f"the output of stage {len(sections)}", steps
+        case Barrier((before,), _):
+            origin, earlier = _describe(before, sections, options)
+            return origin, earlier + steps
+        case Barrier() | Stored():
+            raise AssertionError("only the runner makes these")
+        case scan:
+            return scan.description, steps
+
+
+def _section(
+    name: str, inputs: list[tuple[str, list[str]]], answers: Answers, combiner: str = ""
+) -> _Section:
+    section = _Section(name)
+    for origin, steps in inputs:
+        section.lines += [("input", origin), *(("mapper", step) for step in steps)]
+    if answers.mapper or not any(steps for _, steps in inputs):
+        section.lines.append(("mapper", answers.mapper or "passes each record on"))
+    section.lines.append(("mapper emits", answers.emits))
+    section.lines += [("combiner", combiner)] * bool(combiner)
+    section.lines += [("reducer", answers.reducer), ("reducer emits", answers.output)]
+    return section

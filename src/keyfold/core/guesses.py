@@ -1,0 +1,36 @@
+"""What tasks assume about whole columns, having seen only their own part."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True, order=True)
+class Guess:
+    """A rung on a ladder of types. A value that doesn't fit moves the guess up, never down.
+
+    A rung is passed only when some value refutes it. So whichever task sees that value, and
+    whenever, the guess ends on the first rung that fits the whole column.
+    """
+
+    rung: int
+    final: bool
+    """Whether nothing can change it any more."""
+
+
+Guesses = Mapping[Hashable, Guess]
+NO_GUESSES: Guesses = {}
+
+
+class Evidence(ABC):
+    """What one batch shows about a question that only the whole column can answer."""
+
+    @classmethod
+    @abstractmethod
+    def conclude(cls, found: Sequence[Self]) -> Guess | None:
+        """Given every batch's evidence: accept the guess, give a higher one, warn, or raise."""
+
+
+class GuessChanged(Exception):
+    """A task has emitted batches under a guess that it then refuted, so it must start again."""

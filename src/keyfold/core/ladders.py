@@ -1,0 +1,58 @@
+"""For each form, the types that a column of text may have, from the narrowest to the widest."""
+
+from functools import cache
+from typing import Literal
+
+from keyfold.core.table import Form
+from keyfold.formats.dates import Dates
+from keyfold.formats.kinds import Boolean, Code, Integer, Kind, Real, Text
+
+Ladder = tuple[Kind, ...]
+
+WIDE_INTEGERS: Ladder = (Integer(padded=True), Integer(padded=True, wide=True))
+_NUMBERS: Ladder = (*WIDE_INTEGERS, Real(padded=True))
+_PLAIN_INTEGERS: Ladder = (Integer(), Integer(wide=True))
+
+INFERRED = (Form.STORED, Form.VALUE, Form.KEY)
+"""The forms that leave real text alone, and look for a type only where a format has none."""
+
+
+@cache
+def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
+    def dates(timed: bool, zones: Literal["none", "ignored", "utc", "converted"]) -> Ladder:
+        if date_format:
+            return (Dates("year", timed, zones, date_format),)
+        return tuple(Dates(order, timed, zones) for order in ("year", "month", "day"))
+
+    days, local = dates(False, "none"), dates(True, "none")
+    clock = (*days, *dates(True, "ignored"))
+    instants = (*days, *local, *dates(True, "converted"))
+    match form, declared:
+        case Form.REAL, _:
+            return (Real(padded=True),)
+        case Form.TIME, _:
+            return clock
+        case _, "int":
+            return (Integer(padded=True),)
+        case _, "float":
+            return (Real(padded=True),)
+        case _, "bool":
+            return (Boolean(),)
+        case Form.NUMBER, _:
+            return _NUMBERS
+        case _, "date":
+            return days
+        case _, "datetime":
+            return instants[len(days) :]
+        case Form.MEASURE, _:
+            return (*_NUMBERS, *instants)
+        case _, "text":
+            return (Text(),)
+        case Form.RANKED, _:
+            codes = map(Code, range(2, 21))
+            return (*_PLAIN_INTEGERS, Real(), *codes, *_NUMBERS, *instants, Text())
+        case Form.KEY, _:
+            return (*_PLAIN_INTEGERS, Real(exact="always"), Boolean(), *instants, Text())
+    # A time with an offset stays text: as an instant in UTC it would lose its clock time.
+    times = (*days, *local, *dates(True, "utc"))
+    return (*_PLAIN_INTEGERS, Real(exact="integers"), Boolean(), *times, Text())

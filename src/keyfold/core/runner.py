@@ -1,0 +1,173 @@
+"""Takes a flow, and all that it depends on, through an engine."""
+
+import time
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from keyfold.core import shuffle
+from keyfold.core.blocks import Block, bundles, tie_to_file
+from keyfold.core.engine import Engine
+from keyfold.core.guesses import NO_GUESSES, Guesses
+from keyfold.core.progress import Progress
+from keyfold.core.side_files import SideFiles
+from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, StoredSplit
+from keyfold.core.stats import StageStats, Stats, tally
+from keyfold.core.task import Context, Outcome, Settings, Task
+from keyfold.core.verify import Verifier
+from keyfold.options import MB
+
+_WORTH_SHARING = 4 * MB
+"""Less shuffled data than this is reduced faster by one thread than it is partitioned."""
+
+
+class Runner:
+    def __init__(self, engine: Engine, progress: Progress) -> None:
+        self.options, self.stats = engine.options, Stats()
+        self.side_files = SideFiles(self.options.files)
+        self._engine, self._progress = engine, progress
+        # Half the budget holds blocks. Tasks share the rest, and need some four times their input.
+        self._settings = Settings(
+            self.options.memory // (8 * self.options.workers), self.side_files
+        )
+        self._spools: dict[str, Path] = {}
+        self._behind_barriers: WeakKeyDictionary[Flow, Stored] = WeakKeyDictionary()
+
+    def spool(self, name: str) -> Path:
+        """Where this run keeps its copy of a pipe."""
+        return self._spools.setdefault(name, self._engine.scratch / f"input-{len(self._spools)}")
+
+    def stream(self, flow: Flow) -> Generator[Block]:
+        """The flow's output, in order. No block is yielded that might be taken back."""
+        with closing(self._run(flow)) as outcomes:
+            for outcome in outcomes:
+                yield from outcome.blocks
+
+    def survey(self, flow: Flow) -> list[Block]:
+        """Run a flow for the sake of planning. Its records count for nothing."""
+        splits, steps, _ = self._resolve(flow)
+        outcomes = self._pass("survey", Verifier(splits), steps)
+        return [block for outcome in outcomes for block in outcome.blocks]
+
+    def _run(
+        self, flow: Flow, stage: StageStats | None = None, key: tuple[str, ...] = ()
+    ) -> Generator[Outcome]:
+        """Run one task for each split. If they map for a stage, `stage` gets their figures."""
+        splits, steps, reducing = self._resolve(flow)
+        if stage:
+            self.stats.begin(stage)
+        elif not reducing and not isinstance(flow.source, Stored | Barrier):
+            stage = self.stats.begin(StageStats("map"))
+        label = f"{reducing.name}: reduce" if reducing else stage.label if stage else "write"
+        verifier, started = Verifier(splits), time.perf_counter()
+        self._settle_types(verifier, steps)
+        with closing(self._pass(label, verifier, steps, key)) as outcomes:
+            for outcome in outcomes:
+                elapsed = time.perf_counter() - started
+                started += elapsed
+                self.stats.add(outcome, elapsed, mapping=stage, reducing=reducing)
+                yield outcome
+
+    def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | None]:
+        """Run all that a flow waits for. Gives its splits, its steps, and the stage it reduces."""
+        match flow.source:
+            case Stage() as stage:
+                stats = StageStats(stage.name)
+                return self._map_and_shuffle(stage, stats), (stage.reducer, *flow.steps), stats
+            case Barrier(inputs, plan):
+                return self._resolve(plan(*map(self._stored, inputs)).then(*flow.steps))
+            case Stored() as stored:
+                return stored.splits(), flow.steps, None
+            case scan:
+                python = any(step.python for step in flow.steps)
+                size = self.options.split_size or self._engine.split_size(scan.size, python)
+                return list(scan.splits(size)), flow.steps, None
+
+    def _stored(self, flow: Flow) -> Stored:
+        if flow not in self._behind_barriers:
+            self._behind_barriers[flow] = Stored([outcome.blocks for outcome in self._run(flow)])
+        return self._behind_barriers[flow]
+
+    def _settle_types(self, verifier: Verifier, steps: tuple[Step, ...]) -> None:
+        """The user's code must not run on a guess, so the steps before it get their own pass."""
+        before = tuple(takewhile(lambda step: not step.python, steps))
+        if before != steps and any(step.guesses for step in before):
+            # The first outcome comes when the types are settled, which may take a single split.
+            with closing(self._pass("find types", verifier, (*before, Step(_discard)))) as outcomes:
+                next(outcomes)
+
+    def _map_and_shuffle(self, stage: Stage, stats: StageStats) -> list[Split]:
+        combine = [stage.combiner] if stage.combiner and self.options.combine else []
+        ending = (tally("records_mapped"), *combine, tally("records_shuffled"))
+        sides = []
+        for mapper in stage.mappers:
+            outcomes = self._run(mapper.then(*ending), stats, stage.key)
+            sides.append([block for outcome in outcomes for block in outcome.blocks])
+        stats.bytes_shuffled = sum(block.size for blocks in sides for block in blocks)
+        count = self._partition_count(stage, stats)
+        if count == 1 or not shuffle.has_rows(sides):
+            return [shuffle.Partition(sides, stage.key)]
+        cuts = shuffle.cuts_for(sides, stage.key, count)
+        deal = Step(partial(shuffle.deal, key=stage.key, cuts=cuts))
+        self._progress.begin(f"{stage.name}: shuffle", stats.bytes_shuffled)
+        dealt = [self._deal(blocks, deal) for blocks in sides]
+        ranges = filter(shuffle.has_rows, shuffle.gather(dealt, len(cuts) + 1))
+        return [shuffle.Partition(sides, stage.key) for sides in ranges]
+
+    def _partition_count(self, stage: Stage, stats: StageStats) -> int:
+        if not stage.key:
+            return 1
+        if self.options.partitions:
+            return self.options.partitions
+        # Even few keys may keep a Python reducer busy, and its workers are running already.
+        share = (
+            stats.map_tasks > 1 if stage.reducer.python else stats.bytes_shuffled > _WORTH_SHARING
+        )
+        for_memory = 2 * stats.bytes_shuffled // max(self._settings.room, MB) + 1
+        return max(for_memory, 2 * self.options.workers if share else 1)
+
+    def _deal(self, blocks: list[Block], deal: Step) -> list[list[Block]]:
+        """Partition the blocks, letting go of each as soon as it is dealt out."""
+        share = sum(block.size for block in blocks) // self.options.workers
+        waiting = deque(bundles(blocks, min(self._settings.room, max(share, MB))))
+        blocks.clear()
+        work = ((StoredSplit(waiting.popleft()), NO_GUESSES) for _ in range(len(waiting)))
+        dealt = []
+        for outcome in self._execute((deal,), (), work):
+            if outcome.failure:
+                raise outcome.failure
+            dealt.append(outcome.blocks)
+        return dealt
+
+    def _pass(
+        self, label: str, verifier: Verifier, steps: tuple[Step, ...], key: tuple[str, ...] = ()
+    ) -> Generator[Outcome]:
+        self._progress.begin(label, sum(split.size for split in verifier.splits))
+        return verifier.outcomes(partial(self._execute, steps, key))
+
+    def _execute(
+        self, steps: tuple[Step, ...], key: tuple[str, ...], work: Iterable[tuple[Split, Guesses]]
+    ) -> Generator[Outcome]:
+        started: deque[Task] = deque()
+
+        def tasks() -> Iterator[Task]:
+            for split, guesses in work:
+                started.append(Task(split, steps, self._settings, guesses, key))
+                yield started[-1]
+
+        with closing(self._engine.run(tasks(), self._progress.report)) as outcomes:
+            for outcome in outcomes:
+                self._progress.finish(started.popleft())
+                if outcome.spill_file:
+                    tie_to_file(outcome.blocks, outcome.spill_file)
+                yield outcome
+
+
+def _discard(batches: Iterator[Any], context: Context) -> Iterator[Any]:
+    deque(batches, maxlen=0)
+    yield from ()

@@ -1,0 +1,92 @@
+"""The one shuffle: a distribution sort.
+
+Keys are cut into ranges once the mappers have finished and their real sizes are known.
+Partitions are therefore balanced, and laid end to end they are in key order, so no merge follows
+and no answer depends on their number. Rows are only ever dealt out, which keeps their order.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from keyfold.core.blocks import Block, bundles, concat
+from keyfold.core.ranges import choose_cuts, sample_keys, scatter, sortable
+from keyfold.core.task import Context
+
+Sides = Sequence[Sequence[Block]]
+"""Blocks for each input of a stage. No input is without one, so that its columns are known."""
+
+
+@dataclass(frozen=True)
+class KeyRange:
+    """All rows of some neighbouring keys. They fit in memory, unless they are of one key."""
+
+    sides: Sides
+    room: int
+
+    def frames(self, side: int = 0) -> Iterator[pl.DataFrame]:
+        """The rows in input order: in one frame, or for one huge key in several."""
+        return map(concat, bundles(self.sides[side], self.room))
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The input of one reduce task."""
+
+    sides: Sides
+    key: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for blocks in self.sides for block in blocks)
+
+    def read(self, context: Context) -> Iterator[KeyRange]:
+        room = context.settings.room
+        if self.size <= room or not self.key:
+            yield KeyRange(self.sides, room)
+            return
+        # Too large: cut again. Each cut's own key gets a range to itself, which ends the
+        # recursion even when one key holds nearly every row.
+        cuts = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 64))
+        count = 2 * len(cuts) + 1
+        dealt = []
+        for blocks in self.sides:
+            rounds = []
+            for frame in map(concat, bundles(blocks, room)):
+                keys = sortable(frame, self.key)
+                numbers = cuts.search_sorted(keys, "left") + cuts.search_sorted(keys, "right")
+                rounds.append([context.store.put(part) for part in scatter(frame, numbers, count)])
+            dealt.append(rounds)
+        for number, sides in enumerate(gather(dealt, count)):
+            if has_rows(sides) or not number:
+                is_one_key = number % 2 or not len(cuts)
+                yield from Partition(sides, () if is_one_key else self.key).read(context)
+
+
+def cuts_for(sides: Sides, key: Sequence[str], count: int) -> pl.Series:
+    def sample(block: Block) -> pl.Series:
+        return sample_keys(block.frame(), key) if block.sample is None else block.sample
+
+    return choose_cuts(((sample(block), block.size) for side in sides for block in side), count)
+
+
+def deal(
+    frames: Iterator[pl.DataFrame], context: Context, *, key: Sequence[str], cuts: pl.Series
+) -> Iterator[pl.DataFrame]:
+    """The partition step: yields exactly one frame for each range."""
+    frame = pl.concat(frames)
+    yield from scatter(frame, cuts.search_sorted(sortable(frame, key), "left"), len(cuts) + 1)
+
+
+def gather(dealt: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:
+    """From blocks by input, round of dealing and range, to blocks by range and input."""
+
+    def of_range(rounds: Sequence[Sequence[Block]], number: int) -> list[Block]:
+        return [blocks[number] for blocks in rounds if blocks[number].rows] or [rounds[0][number]]
+
+    return [[of_range(rounds, number) for rounds in dealt] for number in range(count)]
+
+
+def has_rows(sides: Sides) -> bool:
+    return any(block.rows for blocks in sides for block in blocks)

@@ -1,0 +1,19 @@
+"""The distributed cache: files that every task can open by their base names."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from keyfold.errors import KeyfoldError, UsageError, printable
+
+
+class SideFiles(dict[str, Path]):
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.add(names)
+
+    def add(self, names: Iterable[str]) -> None:
+        for name in names:
+            path = Path(name).expanduser().absolute()
+            if not path.exists():
+                raise KeyfoldError(f"The side file {printable(name)} doesn't exist.")
+            if not self.setdefault(path.name, path).samefile(path):
+                raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")

@@ -1,0 +1,126 @@
+"""Tables: what patterns take and give. A table plans its flow from the views that are asked of it.
+
+A CSV column has no type of its own. `--where 'zip > 1000' --by zip` needs it as a number and as
+a key, and a CSV output needs it as written. Each is a view, with a column of its own in frames.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Set
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from functools import partial
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from keyfold.core.stage import Flow, Step
+from keyfold.core.task import ROW, Context
+from keyfold.errors import KeyfoldError, printable
+
+
+class Form(StrEnum):
+    WRITTEN = auto()
+    """Untouched."""
+    TEXT = auto()
+    """As CSV spells it."""
+    STORED = auto()
+    """The type that fits the whole column, or text. Never fails."""
+    VALUE = auto()
+    """The same, with NaN as missing."""
+    KEY = auto()
+    """The same, and never a float that loses digits."""
+    RANKED = auto()
+    """A type to compare by. Numbers that are mixed with some text are an error."""
+    NUMBER = auto()
+    """Integers if all are, else floats. Anything else is a bad record."""
+    REAL = auto()
+    """Floats. It guesses nothing, so output never waits for it."""
+    TIME = auto()
+    """Dates or times, by the clock as written."""
+    MEASURE = auto()
+    """Numbers or times: what can be subtracted."""
+
+
+class View(NamedTuple):
+    column: str
+    form: Form
+
+    @property
+    def name(self) -> str:
+        """Its column in a frame. The prefix also stops Polars from reading `^a$` as a pattern."""
+        return f"{self.form}:{self.column}"
+
+    @property
+    def expr(self) -> pl.Expr:
+        return pl.col(self.name)
+
+
+def written(column: str) -> str:
+    """The name under which a step hands over a column that it made."""
+    return View(column, Form.WRITTEN).name
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def matching(name: str, names: Collection[str]) -> list[str]:
+    """An exact name wins. Otherwise letter case and surrounding spaces don't matter."""
+    return [name] if name in names else [known for known in names if folded(known) == folded(name)]
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: tuple[str, ...]
+    nested: tuple[str, ...] = ()
+    """Fields such as `user.city`, which can be named but aren't columns of their own."""
+    text: frozenset[str] = frozenset()
+    """Those that the user declared to be text."""
+
+    def match(self, name: str) -> list[str]:
+        return matching(name, self.names) or matching(name, self.nested)
+
+    def find(self, name: str) -> str:
+        found = self.match(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise KeyfoldError(f"{name!r} could be {' or '.join(map(repr, found))}. Spell one out.")
+        if not self.names:
+            raise KeyfoldError(f"There is no column {name!r}: the input is empty.")
+        known = printable(", ".join(self.names + self.nested))
+        raise KeyfoldError(f"There is no column {name!r}. The columns are: {known}")
+
+    def views(self, form: Form) -> list[View]:
+        return [View(name, form) for name in self.names]
+
+
+Shape = Literal["row", "line", "pair"]
+
+
+class Table(ABC):
+    columns: Columns
+    shape: Shape = "row"
+    """What a Python function gets for a record: a dict, a str, or a (key, value) tuple."""
+
+    @abstractmethod
+    def flow(self, views: Set[View]) -> Flow:
+        """A flow of frames that hold these views."""
+
+    def output(self, form: Form) -> Flow:
+        """A flow of frames with the table's own columns, under their own names."""
+        views = self.columns.views(form)
+        return self.flow(set(views)).then(Step(partial(_named, views=views)))
+
+
+def keep(frame: pl.DataFrame, views: Iterable[View]) -> pl.DataFrame:
+    """Drop the columns that no later step needs."""
+    needed = {ROW, *(view.name for view in views)}
+    return frame.drop(name for name in frame.columns if name not in needed)
+
+
+def _named(
+    frames: Iterator[pl.DataFrame], context: Context, *, views: list[View]
+) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        yield pl.DataFrame({view.column: frame[view.name] for view in views}, height=frame.height)

@@ -1,0 +1,150 @@
+"""A task: a pure function from a split to blocks."""
+
+import gc
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import polars as pl
+
+from keyfold.core.blocks import Block, Store
+from keyfold.core.guesses import Evidence, Guess, GuessChanged, Guesses
+from keyfold.core.ranges import sample_keys
+from keyfold.core.stage import Split, Step
+from keyfold.errors import KeyfoldError, Place, RecordError, first_line
+from keyfold.formats.reader import Extent
+
+ROW = "@row"
+"""A frame's optional column of row numbers in the batch that was last read, for messages."""
+
+
+class TypeMismatch(RecordError):
+    """A failure that may be due to a wrong guess, so it is believed only once types are settled."""
+
+
+class Packable(Protocol):
+    """A batch that isn't a frame, but can end a task."""
+
+    def to_frame(self) -> pl.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all tasks of a run share."""
+
+    room: int
+    """The bytes of shuffled data that one task may load at a time."""
+    side_files: Mapping[str, Path]
+
+
+@dataclass
+class Outcome:
+    blocks: list[Block] = field(default_factory=list)
+    spill_file: Path | None = None
+    tallies: Counter[str] = field(default_factory=Counter)
+    """keyfold's own counts."""
+    counters: Counter[str] = field(default_factory=Counter)
+    """The user's."""
+    extent: Extent | None = None
+    guesses: dict[Hashable, Guess] = field(default_factory=dict)
+    evidence: list[tuple[Hashable, Evidence]] = field(default_factory=list)
+    failure: KeyfoldError | None = None
+    """Returned rather than raised: a task that started in mid-record fails for no real reason."""
+
+
+@dataclass
+class Context:
+    """What a running task's steps can reach."""
+
+    settings: Settings
+    store: Store
+    guesses: Guesses
+    report: Callable[[int], None]
+    """Tells the progress bar how many bytes of the split are done."""
+    outcome: Outcome = field(default_factory=Outcome)
+    locate: Callable[[int], Place] | None = None
+
+    def place(self, frame: pl.DataFrame, row: int) -> Place | None:
+        """Where a row of the current frame came from, if that was a file."""
+        return self.locate(frame[ROW][row]) if self.locate and ROW in frame.columns else None
+
+
+running: ContextVar[Context] = ContextVar("the running task")
+
+
+@dataclass(frozen=True)
+class Task:
+    split: Split
+    steps: tuple[Step, ...]
+    settings: Settings
+    guesses: Guesses
+    key: tuple[str, ...] = ()
+    """The columns by which its output will be shuffled."""
+
+    @property
+    def python(self) -> bool:
+        return any(step.python for step in self.steps)
+
+    def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
+        guesses = self.guesses
+        while True:
+            context = Context(self.settings, store, guesses, report)
+            token = running.set(context)
+            try:
+                with _rare_collections() if self.python else nullcontext():
+                    self._attempt(context)
+            except GuessChanged:
+                guesses = {**guesses, **context.outcome.guesses}
+            else:
+                context.outcome.spill_file = store.path
+                return context.outcome
+            finally:
+                running.reset(token)
+
+    def _attempt(self, context: Context) -> None:
+        streams: list[Iterator[Any]] = [self.split.read(context)]
+        for step in self.steps:
+            streams.append(step.run(streams[-1], context))
+        try:
+            try:
+                for batch in streams[-1]:
+                    context.outcome.blocks.append(self._keep(batch, context.store))
+            except pl.exceptions.PolarsError as error:
+                raise TypeMismatch(f"A computation failed: {first_line(error)}") from None
+        except TypeMismatch as failure:
+            context.outcome.failure = failure
+            self._finish_reading(streams, context)
+        except KeyfoldError as failure:
+            context.outcome.failure = failure
+
+    def _keep(self, batch: pl.DataFrame | bytes | Packable, store: Store) -> Block:
+        if isinstance(batch, bytes):
+            return store.put(batch)
+        frame = batch if isinstance(batch, pl.DataFrame) else batch.to_frame()
+        block = store.put(frame.drop(ROW) if ROW in frame.columns else frame)
+        block.sample = sample_keys(frame, self.key) if self.key else None
+        return block
+
+    def _finish_reading(self, streams: list[Iterator[Any]], context: Context) -> None:
+        """Run the steps that didn't fail to their end, since the rest may correct a guess."""
+        try:
+            for stream in reversed(streams):
+                with suppress(TypeMismatch, pl.exceptions.PolarsError):
+                    deque(stream, maxlen=0)
+        except KeyfoldError as failure:
+            context.outcome.failure = failure
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A map task keeps millions of small containers alive. Scanning them often doubles its time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

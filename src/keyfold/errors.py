@@ -1,0 +1,62 @@
+"""What can go wrong, worded for the person who ran the job."""
+
+from dataclasses import dataclass
+
+_LONGEST_QUOTE = 300
+
+
+class KeyfoldError(Exception):
+    """Any failure that keyfold can explain. The message says what to try."""
+
+
+class UsageError(KeyfoldError):
+    """The call or command is wrong, whatever the data."""
+
+
+class KeyfoldWarning(UserWarning):
+    """The job finished, but its answer may not be the one that was meant."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a record is, and what it says.
+
+    A task doesn't know how many lines precede its split. It counts from the byte `after`,
+    and the runner adds the rest before anyone reads the message.
+    """
+
+    file: str
+    line: int
+    record: str
+    after: int = 0
+    unit: str = "line"
+
+
+class RecordError(KeyfoldError):
+    """One record stopped the job: it can't be read, or the user's function failed on it."""
+
+    def __init__(self, problem: str, place: Place | None = None, advice: str = "") -> None:
+        super().__init__(problem, place, advice)
+        self.problem, self.place, self.advice = problem, place, advice
+
+    def __str__(self) -> str:
+        lines = [self.problem]
+        if place := self.place:
+            where = f"{printable(place.file)}, {place.unit} {place.line}"
+            lines.append(f"  in {where}: {excerpt(place.record)}")
+        return "\n".join([*lines, self.advice]).rstrip()
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' data can't drive a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def excerpt(text: str) -> str:
+    """The start of a record or value, fit for one line of a message."""
+    return printable(text[:_LONGEST_QUOTE]) + "..." * (len(text) > _LONGEST_QUOTE)
+
+
+def first_line(error: BaseException) -> str:
+    """A library's complaint, without the query plan that Polars appends."""
+    return excerpt(str(error).strip().partition("\n")[0])

@@ -1,0 +1,1 @@
+"""Bytes on disk to columns and back: splits, readers, types, writers and the atomic commit."""

@@ -1,0 +1,94 @@
+"""Output that appears whole or not at all: it is written under a hidden name, then renamed."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from keyfold.errors import KeyfoldError, printable
+from keyfold.formats.files import SUCCESS_MARKER
+
+FOLDER_FORMAT_VERSION = 1
+
+
+def is_folder(name: str) -> bool:
+    return name.endswith(("/", os.sep)) or os.path.isdir(name)
+
+
+def check(name: str, overwrite: bool) -> None:
+    """Refuse an output that would destroy something. A commit checks again at its last moment."""
+    path, shown = Path(name), printable(name)
+    if path.is_dir():
+        present = set(os.listdir(path)) - {".DS_Store"}
+        if strangers := present - _own_files(path):
+            raise KeyfoldError(
+                f"{shown} holds files that keyfold didn't write, such as "
+                f"{printable(min(strangers))}, so it is never replaced. Choose another folder."
+            )
+        exists = bool(present)
+    elif path.exists() and is_folder(name):
+        raise KeyfoldError(f"{shown} is a file, and a folder can't replace it.")
+    else:
+        exists = path.is_file()
+    if exists and not overwrite:
+        raise KeyfoldError(f"{shown} exists. To replace it, add --overwrite.")
+
+
+def _own_files(folder: Path) -> set[str]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        marker = json.loads((folder / SUCCESS_MARKER).read_bytes())
+        if marker["keyfold_format"] <= FOLDER_FORMAT_VERSION:
+            return {SUCCESS_MARKER, *marker["files"]}
+    return set()
+
+
+@contextmanager
+def new_file(name: str, overwrite: bool) -> Iterator[BinaryIO]:
+    if os.path.exists(name) and not os.path.isfile(name):  # a device or a named pipe
+        with open(name, "wb") as stream:
+            yield stream
+        return
+    with _staging(name, overwrite) as staged, staged.open("wb") as file:
+        yield file
+
+
+@contextmanager
+def new_folder(name: str, overwrite: bool) -> Iterator[Path]:
+    """A folder to fill. Files whose names start with a dot are failed attempts, and are dropped."""
+    with _staging(name, overwrite) as staged:
+        staged.mkdir()
+        yield staged
+        for attempt in staged.glob(".*"):
+            attempt.unlink()
+        marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(os.listdir(staged))}
+        (staged / SUCCESS_MARKER).write_text(json.dumps(marker) + "\n")
+
+
+@contextmanager
+def _staging(name: str, overwrite: bool) -> Iterator[Path]:
+    check(name, overwrite)
+    target = Path(name).resolve()
+    # A rename is atomic only within one file system, so the work is done beside the target.
+    beside = next(parent for parent in target.parents if parent.exists())
+    workshop = beside / f".keyfold-{os.urandom(8).hex()}"
+    try:
+        workshop.mkdir()
+    except OSError as error:
+        raise KeyfoldError(f"Can't write {printable(name)}: {error.strerror}.") from None
+    new, old = workshop / "new", workshop / "old"
+    try:
+        yield new
+        check(name, overwrite)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists():
+            shutil.copymode(target, new)
+        if target.is_dir():
+            target.rename(old)
+        new.replace(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(workshop, ignore_errors=True)

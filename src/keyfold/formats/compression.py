@@ -1,0 +1,46 @@
+"""The compressed forms that keyfold reads and writes."""
+
+import importlib
+import re
+import sys
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+
+@dataclass(frozen=True)
+class Compression:
+    """One codec. Each reads concatenated members as one stream, so tasks compress separately."""
+
+    suffixes: tuple[str, ...]
+    signature: bytes
+    module: str
+
+    def open(self, compressed: BinaryIO) -> BinaryIO:
+        stream: BinaryIO = self._library().open(compressed, "rb")
+        return stream
+
+    def compress(self, data: bytes) -> bytes:
+        # gzip's default level takes several times as long as its command's, for 1% in size.
+        options = {"compresslevel": 6, "mtime": 0} if self.module == "gzip" else {}
+        return bytes(self._library().compress(data, **options))
+
+    def _library(self) -> Any:
+        return importlib.import_module(self.module)
+
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_COMPRESSIONS = (
+    Compression((".gz", ".gzip"), rb"\x1f\x8b", "gzip"),
+    Compression((".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2"),
+    Compression((".xz",), rb"\xfd7zXZ\x00", "lzma"),
+    Compression((".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZSTD),
+)
+
+
+def by_content(head: bytes) -> Compression | None:
+    """Input is judged by its first bytes, since standard input has no name."""
+    return next((kind for kind in _COMPRESSIONS if re.match(kind.signature, head)), None)
+
+
+def by_name(name: str) -> Compression | None:
+    return next((kind for kind in _COMPRESSIONS if name.lower().endswith(kind.suffixes)), None)

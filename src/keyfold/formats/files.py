@@ -1,0 +1,168 @@
+"""From the names that a user gives to the files that get read."""
+
+import glob
+import io
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from keyfold.errors import KeyfoldError, first_line, printable
+from keyfold.formats import compression
+from keyfold.options import ReadOptions
+
+STANDARD_STREAM = "-"
+SUCCESS_MARKER = "_SUCCESS"
+ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
+
+_EXTENSIONS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+
+
+def format_of(name: str) -> str:
+    """The extension picks the format, and an unknown one means text."""
+    path = Path(name.lower())
+    return _EXTENSIONS.get(Path(path.stem if compression.by_name(name) else path).suffix, "text")
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str
+    """As the user would write it."""
+    path: str
+    size: int
+    format: str
+    compression: compression.Compression | None
+    encoding: str | None
+
+    @property
+    def splittable(self) -> bool:
+        """Whether reading can start at any byte."""
+        return not (self.compression or self.encoding)
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The file's content as UTF-8."""
+        with ExitStack() as stack:
+            with self.reading():
+                stream: BinaryIO = stack.enter_context(open(self.path, "rb"))
+            if not self.splittable:
+                stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream), 2**20))
+            yield stream
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Name this file in whatever goes wrong. The codecs' errors have no common base class."""
+        try:
+            yield
+        except Exception as error:
+            reason = getattr(error, "strerror", None) or first_line(error)
+            raise KeyfoldError(f"Can't read {printable(self.name)}: {reason}.") from None
+
+
+class _Decoded(io.RawIOBase):
+    """A compressed or differently encoded file, as a stream of UTF-8."""
+
+    def __init__(self, file: InputFile, raw: BinaryIO) -> None:
+        self._file, self._raw, self._ready = file, raw, b""
+        stream = file.compression.open(raw) if file.compression else raw
+        self._source: Any = (
+            io.TextIOWrapper(stream, file.encoding, newline="") if file.encoding else stream
+        )
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._raw.fileno()
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._ready:
+            with self._file.reading():
+                more = self._source.read(len(buffer))
+                self._ready = more.encode() if self._file.encoding else more
+        data, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def find(
+    names: list[str], options: ReadOptions, stream_format: str, spool: Callable[[str], Path]
+) -> list[InputFile]:
+    """The files behind names of files, folders and globs, in reading order.
+
+    A pipe can be read only once, so it is first copied to the path that `spool` gives for it.
+    Its format is `stream_format`, unless its name or the options say otherwise.
+    """
+    found = []
+    for name in (file for given in names for file in _expand(given)):
+        try:
+            path, format = Path(name), format_of(name)
+            if name == STANDARD_STREAM or not path.is_file():
+                path = _spooled(name, spool(name))
+                format = stream_format if format == "text" else format
+            if options.delimiter and format == "text":
+                format = "csv"
+            with path.open("rb") as file:
+                codec = compression.by_content(file.read(16))
+            label = "standard input" if name == STANDARD_STREAM else name
+            size, format = path.stat().st_size, options.format or format
+        except OSError as error:
+            raise KeyfoldError(f"Can't read {printable(name)}: {error.strerror}.") from None
+        found.append(InputFile(label, str(path.absolute()), size, format, codec, options.encoding))
+    return found
+
+
+def _spooled(name: str, copy: Path) -> Path:
+    if not copy.exists():
+        with ExitStack() as stack:
+            standard = name == STANDARD_STREAM
+            pipe = sys.stdin.buffer if standard else stack.enter_context(open(name, "rb"))
+            shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")), 2**20)
+    return copy
+
+
+def _expand(name: str) -> list[str]:
+    path = os.path.expanduser(name)
+    if name == STANDARD_STREAM:
+        return [name]
+    if os.path.basename(path) == SUCCESS_MARKER:
+        return []  # from a shell's `out/*`
+    if os.path.isdir(path):
+        if files := list(_walk(path)):
+            return files
+        raise KeyfoldError(f"The folder {printable(name)} holds no files to read.")
+    if os.path.exists(path):
+        return [path]
+    matches = sorted(glob.glob(path, recursive=True), key=lambda match: Path(match).parts)
+    if not _hidden(path):
+        matches = [match for match in matches if not _hidden(match)]
+    if not matches:
+        raise KeyfoldError(f"No file or folder matches {printable(name)}.")
+    files = [
+        file for match in matches for file in (_walk(match) if os.path.isdir(match) else [match])
+    ]
+    return list(dict.fromkeys(files))  # `**` matches a folder and the files in it
+
+
+def _walk(folder: str) -> Iterator[str]:
+    for name in sorted(os.listdir(folder)):
+        path = os.path.join(folder, name)
+        if not _hidden(name):
+            yield from _walk(path) if os.path.isdir(path) else [path]
+
+
+def _hidden(path: str) -> bool:
+    return os.path.basename(path).startswith(("_", "."))

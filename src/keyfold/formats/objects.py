@@ -1,0 +1,151 @@
+"""Python objects in columns: in a native type where that loses nothing, else pickled."""
+
+import dataclasses
+import json
+import pickle
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from keyfold.errors import KeyfoldError, excerpt
+from keyfold.pickling import dump_each
+
+_PICKLE_FIELD = "keyfold.pickle"
+OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
+"""The type of a column of pickles. Polars' own Object type can't leave the process."""
+
+_NATIVE: dict[type, pl.DataType] = {
+    type(None): pl.Null(),
+    bool: pl.Boolean(),
+    int: pl.Int64(),
+    float: pl.Float64(),
+    str: pl.String(),
+    bytes: pl.Binary(),
+    date: pl.Date(),
+    datetime: pl.Datetime("us"),
+    time: pl.Time(),
+    timedelta: pl.Duration("us"),
+}
+
+
+def column_of(values: Sequence[Any]) -> pl.Series:
+    types = set(map(type, values))
+    if any(kind.__module__ == "numpy" for kind in types):
+        values = [value.item() if _is_numpy_number(value) else value for value in values]
+    if (dtype := _native_type(values)) is not None:
+        with suppress(UnicodeError, OverflowError, TypeError):  # a lone surrogate, a huge span
+            return pl.Series(values, dtype=dtype)
+    return pickled(values)
+
+
+def _is_numpy_number(value: Any) -> bool:
+    return type(value).__module__ == "numpy" and value.shape == () and value.dtype.kind in "biufU"
+
+
+def _native_type(values: Sequence[Any], nested: bool = False) -> pl.DataType | None:
+    types = set(map(type, values)) - {type(None)} or {type(None)}
+    if len(types) > 1:
+        return None
+    kind = types.pop()
+    present = (value for value in values if value is not None)
+    if kind is list and not nested:
+        inner = _native_type(list(chain.from_iterable(present)), nested=True)
+        return None if inner is None else pl.List(inner)
+    if kind is int and (largest := max(map(abs, present))) >= 2**63:
+        return pl.Int128() if largest < 10**38 and not nested else None
+    if kind in (datetime, time) and any(value.tzinfo for value in present):
+        return None
+    return _NATIVE.get(kind)
+
+
+def common_type(dtypes: Iterable[pl.DataType]) -> pl.DataType:
+    """The type that `column_of` would give if it saw all these columns' values at once."""
+    found = set(dtypes) - {pl.Null()}
+    if any(isinstance(dtype, pl.List) and dtype.inner != pl.Null for dtype in found):
+        found -= {pl.List(pl.Null())}
+    if found == {pl.Int64(), pl.Int128()}:
+        return pl.Int128()
+    return OBJECTS if len(found) > 1 else next(iter(found), pl.Null())
+
+
+def pickled(values: Sequence[Any]) -> pl.Series:
+    return pl.Series(_PICKLE_FIELD, dump_each(values), pl.Binary).to_frame().to_struct()
+
+
+def python_values(column: pl.Series) -> list[Any]:
+    if column.dtype != OBJECTS:
+        return column.to_list()
+    return [data and pickle.loads(data) for data in column.struct.field(_PICKLE_FIELD)]
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column as it is spelled in CSV: JSON for objects and nested values, ISO for times."""
+    if column.dtype.is_nested():
+        texts = [None if value is None else to_json(value) for value in python_values(column)]
+    elif column.dtype == pl.Binary:
+        texts = [None if value is None else _decoded(value) for value in column]
+    elif isinstance(column.dtype, pl.Datetime):
+        return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(column.dtype.time_zone))
+    elif column.dtype == pl.Time:
+        return column.dt.to_string("%H:%M:%S%.f")
+    elif column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    else:
+        return column.cast(pl.String)
+    return pl.Series(column.name, texts, pl.String)
+
+
+def to_json(value: Any) -> str:
+    try:
+        text = _plain_json(value)
+    except TypeError:
+        text = _json_of_other(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+_plain_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _json_of_other(value: Any) -> str:
+    """What `json` refuses. Its `default` hook can't write a dict's keys or a Decimal's digits."""
+    match value:
+        case Mapping():
+            fields = (f"{_json_name(name)}: {to_json(item)}" for name, item in value.items())
+            return "{" + ", ".join(fields) + "}"
+        case Set():
+            try:
+                return to_json(sorted(value))
+            except TypeError:
+                return to_json(sorted(value, key=to_json))
+        case bytes() | bytearray():
+            return _plain_json(_decoded(value))
+        case Sequence():
+            return "[" + ", ".join(map(to_json, value)) + "]"
+        case Decimal():
+            return str(value)
+        case date() | time():
+            return _plain_json(value.isoformat())
+        case timedelta():
+            return _plain_json(as_text(pl.Series([value])).item())
+    if dataclasses.is_dataclass(value):
+        return to_json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+    if type(value).__module__ == "numpy":
+        return to_json(value.tolist())
+    raise KeyfoldError(
+        f"A {type(value).__name__} can't be written as JSON: {excerpt(repr(value))}\n"
+        "Yield numbers, text, dates, or containers of them. In Python, collect() takes any object."
+    )
+
+
+def _json_name(name: Any) -> str:
+    text = to_json(name)
+    return text if text.startswith('"') else _plain_json(text)
+
+
+def _decoded(data: bytes | bytearray) -> str:
+    return data.decode(errors="backslashreplace")

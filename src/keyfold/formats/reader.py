@@ -1,0 +1,68 @@
+"""What every format's reader offers: columns, spans to split by, and batches of records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from keyfold.errors import Place
+
+
+@dataclass(frozen=True)
+class Span:
+    """The records that start in a range of a file's bytes, or of a table's rows."""
+
+    start: int = 0
+    stop: int | None = None
+    guessed: bool = False
+    """Whether `start` may lie inside a record, so that the reader must look for the next one."""
+
+
+@dataclass
+class Extent:
+    """What a reader really read of a span. The next span must have started at `end`."""
+
+    file: str = ""
+    start: int = 0
+    end: int = 0
+    lines: int = 0
+    blank_rows: int = 0
+    bytes_done: int = 0
+    """For the progress bar: bytes as they are on disk."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    frame: pl.DataFrame
+    locate: Callable[[int], Place]
+    """Finds a row of the frame in the file. It may be slow: only messages need it."""
+
+
+class Reader(ABC):
+    """Reads one file."""
+
+    name: str
+    size: int
+    columns: dict[str, pl.DataType]
+    untyped: frozenset[str] = frozenset()
+    """The text columns whose values may turn out to be numbers or dates."""
+
+    @abstractmethod
+    def spans(self, size: int) -> list[Span]:
+        """Cut the file into spans of about `size` bytes, without reading it."""
+
+    @abstractmethod
+    def read(self, names: Sequence[str], span: Span, extent: Extent) -> Iterator[Batch]:
+        """Yield these columns of the span's records, keeping `extent` up to date."""
+
+    def narrowed(self, span: Span) -> tuple["Reader", Span]:
+        """What to send to the task that reads this span."""
+        return self, span
+
+
+def even_cuts(start: int, stop: int, size: int) -> list[tuple[int, int]]:
+    """Ranges of at most `size` that cover start to stop, with no short one left at the end."""
+    count = max(1, -(-(stop - start) // size))
+    return list(pairwise(start + (stop - start) * i // count for i in range(count + 1)))

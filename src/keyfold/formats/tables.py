@@ -1,0 +1,74 @@
+"""Input that is in columns already: Parquet files, and tables in memory."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import polars as pl
+
+from keyfold.errors import Place
+from keyfold.formats.files import InputFile
+from keyfold.formats.objects import python_values
+from keyfold.formats.reader import Batch, Extent, Reader, Span, even_cuts
+
+_ROWS_IN_A_BATCH = 500_000
+
+
+class _TableReader(Reader):
+    """Its spans are ranges of rows, so there is nothing to guess."""
+
+    rows: int
+
+    @abstractmethod
+    def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame: ...
+
+    def spans(self, size: int) -> list[Span]:
+        rows = max(1, self.rows * size // max(self.size, 1))
+        return [Span(start, stop) for start, stop in even_cuts(0, self.rows, rows)]
+
+    def read(self, names: Sequence[str], span: Span, extent: Extent) -> Iterator[Batch]:
+        for start, stop in even_cuts(span.start, span.stop or self.rows, _ROWS_IN_A_BATCH):
+            frame = self.fetch(names, start, stop) if names else pl.DataFrame(height=stop - start)
+            yield Batch(frame, partial(self._locate, start))
+
+    def _locate(self, start: int, row: int) -> Place:
+        frame = self.fetch(list(self.columns), start + row, start + row + 1)
+        record = {column.name: python_values(column)[0] for column in frame}
+        return Place(self.name, start + row + 1, repr(record), unit="row")
+
+
+class ParquetReader(_TableReader):
+    def __init__(self, file: InputFile) -> None:
+        self.file, self.name = file, file.name
+        with file.reading():
+            self.columns = dict(self._scan().collect_schema())
+            self.rows = self._scan().select(pl.len()).collect().item()
+        # A split is sized by the memory it takes, which compression hides.
+        self.size = max(file.size, self.rows * len(self.columns) * 8)
+
+    def _scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.file.path, glob=False, hive_partitioning=False)
+
+    def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
+        positions = [list(self.columns).index(name) for name in names]
+        with self.file.reading():
+            return self._scan().slice(start, stop - start).select(pl.nth(positions)).collect()
+
+
+class FrameReader(_TableReader):
+    """Some rows of a table in memory. A task gets a reader that holds just its own."""
+
+    def __init__(self, frame: pl.DataFrame, first_row: int = 0) -> None:
+        self.frame, self.first_row = frame, first_row
+        self.name, self.columns = "the given data", dict(frame.schema)
+        self.rows, self.size = frame.height, int(frame.estimated_size())
+
+    def narrowed(self, span: Span) -> tuple[Reader, Span]:
+        return FrameReader(self.frame[span.start : span.stop], span.start), Span()
+
+    def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
+        return pl.DataFrame([self.frame[name][start:stop] for name in names])
+
+    def _locate(self, start: int, row: int) -> Place:
+        place = super()._locate(start, row)
+        return Place(place.file, self.first_row + place.line, place.record, unit=place.unit)

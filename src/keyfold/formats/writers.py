@@ -1,0 +1,91 @@
+"""Frames as the bytes of each output format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any, BinaryIO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from keyfold.formats.compression import Compression
+from keyfold.formats.objects import OBJECTS, as_text, python_values, to_json
+
+EXTENSIONS = {"csv": "csv", "tsv": "tsv", "jsonl": "jsonl", "parquet": "parquet", "text": "txt"}
+
+
+@dataclass(frozen=True)
+class LineWriter:
+    """Any format but Parquet. Its pieces are encoded apart and joined end to end."""
+
+    format: str
+    compression: Compression | None = None
+
+    def header(self, names: list[str]) -> bytes:
+        if self.format not in ("csv", "tsv") or not names:
+            return self._compressed(b"")
+        return self.rows(pl.DataFrame([[name] for name in names], orient="col"))
+
+    def rows(self, frame: pl.DataFrame) -> bytes:
+        buffer = BytesIO()
+        if self.format == "jsonl":
+            _write_jsonl(frame, buffer)
+        elif self.format == "text":
+            lines = pl.concat_str(pl.all().fill_null(""), separator="\t")
+            pl.DataFrame(map(as_text, frame)).select(lines).write_csv(
+                buffer, include_header=False, quote_style="never"
+            )
+        elif frame.width:
+            _write_delimited(frame, "\t" if self.format == "tsv" else ",", buffer)
+        return self._compressed(buffer.getvalue())
+
+    def _compressed(self, data: bytes) -> bytes:
+        return self.compression.compress(data) if self.compression else data
+
+
+def _write_delimited(frame: pl.DataFrame, delimiter: str, buffer: BytesIO) -> None:
+    columns = [column if column.dtype.is_numeric() else as_text(column) for column in frame]
+    if all(column.has_nulls() for column in columns):
+        # A reader skips a row of bare delimiters as blank. Polars quotes empty text: `"",,`.
+        empty = pl.DataFrame(columns).select(pl.all_horizontal(pl.all().is_null())).to_series()
+        columns[0] = as_text(columns[0]).set(empty, "")
+    pl.DataFrame(columns).write_csv(buffer, include_header=False, separator=delimiter)
+
+
+def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:
+    fields = (pl.lit(f"{to_json(column.name)}:") + pl.lit(_json_values(column)) for column in frame)
+    if all(_polars_writes_json(column) for column in frame):
+        plain = (as_text(column) if column.dtype.is_temporal() else column for column in frame)
+        pl.DataFrame(plain, height=frame.height).write_ndjson(buffer)
+    else:
+        lines = pl.select("{" + pl.concat_str(fields, separator=",") + "}")
+        lines.write_csv(buffer, include_header=False, quote_style="never")
+
+
+def _polars_writes_json(column: pl.Series) -> bool:
+    """It panics on bytes, writes infinity as null, and puts quotes around decimals."""
+    if column.dtype.is_float():
+        return not column.is_infinite().any()
+    return not any(name in str(column.dtype) for name in ("Binary", "Decimal"))
+
+
+def _json_values(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    values = python_values(as_text(column) if column.dtype.is_temporal() else column)
+    return pl.Series(list(map(to_json, values)), dtype=pl.String)
+
+
+def portable(column: pl.Series) -> pl.Series:
+    """Other tools can't read 128-bit integers from Parquet or Arrow, but they can read decimals."""
+    return column.cast(pl.Decimal(38, 0)) if column.dtype == pl.Int128 else column
+
+
+def write_parquet(loaders: Sequence[Callable[[], pl.DataFrame]], file: BinaryIO) -> None:
+    """Write one or more frames to one file, loading one at a time."""
+
+    def stored(*_: Any) -> Iterator[pl.DataFrame]:
+        for load in loaders:
+            yield pl.DataFrame(as_text(c) if c.dtype == OBJECTS else portable(c) for c in load())
+
+    register_io_source(stored, schema=next(stored()).schema).sink_parquet(file)

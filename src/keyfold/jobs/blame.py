@@ -1,0 +1,92 @@
+"""Telling users which of their lines failed, and on which record."""
+
+import reprlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from operator import length_hint
+from pathlib import Path
+from typing import Any
+
+from keyfold.errors import KeyfoldError, Place, RecordError, excerpt, printable
+
+_PACKAGE = Path(__file__).parent.parent
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 200
+_brief.maxdict = _brief.maxlist = _brief.maxtuple = 30
+
+
+def shown(value: Any) -> str:
+    return excerpt(_brief.repr(value))
+
+
+class Mistake(Exception):
+    """A function ran, but gave what it mustn't. The problem completes "The mapper ..."."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        self.problem, self.advice = problem, advice
+
+
+def own_frames(error: BaseException) -> str:
+    """The traceback, without keyfold's part of it."""
+    first = link = traceback.TracebackException.from_exception(error)
+    while True:
+        link.stack[:] = [
+            frame
+            for frame in link.stack
+            if not Path(frame.filename).is_relative_to(_PACKAGE) and "<frozen" not in frame.filename
+        ]
+        if not (earlier := link.__cause__ or link.__context__):
+            return "\n".join(map(printable, "".join(first.format()).rstrip().split("\n")))
+        link = earlier
+
+
+@dataclass(frozen=True)
+class Records:
+    """A batch of Python records."""
+
+    items: list[Any]
+    locate: Callable[[int], Place | None] = lambda index: None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+class Feed:
+    """Hands records to a function at the speed of a list, yet knows which one it is on."""
+
+    def __init__(self, role: str, batches: Iterable[Records], noun: str = "record") -> None:
+        self._role, self._noun = role, noun
+        self._current: tuple[Records, Iterator[Any]] | None = None
+        self.records: Iterator[Any] = chain.from_iterable(self._follow(batches))
+
+    def _follow(self, batches: Iterable[Records]) -> Iterator[Iterator[Any]]:
+        for batch in batches:
+            self._current = batch, iter(batch.items)
+            yield self._current[1]
+            self._current = None
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            if not self._current:  # it came from an earlier step
+                raise
+            batch, rest = self._current
+            index = len(batch) - length_hint(rest) - 1
+            subject = f"the {self._noun} {shown(batch.items[index])}"
+            raise failure(self._role, error, batch.locate(index), subject) from error
+
+
+def failure(role: str, error: BaseException, place: Place | None, subject: str) -> RecordError:
+    where = "" if place else f"\n  on {subject}"
+    if isinstance(error, Mistake):
+        return RecordError(f"The {role} {error.problem}{where}", place, error.advice)
+    if isinstance(error, KeyfoldError):
+        return RecordError(f"The {role} failed: {error}{where}", place)
+    return RecordError(
+        f"The {role} raised {type(error).__name__}.{where}", place, own_frames(error)
+    )

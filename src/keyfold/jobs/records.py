@@ -1,0 +1,115 @@
+"""Between tables and Python: the records that a function gets, and the columns that pairs make."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from keyfold.core.stage import Barrier, Flow, Step, Stored
+from keyfold.core.table import Form, Shape, Table, View, written
+from keyfold.core.task import Context
+from keyfold.errors import UsageError
+from keyfold.formats.objects import OBJECTS, column_of, common_type, pickled, python_values
+from keyfold.formats.text import LINE
+from keyfold.jobs.blame import Records
+
+RECORDS_IN_A_BATCH = 10_000
+PAIR_COLUMNS = ("key", "value")
+
+
+def record_views(table: Table) -> list[View]:
+    return table.columns.views(Form.VALUE if table.shape == "row" else Form.WRITTEN)
+
+
+def records_of(table: Table) -> Flow:
+    """A flow of `Records`."""
+    views = record_views(table)
+    return table.flow(set(views)).then(Step(partial(_to_records, views=views, shape=table.shape)))
+
+
+def _to_records(
+    frames: Iterator[pl.DataFrame], context: Context, *, views: list[View], shape: Shape
+) -> Iterator[Records]:
+    for frame in frames:
+        for part in frame.iter_slices(RECORDS_IN_A_BATCH):
+            yield as_records(part, views, shape, context)
+
+
+def as_records(frame: pl.DataFrame, views: list[View], shape: Shape, context: Context) -> Records:
+    columns = [python_values(frame[view.name]) for view in views]
+    names = [view.column for view in views]
+    if shape == "line":
+        items = columns[0]
+    elif shape == "pair":
+        items = list(zip(*columns, strict=True))
+    elif columns:
+        items = [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
+    else:
+        items = [{} for _ in range(frame.height)]
+    return Records(items, partial(context.place, frame))
+
+
+def frame_of(data: Any) -> tuple[pl.DataFrame, Shape]:
+    """A frame from which `as_records` gives back these records, or this table's rows."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, Mapping) or hasattr(data, "columns"):
+        table = pl.DataFrame(data)
+        return pl.DataFrame(
+            column_of(c.to_list()).alias(c.name) if c.dtype == pl.Object else c for c in table
+        ), "row"
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise UsageError(f"from_data takes a list or a table, not {type(data).__name__}.")
+    items = list(data)
+    if all(isinstance(item, dict) and all(isinstance(k, str) for k in item) for item in items):
+        names = dict.fromkeys(name for row in items for name in row)
+        columns = {name: _row_values([row.get(name) for row in items]) for name in names}
+        return pl.DataFrame(columns), "row"
+    if all(type(item) is tuple and len(item) == 2 for item in items):
+        keys, values = map(column_of, zip(*items, strict=True))
+        return pl.DataFrame({"key": keys, "value": values}), "pair"
+    column = column_of(items)
+    return column.to_frame(LINE if column.dtype == pl.String else "value"), "line"
+
+
+def _row_values(values: list[Any]) -> pl.Series:
+    """As in a file, one fraction makes a column of floats."""
+    if set(map(type, values)) - {type(None)} == {int, float} and all(
+        type(value) is not int or abs(value) <= 2**53 for value in values
+    ):
+        return pl.Series(values, dtype=pl.Float64)
+    return column_of(values)
+
+
+def as_columns(pairs: Flow) -> Flow:
+    """Frames of a job's pairs. Their types depend on every pair, so the job finishes first."""
+    return Flow(Barrier((pairs.then(Step(_to_frames)),), _with_common_types))
+
+
+def _to_frames(batches: Iterator[Records], context: Context) -> Iterator[pl.DataFrame]:
+    for batch in batches:
+        columns = zip(PAIR_COLUMNS, zip(*batch.items, strict=True), strict=True)
+        yield pl.DataFrame({written(name): column_of(values) for name, values in columns})
+
+
+def _with_common_types(stored: Stored) -> Flow:
+    schemas = [block.schema for block in stored.blocks if block.schema]
+    dtypes = {
+        name: common_type(schema[name] for schema in schemas) for name in map(written, PAIR_COLUMNS)
+    }
+    if not schemas:
+        return Flow(Stored.of(pl.DataFrame(schema=dtypes)))
+    return Flow(stored).then(Step(partial(_cast, dtypes=dtypes)))
+
+
+def _cast(
+    frames: Iterator[pl.DataFrame], context: Context, *, dtypes: dict[str, pl.DataType]
+) -> Iterator[pl.DataFrame]:
+    def cast(column: pl.Series) -> pl.Series:
+        dtype = dtypes[column.name]
+        if dtype == OBJECTS and column.dtype != OBJECTS:
+            return pickled(column.to_list()).alias(column.name)
+        return column.cast(dtype)
+
+    return (pl.DataFrame(map(cast, frame)) for frame in frames)

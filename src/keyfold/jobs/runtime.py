@@ -1,0 +1,27 @@
+"""What a mapper, combiner or reducer can call while it runs."""
+
+import operator
+from collections.abc import Mapping
+from contextvars import ContextVar
+from pathlib import Path
+
+from keyfold.core.task import running
+from keyfold.errors import KeyfoldError
+
+while_loading: ContextVar[Mapping[str, Path]] = ContextVar("side files for a job file's top level")
+
+
+def increment(name: str, n: int = 1) -> None:
+    """Add to a counter. A task that runs twice counts once. Outside a job this does nothing."""
+    if context := running.get(None):
+        context.outcome.counters[str(name)] += n if type(n) is float else operator.index(n)
+
+
+def side_file(name: str) -> Path:
+    """The local path of a file that was shipped with `--file` or `files=`, by its base name."""
+    context = running.get(None)
+    shipped = context.settings.side_files if context else while_loading.get({})
+    if path := shipped.get(Path(name).name):
+        return path
+    known = f"The side files are: {', '.join(shipped)}." if shipped else "The job has none."
+    raise KeyfoldError(f"There is no side file {name!r}. {known} Ship one with --file or files=.")

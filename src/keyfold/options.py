@@ -1,0 +1,184 @@
+"""The options of reading, writing and running, declared once for Python and the command line."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
+
+from keyfold.errors import UsageError
+
+FORMATS = ("csv", "tsv", "jsonl", "parquet", "text")
+TYPES = ("int", "float", "text", "bool", "date", "datetime")
+KB, MB, GB = 2**10, 2**20, 2**30
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option is spelled on the command line, and how a given value is checked."""
+
+    name: str
+    help: str
+    parse: Callable[[Any], Any] = bool
+    metavar: str | None = None
+    """What the flag takes. A flag without one is a switch, which flips the default."""
+    repeated: bool = False
+
+
+def _option(default: Any, *flag: Any, repeated: bool = False) -> Any:
+    return field(default=default, metadata={"flag": Flag(*flag, repeated=repeated)})  # type: ignore[misc]
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            raise ValueError(f"choose from {', '.join(choices)}")
+        return str(value)
+
+    return parse
+
+
+def _at_least(least: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not str(value).isdecimal() or int(value) < least:
+            raise ValueError(f"give a whole number, {least} or more")
+        return int(value)
+
+    return parse
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])I?)?B?", str(value).upper())
+    size = int(float(match[1]) * KB ** " KMGT".index(match[2] or " ")) if match else 0
+    if size < 1:
+        raise ValueError("give a size such as 512MB, 4KB or 100")
+    return size
+
+
+def _delimiter(value: Any) -> str:
+    character = "\t" if value in ("tab", r"\t") else str(value)
+    if len(character.encode()) != 1 or character in '"\r\n':
+        raise ValueError("give one ASCII character, or tab")
+    return character
+
+
+def _encoding(value: Any) -> str | None:
+    name = codecs.lookup(value).name
+    "".encode(name)  # refuses codecs such as hex, which are no text encodings
+    return None if name in ("utf-8", "utf-8-sig") else name
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(map(str, value if several else [value]))
+
+
+def _assignments(value: Any) -> tuple[tuple[str, str], ...]:
+    if isinstance(value, Mapping):
+        return tuple(value.items())
+    parts = [text.rpartition("=") for text in _texts(value)]
+    if not all(name for name, _, _ in parts):
+        raise ValueError("give NAME=VALUE")
+    return tuple((name, assigned) for name, _, assigned in parts)
+
+
+def _types(value: Any) -> tuple[tuple[str, str], ...]:
+    names = {kind: kind.__name__ for kind in (int, float, bool)} | {str: "text", "str": "text"}
+    return tuple((col, _one_of(*TYPES)(names.get(kind, kind))) for col, kind in _assignments(value))
+
+
+def _stats(value: Any) -> Any:
+    return value if isinstance(value, dict) else os.fspath(value)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Options:
+    """A group of options. Build one with `of`, which checks what it is given."""
+
+    from_environment: ClassVar[tuple[str, ...]] = ()
+    """The options that KEYFOLD_<NAME> sets when they aren't given."""
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        return {option.name: option.metadata["flag"] for option in fields(cls)}
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        flags = cls.flags()
+        if unknown := given.keys() - flags.keys():
+            raise UsageError(f"Unknown option {min(unknown)!r}. These exist: {', '.join(flags)}.")
+        values = {}
+        for name, flag in flags.items():
+            source, value = flag.name, given.get(name)
+            if value is None and name in cls.from_environment:
+                source = f"KEYFOLD_{name.upper()}"
+                value = os.environ.get(source) or None
+            if value is not None:
+                try:
+                    values[name] = flag.parse(value)
+                except (ValueError, TypeError, LookupError) as error:
+                    raise UsageError(f"{source} can't be {value!r}: {error}.") from None
+        return cls(**values)
+
+
+# fmt: off
+@dataclass(frozen=True)
+class ReadOptions(Options):
+    format: str | None = _option(
+        None, "--from", f"{', '.join(FORMATS)}; by default the extension decides",
+        _one_of(*FORMATS), "FORMAT")
+    delimiter: str | None = _option(
+        None, "--delimiter", "the character between fields, or tab", _delimiter, "CHAR")
+    encoding: str | None = _option(
+        None, "--encoding", "the text encoding, if it isn't UTF-8", _encoding, "NAME")
+    header: bool = _option(
+        True, "--no-header", "the first row is data; columns are column_1, column_2...")
+    null: tuple[str, ...] = _option(
+        (), "--null", "a value that means missing", _texts, "TEXT", repeated=True)
+    types: tuple[tuple[str, str], ...] = _option(
+        (), "--type", f"a column's type: {', '.join(TYPES)}", _types, "COL=TYPE", repeated=True)
+    date_format: str | None = _option(
+        None, "--date-format", "how dates are written, such as %d/%m/%Y", str, "FORMAT")
+
+
+@dataclass(frozen=True)
+class WriteOptions(Options):
+    format: str | None = _option(
+        None, "--to", f"{', '.join(FORMATS)}; by default the extension decides",
+        _one_of(*FORMATS), "FORMAT")
+    overwrite: bool = _option(
+        False, "--overwrite", "replace an existing output, once the new one is complete")
+    limit: int | None = _option(
+        None, "--limit", "write the first N records only", _at_least(0), "N")
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    from_environment = ("engine", "workers", "memory", "split_size", "partitions")
+
+    engine: str = _option(
+        "local", "--engine", "local (every core), or inline (one process, for debugging)",
+        _one_of("local", "inline"), "NAME")
+    workers: int = _option(
+        _cores(), "--workers", "tasks to run at once; by default one for each core",
+        _at_least(1), "N")
+    memory: int = _option(
+        1 * GB, "--memory", "the budget for data in memory; the rest goes to disk", _size, "SIZE")
+    split_size: int | None = _option(
+        None, "--split-size", "the input of one map task", _size, "SIZE")
+    partitions: int | None = _option(
+        None, "--partitions", "the number of reduce tasks", _at_least(1), "N")
+    combine: bool = _option(
+        True, "--no-combiner", "shuffle the mapper's output as it is")
+    files: tuple[str, ...] = _option(
+        (), "--file", "a file for tasks to open with kf.side_file", _texts, "PATH", repeated=True)
+    stats: str | dict[str, Any] | None = _option(
+        None, "--stats", "write the run's figures and counters as JSON", _stats, "FILE")
+    quiet: bool = _option(
+        False, "--quiet", "show no progress bar and no counters")
+# fmt: on

@@ -1,0 +1,1 @@
+"""Ready-made jobs. Each builds stages, and reads as a mapper, a combiner and a reducer."""

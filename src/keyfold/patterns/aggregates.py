@@ -1,0 +1,229 @@
+"""The contract that every statistic keeps, and the statistics that come with keyfold.
+
+Its functions are named as users call them, so `min`, `max` and `sum` aren't Python's own here.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import polars as pl
+
+from keyfold.core.table import Form
+from keyfold.errors import UsageError
+from keyfold.patterns import histograms
+
+State = Mapping[str, pl.Expr]
+
+
+class Aggregate(ABC):
+    """A statistic that can be worked out in parts. Subclass it to write your own.
+
+    Each method builds Polars expressions, which are evaluated once for each key. The answer must
+    be the same however the values are cut into parts, and however often states are merged.
+    """
+
+    column: str | None = None
+    numeric: ClassVar[bool] = True
+    """Whether the column must hold numbers. If not, it has the type that fits its values."""
+
+    _family: ClassVar[str | None] = None
+    """Built-in statistics of one family and column share a state."""
+
+    def __init__(self, column: str | None = None) -> None:
+        if not isinstance(column, str | None):
+            raise UsageError("An aggregate takes a column's name. Use with_columns to make one.")
+        self.column = column
+
+    @property
+    def _form(self) -> Form:
+        return Form.NUMBER if self.numeric else Form.VALUE
+
+    @abstractmethod
+    def partial(self, values: pl.Expr) -> State:
+        """The named parts of the state, from some of a key's values. Missing ones are null."""
+
+    @abstractmethod
+    def merge(self, states: State) -> State:
+        """One state from several. Each part is a column with a row for each state."""
+
+    @abstractmethod
+    def finish(self, state: State) -> pl.Expr:
+        """The answer, from a key's only state."""
+
+
+class _Count(Aggregate):
+    numeric, _family = False, "count"
+
+    def partial(self, values: pl.Expr) -> State:
+        return {"count": (values.count() if self.column else pl.len()).cast(pl.Int64)}
+
+    def merge(self, states: State) -> State:
+        return {"count": states["count"].sum()}
+
+    def finish(self, state: State) -> pl.Expr:
+        return state["count"]
+
+
+class _Sum(Aggregate):
+    _family = "sum"
+
+    def partial(self, values: pl.Expr) -> State:
+        return {"sum": _widened(values).sum(), "count": values.count().cast(pl.Int64)}
+
+    def merge(self, states: State) -> State:
+        return {"sum": states["sum"].sum(), "count": states["count"].sum()}
+
+    def finish(self, state: State) -> pl.Expr:
+        def whole(total: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+            return total.cast(pl.Int128) if dtype == _CHECKED_INTEGER else total
+
+        return pl.when(state["count"] > 0).then(state["sum"].pipe_with_dtype(whole))
+
+
+class _Mean(_Sum):
+    def finish(self, state: State) -> pl.Expr:
+        return pl.when(state["count"] > 0).then(state["sum"].cast(pl.Float64) / state["count"])
+
+
+class _Min(Aggregate):
+    _form = Form.RANKED
+
+    def partial(self, values: pl.Expr) -> State:
+        return {"best": values.min()}
+
+    def merge(self, states: State) -> State:
+        return self.partial(states["best"])
+
+    def finish(self, state: State) -> pl.Expr:
+        return state["best"]
+
+
+class _Max(_Min):
+    def partial(self, values: pl.Expr) -> State:
+        return {"best": values.max()}
+
+
+class _Variance(Aggregate):
+    """Chan's pairwise update, measured from the least value so that large numbers cancel."""
+
+    _family = "variance"
+
+    def partial(self, values: pl.Expr) -> State:
+        count, values = values.count().cast(pl.Int64), _widened(values)
+        offsets = (values - values.min()).cast(pl.Float64)
+        squares = offsets.var(ddof=0) * count
+        return {"count": count, "origin": values.min(), "mean": offsets.mean(), "squares": squares}
+
+    def merge(self, states: State) -> State:
+        counts, origin = states["count"], states["origin"].min()
+        means = (states["origin"] - origin).cast(pl.Float64) + states["mean"]
+        mean = (counts * means).sum() / counts.sum()
+        squares = (states["squares"] + counts * (means - mean) ** 2).sum()
+        return {"count": counts.sum(), "origin": origin, "mean": mean, "squares": squares}
+
+    def finish(self, state: State) -> pl.Expr:
+        return pl.when(state["count"] > 1).then(state["squares"] / (state["count"] - 1))
+
+
+class _Stddev(_Variance):
+    def finish(self, state: State) -> pl.Expr:
+        return super().finish(state).sqrt()
+
+
+class _Quantile(Aggregate):
+    """The state says how often each value occurs, so repeated values travel once."""
+
+    _family = "quantile"
+
+    def __init__(self, column: str, fraction: float) -> None:
+        super().__init__(column)
+        if not 0 <= fraction <= 1:
+            raise UsageError(f"A quantile lies between 0 and 1, such as 0.95, not {fraction}.")
+        self._fraction = fraction
+
+    def partial(self, values: pl.Expr) -> State:
+        return {"histogram": histograms.of(values)}
+
+    def merge(self, states: State) -> State:
+        return {"histogram": histograms.merged(states["histogram"])}
+
+    def finish(self, state: State) -> pl.Expr:
+        return histograms.quantile(state["histogram"], self._fraction)
+
+
+class _Distinct(Aggregate):
+    _form = Form.KEY
+
+    def partial(self, values: pl.Expr) -> State:
+        return {"seen": values.drop_nulls().unique().implode()}
+
+    def merge(self, states: State) -> State:
+        return self.partial(states["seen"].explode())
+
+    def finish(self, state: State) -> pl.Expr:
+        return state["seen"].list.len().cast(pl.Int64)
+
+
+_CHECKED_INTEGER = pl.Decimal(38, 0)
+
+
+def _widened(values: pl.Expr) -> pl.Expr:
+    """Polars' integers wrap around. 64-bit values can't fill 128 bits, and a decimal raises."""
+
+    def widen(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        if not dtype.is_integer():
+            return values
+        return values.cast(_CHECKED_INTEGER if dtype == pl.Int128 else pl.Int128)
+
+    return values.pipe_with_dtype(widen)
+
+
+def count(column: str | None = None) -> Aggregate:
+    """The number of rows or, given a column, of its values that aren't missing."""
+    return _Count(column)
+
+
+def sum(column: str) -> Aggregate:
+    """The total. That of whole numbers is exact, up to 38 digits."""
+    return _Sum(column)
+
+
+def mean(column: str) -> Aggregate:
+    """The arithmetic mean. It travels as a sum and a count."""
+    return _Mean(column)
+
+
+def min(column: str) -> Aggregate:
+    """The least number, date or text."""
+    return _Min(column)
+
+
+def max(column: str) -> Aggregate:
+    """The greatest number, date or text."""
+    return _Max(column)
+
+
+def variance(column: str) -> Aggregate:
+    """The sample variance."""
+    return _Variance(column)
+
+
+def stddev(column: str) -> Aggregate:
+    """The sample standard deviation."""
+    return _Stddev(column)
+
+
+def median(column: str) -> Aggregate:
+    """The exact median. Memory grows with a key's distinct values."""
+    return _Quantile(column, 0.5)
+
+
+def quantile(column: str, fraction: float) -> Aggregate:
+    """An exact quantile, interpolated linearly. Memory grows with a key's distinct values."""
+    return _Quantile(column, fraction)
+
+
+def distinct(column: str) -> Aggregate:
+    """The exact number of different values. Memory grows with it."""
+    return _Distinct(column)

@@ -1,0 +1,76 @@
+"""Exact histograms: for each key, a sorted list of its values and how often each occurs.
+
+Polars' own `value_counts` runs once for each group, which takes seconds when keys are many.
+These functions work on all keys' lists at once.
+"""
+
+from functools import partial
+
+import polars as pl
+
+_HISTOGRAM = pl.List(pl.Struct({"value": pl.Float64, "count": pl.Int64}))
+
+
+def of(values: pl.Expr) -> pl.Expr:
+    lists = values.drop_nulls().cast(pl.Float64).implode()
+    return lists.map_batches(_count_values, _HISTOGRAM, is_elementwise=True)
+
+
+def merged(histograms: pl.Expr) -> pl.Expr:
+    return histograms.explode().implode().map_batches(_add_counts, _HISTOGRAM, is_elementwise=True)
+
+
+def quantile(histograms: pl.Expr, fraction: float) -> pl.Expr:
+    find = partial(_quantile, fraction=fraction)
+    return histograms.map_batches(find, pl.Float64, is_elementwise=True)
+
+
+def _count_values(lists: pl.Series) -> pl.Series:
+    entries = _entries(lists.list.sort().alias("value"))
+    return _collapsed(entries.with_columns(count=pl.lit(1, pl.Int64)), len(lists))
+
+
+def _add_counts(lists: pl.Series) -> pl.Series:
+    entries = _entries(lists.alias("entry")).unnest("entry")
+    return _collapsed(entries.sort("list", "value"), len(lists))
+
+
+def _entries(lists: pl.Series) -> pl.DataFrame:
+    return lists.to_frame().with_row_index("list").explode(lists.name)
+
+
+def _collapsed(entries: pl.DataFrame, lists: int) -> pl.Series:
+    """From sorted entries, with neighbours of one value added up, back to a list for each key."""
+    value, owner, so_far = pl.col("value"), pl.col("list"), pl.col("count")
+    last_of_its_value = value.ne_missing(value.shift(-1)) | owner.ne_missing(owner.shift(-1))
+    filled = (
+        entries.with_columns(so_far.cum_sum())
+        .filter(last_of_its_value)
+        .select(owner.set_sorted(), entry=pl.struct(value, so_far - so_far.shift(fill_value=0)))
+        .group_by("list", maintain_order=True)
+        .agg("entry")
+    )
+    if filled.height < lists:
+        every = pl.int_range(lists, dtype=pl.UInt32, eager=True).to_frame("list")
+        filled = every.join(filled, on="list", how="left", maintain_order="left")
+        filled = filled.with_columns(pl.col("entry").fill_null([]))
+    return filled["entry"]
+
+
+def _quantile(histograms: pl.Series, fraction: float) -> pl.Series:
+    """Lay all histograms end to end, and look up two ranks in each."""
+    entries = histograms.explode().struct.unnest()
+    if entries.is_empty():
+        return pl.repeat(None, len(histograms), dtype=pl.Float64, eager=True)
+    through = entries["count"].cum_sum()
+    ends = pl.concat([pl.Series([0]), through]).gather(histograms.list.len().cum_sum())
+    starts = ends.shift(fill_value=0)
+    rank = (ends - starts - 1) * float(fraction)
+
+    def value_at(ranks: pl.Series) -> pl.Series:
+        found = through.search_sorted(starts + ranks.cast(pl.Int64), "right")
+        return entries["value"].gather(found.clip(upper_bound=len(through) - 1))
+
+    low, high = value_at(rank.floor()), value_at(rank.ceil())
+    between = pl.when(low == high).then(low).otherwise(low + (high - low) * (rank - rank.floor()))
+    return pl.select(pl.when(ends > starts).then(between)).to_series()

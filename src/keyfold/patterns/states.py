@@ -1,0 +1,83 @@
+"""Runs several aggregates side by side on frames, in one pass."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+
+import polars as pl
+
+from keyfold.core.table import Columns, View, written
+from keyfold.errors import KeyfoldError
+from keyfold.jobs.blame import own_frames
+from keyfold.patterns.aggregates import Aggregate
+
+_ONE = "one"
+"""The value of each row, for an aggregate that names no column."""
+
+
+class States:
+    def __init__(self, key: tuple[str, ...], named: Mapping[str, Aggregate], columns: Columns):
+        self.key, self.views = key, set[View]()
+        self._partial: list[pl.Expr] = []
+        self._merge: list[pl.Expr] = []
+        self._finish: list[pl.Expr] = []
+        self._needs_ones = False
+        shared: dict[Hashable, dict[str, pl.Expr]] = {}
+        for name, aggregate in named.items():
+            values = self._values_for(aggregate, columns)
+            identity = (aggregate._family or name, str(values))
+            with _blaming(name):
+                if identity not in shared:
+                    shared[identity] = self._add_state(aggregate, values, f"state {len(shared)}")
+                self._finish.append(aggregate.finish(shared[identity]).alias(written(name)))
+
+    def _values_for(self, aggregate: Aggregate, columns: Columns) -> pl.Expr:
+        if aggregate.column is None:
+            self._needs_ones = True
+            return pl.col(_ONE)
+        self.views.add(view := View(columns.find(aggregate.column), aggregate._form))
+        return view.expr
+
+    def _add_state(self, aggregate: Aggregate, values: pl.Expr, prefix: str) -> dict[str, pl.Expr]:
+        partial = aggregate.partial(values)
+        state = {part: pl.col(f"{prefix} {part}") for part in partial}
+        merged = aggregate.merge(state)
+        if merged.keys() != partial.keys():
+            raise ValueError(f"partial() gives {list(partial)}, but merge() gives {list(merged)}")
+        self._partial += [expr.alias(f"{prefix} {part}") for part, expr in partial.items()]
+        self._merge += [merged[part].alias(f"{prefix} {part}") for part in partial]
+        return state
+
+    def values(self, frame: pl.DataFrame) -> pl.DataFrame:
+        ones = [pl.repeat(1, frame.height, dtype=pl.Int64, eager=True).alias(_ONE)]
+        return pl.DataFrame(
+            [frame[view.name] for view in sorted(self.views)] + ones * self._needs_ones
+        )
+
+    def are_in(self, frame: pl.DataFrame) -> bool:
+        """Whether a combiner has run."""
+        return self._partial[0].meta.output_name() in frame.columns
+
+    def partial(self, values: pl.DataFrame) -> pl.DataFrame:
+        return self._for_each_key(values, self._partial)
+
+    def merge(self, states: pl.DataFrame) -> pl.DataFrame:
+        return self._for_each_key(states, self._merge)
+
+    def finish(self, states: pl.DataFrame) -> list[pl.Series]:
+        return states.with_columns(self._finish).get_columns()[states.width :]
+
+    def _for_each_key(self, frame: pl.DataFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
+        if self.key:
+            return frame.lazy().group_by(self.key).agg(exprs).collect()
+        # Several values for a group make a list in `agg`, but several rows in `select`.
+        return frame.select(
+            e if e.meta.is_scalar(schema=frame.schema) else e.implode() for e in exprs
+        )
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise KeyfoldError(f"The aggregate {name!r} is faulty.\n{own_frames(error)}") from error

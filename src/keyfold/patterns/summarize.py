@@ -1,0 +1,93 @@
+"""Numerical summaries: statistics for each key, all in one pass."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+import polars as pl
+
+from keyfold.core.convert import Typing, convert
+from keyfold.core.runner import Runner
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.stage import Answers, Flow, Stage, Step
+from keyfold.core.table import Columns, Form, Table, View
+from keyfold.core.task import Context
+from keyfold.errors import UsageError
+from keyfold.patterns import aggregates
+from keyfold.patterns.aggregates import Aggregate
+from keyfold.patterns.grouping import Key, Period, keys_of
+from keyfold.patterns.states import States
+
+
+@dataclass(frozen=True)
+class _Steps:
+    keys: Sequence[Key]
+    states: States
+
+    def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            yield self.states.values(frame).hstack([key.of(frame) for key in self.keys])
+
+    def combiner(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        return map(self.states.partial, frames)
+
+    def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+        for key_range in ranges:
+            merged = None
+            for frame in key_range.frames():
+                states = frame if self.states.are_in(frame) else self.states.partial(frame)
+                merged = self.states.merge(states if merged is None else merged.vstack(states))
+            assert merged is not None
+            if self.keys:
+                merged = merged.sort(self.states.key, nulls_last=True)
+            labels = [key.label(merged[key.slot]) for key in self.keys]
+            yield pl.DataFrame([*labels, *self.states.finish(merged)])
+
+
+class Summary(Table):
+    def __init__(self, source: Table, by: Sequence[str | Period], named: Mapping[str, Aggregate]):
+        self._source, self._keys = source, keys_of(by, source.columns)
+        self._named = named
+        self._states = States(tuple(key.slot for key in self._keys), named, source.columns)
+        names = (*(key.name for key in self._keys), *named)
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise UsageError(f"The summary would have two columns named {twice!r}.")
+        self.columns = Columns(names, text=source.columns.text.intersection(names) - set(named))
+
+    def flow(self, views: Set[View]) -> Flow:
+        steps = _Steps(self._keys, self._states)
+        needed = {key.view for key in self._keys} | self._states.views
+        keys = ", ".join(key.name for key in self._keys)
+        values = ", ".join(sorted({view.column for view in self._states.views}))
+        stage = Stage(
+            "summarize",
+            mappers=(self._source.flow(needed).then(Step(steps.mapper)),),
+            combiner=Step(steps.combiner, "folds each key's values into one partial state"),
+            key=self._states.key,
+            reducer=Step(steps.reducer),
+            answers=Answers(
+                mapper="takes each row's key and the values to summarize",
+                emits=f"key: {keys or 'the same for every row'}; value: {values or 1}",
+                reducer="merges each key's partial states, and finishes each statistic",
+                output=f"one row for each key, in key order: {', '.join(self.columns.names)}",
+            ),
+        )
+        typing = Typing(declared=dict.fromkeys(self.columns.text, "text"))
+        return Flow(stage).then(convert(views, self.columns.names, typing))
+
+
+def overview(source: Table, by: Sequence[str | Period], runner: Runner) -> dict[str, Aggregate]:
+    """The count, and the range and mean of every column that turns out to hold numbers."""
+    keys = {key.view.column for key in keys_of(by, source.columns)}
+    views = [view for view in source.columns.views(Form.STORED) if view.column not in keys]
+    emptied = Step(_without_rows)
+    schema = runner.survey(source.flow(set(views)).then(emptied))[0].frame().schema
+    named: dict[str, Aggregate] = {"count": aggregates.count()}
+    for view in views:
+        if schema[view.name].is_numeric():
+            for statistic in aggregates.min, aggregates.mean, aggregates.max:
+                named[f"{statistic.__name__}_{view.column}"] = statistic(view.column)
+    return named
+
+
+def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    return (frame.clear() for frame in frames)

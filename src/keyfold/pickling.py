@@ -1,0 +1,69 @@
+"""Pickles that another process can load, even when they name a class from a script or notebook."""
+
+import functools
+import io
+import marshal
+import pickle
+from collections.abc import Sequence
+from contextlib import suppress
+from types import CodeType
+from typing import Any
+
+import cloudpickle
+
+JOB_MODULE = "__main__keyfold_job"
+"""The module name of a job file. As with `__main__`, no other process can import it."""
+
+_CACHED_FUNCTION = type(functools.cache(len))
+
+
+def dump(value: Any) -> bytes:
+    return _dump_with(_Pickler, value)
+
+
+def dump_each(values: Sequence[Any]) -> list[bytes]:
+    """A pickle for each value. Plain `pickle` goes first: it is ten times as quick to start."""
+    with suppress(Exception):
+        pickles = list(map(pickle.dumps, values))
+        if b"__main__" not in b"".join(pickles):
+            return pickles
+    return [_dump_with(_ValuePickler, value) for value in values]
+
+
+def _dump_with(pickler: Any, value: Any) -> bytes:
+    buffer = io.BytesIO()
+    pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # cloudpickle sends a function under `functools.cache` by name, even from `__main__`.
+        if type(value) is _CACHED_FUNCTION and value.__module__.startswith("__main__"):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+class _ValuePickler(_Pickler):
+    """Pickles and loads a script's class once, however many values are of it."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and value.__module__.startswith("__main__"):
+            return _load_class, (_dump_class(value),)
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+@functools.lru_cache(maxsize=256)
+def _dump_class(kind: type) -> bytes:
+    return dump(kind)
+
+
+@functools.lru_cache(maxsize=256)
+def _load_class(data: bytes) -> Any:
+    return pickle.loads(data)

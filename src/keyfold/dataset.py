@@ -24,7 +24,7 @@ from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
 from keyfold.jobs.blame import Records
 from keyfold.jobs.job import Job, JobTable, Mapper, Reducer, python_records
-from keyfold.jobs.records import frame_of
+from keyfold.jobs.records import tabulate
 from keyfold.options import ReadOptions, RunOptions, WriteOptions
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.columns import WithColumn
@@ -156,7 +156,7 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
 
 def from_data(data: Any) -> Dataset:
     """A Polars, pandas or Arrow table, or a list: of dicts (rows), pairs, or any other records."""
-    frame, shape = frame_of(data)
+    frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"
     return Dataset(lambda runner: Source([FrameReader(frame)], ReadOptions(), description, shape))
 

@@ -16,6 +16,7 @@ import polars as pl
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import ROW, Context
 from keyfold.errors import KeyfoldError, printable
+from keyfold.formats.reader import frame_of
 
 
 class Form(StrEnum):
@@ -123,4 +124,4 @@ def _named(
     frames: Iterator[pl.DataFrame], context: Context, *, views: list[View]
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
-        yield pl.DataFrame({view.column: frame[view.name] for view in views}, height=frame.height)
+        yield frame_of({view.column: frame[view.name] for view in views}, frame.height)

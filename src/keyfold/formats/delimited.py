@@ -16,7 +16,7 @@ import polars as pl
 from keyfold.errors import Place, RecordError
 from keyfold.formats.files import InputFile
 from keyfold.formats.lines import Chunk, LineReader
-from keyfold.formats.reader import Batch
+from keyfold.formats.reader import Batch, frame_of
 from keyfold.options import MB, ReadOptions
 
 LONGEST_FIELD = 128 * MB
@@ -109,7 +109,7 @@ class DelimitedReader(LineReader):
         chunk.lines = chunk.count("\n") if quoted else frame.height
         if quoted and b"\r" in data and _contains(chunk, r"\r[^\n]"):
             chunk.lines = len(chunk.data.splitlines())
-        return pl.DataFrame({name: frame[positions[name]] for name in names}, height=frame.height)
+        return frame_of({name: frame[positions[name]] for name in names}, frame.height)
 
     def _is_regular(self, chunk: Chunk) -> bool:
         record = self._regular_record
@@ -125,11 +125,9 @@ class DelimitedReader(LineReader):
                     "A field that holds the delimiter needs quotes around it.",
                 )
         positions = {name: position for position, name in enumerate(self.columns)}
-        frame = pl.DataFrame(
-            {name: [row.fields[positions[name]] or None for row in records] for name in names},
-            schema=dict.fromkeys(names, pl.String),
-            height=len(records),
-        )
+        cells = ([row.fields[positions[name]] or None for row in records] for name in names)
+        columns = (pl.Series(texts, dtype=pl.String) for texts in cells)
+        frame = frame_of(dict(zip(names, columns, strict=True)), len(records))
         return Batch(frame, lambda row: chunk.place(*records[row][:2]))
 
     def _locate(self, chunk: Chunk, row: int) -> Place:

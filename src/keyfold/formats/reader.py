@@ -1,7 +1,7 @@
 """What every format's reader offers: columns, spans to split by, and batches of records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -60,6 +60,11 @@ class Reader(ABC):
     def narrowed(self, span: Span) -> tuple["Reader", Span]:
         """What to send to the task that reads this span."""
         return self, span
+
+
+def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
+    """Rows count even when none of their columns is needed."""
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
 
 
 def even_cuts(start: int, stop: int, size: int) -> list[tuple[int, int]]:

@@ -10,6 +10,7 @@ from polars.io.plugins import register_io_source
 
 from keyfold.formats.compression import Compression
 from keyfold.formats.objects import OBJECTS, as_text, python_values, to_json
+from keyfold.formats.reader import frame_of
 
 EXTENSIONS = {"csv": "csv", "tsv": "tsv", "jsonl": "jsonl", "parquet": "parquet", "text": "txt"}
 
@@ -56,7 +57,7 @@ def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:
     fields = (pl.lit(f"{to_json(column.name)}:") + pl.lit(_json_values(column)) for column in frame)
     if all(_polars_writes_json(column) for column in frame):
         plain = (as_text(column) if column.dtype.is_temporal() else column for column in frame)
-        pl.DataFrame(plain, height=frame.height).write_ndjson(buffer)
+        frame_of({column.name: column for column in plain}, frame.height).write_ndjson(buffer)
     else:
         lines = pl.select("{" + pl.concat_str(fields, separator=",") + "}")
         lines.write_csv(buffer, include_header=False, quote_style="never")

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.core.shuffle import KeyRange
+from keyfold.core.task import Context
 from keyfold.jobs import keys
 from keyfold.jobs.pairs import IMMUTABLE, as_pair, taken
 from keyfold.pickling import dump_each
@@ -17,38 +18,41 @@ KEY, RUN = "key", "run"
 
 _VALUES_IN_A_RUN = 10_000
 """A reducer's values are unpickled one run at a time."""
+_BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
 
 
 class Groups:
     """Pairs by key. Each key's values are in the order in which they were yielded."""
 
-    def __init__(self, emitted: Iterable[Any]) -> None:
+    def __init__(self) -> None:
         self.values: dict[Any, list[Any]] = {}
-        # Every pair of every job passes through this loop, so it calls nothing in the usual case.
-        find, immutable = self.values.get, IMMUTABLE
-        for pair in emitted:
-            if type(pair) is not tuple:
-                pair = as_pair(pair)
-            try:
-                key, value = pair
-                if type(value) not in immutable:
-                    if type(value) is tuple:
-                        hash(value)  # fails if a list, dict or set is inside
-                    else:
-                        value = taken(value)
-                values = find(key)
-            except (TypeError, ValueError):
-                key, value = as_pair(pair)
-                value, values = taken(value), None
-            if values is None:
-                self.values.setdefault(key if type(key) is str else keys.admit(key), []).append(
-                    value
-                )
-            else:
-                values.append(value)
 
     def __len__(self) -> int:
         return sum(map(len, self.values.values()))
+
+    def add(self, emitted: Iterable[Any]) -> bool:
+        """Take what a function yields, and return whether that was anything."""
+        # Every pair of every job passes through this loop, so it calls no Python in the usual case.
+        groups, immutable, pair = self.values, IMMUTABLE, None
+        for pair in emitted:
+            try:
+                key, value = pair if type(pair) is tuple else as_pair(pair)
+                if type(value) is tuple:
+                    hash(value)  # fails if a list, dict or set is inside
+                elif type(value) not in immutable:
+                    value = taken(value)
+                groups[key].append(value)
+            except KeyError:
+                groups.setdefault(key if type(key) is str else keys.admit(key), []).append(value)
+            except (TypeError, ValueError):
+                key, value = as_pair(pair)
+                groups.setdefault(keys.admit(key), []).append(taken(value))
+        return pair is not None
+
+    def is_full(self, pairs: int, context: Context) -> bool:
+        """`pairs` is the caller's count, or an upper bound: counting each one here costs time."""
+        size = pairs * _BYTES_IN_A_PAIR + len(self.values) * _BYTES_IN_A_KEY
+        return size > 3 * context.settings.room
 
     def to_frame(self) -> pl.DataFrame:
         runs = list(self.values.items())

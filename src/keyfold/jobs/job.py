@@ -22,9 +22,6 @@ from keyfold.jobs.shipping import Shipped
 Mapper = Callable[[Any], Iterable[Any] | None]
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
 
-_BYTES_OF_ROOM_FOR_A_PAIR = 24
-"""A task may use four times its room, and a small pair takes about 100 bytes in Python."""
-
 
 @dataclass(frozen=True)
 class Job:
@@ -96,14 +93,14 @@ class _Steps:
     def map(self, batches: Iterator[Records], context: Context) -> Iterator[Groups]:
         feed = Feed("mapper", batches)
         pairs = chain.from_iterable(map(emitting(self.job.load().mapper), feed.records))
-        most = max(context.settings.room // _BYTES_OF_ROOM_FOR_A_PAIR, RECORDS_IN_A_BATCH)
-        while True:
-            with feed.blaming():
-                groups = Groups(islice(pairs, most))
-            full = len(groups) == most
-            yield groups
-            if not full:
-                return
+        groups, held = Groups(), 0
+        with feed.blaming():
+            while groups.add(islice(pairs, RECORDS_IN_A_BATCH)):
+                held += RECORDS_IN_A_BATCH
+                if groups.is_full(held, context):
+                    yield groups
+                    groups, held = Groups(), 0
+        yield groups
 
     def map_only(self, batches: Iterator[Records], context: Context) -> Iterator[Records]:
         feed = Feed("mapper", batches)
@@ -114,13 +111,12 @@ class _Steps:
     def combine(self, batches: Iterator[Groups], context: Context) -> Iterator[Groups]:
         combiner = self.job.load().combiner
         assert combiner
+        emit = emitting(combiner)
         for groups in batches:
-            feed = Feed("combiner", [Records(list(groups.values))], noun="key")
-            values = map(iter, groups.values.values())
+            feed, combined = Feed("combiner", [Records(list(groups.values))], noun="key"), Groups()
             with feed.blaming():
-                combined = Groups(
-                    chain.from_iterable(map(emitting(combiner), feed.records, values))
-                )
+                values = map(iter, groups.values.values())
+                combined.add(chain.from_iterable(map(emit, feed.records, values)))
             groups.values.clear()
             yield combined
 

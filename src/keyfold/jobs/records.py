@@ -50,7 +50,7 @@ def as_records(frame: pl.DataFrame, views: list[View], shape: Shape, context: Co
     return Records(items, partial(context.place, frame))
 
 
-def frame_of(data: Any) -> tuple[pl.DataFrame, Shape]:
+def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
     """A frame from which `as_records` gives back these records, or this table's rows."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()

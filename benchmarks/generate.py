@@ -1,0 +1,58 @@
+"""Seeded, generated inputs for the benchmark. None of it is real data."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+SEED = 20
+WORDS_PER_LINE = 12
+
+
+def air(path: Path, scale: float) -> None:
+    """10 million readings: a time, 2,000 locations, 2 million sensors, four measurements."""
+    rows = int(10_000_000 * scale)
+    random = np.random.default_rng(SEED)
+    pl.DataFrame(
+        {
+            "time": np.sort(random.integers(0, 365 * 86_400, rows)),
+            "location": random.integers(0, 2_000, rows),
+            "sensor": random.integers(0, rows // 5, rows),
+            "pm25": random.lognormal(3.2, 0.8, rows).round(1),
+            "pm10": random.lognormal(3.8, 0.7, rows).round(1),
+            "no2": random.gamma(4, 8, rows).round(1),
+            "aqi": random.integers(0, 300, rows),
+        }
+    ).with_columns(
+        time=pl.lit(datetime(2025, 1, 1)) + pl.duration(seconds="time"),
+        location=pl.format("site-{}", pl.col("location").cast(pl.String).str.zfill(4)),
+        sensor=pl.format("s{}", pl.col("sensor").cast(pl.String).str.zfill(7)),
+    ).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S")
+
+
+def words(path: Path, scale: float) -> None:
+    """18 million words, Zipf-distributed over a vocabulary of 200,000."""
+    random = np.random.default_rng(SEED)
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    ranks = np.arange(1, 200_001)
+    lengths = 2 + np.log10(ranks).astype(int) + random.integers(0, 4, ranks.size)
+    vocabulary = pl.Series(["".join(random.choice(letters, length)) for length in lengths])
+    lines = int(18_000_000 * scale) // WORDS_PER_LINE
+    drawn = random.choice(ranks.size, lines * WORDS_PER_LINE, p=(1 / ranks) / (1 / ranks).sum())
+    text = vocabulary.gather(drawn).reshape((lines, WORDS_PER_LINE)).arr.join(" ")
+    text.to_frame().write_csv(path, include_header=False, quote_style="never")
+
+
+GENERATORS: dict[str, Callable[[Path, float], None]] = {"air.csv": air, "words.txt": words}
+
+
+def ensure(name: str, folder: Path, scale: float) -> None:
+    """Generate the named input, unless the folder has it already."""
+    path = folder / name
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(".unfinished")
+        GENERATORS[name](unfinished, scale)
+        unfinished.rename(path)

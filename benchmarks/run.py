@@ -1,0 +1,83 @@
+"""Time keyfold and its peers as whole processes, and check that their answers agree."""
+
+import argparse
+import compileall
+import statistics
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import generate
+import polars as pl
+import psutil
+from polars.testing import assert_frame_equal
+from workloads import HERE, OUTPUT, WORKLOADS, Workload
+
+import keyfold
+
+SLOW = 30
+"""A command that takes more seconds than this isn't repeated."""
+
+
+def run(command: list[str], folder: Path, watch: bool) -> tuple[float, int]:
+    """Its seconds and, if watched, the most resident memory of all its processes together."""
+    (folder / OUTPUT).unlink(missing_ok=True)
+    peak, started = 0, time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder)
+    while watch and process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(process.pid)
+            family = [parent, *parent.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.02 if time.perf_counter() - started < 5 else 0.25)
+    if status := process.wait():
+        raise SystemExit(f"Exit status {status} from {command}")
+    return time.perf_counter() - started, peak
+
+
+def measure(name: str, workload: Workload, folder: Path, repeats: int, skip: list[str]) -> None:
+    commands = {tool: command for tool, command in workload.commands.items() if tool not in skip}
+    first, peaks, expected = {}, {}, None
+    # The first run fills the page cache, and is watched for memory, which slows it a little.
+    for tool, command in commands.items():
+        first[tool], peaks[tool] = run(command, folder, watch=True)
+        answer = pl.read_csv(folder / OUTPUT, infer_schema_length=None)
+        expected = answer if expected is None else expected
+        assert_frame_equal(answer, expected, check_dtypes=False, rel_tol=1e-9, abs_tol=0)
+    times = {tool: [first[tool]] if first[tool] > SLOW else [] for tool in commands}
+    for _ in range(repeats):  # by turns, so that a busy moment hits all alike
+        for tool, command in commands.items():
+            if first[tool] <= SLOW:
+                times[tool].append(run(command, folder, watch=False)[0])
+    own = statistics.median(times["keyfold"])
+    for tool in commands:
+        seconds = statistics.median(times[tool])
+        ratio = "" if tool == "keyfold" else f"{own / seconds:.2f}"
+        print(
+            f"| {name} | {tool} | {seconds:.2f} | {ratio} | {peaks[tool] / 2**20:,.0f} |",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; by default all")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the full input size")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--skip", action="append", default=[], metavar="PEER")
+    parser.add_argument("--data", type=Path, default=HERE / "data", help="where inputs are kept")
+    given = parser.parse_args()
+    # pip compiled the peers' bytecode. An editable install may have none.
+    compileall.compile_dir(Path(keyfold.__file__).parent, quiet=1)
+    folder = given.data / f"scale-{given.scale:g}"
+    print("| Workload | Tool | Seconds | keyfold's time ÷ its | Peak MB |")
+    print("| --- | --- | --: | --: | --: |")
+    for name in given.workloads or WORKLOADS:
+        for source in WORKLOADS[name].inputs:
+            generate.ensure(source, folder, given.scale)
+        measure(name, WORKLOADS[name], folder, given.repeats, given.skip)
+
+
+if __name__ == "__main__":
+    main()

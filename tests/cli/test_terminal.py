@@ -1,0 +1,37 @@
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
+
+
+def on_a_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    command, shown = [sys.executable, "-m", "keyfold", *arguments], b""
+    env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    assert process.returncode == 0
+    return shown.decode()
+
+
+def test_a_terminal_gets_a_table_in_which_data_stays_text(save):
+    name = save("in.csv", "k,x\n\x1b[2J[red],1\nb,200\n")
+    shown = on_a_terminal("summarize", name, "--by", "k", "--sum", "x", "--quiet")
+    assert shown.splitlines() == [
+        "k             sum_x",
+        "------------  -----",
+        r"\x1b[2J[red]      1",
+        "b               200",
+    ]
+
+
+def test_a_slow_job_shows_stage_bytes_and_rate(save):
+    job = save("job.py", "import time\ndef mapper(line):\n    time.sleep(0.3)\n")
+    arguments = "run", job, save("in.txt", "line\n" * 8), "--split-size", "5", "--workers", "1"
+    assert re.search(r"map .*/40 bytes.*bytes/s", on_a_terminal(*arguments, "-o", "o.csv"))

@@ -1,0 +1,79 @@
+import csv
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("KEYFOLD_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def save():
+    """Write a file in the test's folder, and give back its name."""
+
+    def write(name, content):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def save_rows(save):
+    def write(name, header, rows, **dialect):
+        text = io.StringIO()
+        csv.writer(text, **dialect).writerows([header, *rows])
+        # A row of bare delimiters would be skipped as blank.
+        bare = "," * (len(header) - 1)
+        return save(
+            name,
+            "\r\n".join(
+                f'""{bare}' if bare and line == bare else line
+                for line in text.getvalue().split("\r\n")
+            ),
+        )
+
+    return write
+
+
+@pytest.fixture
+def keyfold():
+    """Run the real command, and check its exit status."""
+
+    def run(*arguments, status=0, stdin=b"", env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "keyfold", *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            env=os.environ | (env or {}),
+            timeout=120,
+        )
+        done.out, done.err = (
+            x.decode(errors="surrogateescape") for x in (done.stdout, done.stderr)
+        )
+        assert done.returncode == status, done.err
+        assert "keyfold/" not in done.err, "a traceback shows keyfold's own frames"
+        return done
+
+    return run

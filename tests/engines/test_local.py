@@ -1,0 +1,41 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import keyfold as kf
+
+
+def process_ids(**run):
+    job = kf.from_data(range(8)).map_reduce(lambda n: [(os.getpid(), n)])
+    return set(job.collect(**run)["key"])
+
+
+def test_only_several_splits_start_workers():
+    assert process_ids() == process_ids(engine="inline") == {os.getpid()}
+    assert os.getpid() not in process_ids(split_size=8)
+
+
+def test_a_script_needs_no_main_guard(save):
+    script = """
+import keyfold as kf
+
+class Weight:
+    def __init__(self, n):
+        self.n = n
+
+factor = 3
+job = kf.from_data(range(100)).map_reduce(
+    lambda n: [(n % 2, Weight(n * factor))], lambda k, ws: [(k, sum(w.n for w in ws))]
+)
+print(job.collect(split_size=100, memory="10KB").rows())
+"""
+    for how in [save("script.py", script)], ["-c", script]:
+        printed = subprocess.check_output([sys.executable, *how], text=True, timeout=120)
+        assert printed == "[(0, 7350), (1, 7500)]\n"
+
+
+def test_a_worker_that_keeps_dying_is_reported():
+    with pytest.raises(kf.KeyfoldError, match="worker process died"):
+        kf.from_data(range(4)).map_reduce(lambda n: os._exit(1)).collect(split_size=8)

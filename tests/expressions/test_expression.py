@@ -1,0 +1,81 @@
+import duckdb
+import pytest
+
+import keyfold as kf
+
+CSV = """\
+n,x,s,d,PM2.5,two words
+1,0.5,ab,2024-01-31,9,a
+-7,2.5,Cd,2024-03-01,150,b
+,-1.25,,2023-12-31,151.5,
+10,,a_b,,,d
+"""
+CONDITIONS = [
+    "n > 0",
+    "n >= x or s is null",
+    "not (n between 0 and 5) and x <> 0",
+    "s in ('ab', 'Cd')",
+    "n not in (1, 2)",
+    "s like 'a%'",
+    "s ilike 'c_'",
+    "d >= '2024-01-31'",
+    "d < date '2024-02-01'",
+    "\"two words\" = 'b'",
+    '"PM2.5" > 100',
+    "N % 2 = 0",
+]
+VALUES = [
+    "n + x * 2",
+    "n / 2",
+    "n % 3",
+    "-n",
+    "abs(n) + floor(x) + ceil(x)",
+    "round(x)",
+    "round(x, 1)",
+    "sqrt(abs(x)) + ln(abs(n)) + exp(x) + power(x, 2)",
+    "coalesce(n, 0)",
+    "nullif(n, 1)",
+    "greatest(n, x)",
+    "case when x > 1 then 'high' when x > 0 then 'low' end",
+    "upper(s) || '-' || lower(s)",
+    "length(trim(s))",
+    "substr(s, 2, 1)",
+    "replace(s, 'a', 'z')",
+    "starts_with(s, 'a')",
+    "cast(n as double)",
+    "cast(n as varchar)",
+    "extract(year from d) * 100 + extract(month from d)",
+]
+
+
+@pytest.mark.parametrize("sql", CONDITIONS + VALUES)
+def test_sql_equals_duckdbs(save, sql):
+    data = kf.read(save("in.csv", CSV)).with_columns(result=sql)
+    expected = [value for (value,) in duckdb.sql(f"select {sql} from 'in.csv'").fetchall()]
+    assert data.collect(split_size=25)["result"].to_list() == pytest.approx(expected)
+
+
+def test_a_polars_expression_resolves_names_and_types_as_sql_does(save):
+    data = kf.read(save("in.csv", CSV))
+    for condition in (
+        "pm2.5 > 100 and d > '2024-01-01'",
+        (kf.col("pm2.5") > 100) & (kf.col("N") < 0),
+    ):
+        assert data.filter(condition).collect()["n"].to_list() == [-7]
+
+
+@pytest.mark.parametrize(
+    ("condition", "complaint"),
+    [
+        ("n > avg(n)", "row by row"),
+        (kf.col("n") > kf.col("n").shift(), "row by row"),
+        ("n >", "Can't read the SQL"),
+        ("size > 1", "no column 'size'. The columns are: n, x"),
+        ("n + 1", "true or false"),
+        ("s > 1", "'ab' in 's' is not a number"),
+        ("n * 9223372036854775807 > 0", r"too large\s+in in.csv, line 3"),
+    ],
+)
+def test_a_faulty_condition_is_explained(save, condition, complaint):
+    with pytest.raises(kf.KeyfoldError, match=complaint):
+        kf.read(save("in.csv", CSV)).filter(condition).collect()

@@ -1,0 +1,44 @@
+import bz2
+import gzip
+import lzma
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import keyfold as kf
+
+
+@given(lines=st.lists(st.text('x^ \t,"é\x1c\ufeff', max_size=4)), split_size=st.integers(1, 20))
+def test_lines_of_text_arrive_unchanged(save, lines, split_size):
+    name = save("in.log", "\ufeff" + "".join(f"{line}\r\n" for line in lines))
+    assert kf.read(name).collect(split_size=split_size)["line"].to_list() == lines
+
+
+def test_folders_are_read_in_name_order_without_hidden_files(save):
+    for name in "d/b.txt", "d/a/z.txt", "d/_log.txt", "d/.x/y.txt", "e.txt":
+        save(name, name)
+    assert list(kf.read(["e.txt", "d"])) == ["e.txt", "d/a/z.txt", "d/b.txt"]
+    assert list(kf.read("d/**/*.txt")) == ["d/a/z.txt", "d/b.txt"]
+
+
+def test_files_are_matched_by_column_name(save):
+    names = [save("1.csv", "a,b\n1,x\n"), save("2.tsv", "B\t A\ny\t2\n"), save("3.csv", "")]
+    assert kf.read(names).collect().rows() == [(1, "x"), (2, "y")]
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_every_member_of_an_archive_is_read_and_a_cut_one_is_refused(save, suffix, codec):
+    archive = codec.compress(b"n\n1\n") + codec.compress(b"2\n" * 500)
+    assert kf.read(save(f"in.csv.{suffix}", archive)).collect()["n"].sum() == 1001
+    with pytest.raises(kf.KeyfoldError, match="Can't read cut"):
+        kf.read(save(f"cut.csv.{suffix}", archive[:-9])).collect()
+
+
+def test_missing_and_mismatched_inputs_are_named(save):
+    with pytest.raises(kf.KeyfoldError, match=r"No file or folder matches nope\*"):
+        kf.read("nope*").collect()
+    with pytest.raises(kf.KeyfoldError, match=r"2\.csv has no column 'a'"):
+        kf.read([save("1.csv", "a\n1\n"), save("2.csv", "b\n1\n")]).collect()
+    with pytest.raises(kf.KeyfoldError, match="is text, but"):
+        kf.read(["1.csv", save("notes.md", "hello")]).collect()

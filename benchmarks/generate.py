@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,40 @@ def words(path: Path, scale: float) -> None:
     text.to_frame().write_csv(path, include_header=False, quote_style="never")
 
 
-GENERATORS: dict[str, Callable[[Path, float], None]] = {"air.csv": air, "words.txt": words}
+def users(path: Path, scale: float) -> None:
+    """2 million users, in no order."""
+    rows = int(2_000_000 * scale)
+    random = np.random.default_rng(SEED)
+    pl.DataFrame(
+        {
+            "user_id": random.permutation(rows),
+            "age": random.integers(18, 90, rows),
+            "city": random.integers(0, 500, rows),
+        }
+    ).with_columns(city=pl.format("city-{}", "city")).write_csv(path)
+
+
+def orders(path: Path, scale: float, matching: float = 1) -> None:
+    """10 million orders, of which a share belongs to one of the users."""
+    rows = int(10_000_000 * scale)
+    random = np.random.default_rng(SEED + 1)
+    pl.DataFrame(
+        {
+            "order_id": np.arange(rows),
+            "user_id": random.integers(0, int(rows / 5 / matching), rows),
+            "product": random.integers(0, 50_000, rows),
+            "amount": random.lognormal(3, 1, rows).round(2),
+        }
+    ).with_columns(product=pl.format("p{}", "product")).write_csv(path)
+
+
+GENERATORS: dict[str, Callable[[Path, float], None]] = {
+    "air.csv": air,
+    "words.txt": words,
+    "users.csv": users,
+    "orders.csv": orders,
+    "rare_orders.csv": partial(orders, matching=0.01),
+}
 
 
 def ensure(name: str, folder: Path, scale: float) -> None:

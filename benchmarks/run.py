@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import json
 import statistics
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 import generate
 import polars as pl
 import psutil
+import workloads
 from polars.testing import assert_frame_equal
 from workloads import HERE, OUTPUT, WORKLOADS, Workload
 
@@ -42,7 +44,8 @@ def measure(name: str, workload: Workload, folder: Path, repeats: int, skip: lis
     # The first run fills the page cache, and is watched for memory, which slows it a little.
     for tool, command in commands.items():
         first[tool], peaks[tool] = run(command, folder, watch=True)
-        answer = pl.read_csv(folder / OUTPUT, infer_schema_length=None)
+        answer = pl.read_csv(folder / OUTPUT, infer_schema_length=10_000)
+        answer = answer.sort(workload.sort_by) if workload.sort_by else answer
         expected = answer if expected is None else expected
         assert_frame_equal(answer, expected, check_dtypes=False, rel_tol=1e-9, abs_tol=0)
     times = {tool: [first[tool]] if first[tool] > SLOW else [] for tool in commands}
@@ -58,6 +61,18 @@ def measure(name: str, workload: Workload, folder: Path, repeats: int, skip: lis
             f"| {name} | {tool} | {seconds:.2f} | {ratio} | {peaks[tool] / 2**20:,.0f} |",
             flush=True,
         )
+
+
+def measure_shuffles(folder: Path) -> None:
+    """How much less the semi strategy shuffles."""
+    answers, sizes = [], []
+    for strategy in "semi", "repartition":
+        flags = f"--on user_id --strategy {strategy} --stats stats.json"
+        run(workloads.keyfold(f"join rare_orders.csv users.csv {flags}"), folder, watch=False)
+        answers.append(pl.read_csv(folder / OUTPUT).sort("order_id"))
+        sizes.append(json.loads((folder / "stats.json").read_text())["bytes_shuffled"])
+    assert_frame_equal(*answers)
+    print(f"\nWhen 1% of orders match, semi shuffles {sizes[0]:,} bytes; repartition {sizes[1]:,}.")
 
 
 def main() -> None:
@@ -77,6 +92,9 @@ def main() -> None:
         for source in WORKLOADS[name].inputs:
             generate.ensure(source, folder, given.scale)
         measure(name, WORKLOADS[name], folder, given.repeats, given.skip)
+    if "join" in (given.workloads or WORKLOADS):
+        generate.ensure("rare_orders.csv", folder, given.scale)
+        measure_shuffles(folder)
 
 
 if __name__ == "__main__":

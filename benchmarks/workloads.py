@@ -1,7 +1,7 @@
 """What is measured. Each command runs in the data folder, and writes its answer to OUTPUT."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import split
 
@@ -14,6 +14,8 @@ class Workload:
     inputs: list[str]
     commands: dict[str, list[str]]
     """keyfold's comes first."""
+    sort_by: str | None = None
+    """Where no order is promised, the answers are sorted before they are compared."""
 
 
 def keyfold(arguments: str, *paths: Path) -> list[str]:
@@ -42,6 +44,7 @@ def python_job(name: str, source: str) -> Workload:
         {
             "keyfold": keyfold(f"run {source} --from text", HERE / "jobs" / f"{name}.py"),
             "Dask bag": peer("dask", name),
+            "Dask bag, rewritten": peer("dask", f"{name}_rewritten"),
             "mrjob": peer("mrjob", HERE / "peers" / f"mrjob_{name}.py", source),
         },
     )
@@ -54,6 +57,44 @@ WORKLOADS = {
         "summarize air.csv --by location --count --mean pm25 --max pm25",
         "select location, count(*) as count, avg(pm25) as mean_pm25, max(pm25) as max_pm25"
         " from 'air.csv' group by location order by location",
+    ),
+    "filter": against_engines(
+        "filter",
+        ["air.csv"],
+        """filter air.csv --where "location = 'site-0042'" """,
+        "from read_csv('air.csv', types={'time': 'text'}) where location = 'site-0042'",
+    ),
+    "threshold": against_engines(
+        "threshold",
+        ["air.csv"],
+        "filter air.csv --where 'pm25 > 300'",
+        "from read_csv('air.csv', types={'time': 'text'}) where pm25 > 300",
+    ),
+    "top": against_engines(
+        "top",
+        ["air.csv"],
+        "top air.csv --by pm25",
+        "select row_number() over (order by pm25 desc) as rank, * from"
+        " (from read_csv('air.csv', types={'time': 'text'}) order by pm25 desc limit 10)",
+    ),
+    "join": replace(
+        against_engines(
+            "join",
+            ["orders.csv", "users.csv"],
+            "join orders.csv users.csv --on user_id",
+            "from 'orders.csv' join 'users.csv' using (user_id)",
+        ),
+        sort_by="order_id",
+    ),
+    "grep": Workload(
+        ["air.csv"],
+        {
+            tool: ["sh", "-c", f'"$@" -n "site-004[0-9],s00" air.csv > {OUTPUT}', "sh", *command]
+            for tool, command in {
+                "keyfold": [sys.executable, "-m", "keyfold", "grep"],
+                "ripgrep": ["rg"],
+            }.items()
+        },
     ),
     "mean": python_job("mean", "air.csv"),
     "words": python_job("words", "words.txt"),

@@ -1,29 +1,58 @@
-"""with_dask.py WORKLOAD OUTPUT: the jobs as Dask's documentation would write them."""
+"""with_dask.py WORKLOAD OUTPUT
+
+Each job twice: with the very mapper that keyfold runs, and rewritten by hand for Dask's speed.
+"""
 
 import csv
+import runpy
 import sys
+from operator import add, itemgetter
+from pathlib import Path
 
 import dask.bag
 
 
-def add_reading(state, fields):
-    return state[0] + float(fields[3]), state[1] + 1
+def lines(name):
+    return dask.bag.read_text(name, blocksize="16MiB")
+
+
+def pairs(name, job):
+    mapper = runpy.run_path(str(Path(__file__).parent.parent / "jobs" / f"{job}.py"))["mapper"]
+    return lines(name).map(mapper).flatten()
 
 
 def add_states(a, b):
     return a[0] + b[0], a[1] + b[1]
 
 
-def mean():
-    rows = dask.bag.read_text("air.csv", blocksize="16MiB").map(lambda line: line.split(","))
-    readings = rows.filter(lambda fields: fields[0] != "time")
-    sums = readings.foldby(lambda fields: fields[1], add_reading, (0, 0), add_states, (0, 0))
+def means(sums):
     return sums.starmap(lambda location, state: (location, state[0] / state[1]))
 
 
+def mean():
+    def add_pair(state, pair):
+        return state[0] + pair[1][0], state[1] + pair[1][1]
+
+    return means(
+        pairs("air.csv", "mean").foldby(itemgetter(0), add_pair, (0, 0), add_states, (0, 0))
+    )
+
+
 def words():
-    lines = dask.bag.read_text("words.txt", blocksize="16MiB")
-    return lines.map(str.split).flatten().map(str.lower).frequencies()
+    return pairs("words.txt", "words").foldby(itemgetter(0), lambda n, pair: n + pair[1], 0, add, 0)
+
+
+def mean_rewritten():
+    def add_reading(state, fields):
+        return state[0] + float(fields[3]), state[1] + 1
+
+    rows = lines("air.csv").map(lambda line: line.split(","))
+    readings = rows.filter(lambda fields: fields[0] != "time")
+    return means(readings.foldby(itemgetter(1), add_reading, (0, 0), add_states, (0, 0)))
+
+
+def words_rewritten():
+    return lines("words.txt").map(str.split).flatten().map(str.lower).frequencies()
 
 
 if __name__ == "__main__":

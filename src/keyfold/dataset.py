@@ -4,37 +4,52 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from numbers import Integral, Real
 from typing import Any
 
 import polars as pl
 
-from keyfold.core import sinks
+from keyfold.arguments import (
+    Condition,
+    Name,
+    Names,
+    a_condition,
+    column_names,
+    file_names,
+    one_of,
+    require,
+    several,
+)
 from keyfold.core.explain import explain
 from keyfold.core.runner import Runner
-from keyfold.core.sources import Source, open_files
 from keyfold.core.stage import Step
-from keyfold.core.table import Form, Table
 from keyfold.core.task import Context
-from keyfold.errors import UsageError
+from keyfold.errors import NoSuchColumn, UsageError
 from keyfold.formats.files import STANDARD_STREAM
 from keyfold.formats.objects import OBJECTS, python_values
 from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
 from keyfold.jobs.blame import Records
-from keyfold.jobs.job import Job, JobTable, Mapper, Reducer, python_records
+from keyfold.jobs.job import Job, JobTable, Mapper, Reducer, python_records, require_function
 from keyfold.jobs.records import tabulate
-from keyfold.options import ReadOptions, RunOptions, WriteOptions
+from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
+from keyfold.patterns import filter, grep
 from keyfold.patterns.aggregates import Aggregate
-from keyfold.patterns.columns import WithColumn
-from keyfold.patterns.filter import Filter
+from keyfold.patterns.columns import Select, WithColumn
+from keyfold.patterns.distinct import Distinct
 from keyfold.patterns.grouping import Period
+from keyfold.patterns.join.table import Join
+from keyfold.patterns.sample import Sample
 from keyfold.patterns.summarize import Summary, overview
+from keyfold.patterns.top import Top
+from keyfold.patterns.trace import Trace
 from keyfold.pickling import dump_each
 from keyfold.running import running
-
-Name = str | os.PathLike[str]
+from keyfold.tables import sinks
+from keyfold.tables.sources import Source, open_files
+from keyfold.tables.table import Form, Table
 
 
 class Dataset:
@@ -54,14 +69,89 @@ class Dataset:
         """Add or replace columns, each from SQL text or a Polars expression, one after another."""
         data = self
         for name, value in named.items():
-            _require(value, str | pl.Expr, "with_columns takes SQL text or Polars expressions")
+            require(value, str | pl.Expr, "with_columns takes SQL text or Polars expressions")
             data = data._then(WithColumn, name, value)
         return data
 
-    def filter(self, condition: str | pl.Expr) -> "Dataset":
-        """Keep the records that meet a condition, in their order."""
-        _require(condition, str | pl.Expr, "A condition is SQL text or a Polars expression")
-        return self._then(Filter, condition)
+    def filter(self, condition: Condition) -> "Dataset":
+        """Keep the records that meet a condition, in their order.
+
+        A condition is SQL text, a Polars expression, or a function of a record.
+        """
+        return self._then(filter.where, a_condition(condition))
+
+    def select(self, *columns: str) -> "Dataset":
+        """Keep only these columns, in this order."""
+        return self._then(Select, column_names(columns, "select", required=True))
+
+    def drop_missing(self, *columns: str) -> "Dataset":
+        """Drop the rows that lack a value in any of these columns, or in any at all."""
+        return self._then(filter.drop_missing, column_names(columns, "drop_missing"))
+
+    def distinct(self) -> "Dataset":
+        """Keep the first of each set of equal rows, in their order. This takes a shuffle."""
+        return self._then(Distinct)
+
+    def sample(self, fraction: float, *, seed: int = 0) -> "Dataset":
+        """Keep each record with this chance. A seed picks the same ones, however the job is run."""
+        if not (isinstance(fraction, Real) and 0 <= fraction <= 1):
+            raise UsageError(f"A sample's fraction lies between 0 and 1, not {fraction!r}.")
+        require(seed, Integral, "A seed is a whole number")
+        return self._then(Sample, float(fraction), int(seed))
+
+    def grep(
+        self,
+        pattern: str,
+        *,
+        fixed: bool = False,
+        ignore_case: bool = False,
+        word: bool = False,
+        invert: bool = False,
+    ) -> "Dataset":
+        """Keep the lines that match a regular expression, or the rows in which any value does."""
+        require(pattern, str, "A pattern is text")
+        how = {"fixed": fixed, "ignore_case": ignore_case, "word": word, "invert": invert}
+        return self._then(grep.in_table, grep.Search.of([pattern], whole_line=False, **how))
+
+    def top(
+        self,
+        k: int = 10,
+        *,
+        by: Names | Callable[[Any], Any],
+        per: Names | None = None,
+        smallest: bool = False,
+    ) -> "Dataset":
+        """The k best records, overall or for each group, after their `rank`. Memory grows with k.
+
+        `by` is one or more columns, or a function of a record. The earlier record wins a tie.
+        """
+        if not isinstance(k, Integral) or k < 1:
+            raise UsageError(f"k must be a whole number, 1 or more, not {k!r}.")
+        if callable(by):
+            require_function("ranking", by, "record")
+        ranking = by if callable(by) else column_names(by, "`by`", required=True)
+        return self._then(Top, int(k), ranking, column_names(per, "`per`"), smallest)
+
+    def trace(self, *, id: Names, having: Condition, order_by: Names | None = None) -> "Dataset":
+        """All records of each id that has a record which meets the condition, grouped by id."""
+        ids, order = column_names(id, "`id`", required=True), column_names(order_by, "`order_by`")
+        return self._then(Trace, ids, a_condition(having), order)
+
+    def join(
+        self,
+        *others: "Dataset",
+        on: Names | Mapping[str, str],
+        how: str = "inner",
+        strategy: str = "auto",
+    ) -> "Dataset":
+        """Join with other datasets, left to right. `on` may map this one's names to theirs.
+
+        `how` is inner, left, right, full, semi or anti. `strategy` is auto, replicated,
+        repartition or semi, and all give the same rows, in no promised order.
+        """
+        for other in others:
+            require(other, Dataset, "join takes Datasets, as from kf.read or kf.from_data")
+        return join_inputs([self, *others], on, how, strategy)
 
     def summarize(
         self, /, *, by: str | Period | Sequence[str | Period] | None = None, **named: Aggregate
@@ -70,9 +160,9 @@ class Dataset:
 
         With no statistic named, it gives the count and an overview of every numeric column.
         """
-        keys = _several(by, str | Period, "`by` takes column names, and periods such as kf.week")
+        keys = several(by, str | Period, "`by` takes column names, and periods such as kf.week")
         for name, aggregate in named.items():
-            _require(aggregate, Aggregate, f"{name}= must be an aggregate such as kf.mean(column)")
+            require(aggregate, Aggregate, f"{name}= must be an aggregate such as kf.mean(column)")
 
         def build(runner: Runner) -> Table:
             source = self._build(runner)
@@ -86,14 +176,16 @@ class Dataset:
         reducer: Reducer | None = None,
         *,
         combiner: Reducer | None = None,
+        order_by: Callable[[Any], Any] | None = None,
         files: Name | Iterable[Name] = (),
     ) -> "Dataset":
         """Run Python functions that yield (key, value) pairs. Only a reducer needs a shuffle.
 
         The mapper gets a `str` for a line, a `dict` for a row, and a pair after another job.
+        With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
         """
-        job, side_files = Job(mapper, combiner, reducer), _names(files)
+        job, side_files = Job(mapper, combiner, reducer, order_by), file_names(files)
 
         def build(runner: Runner) -> Table:
             runner.side_files.add(side_files)
@@ -119,7 +211,10 @@ class Dataset:
         writing, name = WriteOptions.of(own), os.path.expanduser(path)
         # A bar would be drawn through rows that go to the same terminal.
         progress = name != STANDARD_STREAM or not sys.stdout.isatty()
-        with running(RunOptions.of(options), progress) as runner:
+        run = RunOptions.of(options)
+        if isinstance(run.stats, str) and os.path.realpath(run.stats) == os.path.realpath(name):
+            raise UsageError("--stats and the output need different names.")
+        with running(run, progress) as runner:
             if name == STANDARD_STREAM:
                 sys.stdout.flush()
                 sinks.write_stream(runner, self._build(runner), sys.stdout.buffer, writing)
@@ -143,15 +238,58 @@ class Dataset:
 def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
     """Files, folders or globs, in the order given. `"-"` is standard input.
 
-    The options are `format`, `delimiter`, `encoding`, `header`, `null`, `types` and `date_format`.
+    The options are `format`, `pattern`, `delimiter`, `encoding`, `header`, `null`, `types` and
+    `date_format`.
     """
-    return read_inputs(_names(inputs), ReadOptions.of(options), stream_format="csv")
+    return read_inputs(file_names(inputs), ReadOptions.of(options), stream_format="csv")
 
 
 def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> Dataset:
     if not names:
         raise UsageError("Name at least one input.")
     return Dataset(partial(open_files, names, options, stream_format))
+
+
+def join_inputs(
+    inputs: Sequence[Dataset],
+    on: Names | Mapping[str, str],
+    how: str,
+    strategy: str,
+    steps: Sequence[Callable[[Dataset], Dataset]] = (),
+    typed: Iterable[str] = (),
+) -> Dataset:
+    """Each of `steps` is applied to the inputs that have its columns, or else to the result.
+
+    Each of `typed` must be a column of some input.
+    """
+    if len(inputs) < 2:
+        raise UsageError("A join takes at least two inputs.")
+    lefts = column_names(list(on) if isinstance(on, Mapping) else on, "`on`", required=True)
+    rights = column_names(list(on.values()), "`on`") if isinstance(on, Mapping) else lefts
+    key = dict(zip(lefts, rights, strict=True))
+    how, strategy = one_of(how, JOINS, "`how`"), one_of(strategy, STRATEGIES, "`strategy`")
+
+    def build(runner: Runner) -> Table:
+        def applied(step: Callable[[Dataset], Dataset], table: Table) -> Table:
+            return step(Dataset(lambda _: table))._build(runner)
+
+        tables, afterwards = [data._build(runner) for data in inputs], []
+        for name in typed:
+            if not any(table.columns.match(name) for table in tables):
+                raise NoSuchColumn(f"--type names {name!r}, but no input has such a column.")
+        for step in steps:
+            before = tables.copy()
+            for number, table in enumerate(before):
+                with suppress(NoSuchColumn):
+                    tables[number] = applied(step, table)
+            if tables == before:
+                afterwards.append(step)
+        joined: Table = Join(runner, tables, key, how, strategy)
+        for step in afterwards:
+            joined = applied(step, joined)
+        return joined
+
+    return Dataset(build)
 
 
 def from_data(data: Any) -> Dataset:
@@ -163,21 +301,3 @@ def from_data(data: Any) -> Dataset:
 
 def _pickled(batches: Iterator[Records], context: Context) -> Iterator[bytes]:
     return (dump_each([batch.items])[0] for batch in batches)
-
-
-def _require(value: object, kind: Any, expected: str) -> None:
-    if not isinstance(value, kind):
-        raise UsageError(f"{expected}, not {type(value).__name__}.")
-
-
-def _several(given: Any, kind: Any, expected: str) -> list[Any]:
-    """Where a list is taken, so is one item or None."""
-    listed = isinstance(given, Iterable) and not isinstance(given, kind | str | Mapping)
-    items = list(given) if listed else [] if given is None else [given]
-    for item in items:
-        _require(item, kind, expected)
-    return items
-
-
-def _names(given: Name | Iterable[Name]) -> list[str]:
-    return list(map(os.fspath, _several(given, str | os.PathLike, "Files are given by name")))

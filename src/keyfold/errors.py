@@ -13,6 +13,10 @@ class UsageError(KeyfoldError):
     """The call or command is wrong, whatever the data."""
 
 
+class NoSuchColumn(KeyfoldError):
+    """A table lacks a column that was named."""
+
+
 class KeyfoldWarning(UserWarning):
     """The job finished, but its answer may not be the one that was meant."""
 
@@ -60,3 +64,8 @@ def excerpt(text: str) -> str:
 def first_line(error: BaseException) -> str:
     """A library's complaint, without the query plan that Polars appends."""
     return excerpt(str(error).strip().partition("\n")[0])
+
+
+def in_units(size: float) -> str:
+    unit = next((n for n in (3, 2, 1) if size >= 1024**n), 0)
+    return f"{size / 1024**unit:,.{min(unit, 1)}f} {('bytes', 'KB', 'MB', 'GB')[unit]}"

@@ -11,6 +11,8 @@ from keyfold.errors import UsageError
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "text")
 TYPES = ("int", "float", "text", "bool", "date", "datetime")
+JOINS = ("inner", "left", "right", "full", "semi", "anti")
+STRATEGIES = ("auto", "replicated", "repartition", "semi")
 KB, MB, GB = 2**10, 2**20, 2**30
 
 
@@ -105,7 +107,7 @@ class Options:
 
     @classmethod
     def flags(cls) -> dict[str, Flag]:
-        return {option.name: option.metadata["flag"] for option in fields(cls)}
+        return {option.name: option.metadata["flag"] for option in fields(cls) if option.metadata}
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -132,6 +134,8 @@ class ReadOptions(Options):
     format: str | None = _option(
         None, "--from", f"{', '.join(FORMATS)}; by default the extension decides",
         _one_of(*FORMATS), "FORMAT")
+    pattern: str | None = _option(
+        None, "--pattern", "named groups turn lines into columns; apache is built in", str, "REGEX")
     delimiter: str | None = _option(
         None, "--delimiter", "the character between fields, or tab", _delimiter, "CHAR")
     encoding: str | None = _option(
@@ -144,6 +148,8 @@ class ReadOptions(Options):
         (), "--type", f"a column's type: {', '.join(TYPES)}", _types, "COL=TYPE", repeated=True)
     date_format: str | None = _option(
         None, "--date-format", "how dates are written, such as %d/%m/%Y", str, "FORMAT")
+    one_of_several: bool = False
+    """The options serve other inputs too, so `types` may name columns that this one lacks."""
 
 
 @dataclass(frozen=True)

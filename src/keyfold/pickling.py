@@ -4,12 +4,15 @@ import functools
 import io
 import marshal
 import pickle
+import reprlib
 from collections.abc import Sequence
 from contextlib import suppress
 from types import CodeType
 from typing import Any
 
 import cloudpickle
+
+from keyfold.errors import KeyfoldError, excerpt, first_line
 
 JOB_MODULE = "__main__keyfold_job"
 """The module name of a job file. As with `__main__`, no other process can import it."""
@@ -27,7 +30,16 @@ def dump_each(values: Sequence[Any]) -> list[bytes]:
         pickles = list(map(pickle.dumps, values))
         if b"__main__" not in b"".join(pickles):
             return pickles
-    return [_dump_with(_ValuePickler, value) for value in values]
+    return list(map(_dump_value, values))
+
+
+def _dump_value(value: Any) -> bytes:
+    try:
+        return _dump_with(_ValuePickler, value)
+    except Exception as error:
+        raise KeyfoldError(
+            f"A value must be picklable: {first_line(error)}, in {excerpt(reprlib.repr(value))}"
+        ) from None
 
 
 def _dump_with(pickler: Any, value: Any) -> bytes:

@@ -29,6 +29,8 @@ def test_statistics_come_in_the_order_asked(keyfold):
         ("in.csv --mean site", 1, "in.csv, line 2"),
         ("in.csv --workers 0", 2, "--workers can't be '0'"),
         ("in.csv --quantile 95:pm25", 2, "between 0 and 1"),
+        ("in.csv --stats in.csv", 2, "won't replace in.csv"),
+        ("in.csv --stats o.csv", 2, "different names"),
         ("in.csv --frobnicate", 2, "unrecognized"),
     ],
 )

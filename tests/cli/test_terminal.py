@@ -31,6 +31,10 @@ def test_a_terminal_gets_a_table_in_which_data_stays_text(save):
     ]
 
 
+def test_grep_spells_out_control_characters(save):
+    assert on_a_terminal("grep", "a", save("in.txt", b"a\t\x1b[2J\xff\n")) == "a\t\\x1b[2J\\xff\r\n"
+
+
 def test_a_slow_job_shows_stage_bytes_and_rate(save):
     job = save("job.py", "import time\ndef mapper(line):\n    time.sleep(0.3)\n")
     arguments = "run", job, save("in.txt", "line\n" * 8), "--split-size", "5", "--workers", "1"

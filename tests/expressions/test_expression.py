@@ -29,6 +29,7 @@ VALUES = [
     "n / 2",
     "n % 3",
     "-n",
+    "power(n, -1) + power(2, n)",
     "abs(n) + floor(x) + ceil(x)",
     "round(x)",
     "round(x, 1)",
@@ -69,6 +70,7 @@ def test_a_polars_expression_resolves_names_and_types_as_sql_does(save):
     [
         ("n > avg(n)", "row by row"),
         (kf.col("n") > kf.col("n").shift(), "row by row"),
+        ("0 < n < 5", "don't chain"),
         ("n >", "Can't read the SQL"),
         ("size > 1", "no column 'size'. The columns are: n, x"),
         ("n + 1", "true or false"),
@@ -79,3 +81,12 @@ def test_a_polars_expression_resolves_names_and_types_as_sql_does(save):
 def test_a_faulty_condition_is_explained(save, condition, complaint):
     with pytest.raises(kf.KeyfoldError, match=complaint):
         kf.read(save("in.csv", CSV)).filter(condition).collect()
+
+
+def test_nan_is_missing_in_a_comparison():
+    assert kf.from_data({"a": [0, 300], "b": [0, 1]}).filter("a / b > 100").collect().height == 1
+
+
+def test_a_column_can_be_replaced_by_one_made_from_it(save):
+    data = kf.read(save("in.csv", CSV)).with_columns(n="n * 2")
+    assert data.summarize(total=kf.sum("n")).collect().item() == 8

@@ -43,3 +43,11 @@ def test_a_broken_line_is_named(save, line):
     for split_size in 12, None:
         with pytest.raises(kf.KeyfoldError, match=r"in\.jsonl, line 6"):
             kf.read(name).summarize(s=kf.sum("a")).collect(split_size=split_size)
+
+
+@pytest.mark.parametrize("split_size", [5, None])
+def test_numbers_among_words_are_typed_as_in_csv(save, split_size):
+    name = save("in.jsonl", '{"n": 10, "s": "1"}\n{"n": "NA", "s": "2"}\n\n{"n": Infinity}\n')
+    stats = {}
+    found = kf.read(name).collect(split_size=split_size, stats=stats).rows()
+    assert (found, stats["blank_rows"]) == ([(10, "1"), (None, "2"), (float("inf"), None)], 1)

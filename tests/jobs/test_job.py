@@ -1,3 +1,4 @@
+import re
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
@@ -147,3 +148,39 @@ def test_unfit_functions_are_refused_before_the_start():
         data.map_reduce(lambda key, value: [])
     with pytest.raises(kf.KeyfoldError, match="can't be sent to workers"):
         data.map_reduce(lambda n: [(n, lock.locked())]).collect()
+
+
+@given(numbers=st.lists(st.integers(0, 99), max_size=60), run=runs)
+def test_order_by_sorts_each_keys_values_and_ties_keep_their_order(numbers, run):
+    def mapper(n):
+        yield n > 90, n
+
+    job = kf.from_data(numbers).map_reduce(mapper, gather, order_by=lambda n: -(n % 5))
+    expected = plain_loop(sorted(numbers, key=lambda n: -(n % 5)), mapper, gather)
+    assert job.collect(engine="inline", **run).rows() == expected
+
+
+def test_an_object_inside_a_tuple_is_taken_as_it_was_too():
+    class Box:
+        n = 0
+
+    def mapper(_):
+        box = Box()
+        for box.n in 1, 2:
+            yield 0, (box,)
+
+    job = kf.from_data([0]).map_reduce(mapper, lambda k, boxes: [(k, [b.n for (b,) in boxes])])
+    assert list(job) == [(0, [1, 2])]
+
+
+@pytest.mark.parametrize("make", [lambda: re.match("", ""), lambda: (threading.Lock(), 1)])
+def test_a_value_that_cannot_be_pickled_is_explained(make):
+    with pytest.raises(kf.KeyfoldError, match="must be picklable"):
+        kf.from_data([0]).map_reduce(lambda n: [(n, make())], gather).collect()
+
+
+def test_later_steps_see_text_among_objects_as_text_and_never_rank_tuples_as_text():
+    job = kf.from_data(["a", "b", 1]).map_reduce(lambda x: [(x, (5, x))])
+    assert list(job.filter("key = 'a'")) == [("a", (5, "a"))]
+    with pytest.raises(kf.KeyfoldError, match="can't be ranked"):
+        job.top(by="value").collect()

@@ -132,3 +132,12 @@ def test_an_aggregate_whose_states_differ_is_refused():
 
     with pytest.raises(kf.KeyfoldError, match=r"(?s)'s' is faulty.*merge\(\) gives"):
         kf.from_data({"x": [1]}).summarize(s=Faulty("x")).collect()
+
+
+def test_an_aggregate_that_looks_at_other_keys_is_refused():
+    class Share(Spread):
+        def finish(self, state):
+            return state["high"] / state["high"].sum()
+
+    with pytest.raises(kf.KeyfoldError, match="other keys"):
+        kf.from_data({"x": [1, 2]}).summarize(by="x", s=Share("x")).collect()

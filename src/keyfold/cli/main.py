@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,11 @@ from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError
 COMMANDS = {
     "summarize": "statistics by key or by period of time",
     "run": "run a mapper, combiner and reducer that are written in Python",
+    "filter": "keep some rows and columns, distinct rows, or a sample",
+    "grep": "search text, as grep does",
+    "trace": "follow the threads of events in which something happened",
+    "top": "the k best rows, overall or for each group",
+    "join": "join two or more inputs on a key",
 }
 
 
@@ -22,20 +28,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     name = _overview().parse_args(arguments[:1] or ["--help"]).command
     command = import_module(f"keyfold.cli.{name}")
     given = command_parser(name).parse_intermixed_args(arguments[1:])
+    failed = getattr(command, "FAILED", 1)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _stopping_on(signal.SIGTERM):
             _show_warnings_plainly()
             return int(command.run(given) or 0)
     except KeyfoldError as error:
-        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        return _fail(str(error), 2 if isinstance(error, UsageError) else failed)
     except BrokenPipeError:
         # The reader has all it wants. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        return _fail(str(error), 1)
-    except KeyboardInterrupt:
-        return _fail("Interrupted.", 128 + signal.SIGINT)
+        return _fail(str(error), failed)
+    except KeyboardInterrupt as stop:
+        return _fail("Interrupted.", 128 + (stop.args or [signal.SIGINT])[0])
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
@@ -67,6 +74,20 @@ class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         print("keyfold", import_module("importlib.metadata").version("keyfold"))
         parser.exit()
+
+
+@contextmanager
+def _stopping_on(number: signal.Signals) -> Iterator[None]:
+    """Unwind as for Ctrl-C, which ends the workers and removes unfinished files."""
+
+    def stop(*_: Any) -> None:
+        raise KeyboardInterrupt(number)
+
+    earlier = signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        signal.signal(number, earlier)
 
 
 def _show_warnings_plainly() -> None:

@@ -1,4 +1,4 @@
-"""Run a job file. It defines `mapper`, and optionally `combiner` and `reducer`;
+"""Run a job file. It defines `mapper`, and optionally `combiner`, `reducer` and `order_by`;
 or it defines `pipeline(data)`, which returns a Dataset.
 
 example:
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -17,7 +18,7 @@ from typing import TYPE_CHECKING
 
 import keyfold
 from keyfold.cli import shared
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, KeyfoldWarning, printable
 from keyfold.options import RunOptions
 
 if TYPE_CHECKING:
@@ -50,8 +51,16 @@ def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
     if "pipeline" not in defined:
         if "mapper" not in defined:
             raise KeyfoldError(f"{name} defines neither mapper(record) nor pipeline(data).")
+        for slip, role in ("reduce", "reducer"), ("combine", "combiner"):
+            is_own = getattr(defined.get(slip), "__module__", None) == module.__name__
+            if is_own and role not in defined:
+                message = f"{name} has no {role}. If {slip}() is meant as one, rename it."
+                warnings.warn(message, KeyfoldWarning, stacklevel=1)
         return data.map_reduce(
-            defined["mapper"], defined.get("reducer"), combiner=defined.get("combiner")
+            defined["mapper"],
+            defined.get("reducer"),
+            combiner=defined.get("combiner"),
+            order_by=defined.get("order_by"),
         )
     try:
         result = defined["pipeline"](data)

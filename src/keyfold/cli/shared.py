@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Collection, Iterator
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 from keyfold.errors import UsageError, printable
@@ -21,7 +24,7 @@ def add_inputs(parser: ArgumentParser) -> None:
 
 
 def add_shared_flags(parser: ArgumentParser) -> None:
-    _add_options(parser.add_argument_group("reading"), ReadOptions)
+    add_options(parser.add_argument_group("reading"), ReadOptions)
     before = parser.add_argument_group("before the pattern")
     before.add_argument(
         "--with", action="append", dest="columns", metavar="NAME=SQL", help="add a column"
@@ -31,14 +34,20 @@ def add_shared_flags(parser: ArgumentParser) -> None:
     writing.add_argument(
         "-o", "--output", metavar="PATH", help="a file, or DIR/ for a folder of parts"
     )
-    _add_options(writing, WriteOptions)
+    add_options(writing, WriteOptions)
+    add_run_flags(parser)
+
+
+def add_run_flags(parser: ArgumentParser) -> None:
     running = parser.add_argument_group("running")
-    _add_options(running, RunOptions)
+    add_options(running, RunOptions)
     running.add_argument("--explain", action="store_true", help="describe the stages, and stop")
 
 
-def _add_options(group: Any, options: type[Options]) -> None:
+def add_options(group: Any, options: type[Options], only: Collection[str] = ()) -> None:
     for name, flag in options.flags().items():
+        if only and name not in only:
+            continue
         how: dict[str, Any] = {"action": "store_const", "const": not getattr(options, name)}
         if flag.metavar:
             how = {"action": "append" if flag.repeated else "store", "metavar": flag.metavar}
@@ -61,19 +70,26 @@ def read(given: Namespace, stream_format: str = "csv") -> Dataset:
     limit_threads(given)
     from keyfold.dataset import read_inputs
 
-    options = ReadOptions.of(keywords(given, ReadOptions))
-    return prepared(read_inputs(given.inputs, options, stream_format), given)
+    data = read_inputs(given.inputs, ReadOptions.of(keywords(given, ReadOptions)), stream_format)
+    for step in preparations(given):
+        data = step(data)
+    return data
 
 
-def prepared(data: Dataset, given: Namespace) -> Dataset:
+def preparations(given: Namespace) -> Iterator[Callable[[Dataset], Dataset]]:
+    """What `--with` and `--where` ask for."""
     for assignment in given.columns or ():
         name, _, sql = assignment.partition("=")
         if not (name.strip() and sql.strip()):
             raise UsageError(f"--with takes NAME=SQL, not {printable(assignment)}.")
-        data = data.with_columns(**{name.strip(): sql})
+        yield methodcaller("with_columns", **{name.strip(): sql})
     for condition in given.where or ():
-        data = data.filter(condition)
-    return data
+        yield methodcaller("filter", condition)
+
+
+def names(text: str) -> list[str]:
+    """`A,B` is read as a row of CSV, so a name that holds a comma goes in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True)) or [text]
 
 
 def deliver(data: Dataset, given: Namespace) -> None:

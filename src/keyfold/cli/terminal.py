@@ -4,13 +4,13 @@ import sys
 
 import polars as pl
 
-from keyfold.core import sinks
-from keyfold.core.table import Form
 from keyfold.dataset import Dataset
 from keyfold.errors import printable
 from keyfold.formats.objects import as_text
 from keyfold.options import RunOptions
 from keyfold.running import running
+from keyfold.tables import sinks
+from keyfold.tables.table import Form
 
 _ROWS_SHOWN = 200
 _WIDEST_CELL = 80

@@ -31,7 +31,7 @@ class Block:
     def of(cls, content: pl.DataFrame | bytes) -> "Block":
         if isinstance(content, bytes):
             return cls(len(content), 0, None, content)
-        return cls(int(content.estimated_size()), content.height, content.schema, content)
+        return cls(footprint(content), content.height, content.schema, content)
 
     def frame(self) -> pl.DataFrame:
         if isinstance(self.content, pl.DataFrame):
@@ -49,6 +49,17 @@ class Block:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_file": None}  # a copy in a worker doesn't keep the file alive
+
+
+def footprint(frame: pl.DataFrame) -> int:
+    """Polars' estimate leaves out the 16 bytes of each text, which also hold a short one whole."""
+    total = 0
+    for column in frame:
+        size = int(column.estimated_size())
+        if column.dtype in (pl.String, pl.Binary):
+            size = 16 * len(column) + size * (size > 12 * len(column))
+        total += size
+    return total
 
 
 class Budget:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from keyfold.core.stage import Answers, Barrier, Flow, Stage, Stored
+from keyfold.core.stage import Answers, Barrier, Flow, Outline, Stage, Stored
 from keyfold.errors import printable
 from keyfold.options import RunOptions
 
@@ -38,7 +38,11 @@ def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tupl
             combines = combiner.does if combiner and options.combine else "none"
             sections.append(_section(name, inputs, answers, combines))
             return f"the output of stage {len(sections)}", steps
-        case Barrier((before,), _):
+        case Barrier(outline=Outline(name, mappers, answers)):
+            inputs = [_describe(mapper, sections, options) for mapper in mappers]
+            sections.append(_section(name, inputs, answers))
+            return f"the output of stage {len(sections)}", steps
+        case Barrier((before,)):
             origin, earlier = _describe(before, sections, options)
             return origin, earlier + steps
         case Barrier() | Stored():
@@ -50,7 +54,7 @@ def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tupl
 def _section(
     name: str, inputs: list[tuple[str, list[str]]], answers: Answers, combiner: str = ""
 ) -> _Section:
-    section = _Section(name)
+    section = _Section(name, [("why", answers.why)] * bool(answers.why))
     for origin, steps in inputs:
         section.lines += [("input", origin), *(("mapper", step) for step in steps)]
     if answers.mapper or not any(steps for _, steps in inputs):

@@ -2,24 +2,29 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import polars as pl
+
 from keyfold.core import shuffle
 from keyfold.core.blocks import Block, bundles, tie_to_file
+from keyfold.core.broadcast import Broadcast
 from keyfold.core.engine import Engine
-from keyfold.core.guesses import NO_GUESSES, Guesses
+from keyfold.core.guesses import NO_GUESSES
 from keyfold.core.progress import Progress
+from keyfold.core.scan import FileSplit
 from keyfold.core.side_files import SideFiles
 from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, StoredSplit
 from keyfold.core.stats import StageStats, Stats, tally
 from keyfold.core.task import Context, Outcome, Settings, Task
-from keyfold.core.verify import Verifier
+from keyfold.core.verify import Verifier, Work
 from keyfold.options import MB
 
 _WORTH_SHARING = 4 * MB
@@ -42,6 +47,9 @@ class Runner:
         """Where this run keeps its copy of a pipe."""
         return self._spools.setdefault(name, self._engine.scratch / f"input-{len(self._spools)}")
 
+    def broadcast(self, frame: pl.DataFrame) -> Broadcast:
+        return Broadcast(frame, self._engine.scratch)
+
     def stream(self, flow: Flow) -> Generator[Block]:
         """The flow's output, in order. No block is yielded that might be taken back."""
         with closing(self._run(flow)) as outcomes:
@@ -51,7 +59,8 @@ class Runner:
     def survey(self, flow: Flow) -> list[Block]:
         """Run a flow for the sake of planning. Its records count for nothing."""
         splits, steps, _ = self._resolve(flow)
-        outcomes = self._pass("survey", Verifier(splits), steps)
+        verifier = Verifier(splits)
+        outcomes = self._pass("survey", verifier, self._number_rows(verifier, steps))
         return [block for outcome in outcomes for block in outcome.blocks]
 
     def _run(
@@ -61,10 +70,11 @@ class Runner:
         splits, steps, reducing = self._resolve(flow)
         if stage:
             self.stats.begin(stage)
-        elif not reducing and not isinstance(flow.source, Stored | Barrier):
+        elif splits and isinstance(splits[0], FileSplit):
             stage = self.stats.begin(StageStats("map"))
         label = f"{reducing.name}: reduce" if reducing else stage.label if stage else "write"
         verifier, started = Verifier(splits), time.perf_counter()
+        steps = self._number_rows(verifier, steps)
         self._settle_types(verifier, steps)
         with closing(self._pass(label, verifier, steps, key)) as outcomes:
             for outcome in outcomes:
@@ -93,6 +103,20 @@ class Runner:
             self._behind_barriers[flow] = Stored([outcome.blocks for outcome in self._run(flow)])
         return self._behind_barriers[flow]
 
+    def _number_rows(self, verifier: Verifier, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        """A step that needs its rows' numbers gets them from a pass that counts."""
+        ready: tuple[Step, ...] = ()
+        for step in steps:
+            if step.numbered:
+                counts = []
+                if len(verifier.splits) > 1:
+                    counting = (*ready, tally("rows"), Step(_discard))
+                    self._settle_types(verifier, counting)
+                    counts = [o.tallies["rows"] for o in self._pass("count", verifier, counting)]
+                step = replace(step, run=partial(step.run, before=[0, *accumulate(counts)]))
+            ready += (step,)
+        return ready
+
     def _settle_types(self, verifier: Verifier, steps: tuple[Step, ...]) -> None:
         """The user's code must not run on a guess, so the steps before it get their own pass."""
         before = tuple(takewhile(lambda step: not step.python, steps))
@@ -108,16 +132,24 @@ class Runner:
         for mapper in stage.mappers:
             outcomes = self._run(mapper.then(*ending), stats, stage.key)
             sides.append([block for outcome in outcomes for block in outcome.blocks])
-        stats.bytes_shuffled = sum(block.size for blocks in sides for block in blocks)
+        stats.bytes_shuffled = shuffle.size_of(sides)
         count = self._partition_count(stage, stats)
         if count == 1 or not shuffle.has_rows(sides):
             return [shuffle.Partition(sides, stage.key)]
         cuts = shuffle.cuts_for(sides, stage.key, count)
+        if not stage.spread:
+            cuts = replace(cuts, alone=cuts.alone.clear())
         deal = Step(partial(shuffle.deal, key=stage.key, cuts=cuts))
         self._progress.begin(f"{stage.name}: shuffle", stats.bytes_shuffled)
         dealt = [self._deal(blocks, deal) for blocks in sides]
-        ranges = filter(shuffle.has_rows, shuffle.gather(dealt, len(cuts) + 1))
-        return [shuffle.Partition(sides, stage.key) for sides in ranges]
+        partitions: list[Split] = []
+        hot, share = cuts.of_one_key, max(stats.bytes_shuffled // count, 1)
+        for number, part in enumerate(shuffle.gather(dealt, cuts.count)):
+            if stage.spread and number in hot:
+                partitions += [shuffle.Partition(some, ()) for some in stage.spread(part, share)]
+            elif shuffle.has_rows(part):
+                partitions.append(shuffle.Partition(part, stage.key))
+        return partitions
 
     def _partition_count(self, stage: Stage, stats: StageStats) -> int:
         if not stage.key:
@@ -136,7 +168,7 @@ class Runner:
         share = sum(block.size for block in blocks) // self.options.workers
         waiting = deque(bundles(blocks, min(self._settings.room, max(share, MB))))
         blocks.clear()
-        work = ((StoredSplit(waiting.popleft()), NO_GUESSES) for _ in range(len(waiting)))
+        work = ((n, StoredSplit(waiting.popleft()), NO_GUESSES) for n in range(len(waiting)))
         dealt = []
         for outcome in self._execute((deal,), (), work):
             if outcome.failure:
@@ -151,13 +183,13 @@ class Runner:
         return verifier.outcomes(partial(self._execute, steps, key))
 
     def _execute(
-        self, steps: tuple[Step, ...], key: tuple[str, ...], work: Iterable[tuple[Split, Guesses]]
+        self, steps: tuple[Step, ...], key: tuple[str, ...], work: Work
     ) -> Generator[Outcome]:
         started: deque[Task] = deque()
 
         def tasks() -> Iterator[Task]:
-            for split, guesses in work:
-                started.append(Task(split, steps, self._settings, guesses, key))
+            for number, split, guesses in work:
+                started.append(Task(split, steps, self._settings, guesses, number, key))
                 yield started[-1]
 
         with closing(self._engine.run(tasks(), self._progress.report)) as outcomes:

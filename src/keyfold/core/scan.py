@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
-from keyfold.core.table import written
 from keyfold.core.task import ROW, Context
 from keyfold.formats.objects import as_text
-from keyfold.formats.reader import Extent, Reader, Span
+from keyfold.formats.reader import Batch, Extent, Reader, Span
 
 Path = tuple[str, ...]
 """A column of a file, and the fields that lead down into it."""
@@ -17,7 +17,7 @@ Path = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Projection:
-    """How one file's columns become the table's."""
+    """Where in one file each column of the scan's frames is."""
 
     reader: Reader
     paths: Mapping[str, Path]
@@ -29,6 +29,8 @@ class FileScan:
     projections: Sequence[Projection]
     dtypes: Mapping[str, pl.DataType]
     null: tuple[str, ...] = ()
+    late: frozenset[str] = frozenset()
+    """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
 
     @property
     def size(self) -> int:
@@ -79,27 +81,43 @@ class FileSplit:
         tallies, done = context.outcome.tallies, 0
         for projection in self.projections:
             extent = context.outcome.extent = Extent()
-            names = list(dict.fromkeys(path[0] for path in projection.paths.values()))
-            for batch in projection.reader.read(names, self.span, extent):
+            early = {n: path for n, path in projection.paths.items() if n not in self.scan.late}
+            late = {name: projection.paths[name] for name in sorted(self.scan.late)}
+            for batch in projection.reader.read(_tops(early), self.span, extent):
                 context.report(done + extent.bytes_done)
-                context.locate = batch.locate
+                context.locate, context.fetch = batch.locate, partial(self._fetch, batch, late)
                 tallies["records_read"] += batch.frame.height
-                yield self._projected(batch.frame, projection.paths)
+                rows = pl.int_range(batch.frame.height, dtype=pl.UInt32, eager=True).alias(ROW)
+                yield pl.DataFrame([rows, *self._projected(batch.frame, early)])
             tallies["blank_rows"] += extent.blank_rows
             done += projection.reader.size
         if self.first and not context.locate:
-            yield pl.DataFrame(schema={written(n): d for n, d in self.scan.dtypes.items()})
+            yield pl.DataFrame(schema=self.scan.dtypes)
 
-    def _projected(self, frame: pl.DataFrame, paths: Mapping[str, Path]) -> pl.DataFrame:
-        columns = [pl.int_range(frame.height, dtype=pl.UInt32, eager=True).alias(ROW)]
+    def _fetch(self, batch: Batch, paths: Mapping[str, Path], rows: pl.Series) -> list[pl.Series]:
+        assert batch.fetch
+        return self._projected(batch.fetch(_tops(paths), rows), paths)
+
+    def _projected(self, frame: pl.DataFrame, paths: Mapping[str, Path]) -> list[pl.Series]:
+        columns = []
         for name, (top, *fields) in paths.items():
             column, dtype = frame[top], self.scan.dtypes[name]
             for field in fields:
                 column = column.struct.unnest()[field]
             if column.dtype != dtype:
                 column = as_text(column) if dtype == pl.String else column.cast(dtype)
-            columns.append(_blanked(column, self.scan.null).alias(written(name)))
-        return pl.DataFrame(columns)
+            columns.append(_blanked(column, self.scan.null).alias(name))
+        return columns
+
+
+def fetch_late(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        # Without a batch, this is the empty frame that shows all columns.
+        yield frame.hstack(context.fetch(frame[ROW])) if context.fetch else frame
+
+
+def _tops(paths: Mapping[str, Path]) -> list[str]:
+    return list(dict.fromkeys(path[0] for path in paths.values()))
 
 
 def _blanked(column: pl.Series, null: tuple[str, ...]) -> pl.Series:

@@ -11,11 +11,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from keyfold.core.blocks import Block, bundles, concat
-from keyfold.core.ranges import choose_cuts, sample_keys, scatter, sortable
+from keyfold.core.ranges import Cuts, sample_keys
+from keyfold.core.stage import Sides
 from keyfold.core.task import Context
-
-Sides = Sequence[Sequence[Block]]
-"""Blocks for each input of a stage. No input is without one, so that its columns are known."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,19 @@ class KeyRange:
         """The rows in input order: in one frame, or for one huge key in several."""
         return map(concat, bundles(self.sides[side], self.room))
 
+    @property
+    def fits(self) -> bool:
+        return size_of(self.sides) <= self.room
+
+    def sorted_frames(self, by: tuple[str, ...], context: Context) -> Iterator[pl.DataFrame]:
+        """The secondary sort: the rows in order of the key and further columns, ties as they came.
+
+        One huge key is sorted on disk, by the shuffle itself.
+        """
+        for part in Partition(self.sides, by if len(by) > 1 else ()).read(context):
+            for frame in part.frames():
+                yield frame.sort(by, nulls_last=True, maintain_order=True)
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -39,7 +50,7 @@ class Partition:
 
     @property
     def size(self) -> int:
-        return sum(block.size for blocks in self.sides for block in blocks)
+        return size_of(self.sides)
 
     def read(self, context: Context) -> Iterator[KeyRange]:
         room = context.settings.room
@@ -48,35 +59,33 @@ class Partition:
             return
         # Too large: cut again. Each cut's own key gets a range to itself, which ends the
         # recursion even when one key holds nearly every row.
-        cuts = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 64))
-        count = 2 * len(cuts) + 1
-        dealt = []
-        for blocks in self.sides:
-            rounds = []
-            for frame in map(concat, bundles(blocks, room)):
-                keys = sortable(frame, self.key)
-                numbers = cuts.search_sorted(keys, "left") + cuts.search_sorted(keys, "right")
-                rounds.append([context.store.put(part) for part in scatter(frame, numbers, count)])
-            dealt.append(rounds)
-        for number, sides in enumerate(gather(dealt, count)):
+        last = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 64)).last
+        cuts = Cuts(last, alone=last)
+        dealt = [
+            [
+                list(map(context.store.put, cuts.scatter(concat(bundle), self.key)))
+                for bundle in bundles(blocks, room)
+            ]
+            for blocks in self.sides
+        ]
+        for number, sides in enumerate(gather(dealt, cuts.count)):
             if has_rows(sides) or not number:
-                is_one_key = number % 2 or not len(cuts)
+                is_one_key = number % 2 or not len(last)
                 yield from Partition(sides, () if is_one_key else self.key).read(context)
 
 
-def cuts_for(sides: Sides, key: Sequence[str], count: int) -> pl.Series:
+def cuts_for(sides: Sides, key: Sequence[str], count: int) -> Cuts:
     def sample(block: Block) -> pl.Series:
         return sample_keys(block.frame(), key) if block.sample is None else block.sample
 
-    return choose_cuts(((sample(block), block.size) for side in sides for block in side), count)
+    return Cuts.choose(((sample(block), block.size) for side in sides for block in side), count)
 
 
 def deal(
-    frames: Iterator[pl.DataFrame], context: Context, *, key: Sequence[str], cuts: pl.Series
+    frames: Iterator[pl.DataFrame], context: Context, *, key: Sequence[str], cuts: Cuts
 ) -> Iterator[pl.DataFrame]:
     """The partition step: yields exactly one frame for each range."""
-    frame = pl.concat(frames)
-    yield from scatter(frame, cuts.search_sorted(sortable(frame, key), "left"), len(cuts) + 1)
+    yield from cuts.scatter(pl.concat(frames), key)
 
 
 def gather(dealt: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:
@@ -90,3 +99,7 @@ def gather(dealt: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides
 
 def has_rows(sides: Sides) -> bool:
     return any(block.rows for blocks in sides for block in blocks)
+
+
+def size_of(sides: Sides) -> int:
+    return sum(block.size for blocks in sides for block in blocks)

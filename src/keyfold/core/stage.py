@@ -9,7 +9,7 @@ a reducer and the mappers after it run in one task.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -20,18 +20,23 @@ from keyfold.core.blocks import Block
 if TYPE_CHECKING:
     from keyfold.core.task import Context
 
+Sides = Sequence[Sequence[Block]]
+"""Blocks for each input of a stage. No input is without one, so that its columns are known."""
+
 
 @dataclass(frozen=True)
 class Step:
     """Turns a stream of batches into another. A batch is a frame, except between Python steps."""
 
-    run: Callable[[Iterator[Any], Context], Iterator[Any]]
+    run: Callable[..., Iterator[Any]]
     does: str = ""
     """For `--explain`. Plumbing says nothing."""
     python: bool = False
     """It calls the user's Python, so it needs a process of its own and can't be taken back."""
     guesses: bool = False
     """It guesses column types."""
+    numbered: bool = False
+    """It takes `before`: for each task, how many rows reach this step in the tasks before it."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,17 @@ class Answers:
     emits: str
     reducer: str = "none, so there is no shuffle"
     output: str = "what the mapper emits, in input order"
+    why: str = ""
+    """Where there was a choice of method."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A stage that is planned only once some of its inputs are known."""
+
+    name: str
+    inputs: tuple[Flow, ...]
+    answers: Answers
 
 
 class Split(Protocol):
@@ -84,6 +100,8 @@ class Stage:
     key: tuple[str, ...]
     reducer: Step
     answers: Answers
+    spread: Callable[[Sides, int], Iterable[Sides]] | None = None
+    """Cuts one hot key's blocks into shares of about a size, if tasks can reduce them apart."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +111,8 @@ class Barrier:
     inputs: tuple[Flow, ...]
     plan: Callable[..., Flow]
     """Takes one `Stored` for each input."""
+    outline: Outline | None = None
+    """For `--explain`, if the plan does more than pass its one input on."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +128,27 @@ class Stored:
     @property
     def blocks(self) -> list[Block]:
         return [block for blocks in self.tasks for block in blocks]
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+    @property
+    def schema(self) -> pl.Schema:
+        return self.blocks[0].schema or pl.Schema()
+
+    def parted(self, column: str) -> tuple[Stored, Stored]:
+        """Tasks can emit two kinds of frames. These are the ones with a column, and the others."""
+
+        def kind(marked: bool) -> Stored:
+            return Stored(
+                [[b for b in task if (column in (b.schema or ())) == marked] for task in self.tasks]
+            )
+
+        return kind(True), kind(False)
+
+    def followed_by(self, flow: Flow) -> Flow:
+        return Flow(Barrier((flow,), lambda rest: Flow(Stored(self.tasks + rest.tasks))))
 
     def splits(self) -> list[Split]:
         return [StoredSplit(blocks) for blocks in self.tasks if blocks]

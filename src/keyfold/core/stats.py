@@ -44,6 +44,8 @@ class Stats:
     def __init__(self) -> None:
         self.tallies: Counter[str] = Counter()
         self.counters: Counter[str] = Counter()
+        self.joins: list[str] = []
+        """The strategy that each join came to use."""
         self._stages: list[StageStats] = []
         self._started = time.perf_counter()
 
@@ -78,6 +80,7 @@ class Stats:
             "bytes_shuffled": sum(stage.bytes_shuffled for stage in self._stages),
             "seconds": round(time.perf_counter() - self._started, 6),
             "counters": dict(sorted(self.counters.items())),
+            "joins": self.joins,
             "stages": list(map(asdict, self._stages)),
         }
 

@@ -63,17 +63,21 @@ class Context:
     settings: Settings
     store: Store
     guesses: Guesses
+    number: int
+    """The split's place among its flow's, from 0."""
     report: Callable[[int], None]
     """Tells the progress bar how many bytes of the split are done."""
     outcome: Outcome = field(default_factory=Outcome)
     locate: Callable[[int], Place] | None = None
+    fetch: Callable[[pl.Series], list[pl.Series]] | None = None
+    """Gives the columns that the scan put off, for some rows of the batch that it last read."""
 
     def place(self, frame: pl.DataFrame, row: int) -> Place | None:
         """Where a row of the current frame came from, if that was a file."""
         return self.locate(frame[ROW][row]) if self.locate and ROW in frame.columns else None
 
 
-running: ContextVar[Context] = ContextVar("the running task")
+running: ContextVar[Context | None] = ContextVar("the running task")
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ class Task:
     steps: tuple[Step, ...]
     settings: Settings
     guesses: Guesses
+    number: int
     key: tuple[str, ...] = ()
     """The columns by which its output will be shuffled."""
 
@@ -92,7 +97,7 @@ class Task:
     def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
         guesses = self.guesses
         while True:
-            context = Context(self.settings, store, guesses, report)
+            context = Context(self.settings, store, guesses, self.number, report)
             token = running.set(context)
             try:
                 with _rare_collections() if self.python else nullcontext():

@@ -16,7 +16,8 @@ from keyfold.core.task import Outcome, TypeMismatch
 from keyfold.errors import KeyfoldError, RecordError
 from keyfold.formats.reader import Extent
 
-Execute = Callable[[Iterable[tuple[Split, Guesses]]], Generator[Outcome]]
+Work = Iterable[tuple[int, Split, Guesses]]
+Execute = Callable[[Work], Generator[Outcome]]
 
 
 class Verifier:
@@ -56,8 +57,8 @@ class Verifier:
                 error.place = replace(place, line=place.line + before, after=0)
             raise
 
-    def _work(self, indexes: Iterable[int]) -> Iterator[tuple[Split, Guesses]]:
-        return ((self.splits[index], dict(self._guesses)) for index in indexes)
+    def _work(self, indexes: Iterable[int]) -> Work:
+        return ((index, self.splits[index], dict(self._guesses)) for index in indexes)
 
     def _aligned(
         self, index: int, outcome: Outcome, previous: Extent | None, execute: Execute

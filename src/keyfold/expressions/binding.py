@@ -8,7 +8,6 @@ from datetime import date, datetime
 
 import polars as pl
 
-from keyfold.core.table import Columns, Form, View
 from keyfold.errors import UsageError
 from keyfold.expressions.tree import (
     Rebuild,
@@ -21,9 +20,10 @@ from keyfold.expressions.tree import (
     tree_of,
     value_of,
 )
+from keyfold.tables.table import Columns, Form, View
 
 EQUALITY = {"Eq", "NotEq", "EqValidity", "NotEqValidity"}
-_ORDER = {"Lt", "LtEq", "Gt", "GtEq", "Boolean.IsBetween"}
+ORDER = {"Lt", "LtEq", "Gt", "GtEq", "Boolean.IsBetween"}
 _CHOICE = {"Coalesce", "FillNull"}
 _EXTREME = {"MinHorizontal", "MaxHorizontal"}
 _MEMBERSHIP = {"IsIn", "Boolean.IsIn"}
@@ -75,8 +75,8 @@ class Binder:
         return rebuild(self._operands(name, operands, form))
 
     def _operands(self, name: str, operands: list[Tree], form: Form) -> list[Tree]:
-        if name in EQUALITY | _ORDER:
-            return self._compared(operands, ordered=name in _ORDER)
+        if name in EQUALITY | ORDER:
+            return self._compared(operands, ordered=name in ORDER)
         if name in _CHOICE | _EXTREME:
             undecided = form == Form.VALUE and name in _EXTREME
             return self._alike(operands, Form.RANKED if undecided else form)
@@ -99,6 +99,8 @@ class Binder:
         return [tree or self.bind(o, form) for o, tree in zip(operands, bound, strict=True)]
 
     def _compared(self, operands: list[Tree], ordered: bool) -> list[Tree]:
+        if ordered and any(found[0] in ORDER for found in map(operation, operands) if found):
+            raise UsageError("Comparisons don't chain. Write a < b and b < c, or use between.")
         literals = [o for o in operands if is_a("Literal", o)]
         if len(literals) != len(operands) - 1:
             return self._alike(operands, Form.RANKED if ordered else Form.VALUE)

@@ -7,12 +7,12 @@ from contextlib import suppress
 import polars as pl
 from polars.exceptions import PolarsError
 
-from keyfold.core.table import Columns
 from keyfold.core.task import Context, TypeMismatch
 from keyfold.errors import UsageError, excerpt, first_line
 from keyfold.expressions.binding import Binder
 from keyfold.expressions.guards import guarded
 from keyfold.expressions.tree import Schema, expr_of, is_a, tree_of
+from keyfold.tables.table import Columns
 
 _QUOTED_OR_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?P<word>[^\W\d][\w.]*+)(?!\s*\()""")
 

@@ -4,15 +4,17 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.expressions.binding import EQUALITY
+from keyfold.expressions.binding import EQUALITY, ORDER
 from keyfold.expressions.tree import (
     Schema,
     Tree,
     dtype_of,
     expr_of,
+    is_a,
     map_children,
     operation,
     tree_of,
+    value_of,
 )
 
 _CAN_OVERFLOW = {"Plus", "Minus", "Mul", "Multiply", "Negate", "Abs", "SumHorizontal"}
@@ -25,6 +27,8 @@ def guarded(tree: Tree, schema: Schema) -> Tree:
         return map_children(tree, partial(guarded, schema=schema))
     name, operands, rebuild = found
     operands = [guarded(operand, schema) for operand in operands]
+    if name in EQUALITY | ORDER:
+        operands = [_nan_as_missing(operand, schema) for operand in operands]
     tree = rebuild(operands)
 
     def computed_as(dtype: pl.DataType) -> pl.Expr:
@@ -36,6 +40,8 @@ def guarded(tree: Tree, schema: Schema) -> Tree:
             return tree_of(computed_as(pl.Decimal(38, 0)).cast(pl.Int128))
         return tree_of(computed_as(pl.Int128()).cast(pl.Int64))
     if name == "Pow.Generic" and dtype_of(tree, schema).is_integer():
+        if not is_a("Literal", operands[1]) or value_of(operands[1]) < 0:
+            return tree_of(computed_as(pl.Float64()))
         in_range = computed_as(pl.Float64()).cast(pl.Int64).is_not_null()
         return tree_of(pl.when(in_range).then(computed_as(pl.Int64())))
     if name == "Round" and "Sql" in tree["Function"]["function"]:
@@ -45,3 +51,9 @@ def guarded(tree: Tree, schema: Schema) -> Tree:
     if name in EQUALITY and [dtype_of(o, schema) for o in operands].count(pl.String()) == 1:
         return tree_of(computed_as(pl.String()))
     return tree
+
+
+def _nan_as_missing(tree: Tree, schema: Schema) -> Tree:
+    """Polars ranks 0 / 0 above every number. Columns have had their NaNs removed already."""
+    computed = operation(tree) and dtype_of(tree, schema).is_float()
+    return tree_of(expr_of(tree).fill_nan(None)) if computed else tree

@@ -47,8 +47,9 @@ def _own_files(folder: Path) -> set[str]:
 
 @contextmanager
 def new_file(name: str, overwrite: bool) -> Iterator[BinaryIO]:
-    if os.path.exists(name) and not os.path.isfile(name):  # a device or a named pipe
-        with open(name, "wb") as stream:
+    is_stream = os.path.exists(name) and not os.path.isfile(name)  # a device or a named pipe
+    if is_stream or name in ("/dev/stdout", "/dev/stderr"):
+        with open(name, "ab") as stream:
             yield stream
         return
     with _staging(name, overwrite) as staged, staged.open("wb") as file:

@@ -9,14 +9,15 @@ import polars as pl
 from keyfold.errors import UsageError, first_line
 from keyfold.formats.kinds import Cells, Kind
 
-DATE_START = r"^\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})"
+DATE_START = r"^\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{4})"
 
 _ZONE = r" ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
 _SHAPE = re.compile(
     rf"""
     (?: \d{{4}} (?P<year_first>[-/]) \d\d? (?P=year_first) \d\d?
-      | \d\d? (?P<year_last>[-/.]) \d\d? (?P=year_last) \d{{4}} )
-    (?: (?P<gap>[T ]) \d\d?:\d\d (?P<seconds>:\d\d (?P<fraction>\.\d+)?)?
+      | \d\d? (?P<year_last>[-/.]) \d\d? (?P=year_last) \d{{4}}
+      | \d\d? (?P<named_month>[-/]) [A-Za-z]{{3}} (?P=named_month) \d{{4}} )
+    (?: (?P<gap>[T :]) \d\d?:\d\d (?P<seconds>:\d\d (?P<fraction>\.\d+)?)?
         (?P<half_day>[ ]?[AaPp][Mm])? (?P<zone>{_ZONE.replace(" ", "[ ]")})? )?
     """,
     re.VERBOSE,
@@ -47,9 +48,9 @@ class Dates(Kind):
         if self.format and self.timed >= bool(_TIME_DIRECTIVE.search(self.format)):
             values = self._parse_custom(text, self.format)
         elif first is not None and (format := self._format_for(str(first))):
-            # Most columns have one format. Polars would read 01/02/03 as the year 1 or 3.
-            values = self._parse_as(text, *format)
-            values = values.scatter((values.dt.year() < 1000).arg_true(), None)
+            values = self._parse_as(text, *format)  # most columns have one format
+        # Polars would read 01/02/03 as the year 1 or 3.
+        values = values.scatter((values.dt.year() < 1000).arg_true(), None)
         if values.null_count() > text.null_count():
             rest = (values.is_null() & text.is_not_null()).arg_true()
             self._parse_by_shape(values, rest, text.gather(rest))
@@ -74,6 +75,8 @@ class Dates(Kind):
             return None
         if shape["year_first"]:
             format = shape["year_first"].join(["%Y", "%m", "%d"])
+        elif shape["named_month"]:
+            format = shape["named_month"].join(["%d", "%b", "%Y"])
         else:
             parts = ["%m", "%d", "%Y"] if self.order == "month" else ["%d", "%m", "%Y"]
             format = shape["year_last"].join(parts)

@@ -6,8 +6,9 @@ keeps Polars' reading only once it is proved regular, and otherwise goes through
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
@@ -17,7 +18,7 @@ from keyfold.errors import Place, RecordError
 from keyfold.formats.files import InputFile
 from keyfold.formats.lines import Chunk, LineReader
 from keyfold.formats.reader import Batch, frame_of
-from keyfold.options import MB, ReadOptions
+from keyfold.options import KB, MB, ReadOptions
 
 LONGEST_FIELD = 128 * MB
 _LINES_TO_LOOK_AHEAD = 200
@@ -35,10 +36,17 @@ class DelimitedReader(LineReader):
         self.delimiter = options.delimiter or ("\t" if file.format == "tsv" else ",")
         self.columns = dict.fromkeys(self._read_header(options.header), pl.String())
         self.untyped = frozenset(self.columns)
+        self._filler = f"{self.delimiter * (len(self.columns) - 1)}\n".encode()
+        self._positions = {name: position for position, name in enumerate(self.columns)}
         delimiter = rf"\x{ord(self.delimiter):02x}"
         field = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\r\n{delimiter}]*)'
         self._regular_record = rf"{field}(?:{delimiter}{field}){{{len(self.columns) - 1}}}"
         self._blank_row = rf"(?:\A|\n)[ \t{delimiter}]*\r?\n|(?:\A|\n)[ \t{delimiter}]+\z"
+
+    def fetches_cheaply(self) -> bool:
+        """Where there are quotes, a row can't be found by its line."""
+        with self.file.open() as stream:
+            return b'"' not in stream.read(self.body + 64 * KB)[self.body :]
 
     def _read_header(self, named: bool) -> list[str]:
         with self.file.open() as stream:
@@ -75,32 +83,51 @@ class DelimitedReader(LineReader):
             _close_quote(chunk)
         with suppress(pl.exceptions.PolarsError):
             if (frame := self._parse_regular(chunk, names, quoted)) is not None:
-                return Batch(frame, lambda row: self._locate(chunk, row))
+                fetch = partial(self._fetch, chunk, quoted)
+                return Batch(frame, partial(self._locate, chunk), fetch)
         return self._parse_irregular(chunk, names)
 
-    def _parse_regular(
-        self, chunk: Chunk, names: Sequence[str], quoted: bool
-    ) -> pl.DataFrame | None:
-        data, added = chunk.for_polars()
-        positions = {name: str(position) for position, name in enumerate(self.columns)}
-        last = str(len(positions) - 1)
+    def _by_polars(
+        self, data: bytes, skip: int, names: Iterable[str], quoted: bool
+    ) -> pl.DataFrame:
+        positions = {name: str(self._positions[name]) for name in names}
         frame = (
             pl.scan_csv(
                 data,
                 has_header=False,
-                skip_lines=added,
-                schema=dict.fromkeys(positions.values(), pl.String),
+                schema=dict.fromkeys(map(str, range(len(self.columns))), pl.String),
                 separator=self.delimiter,
                 quote_char='"' if quoted else None,
                 null_values=[""] if quoted else None,
             )
-            .select(sorted({last, *(positions[name] for name in names)}))
+            .select(positions.values())
             .collect()
+            .slice(skip)
         )
+        return pl.DataFrame({name: frame[position] for name, position in positions.items()})
+
+    def _fetch(
+        self, chunk: Chunk, quoted: bool, names: Sequence[str], rows: pl.Series
+    ) -> pl.DataFrame:
+        if rows.is_empty():
+            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        data, skip = chunk.for_polars(self._filler)
+        if quoted or len(rows) > chunk.lines // 3:
+            return self._by_polars(data, skip, names, quoted)[rows]
+        lines = pl.read_lines(data).to_series().gather(rows + skip)
+        return self._by_polars(
+            self._filler + lines.str.join("\n").item().encode(), 1, names, quoted
+        )
+
+    def _parse_regular(
+        self, chunk: Chunk, names: Sequence[str], quoted: bool
+    ) -> pl.DataFrame | None:
+        data, last = chunk.data, next(reversed(self.columns))
+        frame = self._by_polars(*chunk.for_polars(self._filler), [*names, last], quoted)
         # If every row reaches the last column, none is short or blank. If the delimiters then
         # add up, none is long either.
         filled = not frame[last].has_nulls() and not (frame[last] < "!").any()
-        delimiters = frame.height * (len(positions) - 1)
+        delimiters = frame.height * (len(self.columns) - 1)
         if filled and not quoted and chunk.count(self.delimiter) == delimiters:
             if b"\r" in data and _contains(chunk, r"\r(?:[^\n]|\z)"):
                 return None
@@ -109,7 +136,7 @@ class DelimitedReader(LineReader):
         chunk.lines = chunk.count("\n") if quoted else frame.height
         if quoted and b"\r" in data and _contains(chunk, r"\r[^\n]"):
             chunk.lines = len(chunk.data.splitlines())
-        return frame_of({name: frame[positions[name]] for name in names}, frame.height)
+        return frame_of({name: frame[name] for name in names}, frame.height)
 
     def _is_regular(self, chunk: Chunk) -> bool:
         record = self._regular_record
@@ -124,11 +151,16 @@ class DelimitedReader(LineReader):
                     chunk.place(line, text),
                     "A field that holds the delimiter needs quotes around it.",
                 )
-        positions = {name: position for position, name in enumerate(self.columns)}
-        cells = ([row.fields[positions[name]] or None for row in records] for name in names)
-        columns = (pl.Series(texts, dtype=pl.String) for texts in cells)
-        frame = frame_of(dict(zip(names, columns, strict=True)), len(records))
-        return Batch(frame, lambda row: chunk.place(*records[row][:2]))
+
+        def frame(names: Sequence[str], rows: Sequence[_Record]) -> pl.DataFrame:
+            cells = {n: [row.fields[self._positions[n]] or None for row in rows] for n in names}
+            return frame_of({n: pl.Series(cells[n], dtype=pl.String) for n in names}, len(rows))
+
+        return Batch(
+            frame(names, records),
+            lambda row: chunk.place(*records[row][:2]),
+            lambda later, rows: frame(later, [records[row] for row in rows]),
+        )
 
     def _locate(self, chunk: Chunk, row: int) -> Place:
         line, text, _ = next(islice(self._records(chunk), row, None))

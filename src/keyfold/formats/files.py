@@ -15,7 +15,7 @@ from keyfold.errors import KeyfoldError, first_line, printable
 from keyfold.formats import compression
 from keyfold.options import ReadOptions
 
-STANDARD_STREAM = "-"
+STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
 SUCCESS_MARKER = "_SUCCESS"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
 
@@ -117,8 +117,11 @@ def find(
                 format = "csv"
             with path.open("rb") as file:
                 codec = compression.by_content(file.read(16))
-            label = "standard input" if name == STANDARD_STREAM else name
-            size, format = path.stat().st_size, options.format or format
+            label = STANDARD_INPUT if name == STANDARD_STREAM else name
+            size, format = (
+                path.stat().st_size,
+                "text" if options.pattern else options.format or format,
+            )
         except OSError as error:
             raise KeyfoldError(f"Can't read {printable(name)}: {error.strerror}.") from None
         found.append(InputFile(label, str(path.absolute()), size, format, codec, options.encoding))

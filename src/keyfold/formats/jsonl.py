@@ -1,6 +1,8 @@
 """JSON Lines. It has no header, so its columns come from a survey of every record."""
 
 import json
+import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import islice
@@ -14,7 +16,7 @@ from keyfold.formats.reader import Batch
 
 _EXACT_IN_A_FLOAT = 2**53
 _DIGITS = pl.Binary()
-"""Stands for a field with fractions and huge numbers. It is read as text, so no id is rounded."""
+"""Stands for numbers among text, or huge ones among fractions. They are typed as in CSV."""
 _NUMBERS = (pl.Int64(), pl.Float64(), pl.Int128(), _DIGITS)
 
 
@@ -24,7 +26,7 @@ class JsonReader(LineReader):
         chunk.lines = chunk.count("\n")
         try:
             frame = pl.read_ndjson(chunk.for_polars()[0], infer_schema_length=None)
-            fields = {column.name: _field_type(column) for column in frame}
+            fields = {column.name: _field_type(column, chunk) for column in frame}
         except pl.exceptions.PolarsError:
             # Polars gives up on a field whose shape varies, and doesn't say where JSON is broken.
             return merge_fields(_record_type(record) for record in _records(chunk))
@@ -32,7 +34,7 @@ class JsonReader(LineReader):
 
     def adopt(self, fields: pl.Struct, as_text: Iterable[str]) -> None:
         found = fields.to_schema()
-        self.untyped = frozenset(name for name in found if found[name] == _DIGITS)
+        self.untyped = frozenset(_untyped(fields))
         self.columns = {name: _readable(dtype) for name, dtype in found.items()}
         self.columns |= dict.fromkeys(as_text, pl.String())
 
@@ -44,6 +46,8 @@ class JsonReader(LineReader):
         except pl.exceptions.PolarsError:
             rewritten = "\n".join(map(json.dumps, _records(chunk)))  # without NaN
             frame = pl.read_ndjson(rewritten.encode() or b"\n", schema=schema)
+        unended = not chunk.data.endswith(b"\n")
+        chunk.blank_rows = chunk.lines + unended - frame.height
 
         def locate(row: int) -> Place:
             return chunk.place(*next(islice(_lines(chunk), row, None)))
@@ -69,7 +73,15 @@ def _merge(a: Any, b: Any) -> Any:
         return b if a == pl.Null else a
     if a in _NUMBERS and b in _NUMBERS:
         return (b if a == pl.Int64 else a) if pl.Int64 in (a, b) else _DIGITS
-    return pl.String()
+    return _DIGITS if a in _NUMBERS or b in _NUMBERS else pl.String()
+
+
+def _untyped(fields: pl.Struct) -> Iterator[str]:
+    for field in fields.fields:
+        if isinstance(field.dtype, pl.Struct):
+            yield from (f"{field.name}.{name}" for name in _untyped(field.dtype))
+        elif field.dtype == _DIGITS:
+            yield field.name
 
 
 def _readable(dtype: Any) -> pl.DataType:
@@ -80,11 +92,19 @@ def _readable(dtype: Any) -> pl.DataType:
     return pl.String() if dtype in (_DIGITS, pl.Null, pl.Struct({})) else dtype
 
 
-def _field_type(column: pl.Series) -> pl.DataType:
+def _field_type(column: pl.Series, chunk: Chunk) -> pl.DataType:
     if isinstance(column.dtype, pl.Struct) and column.dtype.fields:
-        return pl.Struct({field.name: _field_type(field) for field in column.struct.unnest()})
+        return pl.Struct(
+            {field.name: _field_type(field, chunk) for field in column.struct.unnest()}
+        )
     if column.dtype.is_numeric() and (column.cast(pl.Float64).abs() >= _EXACT_IN_A_FLOAT).any():
         return _DIGITS if column.dtype.is_float() else pl.Int128()
+    if column.dtype == pl.String and column.cast(pl.Float64, strict=False).count():
+        # Polars doesn't tell whether it made text of some numbers.
+        name = json.dumps(column.name, ensure_ascii=False).encode()
+        return (
+            _DIGITS if re.search(re.escape(name) + rb"\s*:\s*[-0-9]", chunk.data) else pl.String()
+        )
     return column.dtype
 
 
@@ -114,7 +134,9 @@ def _lines(chunk: Chunk) -> Iterator[tuple[int, bytes]]:
 def _records(chunk: Chunk) -> Iterator[dict[str, Any]]:
     for index, line in _lines(chunk):
         try:
-            record = json.loads(chunk.decode(index, line), parse_constant=_constant)
+            record = json.loads(
+                chunk.decode(index, line), parse_constant=_float, parse_float=_float
+            )
             if not isinstance(record, dict):
                 raise ValueError("it isn't enclosed in { }")
         except (ValueError, RecursionError) as error:
@@ -126,7 +148,7 @@ def _records(chunk: Chunk) -> Iterator[dict[str, Any]]:
         yield record
 
 
-def _constant(word: str) -> None:
-    """Python's `json` writes NaN, which is a missing value."""
-    if word != "NaN":
-        raise ValueError(f"JSON has no {word}")
+def _float(text: str) -> float | str | None:
+    """Python's `json` writes NaN, which is missing, and Infinity, which Polars takes as text."""
+    number = float(text)
+    return number if math.isfinite(number) else None if math.isnan(number) else text

@@ -48,9 +48,9 @@ class Chunk:
             place = self.place(index, line)
             raise RecordError("This line is not valid UTF-8.", place, ENCODING_ADVICE) from None
 
-    def for_polars(self) -> tuple[bytes, int]:
-        """The data as Polars will take it literally, and how many lines to skip at its start."""
-        return (b"\n" + self.data, 1) if _MISTAKEN_START.match(self.data) else (self.data, 0)
+    def for_polars(self, filler: bytes = b"\n") -> tuple[bytes, int]:
+        """The data as Polars will take it literally, and how many lines were put before it."""
+        return (filler + self.data, 1) if _MISTAKEN_START.match(self.data) else (self.data, 0)
 
     def count(self, character: str) -> int:
         if len(self.data) < 256 * KB or _MISTAKEN_START.match(self.data):

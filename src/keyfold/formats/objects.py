@@ -100,6 +100,17 @@ def as_text(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, texts, pl.String)
 
 
+def as_plain_text(column: pl.Series) -> pl.Series:
+    """As a user would write a value in a condition: text among objects gets no quotes."""
+    if column.dtype != OBJECTS:
+        return as_text(column)
+    texts = (
+        v if v is None or isinstance(v, str) else to_json(v).strip('"')
+        for v in python_values(column)
+    )
+    return pl.Series(column.name, texts, pl.String)
+
+
 def to_json(value: Any) -> str:
     try:
         text = _plain_json(value)

@@ -38,6 +38,8 @@ class Batch:
     frame: pl.DataFrame
     locate: Callable[[int], Place]
     """Finds a row of the frame in the file. It may be slow: only messages need it."""
+    fetch: Callable[[Sequence[str], pl.Series], pl.DataFrame] | None = None
+    """Gives further columns for some of the rows."""
 
 
 class Reader(ABC):
@@ -48,6 +50,10 @@ class Reader(ABC):
     columns: dict[str, pl.DataType]
     untyped: frozenset[str] = frozenset()
     """The text columns whose values may turn out to be numbers or dates."""
+
+    def fetches_cheaply(self) -> bool:
+        """Whether `Batch.fetch` exists, and beats reading all columns at once if rows are few."""
+        return False
 
     @abstractmethod
     def spans(self, size: int) -> list[Span]:

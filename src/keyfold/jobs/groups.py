@@ -1,8 +1,8 @@
 """Pairs on their way through the shuffle. A row holds a key's bytes, and a run of its values."""
 
 import pickle
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -11,10 +11,11 @@ import polars as pl
 from keyfold.core.shuffle import KeyRange
 from keyfold.core.task import Context
 from keyfold.jobs import keys
+from keyfold.jobs.blame import Feed, Records
 from keyfold.jobs.pairs import IMMUTABLE, as_pair, taken
 from keyfold.pickling import dump_each
 
-KEY, RUN = "key", "run"
+KEY, ORDER, RUN = "key", "order", "run"
 
 _VALUES_IN_A_RUN = 10_000
 """A reducer's values are unpickled one run at a time."""
@@ -24,7 +25,8 @@ _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
 class Groups:
     """Pairs by key. Each key's values are in the order in which they were yielded."""
 
-    def __init__(self) -> None:
+    def __init__(self, order_by: Callable[[Any], Any] | None = None) -> None:
+        self.order_by = order_by
         self.values: dict[Any, list[Any]] = {}
 
     def __len__(self) -> int:
@@ -38,13 +40,16 @@ class Groups:
             try:
                 key, value = pair if type(pair) is tuple else as_pair(pair)
                 if type(value) is tuple:
-                    hash(value)  # fails if a list, dict or set is inside
+                    for item in value:
+                        if type(item) not in immutable:
+                            value = taken(value)
+                            break
                 elif type(value) not in immutable:
                     value = taken(value)
                 groups[key].append(value)
             except KeyError:
                 groups.setdefault(key if type(key) is str else keys.admit(key), []).append(value)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError):  # no pair, or no key: these say which
                 key, value = as_pair(pair)
                 groups.setdefault(keys.admit(key), []).append(taken(value))
         return pair is not None
@@ -55,6 +60,8 @@ class Groups:
         return size > 3 * context.settings.room
 
     def to_frame(self) -> pl.DataFrame:
+        if self.order_by:
+            return self._to_sortable_frame(self.order_by)
         runs = list(self.values.items())
         if max(map(len, self.values.values()), default=0) > _VALUES_IN_A_RUN:
             runs = [
@@ -65,10 +72,27 @@ class Groups:
         columns = {KEY: keys.encode_all(map(itemgetter(0), runs)), RUN: dump_each(runs)}
         return pl.DataFrame(columns, schema={KEY: pl.Binary, RUN: pl.Binary})
 
+    def _to_sortable_frame(self, order_by: Callable[[Any], Any]) -> pl.DataFrame:
+        """A row for each value, after a row that sorts first and holds the key itself."""
+        encoded = keys.encode_all(self.values)
+        values = list(chain.from_iterable(self.values.values()))
+        feed = Feed("order_by function", [Records(values)], noun="value")
+        with feed.blaming():
+            places = keys.encode_all(keys.admit(order_by(value)) for value in feed.records)
+        owners = map(repeat, encoded, map(len, self.values.values()))
+        columns = {
+            KEY: [*encoded, *chain.from_iterable(owners)],
+            ORDER: [b""] * len(encoded) + places,
+            RUN: dump_each([(key, []) for key in self.values] + [(None, [v]) for v in values]),
+        }
+        return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.Binary))
 
-def regroup(ranges: Iterable[KeyRange]) -> Iterator[tuple[Any, Iterator[Any]]]:
+
+def regroup(
+    ranges: Iterable[KeyRange], by: tuple[str, ...], context: Context
+) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Each key as it was first seen, with a lazy iterator over its values."""
-    frames = (frame.sort(KEY, maintain_order=True) for keys in ranges for frame in keys.frames())
+    frames = (frame for keys in ranges for frame in keys.sorted_frames(by, context))
     slices = (part for frame in frames for part in frame.iter_slices(10_000))
     rows = chain.from_iterable(
         zip(part[KEY].to_list(), part[RUN].to_list(), strict=True) for part in slices

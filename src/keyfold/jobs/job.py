@@ -7,17 +7,17 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from keyfold.core.convert import Typing, convert
 from keyfold.core.shuffle import KeyRange
 from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.table import Columns, Table, View
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.jobs.blame import Feed, Records, failure, shown
-from keyfold.jobs.groups import KEY, Groups, regroup
+from keyfold.jobs.groups import KEY, ORDER, Groups, regroup
 from keyfold.jobs.pairs import emitting, listed
 from keyfold.jobs.records import PAIR_COLUMNS, RECORDS_IN_A_BATCH, as_columns, records_of
 from keyfold.jobs.shipping import Shipped
+from keyfold.tables.convert import Typing, convert
+from keyfold.tables.table import Columns, Derived, Table, View
 
 Mapper = Callable[[Any], Iterable[Any] | None]
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
@@ -28,30 +28,32 @@ class Job:
     mapper: Mapper
     combiner: Reducer | None
     reducer: Reducer | None
+    order_by: Callable[[Any], Any] | None = None
+    """Gives a value's place among those of its key."""
 
     def __post_init__(self) -> None:
         require_function("mapper", self.mapper, "record")
         for role, function in ("combiner", self.combiner), ("reducer", self.reducer):
             if function is not None:
                 require_function(role, function, "key", "values")
-        if self.combiner and not self.reducer:
-            raise UsageError("A combiner only saves work for a reducer, and this job has none.")
+        if self.order_by is not None:
+            require_function("order_by", self.order_by, "value")
+        if (self.combiner or self.order_by) and not self.reducer:
+            raise UsageError("A combiner or order_by only serves a reducer, and this job has none.")
 
 
-class JobTable(Table):
+class JobTable(Derived):
     """The pairs that a job gives."""
 
-    columns = Columns(PAIR_COLUMNS)
-    shape = "pair"
-
     def __init__(self, source: Table, job: Job) -> None:
-        self._source, self._job = source, job
+        super().__init__(source)
+        self._job, self.columns, self.shape = job, Columns(PAIR_COLUMNS), "pair"
 
     @cached_property
     def pairs(self) -> Flow:
         job, steps = self._job, _Steps(Shipped(self._job, "job"))
-        records = python_records(self._source)
-        calls = f"calls {name_of(job.mapper)} on each {self._source.shape}"
+        records = python_records(self.source)
+        calls = f"calls {name_of(job.mapper)} on each {self.source.shape}"
         if not job.reducer:
             return records.then(Step(steps.map_only, calls, python=True))
         combiner = None
@@ -67,7 +69,8 @@ class JobTable(Table):
             answers=Answers(
                 mapper=calls,
                 emits="the key and value of each pair that it yields",
-                reducer=f"calls {name_of(job.reducer)} on each key and its values",
+                reducer=f"calls {name_of(job.reducer)} on each key and its values"
+                + (f", in order of {name_of(job.order_by)}" if job.order_by else ""),
                 output="the pairs that it yields, in order of their reducer's key",
             ),
         )
@@ -91,29 +94,30 @@ class _Steps:
     job: Shipped[Job]
 
     def map(self, batches: Iterator[Records], context: Context) -> Iterator[Groups]:
-        feed = Feed("mapper", batches)
-        pairs = chain.from_iterable(map(emitting(self.job.load().mapper), feed.records))
-        groups, held = Groups(), 0
+        job, feed = self.job.load(context), Feed("mapper", batches)
+        pairs = chain.from_iterable(map(emitting(job.mapper), feed.records))
+        groups, held = Groups(job.order_by), 0
         with feed.blaming():
             while groups.add(islice(pairs, RECORDS_IN_A_BATCH)):
                 held += RECORDS_IN_A_BATCH
                 if groups.is_full(held, context):
                     yield groups
-                    groups, held = Groups(), 0
+                    groups, held = Groups(job.order_by), 0
         yield groups
 
     def map_only(self, batches: Iterator[Records], context: Context) -> Iterator[Records]:
         feed = Feed("mapper", batches)
-        pairs = chain.from_iterable(map(emitting(self.job.load().mapper), feed.records))
+        pairs = chain.from_iterable(map(emitting(self.job.load(context).mapper), feed.records))
         with feed.blaming():
             yield from _in_batches(pairs)
 
     def combine(self, batches: Iterator[Groups], context: Context) -> Iterator[Groups]:
-        combiner = self.job.load().combiner
+        combiner = self.job.load(context).combiner
         assert combiner
         emit = emitting(combiner)
         for groups in batches:
-            feed, combined = Feed("combiner", [Records(list(groups.values))], noun="key"), Groups()
+            feed = Feed("combiner", [Records(list(groups.values))], noun="key")
+            combined = Groups(groups.order_by)
             with feed.blaming():
                 values = map(iter, groups.values.values())
                 combined.add(chain.from_iterable(map(emit, feed.records, values)))
@@ -121,13 +125,13 @@ class _Steps:
             yield combined
 
     def reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[Records]:
-        reducer = self.job.load().reducer
-        assert reducer
-        emit = emitting(reducer)
+        job = self.job.load(context)
+        assert job.reducer
+        emit, by = emitting(job.reducer), (KEY, ORDER) if job.order_by else (KEY,)
         current: list[Any] = []
 
         def calls() -> Iterator[Iterable[Any]]:
-            for key, values in regroup(ranges):
+            for key, values in regroup(ranges, by, context):
                 current.append(key)
                 yield emit(key, values)
                 current.clear()

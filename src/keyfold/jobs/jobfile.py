@@ -3,7 +3,9 @@
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
@@ -12,32 +14,45 @@ import cloudpickle
 from keyfold.core.side_files import SideFiles
 from keyfold.errors import KeyfoldError, printable
 from keyfold.jobs.blame import own_frames
-from keyfold.jobs.runtime import while_loading
+from keyfold.jobs.runtime import loading
 from keyfold.pickling import JOB_MODULE
 
 
+@dataclass(frozen=True)
+class JobFile:
+    name: str
+    path: str
+    source: bytes
+
+    def run(self, side_files: Mapping[str, Path]) -> ModuleType:
+        """Run the top level. It may set up anything but the folder that paths start from."""
+        module = sys.modules[JOB_MODULE] = ModuleType(JOB_MODULE)
+        vars(module).update(__file__=self.path, __job__=self)
+        cloudpickle.register_pickle_by_value(module)
+        _make_importable(Path(self.path).resolve().parent)
+        try:
+            with chdir("."), loading(side_files):
+                exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+        except KeyfoldError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise KeyfoldError(
+                f"The job {printable(self.name)} can't be loaded.\n{own_frames(error)}"
+            ) from None
+        return module
+
+
 def load(name: str, side_files: Iterable[str]) -> ModuleType:
-    """Run the file's top level, once. Its functions travel to workers with what they refer to."""
     try:
         source = Path(name).read_bytes()
     except OSError as error:
         raise KeyfoldError(f"Can't read the job {printable(name)}: {error.strerror}.") from None
-    module = sys.modules[JOB_MODULE] = ModuleType(JOB_MODULE)
-    module.__file__ = os.path.abspath(name)
-    cloudpickle.register_pickle_by_value(module)
-    _make_importable(Path(name).resolve().parent)
-    token = while_loading.set(SideFiles(side_files))
-    try:
-        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-    except KeyfoldError:
-        raise
-    except Exception as error:
-        raise KeyfoldError(
-            f"The job {printable(name)} can't be loaded.\n{own_frames(error)}"
-        ) from None
-    finally:
-        while_loading.reset(token)
-    return module
+    return JobFile(name, os.path.abspath(name), source).run(SideFiles(side_files))
+
+
+def loaded() -> JobFile | None:
+    """The job file whose top level has run in this process."""
+    return getattr(sys.modules.get(JOB_MODULE), "__job__", None)
 
 
 def _make_importable(folder: Path) -> None:

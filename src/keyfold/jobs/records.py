@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from keyfold.core.stage import Barrier, Flow, Step, Stored
-from keyfold.core.table import Form, Shape, Table, View, written
 from keyfold.core.task import Context
-from keyfold.errors import UsageError
+from keyfold.errors import UsageError, first_line
 from keyfold.formats.objects import OBJECTS, column_of, common_type, pickled, python_values
+from keyfold.formats.reader import frame_of
 from keyfold.formats.text import LINE
 from keyfold.jobs.blame import Records
+from keyfold.tables.table import Form, Shape, Table, View, written
 
 RECORDS_IN_A_BATCH = 10_000
 PAIR_COLUMNS = ("key", "value")
@@ -54,8 +55,15 @@ def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
     """A frame from which `as_records` gives back these records, or this table's rows."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
+    if any(getattr(getattr(data, "index", None), "names", ())):  # pandas keeps columns there too
+        data = data.reset_index()
+    if isinstance(data, Mapping):
+        data = {name: _row_values(c) if isinstance(c, list) else c for name, c in data.items()}
     if isinstance(data, Mapping) or hasattr(data, "columns"):
-        table = pl.DataFrame(data)
+        try:
+            table = pl.DataFrame(data)
+        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+            raise UsageError(f"from_data can't take this table: {first_line(error)}") from None
         return pl.DataFrame(
             column_of(c.to_list()).alias(c.name) if c.dtype == pl.Object else c for c in table
         ), "row"
@@ -65,7 +73,7 @@ def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
     if all(isinstance(item, dict) and all(isinstance(k, str) for k in item) for item in items):
         names = dict.fromkeys(name for row in items for name in row)
         columns = {name: _row_values([row.get(name) for row in items]) for name in names}
-        return pl.DataFrame(columns), "row"
+        return frame_of(columns, len(items)), "row"
     if all(type(item) is tuple and len(item) == 2 for item in items):
         keys, values = map(column_of, zip(*items, strict=True))
         return pl.DataFrame({"key": keys, "value": values}), "pair"

@@ -3,16 +3,23 @@
 import pickle
 from typing import Generic, TypeVar
 
+from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError, first_line
+from keyfold.jobs import jobfile
 from keyfold.pickling import dump
 
 T = TypeVar("T")
 
 
 class Shipped(Generic[T]):
-    """Pickled before any work starts. Each task loads its own copy, wherever it runs."""
+    """Pickled before any work starts. Each task loads its own copy, wherever it runs.
+
+    Functions travel with what they refer to. What a job file sets up elsewhere (another module's
+    settings, logging) can't, so a worker runs the file's top level once too.
+    """
 
     def __init__(self, value: T, what: str) -> None:
+        self._job_file = jobfile.loaded()
         try:
             self._data = dump(value)
         except Exception as error:
@@ -22,6 +29,8 @@ class Shipped(Generic[T]):
                 "that it imports."
             ) from None
 
-    def load(self) -> T:
+    def load(self, context: Context) -> T:
+        if self._job_file and self._job_file != jobfile.loaded():
+            self._job_file.run(context.settings.side_files)
         value: T = pickle.loads(self._data)
         return value

@@ -9,9 +9,9 @@ from typing import ClassVar
 
 import polars as pl
 
-from keyfold.core.table import Form
 from keyfold.errors import UsageError
 from keyfold.patterns import histograms
+from keyfold.tables.table import Form
 
 State = Mapping[str, pl.Expr]
 

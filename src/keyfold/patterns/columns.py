@@ -1,15 +1,16 @@
-"""Adding columns. It is map-only, and fuses with whatever is around it."""
+"""Adding and selecting columns. Both are map-only, and fuse with whatever is around them."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from functools import partial
 
 import polars as pl
 
-from keyfold.core.convert import Typing, convert
 from keyfold.core.stage import Flow, Step
-from keyfold.core.table import Columns, Table, View, matching, written
 from keyfold.core.task import Context
+from keyfold.errors import UsageError
 from keyfold.expressions.expression import Expression
+from keyfold.tables.convert import Typing, convert
+from keyfold.tables.table import Columns, Derived, Table, View, matching, written
 
 
 def _mapper(
@@ -19,12 +20,13 @@ def _mapper(
         yield frame.with_columns(expression.evaluate(frame, context).alias(written(name)))
 
 
-class WithColumn(Table):
+class WithColumn(Derived):
     """A table with one more column, or with one replaced."""
 
     def __init__(self, source: Table, name: str, value: str | pl.Expr) -> None:
+        super().__init__(source)
         old = source.columns
-        self._source, self._expression = source, Expression(value, old)
+        self._expression = Expression(value, old)
         self._name = next(iter(matching(name, old.names)), name)
         self.columns = Columns(
             tuple(dict.fromkeys([*old.names, self._name])),
@@ -36,9 +38,29 @@ class WithColumn(Table):
     def flow(self, views: Set[View]) -> Flow:
         passed_on = {view for view in views if view.column != self._name}
         if passed_on == views:
-            return self._source.flow(views)
+            return self.source.flow(views)
         mapper = partial(_mapper, name=self._name, expression=self._expression)
-        return self._source.flow(passed_on | self._expression.views).then(
+        return self.source.flow(passed_on | self._expression.views).then(
             Step(mapper, f"works out {self._name} as {self._expression.text}"),
             convert(views, [self._name], Typing()),
         )
+
+
+class Select(Derived):
+    """A table with only some columns. The others are never parsed."""
+
+    def __init__(self, source: Table, names: Sequence[str]) -> None:
+        super().__init__(source)
+        chosen = tuple(map(source.columns.find, names))
+        if twice := next((name for name in chosen if chosen.count(name) > 1), None):
+            raise UsageError(f"The column {twice!r} is selected twice.")
+        within = tuple(f"{name}." for name in chosen)
+        nested = tuple(n for n in source.columns.nested if n.startswith(within) and n not in chosen)
+        self.columns = Columns(chosen, nested, source.columns.text)
+        self.shape = source.shape if chosen == source.columns.names else "row"
+
+    def flow(self, views: Set[View]) -> Flow:
+        return self.source.flow(views)
+
+    def picked(self, step: Step, needs: Set[View], views: Set[View]) -> Flow:
+        return self.source.picked(step, needs, views)

@@ -1,32 +1,84 @@
 """Filtering. It is map-only: each mapper keeps or drops its rows, and nothing is shuffled."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import polars as pl
 
 from keyfold.core.stage import Flow, Step
-from keyfold.core.table import Table, View, keep
 from keyfold.core.task import Context, TypeMismatch
 from keyfold.expressions.expression import Expression
+from keyfold.jobs.functions import RecordFunction
+from keyfold.tables.table import Derived, Form, Table, View, keep
+
+
+class Condition(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def views(self) -> Set[View]: ...
+
+    def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series: ...
 
 
 def _mapper(
-    frames: Iterator[pl.DataFrame], context: Context, *, condition: Expression, views: Set[View]
+    frames: Iterator[pl.DataFrame], context: Context, *, condition: Condition, views: Set[View]
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
-        wanted = condition.evaluate(frame, context)
-        if wanted.dtype != pl.Boolean and wanted.null_count() < len(wanted):
-            raise TypeMismatch(f"The condition {condition.text} doesn't give true or false.")
-        yield keep(frame, views).filter(wanted.cast(pl.Boolean))
+        yield keep(frame, views).filter(holds(condition, frame, context))
 
 
-class Filter(Table):
-    def __init__(self, source: Table, condition: str | pl.Expr) -> None:
-        self._source, self._condition = source, Expression(condition, source.columns)
-        self.columns, self.shape = source.columns, source.shape
+def holds(condition: Condition, frame: pl.DataFrame, context: Context) -> pl.Series:
+    results = condition.evaluate(frame, context)
+    if results.dtype != pl.Boolean and results.null_count() < len(results):
+        raise TypeMismatch(f"The condition {condition.text} doesn't give true or false.")
+    return results.cast(pl.Boolean)
+
+
+class Filter(Derived):
+    def __init__(self, source: Table, condition: Condition) -> None:
+        super().__init__(source)
+        self._condition = condition
 
     def flow(self, views: Set[View]) -> Flow:
-        mapper = partial(_mapper, condition=self._condition, views=views)
-        does = f"keeps the rows where {self._condition.text}"
-        return self._source.flow(views | self._condition.views).then(Step(mapper, does))
+        mapper = Step(
+            partial(_mapper, condition=self._condition, views=views),
+            f"keeps the rows where {self._condition.text}",
+            python=isinstance(self._condition, RecordFunction),
+        )
+        return self.source.picked(mapper, self._condition.views, views)
+
+
+def where(source: Table, condition: object) -> Table:
+    return Filter(source, condition_on(source, condition))
+
+
+def condition_on(table: Table, given: object) -> Condition:
+    if isinstance(given, str | pl.Expr):
+        return Expression(given, table.columns)
+    return RecordFunction("condition", given, table, column=_truths)
+
+
+def _truths(results: Iterator[object]) -> pl.Series:
+    return pl.Series(list(map(bool, results)), dtype=pl.Boolean)
+
+
+def drop_missing(source: Table, names: Sequence[str]) -> Table:
+    columns = [source.columns.find(name) for name in names] or source.columns.names
+    views = frozenset(View(column, Form.VALUE) for column in columns)
+    return Filter(source, _Present(views, f"no value is missing in {', '.join(columns)}"))
+
+
+@dataclass(frozen=True)
+class _Present:
+    views: Set[View]
+    text: str
+
+    def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
+        present = pl.repeat(True, frame.height, eager=True)
+        for view in self.views:
+            present &= frame[view.name].is_not_null()
+        return present

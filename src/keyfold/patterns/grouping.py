@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.table import Columns, Form, View, written
+from keyfold.tables.table import Columns, Form, View, written
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from keyfold.core.table import Columns, View, written
 from keyfold.errors import KeyfoldError
 from keyfold.jobs.blame import own_frames
 from keyfold.patterns.aggregates import Aggregate
+from keyfold.tables.table import Columns, View, written
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""
@@ -64,6 +64,12 @@ class States:
         return self._for_each_key(states, self._merge)
 
     def finish(self, states: pl.DataFrame) -> list[pl.Series]:
+        for expr in self._finish:
+            if not expr.meta.is_row_separable(schema=states.schema):
+                name = expr.meta.output_name().removeprefix(written(""))
+                raise KeyfoldError(
+                    f"finish() of the aggregate {name!r} must not look at other keys."
+                )
         return states.with_columns(self._finish).get_columns()[states.width :]
 
     def _for_each_key(self, frame: pl.DataFrame, exprs: list[pl.Expr]) -> pl.DataFrame:

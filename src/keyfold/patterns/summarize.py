@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.convert import Typing, convert
 from keyfold.core.runner import Runner
 from keyfold.core.shuffle import KeyRange
 from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.table import Columns, Form, Table, View
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.patterns import aggregates
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Key, Period, keys_of
 from keyfold.patterns.states import States
+from keyfold.tables.convert import Typing, convert
+from keyfold.tables.table import Columns, Derived, Form, Table, View
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,11 @@ class _Steps:
             yield pl.DataFrame([*labels, *self.states.finish(merged)])
 
 
-class Summary(Table):
+class Summary(Derived):
     def __init__(self, source: Table, by: Sequence[str | Period], named: Mapping[str, Aggregate]):
-        self._source, self._keys = source, keys_of(by, source.columns)
+        super().__init__(source)
+        self.shape, self.ordered = "row", True
+        self._keys = keys_of(by, source.columns)
         self._named = named
         self._states = States(tuple(key.slot for key in self._keys), named, source.columns)
         names = (*(key.name for key in self._keys), *named)
@@ -60,7 +62,7 @@ class Summary(Table):
         values = ", ".join(sorted({view.column for view in self._states.views}))
         stage = Stage(
             "summarize",
-            mappers=(self._source.flow(needed).then(Step(steps.mapper)),),
+            mappers=(self.source.flow(needed).then(Step(steps.mapper)),),
             combiner=Step(steps.combiner, "folds each key's values into one partial state"),
             key=self._states.key,
             reducer=Step(steps.reducer),

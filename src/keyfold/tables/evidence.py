@@ -8,13 +8,15 @@ from typing import Self
 import polars as pl
 
 from keyfold.core.guesses import Evidence, Guess
-from keyfold.core.ladders import Ladder
-from keyfold.core.table import Form, View
 from keyfold.errors import KeyfoldWarning, Place, RecordError, excerpt
 from keyfold.formats.dates import DATE_START, Dates
 from keyfold.formats.kinds import MISSING_WORDS, Cells, Integer, Real, Text
+from keyfold.tables.ladders import KEYS, Ladder
+from keyfold.tables.table import Form, View
 
 _SPELLINGS_FROM_A_BATCH = 1000
+_LIKE_A_NUMBER_OR_DATE = r"^[-+]?[$€£]? ?\d[\d,]*(\.\d+)? ?[%€]?$|^\d\d?[-/]\w{1,3}[-/]\d\d\b"
+"""As spreadsheets save them: 1,200 or $5 or 12/31/23."""
 
 Locate = Callable[[int], Place | None]
 
@@ -27,14 +29,14 @@ def gather(
     if isinstance(ladder[-1], Text):
         as_text = Guess(len(ladder) - 1, final=True)
     if isinstance(kind, Dates) and kind.order == "month":
-        computed_on = view.form not in (Form.STORED, Form.VALUE)
+        computed_on = view.form not in (Form.STORED, Form.VALUE, Form.IDENTITY)
         yield DayOrMonth.of(view.column, kind, cells, values, None if computed_on else as_text)
     if isinstance(kind, Text) and view.form == Form.RANKED:
         yield MostlyNumbers.of(view.column, cells, locate)
-    if as_text and view.form == Form.KEY and isinstance(kind, Integer | Real):
+    if as_text and view.form in KEYS and isinstance(kind, Integer | Real):
         yield Spellings.of(view.column, cells.text, values)
-    if as_text and view.form in (Form.KEY, Form.STORED) and rung == 0:
-        yield OnlyMissing(values.null_count() == len(values), as_text)
+    if as_text and view.form in (*KEYS, Form.STORED) and rung == 0:
+        yield OnlyMissing(values.count(), cells.text.count(), as_text)
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,13 @@ class MostlyNumbers(Evidence):
         text = cells.text.str.strip_chars()
         present = ~text.str.to_lowercase().is_in(MISSING_WORDS)
         number = text.cast(pl.Float64, strict=False).is_not_null() | text.str.contains(DATE_START)
-        numbers, words = int((present & number).sum()), (present & ~number).arg_true()
-        if not len(words):
+        alike = text.str.contains(_LIKE_A_NUMBER_OR_DATE)
+        numbers, odd = int((present & (number | alike)).sum()), (present & ~number).arg_true()
+        if not len(odd):
             return cls(column, numbers, 0, None, None)
         # Finding a row in its file is slow, and pointless in a batch of plain words.
-        place = locate(words[0]) if numbers or len(words) < 1000 else None
-        return cls(column, numbers, len(words), text[words[0]], place)
+        place = locate(odd[0]) if numbers or len(odd) < 1000 else None
+        return cls(column, numbers, int(present.sum()) - numbers, text[odd[0]], place)
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:
@@ -106,8 +109,8 @@ class MostlyNumbers(Evidence):
         raise RecordError(
             f"{odd.column!r} can't be ranked: it is mostly numbers or dates, but {holds}.",
             odd.place,
-            "If a value means missing, name it with --null. To rank the column as text, use "
-            "--type COLUMN=text.",
+            "If a value means missing, name it with --null. Describe dates with --date-format. "
+            "To rank the column as text, use --type COLUMN=text.",
         )
 
 
@@ -147,9 +150,11 @@ class Spellings(Evidence):
 class OnlyMissing(Evidence):
     """`NA` is missing among numbers. In a column without a single number, it is text."""
 
-    holds: bool
+    numbers: int
+    cells: int
     as_text: Guess
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:
-        return found[0].as_text if all(batch.holds for batch in found) else None
+        has_words = any(batch.cells for batch in found)
+        return found[0].as_text if has_words and not any(b.numbers for b in found) else None

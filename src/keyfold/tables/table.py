@@ -5,17 +5,18 @@ a key, and a CSV output needs it as written. Each is a view, with a column of it
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import partial
+from itertools import chain, count
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import ROW, Context
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, NoSuchColumn, printable
 from keyfold.formats.reader import frame_of
 
 
@@ -30,6 +31,8 @@ class Form(StrEnum):
     """The same, with NaN as missing."""
     KEY = auto()
     """The same, and never a float that loses digits."""
+    IDENTITY = auto()
+    """The same, where only equality matters. So it needn't tell the day from the month."""
     RANKED = auto()
     """A type to compare by. Numbers that are mixed with some text are an error."""
     NUMBER = auto()
@@ -88,9 +91,9 @@ class Columns:
         if found:
             raise KeyfoldError(f"{name!r} could be {' or '.join(map(repr, found))}. Spell one out.")
         if not self.names:
-            raise KeyfoldError(f"There is no column {name!r}: the input is empty.")
+            raise NoSuchColumn(f"There is no column {name!r}: the input is empty.")
         known = printable(", ".join(self.names + self.nested))
-        raise KeyfoldError(f"There is no column {name!r}. The columns are: {known}")
+        raise NoSuchColumn(f"There is no column {name!r}. The columns are: {known}")
 
     def views(self, form: Form) -> list[View]:
         return [View(name, form) for name in self.names]
@@ -103,15 +106,42 @@ class Table(ABC):
     columns: Columns
     shape: Shape = "row"
     """What a Python function gets for a record: a dict, a str, or a (key, value) tuple."""
+    ordered = True
+    """Whether the order of its rows is part of the answer."""
+
+    @abstractmethod
+    def estimate_size(self) -> int:
+        """Roughly its bytes in memory, without running anything."""
 
     @abstractmethod
     def flow(self, views: Set[View]) -> Flow:
         """A flow of frames that hold these views."""
 
+    def picked(self, step: Step, needs: Set[View], views: Set[View]) -> Flow:
+        """A flow of what `step` leaves of each frame. It looks only at the views it `needs`."""
+        return self.flow(needs | views).then(step)
+
     def output(self, form: Form) -> Flow:
         """A flow of frames with the table's own columns, under their own names."""
         views = self.columns.views(form)
         return self.flow(set(views)).then(Step(partial(_named, views=views)))
+
+
+class Derived(Table):
+    """A table that is made from one other, and is like it unless it says otherwise."""
+
+    def __init__(self, source: Table) -> None:
+        self.source, self.columns = source, source.columns
+        self.shape, self.ordered = source.shape, source.ordered
+
+    def estimate_size(self) -> int:
+        return self.source.estimate_size()
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """A clashing name gets `_right`, then `_right2`."""
+    spellings = chain([name, f"{name}_right"], (f"{name}_right{n}" for n in count(2)))
+    return next(spelling for spelling in spellings if spelling not in taken)
 
 
 def keep(frame: pl.DataFrame, views: Iterable[View]) -> pl.DataFrame:
@@ -120,8 +150,12 @@ def keep(frame: pl.DataFrame, views: Iterable[View]) -> pl.DataFrame:
     return frame.drop(name for name in frame.columns if name not in needed)
 
 
+def renamed(frame: pl.DataFrame, origins: Mapping[str, View]) -> pl.DataFrame:
+    """A frame of these names, each with one of the old views."""
+    return frame_of({name: frame[view.name] for name, view in origins.items()}, frame.height)
+
+
 def _named(
     frames: Iterator[pl.DataFrame], context: Context, *, views: list[View]
 ) -> Iterator[pl.DataFrame]:
-    for frame in frames:
-        yield frame_of({view.column: frame[view.name] for view in views}, frame.height)
+    return (renamed(frame, {view.column: view for view in views}) for frame in frames)

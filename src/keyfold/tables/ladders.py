@@ -3,9 +3,9 @@
 from functools import cache
 from typing import Literal
 
-from keyfold.core.table import Form
 from keyfold.formats.dates import Dates
 from keyfold.formats.kinds import Boolean, Code, Integer, Kind, Real, Text
+from keyfold.tables.table import Form
 
 Ladder = tuple[Kind, ...]
 
@@ -13,7 +13,8 @@ WIDE_INTEGERS: Ladder = (Integer(padded=True), Integer(padded=True, wide=True))
 _NUMBERS: Ladder = (*WIDE_INTEGERS, Real(padded=True))
 _PLAIN_INTEGERS: Ladder = (Integer(), Integer(wide=True))
 
-INFERRED = (Form.STORED, Form.VALUE, Form.KEY)
+KEYS = (Form.KEY, Form.IDENTITY)
+INFERRED = (Form.STORED, Form.VALUE, *KEYS)
 """The forms that leave real text alone, and look for a type only where a format has none."""
 
 
@@ -51,7 +52,7 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
         case Form.RANKED, _:
             codes = map(Code, range(2, 21))
             return (*_PLAIN_INTEGERS, Real(), *codes, *_NUMBERS, *instants, Text())
-        case Form.KEY, _:
+        case Form.KEY | Form.IDENTITY, _:
             return (*_PLAIN_INTEGERS, Real(exact="always"), Boolean(), *instants, Text())
     # A time with an offset stays text: as an instant in UTC it would lose its clock time.
     times = (*days, *local, *dates(True, "utc"))

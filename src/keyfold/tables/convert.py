@@ -7,16 +7,16 @@ from itertools import count
 
 import polars as pl
 
-from keyfold.core import evidence
 from keyfold.core.guesses import Guess, GuessChanged
-from keyfold.core.ladders import INFERRED, WIDE_INTEGERS, Ladder, ladder
 from keyfold.core.stage import Step
-from keyfold.core.table import Form, View, keep, written
 from keyfold.core.task import Context
 from keyfold.errors import RecordError, excerpt
 from keyfold.formats.dates import Dates
-from keyfold.formats.kinds import MISSING_WORDS, Cells, Text
-from keyfold.formats.objects import OBJECTS, as_text
+from keyfold.formats.kinds import MISSING_WORDS, Cells, Real, Text
+from keyfold.formats.objects import OBJECTS, as_plain_text, as_text, python_values
+from keyfold.tables import evidence
+from keyfold.tables.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
+from keyfold.tables.table import Form, View, keep, written
 
 _NUMERIC = (Form.NUMBER, Form.REAL)
 _identities = count()
@@ -50,16 +50,18 @@ class _Conversion:
             cells = {view.column: Cells(frame[written(view.column)]) for view in self.new}
             locate = partial(context.place, frame)
             made = [self._make(v, cells[v.column], locate, context).alias(v.name) for v in self.new]
-            yield keep(frame.hstack(made), self.kept)
+            yield keep(frame.with_columns(made), self.kept)
 
     def _make(
         self, view: View, cells: Cells, locate: evidence.Locate, context: Context
     ) -> pl.Series:
         column, declared = cells.text, self.typing.declared.get(view.column)
         if view.form == Form.TEXT:
-            return as_text(column)
+            return as_plain_text(column)
         if column.dtype == OBJECTS and view.form in (Form.STORED, Form.VALUE):
             return column
+        if column.dtype.is_nested() and view.form == Form.RANKED and not declared:
+            _require_plain_values(view, column, locate)
         if column.dtype == pl.String:
             if view.form in INFERRED and not declared and view.column not in self.typing.untyped:
                 return column
@@ -70,7 +72,7 @@ class _Conversion:
         elif not declared and (suitable := _adapt(column, view.form)) is not None:
             return suitable
         else:
-            cells = Cells(as_text(column))
+            cells = Cells(as_plain_text(column))
         kinds = ladder(view.form, declared, self.typing.date_format)
         return self._climb(view, kinds, cells, locate, context)
 
@@ -110,7 +112,7 @@ def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
         return (column if form in INFERRED else column.cast(pl.Float64)).fill_nan(None)
     if form == Form.VALUE:
         return column
-    if isinstance(dtype, pl.Categorical | pl.Enum) and form == Form.KEY:
+    if isinstance(dtype, pl.Categorical | pl.Enum) and form in KEYS:
         return column.cast(pl.String)
     if dtype == pl.Duration and form in _NUMERIC:
         return column.dt.total_microseconds() / 1e6
@@ -121,9 +123,20 @@ def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
     if form == Form.TIME and dtype in (pl.Date, pl.Datetime):
         return column.dt.replace_time_zone(None) if dtype == pl.Datetime else column
     comparable = dtype.is_temporal() or dtype in (pl.Boolean, pl.Binary)
-    if comparable and form in (Form.KEY, Form.RANKED, Form.MEASURE):
+    if comparable and form in (*KEYS, Form.RANKED, Form.MEASURE):
         return column
     return None
+
+
+def _require_plain_values(view: View, column: pl.Series, locate: evidence.Locate) -> None:
+    """As JSON text, (5, "x") would rank above (10, "x")."""
+    for row, value in enumerate(python_values(column)):
+        if isinstance(value, tuple | list | dict | set | frozenset):
+            raise RecordError(
+                f"{view.column!r} can't be ranked: it holds {excerpt(repr(value))}.",
+                locate(row),
+                "Rank by a part of it, or in Python give `top` a function.",
+            )
 
 
 def _misfit(
@@ -134,7 +147,7 @@ def _misfit(
     hopeless = set(misfits[0]).intersection(*misfits[1:])
     fitting_best = min(misfits[rung:], key=len)
     row = min(hopeless) if hopeless else fitting_best[0]
-    kind = kinds[2] if view.form == Form.MEASURE and len(kinds) > 2 else kinds[-1]
+    kind = Real() if view.form == Form.MEASURE and Real(padded=True) in kinds else kinds[-1]
     problem = f"is not {kind.noun}" if hopeless else "is not written like the rest of the column"
     advice = "If it means missing, name it with --null."
     if isinstance(kind, Dates):

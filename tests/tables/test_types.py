@@ -75,3 +75,16 @@ def test_merging_two_spellings_of_a_key_warns(column, run):
     with pytest.warns(kf.KeyfoldWarning, match=r"3\.1 and 3\.10"):
         found = column("3.1", "3.9", "3.10").summarize(by="v", n=kf.count()).collect(**run)
     assert found.rows() == [(3.1, 2), (3.9, 1)]
+
+
+@pytest.mark.parametrize(
+    "texts", [["1,200", "9,100", "950"], ["12/31/23", "01/15/24"], ["$5", "$10"]]
+)
+def test_a_spreadsheets_numbers_and_dates_are_not_ranked_as_text(column, run, texts):
+    with pytest.raises(kf.KeyfoldError, match="can't be ranked"):
+        column(*texts).summarize(m=kf.max("v")).collect(**run)
+
+
+def test_a_short_year_is_not_taken_for_antiquity(column, run):
+    with pytest.raises(kf.KeyfoldError, match="is not a date"):
+        column("31/12/23", date_format="%d/%m/%Y").summarize(by=kf.year("v")).collect(**run)

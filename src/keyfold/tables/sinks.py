@@ -1,9 +1,9 @@
 """Where a table ends up: in a file, a folder of parts, a stream or memory."""
 
 import os
-from collections.abc import Generator, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,13 +15,13 @@ from keyfold.core.blocks import Block
 from keyfold.core.runner import Runner
 from keyfold.core.stage import Flow, Step, Stored
 from keyfold.core.stats import tally
-from keyfold.core.table import Form, Table
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.formats import commit, compression
 from keyfold.formats.files import format_of
 from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
 from keyfold.options import WriteOptions
+from keyfold.tables.table import Form, Table
 
 
 def frames(
@@ -35,7 +35,8 @@ def frames(
 def write(runner: Runner, table: Table, name: str, options: WriteOptions) -> None:
     if commit.is_folder(name):
         with commit.new_folder(name, options.overwrite) as folder:
-            _write_parts(runner, table, folder, options)
+            named = format_of(name) if format_of(name) != "text" else None
+            _write_parts(runner, table, folder, replace(options, format=options.format or named))
         return
     encoding = LineWriter(options.format or format_of(name), compression.by_name(name))
     if encoding.format == "parquet" and encoding.compression:
@@ -46,6 +47,18 @@ def write(runner: Runner, table: Table, name: str, options: WriteOptions) -> Non
 
 def write_stream(runner: Runner, table: Table, stream: BinaryIO, options: WriteOptions) -> None:
     _write_one(runner, table, stream, LineWriter(_format(table, options)), options.limit)
+
+
+def write_bytes(pieces: Iterable[bytes], name: str, overwrite: bool) -> None:
+    """For output that is no table."""
+    with ExitStack() as stack:
+        if commit.is_folder(name):
+            folder = stack.enter_context(commit.new_folder(name, overwrite))
+            file: BinaryIO = stack.enter_context((folder / "part-00000.txt").open("wb"))
+        else:
+            file = stack.enter_context(commit.new_file(name, overwrite))
+        codec = compression.by_name(name)
+        file.writelines(map(codec.compress, chain([b""], pieces)) if codec else pieces)
 
 
 def _format(table: Table, options: WriteOptions) -> str:

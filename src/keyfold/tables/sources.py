@@ -6,21 +6,25 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.convert import Typing, convert
+from keyfold.core.blocks import footprint
 from keyfold.core.runner import Runner
-from keyfold.core.scan import FileScan, FileSplit, Path, Projection
-from keyfold.core.stage import Flow
-from keyfold.core.table import Columns, Shape, Table, View, matching
+from keyfold.core.scan import FileScan, FileSplit, Path, Projection, fetch_late
+from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError, printable
 from keyfold.formats import files
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.jsonl import JsonReader, merge_fields
 from keyfold.formats.objects import OBJECTS
+from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Extent, Reader
 from keyfold.formats.tables import ParquetReader
 from keyfold.formats.text import TextReader
-from keyfold.options import ReadOptions
+from keyfold.options import KB, ReadOptions
+from keyfold.tables.convert import Typing, convert
+from keyfold.tables.table import Columns, Form, Shape, Table, View, matching, written
+
+_SAMPLE_SIZE = 512 * KB
 
 
 class Source(Table):
@@ -35,26 +39,47 @@ class Source(Table):
         names = _union([list(reader.columns) for reader in self._readers])
         nested = [name for name in _union(list(map(list, self._fields))) if name not in names]
         known = Columns(tuple(names), tuple(nested))
-        self._declared = {known.find(name): kind for name, kind in options.types}
+        own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
+        self._declared = {known.find(name): kind for name, kind in own}
         text = frozenset(name for name, kind in self._declared.items() if kind == "text")
         self.columns = Columns(known.names, known.nested, text)
 
+    def estimate_size(self) -> int:
+        """The largest file is sampled, and the others are taken to expand as much."""
+        if not (largest := max(self._readers, key=lambda reader: reader.size, default=None)):
+            return 0
+        return int(_expansion(largest) * sum(reader.size for reader in self._readers))
+
     def flow(self, views: Set[View]) -> Flow:
+        return self._scan(views)
+
+    def picked(self, step: Step, needs: Set[View], views: Set[View]) -> Flow:
+        """Columns that are only passed on are parsed afterwards, for the rows that were picked."""
+        early = {
+            view.column for view in needs | views if view in needs or view.form != Form.WRITTEN
+        }
+        late = frozenset(view.column for view in views) - early
+        if not (late and self._readers and all(r.fetches_cheaply() for r in self._readers)):
+            return super().picked(step, needs, views)
+        return self._scan(needs | views, late).then(step, Step(fetch_late))
+
+    def _scan(self, views: Set[View], late: frozenset[str] = frozenset()) -> Flow:
         names = sorted({view.column for view in views})
         paths: list[dict[str, Path]] = [{} for _ in self._readers]
         dtypes, untyped = {}, set()
         for name in names:
-            found = set()
+            found, column = set(), written(name)
             for reader, fields, chosen in zip(self._readers, self._fields, paths, strict=True):
-                chosen[name], dtype = fields[_own_name(name, fields, reader)]
+                chosen[column], dtype = fields[_own_name(name, fields, reader)]
                 found.add(dtype)
-                if ".".join(chosen[name]) in reader.untyped:
+                if ".".join(chosen[column]) in reader.untyped:
                     untyped.add(name)
-            dtypes[name] = _common_type(found)
-            if dtypes[name] == pl.String and len(found) > 1:
+            dtypes[column] = _common_type(found)
+            if dtypes[column] == pl.String and len(found) > 1:
                 untyped.add(name)
         projections = list(map(Projection, self._readers, paths))
-        scan = FileScan(self._description, projections, dtypes, self._options.null)
+        put_off = frozenset(map(written, late))
+        scan = FileScan(self._description, projections, dtypes, self._options.null, put_off)
         typing = Typing(frozenset(untyped), self._declared, self._options.date_format)
         return Flow(scan).then(convert(views, names, typing))
 
@@ -76,7 +101,7 @@ def open_files(
     size = sum(file.size for file in filled)
     plural = "s" * (len(filled) != 1)
     description = f"{', '.join(names)} ({len(filled):,} {formats} file{plural}, {size:,} bytes)"
-    return Source(readers, options, description, "line" if text else "row")
+    return Source(readers, options, description, "line" if text and not options.pattern else "row")
 
 
 def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
@@ -87,7 +112,17 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
             return JsonReader(file)
         case "parquet":
             return ParquetReader(file)
-    return TextReader(file)
+    return PatternReader(file, options.pattern) if options.pattern else TextReader(file)
+
+
+def _expansion(reader: Reader) -> float:
+    """Bytes in memory for each byte of the file, judged by its start."""
+    spans, extent, held = reader.spans(_SAMPLE_SIZE), Extent(), 0
+    for batch in reader.read(list(reader.columns), spans[0], extent):
+        if extent.bytes_done >= _SAMPLE_SIZE:  # a compressed file is all one span
+            return held / extent.bytes_done
+        held += footprint(batch.frame)
+    return held * len(spans) / max(reader.size, 1)
 
 
 def _fields(

@@ -1,0 +1,138 @@
+"""Search text, with grep's output and exit status. Files may be compressed, and folders are read
+recursively. Regular expressions are of the extended kind, as in ripgrep.
+
+example:
+  keyfold grep -n -i 'time(d )?out' logs/
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from keyfold.cli import shared
+from keyfold.errors import KeyfoldError, UsageError
+from keyfold.options import ReadOptions, RunOptions, WriteOptions
+
+if TYPE_CHECKING:
+    from keyfold.patterns.grep import Search
+    from keyfold.patterns.grep_output import Layout
+
+USAGE = "PATTERN [INPUT]... [OPTION]..."
+FAILED = 2
+"""1 means that nothing was found."""
+
+_SWITCHES = (
+    ("-E", "--extended-regexp", "changes nothing"),
+    ("-F", "--fixed-strings", "the pattern is plain text"),
+    ("-i", "--ignore-case", "letter case doesn't matter"),
+    ("-v", "--invert-match", "select the lines that don't match"),
+    ("-w", "--word-regexp", "match whole words"),
+    ("-x", "--line-regexp", "match whole lines"),
+    ("-o", "--only-matching", "print each match, not its line"),
+    ("-c", "--count", "print how many lines match in each file"),
+    ("-l", "--files-with-matches", "print the names of the files that match"),
+    ("-q", "--silent", "print nothing"),
+    ("-n", "--line-number", "print line numbers"),
+    ("-r", "--recursive", "changes nothing"),
+)
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("words", nargs="*", metavar="PATTERN INPUT", help="by default standard input is read")
+    add("-e", "--regexp", action="append", metavar="PATTERN", help="one of several patterns")
+    for short, long, help in _SWITCHES:
+        add(short, long, action="store_true", help=help)
+    add("-H", "--with-filename", dest="names", action="store_const", const=True, help="name files")
+    add("-h", "--no-filename", dest="names", action="store_const", const=False, help="never do")
+    add("-A", "--after-context", type=int, metavar="N", help="print N lines after each match")
+    add("-B", "--before-context", type=int, metavar="N", help="print N lines before each match")
+    add("-C", "--context", type=int, metavar="N", help="both")
+    shared.add_options(parser.add_argument_group("reading"), ReadOptions, only=["encoding"])
+    writing = parser.add_argument_group("writing")
+    writing.add_argument("--output", metavar="PATH", help="a file, or DIR/ for a folder")
+    shared.add_options(writing, WriteOptions, only=["overwrite", "limit"])
+    shared.add_run_flags(parser)
+
+
+def run(given: Namespace) -> int:
+    shared.limit_threads(given)
+    from keyfold.core.explain import explain
+    from keyfold.formats import files
+    from keyfold.patterns.grep_output import Listing
+    from keyfold.running import running
+
+    search, names = _search(given), given.words[not given.regexp :] or [files.STANDARD_STREAM]
+    reading = ReadOptions.of(shared.keywords(given, ReadOptions))
+    writing = WriteOptions.of(shared.keywords(given, WriteOptions))
+    progress = bool(given.output) or not sys.stdout.isatty()
+    with running(RunOptions.of(shared.keywords(given, RunOptions)), progress) as runner:
+        found, failed = [], False
+        for name in names:
+            try:
+                found += files.find([name], reading, "text", runner.spool)
+            except KeyfoldError as error:  # as grep does, go on with the others
+                if given.output:
+                    raise
+                print(f"keyfold: {error}", file=sys.stderr)
+                failed = True
+        several = len(names) > 1 or len(found) > 1 or os.path.isdir(names[0])
+        listing = Listing(found, search, _layout(given, several), writing.limit)
+        if given.explain:
+            print(explain(listing.flow, runner.options), end="")
+            return 0
+        with closing(listing.text(runner)) as pieces:
+            _deliver(pieces, given, writing)
+    return FAILED if failed and not (given.silent and listing.found) else int(not listing.found)
+
+
+def _search(given: Namespace) -> Search:
+    from keyfold.patterns.grep import Search
+
+    if not (patterns := given.regexp or given.words[:1]):
+        raise UsageError("Give a pattern to search for.")
+    return Search.of(
+        "\n".join(patterns).split("\n"),
+        fixed=given.fixed_strings,
+        ignore_case=given.ignore_case,
+        word=given.word_regexp,
+        whole_line=given.line_regexp,
+        invert=given.invert_match,
+    )
+
+
+def _layout(given: Namespace, several_files: bool) -> Layout:
+    from keyfold.patterns.grep_output import Layout
+
+    before, after = (
+        given.context if n is None else n for n in (given.before_context, given.after_context)
+    )
+    if min(before or 0, after or 0) < 0:
+        raise UsageError("The number of context lines can't be negative.")
+    return Layout(
+        names=several_files if given.names is None else given.names,
+        numbers=given.line_number,
+        only_matching=given.only_matching,
+        context=None if before is after is None else (before or 0, after or 0),
+        counts=given.count,
+        names_only=given.files_with_matches,
+    )
+
+
+def _deliver(pieces: Iterator[bytes], given: Namespace, writing: WriteOptions) -> None:
+    from keyfold.formats.raw import for_terminal
+    from keyfold.tables import sinks
+
+    if given.silent:
+        next(pieces, None)
+    elif given.output and given.output != "-":
+        sinks.write_bytes(pieces, given.output, writing.overwrite)
+    else:
+        for piece in map(for_terminal, pieces) if sys.stdout.isatty() else pieces:
+            sys.stdout.buffer.write(piece)
+            sys.stdout.buffer.flush()

@@ -1,0 +1,60 @@
+"""Lines of text as columns, from the named groups of a regular expression."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from keyfold.errors import RecordError, UsageError, excerpt
+from keyfold.formats.files import InputFile
+from keyfold.formats.lines import Chunk
+from keyfold.formats.reader import Batch, frame_of
+from keyfold.formats.text import LINE, TextReader
+
+_QUOTED = r'(?:[^"\\]|\\.)*'
+BUILT_IN = {
+    # The common and the combined format. Servers log broken requests, and cut long lines short.
+    "apache": r"^(?P<ip>\S+) \S+ (?P<user>\S+) \[(?P<time>[^\]]+)\] "
+    rf'"(?:(?P<method>[A-Z]+) (?P<path>\S+) (?P<protocol>HTTP/[0-9.]+)|{_QUOTED})" '
+    r"(?P<status>[0-9]{3}|-) (?P<bytes>[0-9]+|-)"
+    rf'(?: "(?P<referrer>{_QUOTED})" "(?P<agent>{_QUOTED}))?'
+}
+
+
+def checked(regex: str) -> str:
+    """Refuse a broken regular expression, before there is any text to try it on."""
+    try:
+        pl.Series([""]).str.contains(regex)
+    except pl.exceptions.PolarsError as error:
+        lines = str(error).splitlines()
+        reason = next((line for line in lines if line.startswith("error: ")), lines[0])
+        raise UsageError(
+            f"{excerpt(regex)} is no valid regular expression: "
+            f"{excerpt(reason.removeprefix('error: '))}."
+        ) from None
+    return regex
+
+
+class PatternReader(TextReader):
+    def __init__(self, file: InputFile, pattern: str) -> None:
+        super().__init__(file)
+        self.regex = checked(BUILT_IN.get(pattern, pattern))
+        groups = pl.Series([""]).str.extract_groups(self.regex).struct.fields
+        self.columns = {name: pl.String() for name in groups if not name.isdigit()}
+        self.untyped = frozenset(self.columns)
+        if not self.columns:
+            raise UsageError(
+                "--pattern needs a named group for each column, such as (?P<status>\\d+), "
+                f"or one of these names: {', '.join(BUILT_IN)}."
+            )
+
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
+        lines = super().parse(chunk, [LINE])
+        kept = lines.frame[LINE].str.contains(r"\S").arg_true()
+        text = lines.frame[LINE].gather(kept)
+        chunk.blank_rows = chunk.lines - len(kept)
+        groups = text.str.extract_groups(self.regex).struct.unnest()
+        empty = groups.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
+        if len(failed := empty.filter(~text.gather(empty).str.contains(self.regex))):
+            raise RecordError("This line doesn't match --pattern.", lines.locate(kept[failed[0]]))
+        columns = {name: groups[name].replace(["", "-"], None) for name in names}
+        return Batch(frame_of(columns, len(text)), lambda row: lines.locate(kept[row]))

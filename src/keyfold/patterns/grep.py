@@ -1,0 +1,108 @@
+"""Text search. It is map-only: each mapper emits its matching lines, and their neighbours."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+import polars as pl
+
+from keyfold.core.scan import FileScan, Projection
+from keyfold.core.stage import Flow
+from keyfold.core.task import Context
+from keyfold.formats.files import InputFile
+from keyfold.formats.patterns import checked
+from keyfold.formats.raw import FILE, RawReader, escaped
+from keyfold.formats.text import LINE
+from keyfold.patterns.filter import Filter
+from keyfold.tables.table import Form, Table, View
+
+
+@dataclass(frozen=True)
+class Search:
+    regex: str
+    invert: bool
+    text: str
+    """Completes "keeps the lines that ..."."""
+
+    @classmethod
+    def of(
+        cls,
+        patterns: Sequence[str],
+        *,
+        fixed: bool,
+        ignore_case: bool,
+        word: bool,
+        whole_line: bool,
+        invert: bool,
+    ) -> "Search":
+        """A search for any of the patterns. Of fixed ones, the longest match is found."""
+        patterns = [escaped(text.encode(errors="surrogateescape")) for text in patterns]
+        longest_first = sorted(patterns, key=len, reverse=True)
+        choices = map(pl.escape_regex, longest_first) if fixed else map(checked, patterns)
+        regex = "|".join(f"(?:{choice})" for choice in choices)
+        if whole_line or word:
+            regex = (
+                f"^(?:{regex})$" if whole_line else rf"\b{{start-half}}(?:{regex})\b{{end-half}}"
+            )
+        text = f"{'do not ' * invert}match {' or '.join(patterns)}"
+        return cls(checked("(?i)" * ignore_case + regex), invert, text)
+
+
+def mapper(
+    frames: Iterator[pl.DataFrame], context: Context, *, search: Search, before: int, after: int
+) -> Iterator[pl.DataFrame]:
+    """Lines are numbered within their batch, and its last is always emitted, to give its length.
+
+    The lines at a batch's ends go along too: they may be the context of another's match.
+    """
+    number, matches = pl.col("number"), pl.col("matches")
+    near = (number <= after) | (number > pl.len().cast(pl.Int64) - max(before, 1)) | matches
+    if before or after:
+        near |= is_near_a_match(before, after)
+    line = pl.col(LINE)
+    for frame in frames:
+        yield frame.select(
+            file=FILE,
+            number=pl.int_range(1, pl.len() + 1),
+            line=line,
+            matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
+        ).filter(near)
+
+
+def is_near_a_match(before: int, after: int) -> pl.Expr:
+    number = pl.col("number")
+    match = pl.when("matches").then(number)
+    is_near = (number - match.forward_fill() <= after) | (match.backward_fill() - number <= before)
+    return is_near.fill_null(False)
+
+
+def counter(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    """The combiner, when only the number of matching lines is wanted."""
+    return (frame.group_by("file").agg(pl.col("matches").sum()) for frame in frames)
+
+
+def scan(files: Sequence[InputFile]) -> Flow:
+    readers = [RawReader(file, number) for number, file in enumerate(files)]
+    projections = [Projection(reader, {FILE: (FILE,), LINE: (LINE,)}) for reader in readers]
+    size = sum(file.size for file in files)
+    description = f"{len(files):,} file{'s' * (len(files) != 1)}, {size:,} bytes"
+    return Flow(FileScan(description, projections, {FILE: pl.UInt32(), LINE: pl.String()}))
+
+
+def in_table(source: Table, search: Search) -> Table:
+    return Filter(source, _InAnyColumn(search, frozenset(source.columns.views(Form.TEXT))))
+
+
+@dataclass(frozen=True)
+class _InAnyColumn:
+    search: Search
+    views: Set[View]
+
+    @property
+    def text(self) -> str:
+        return f"the values {self.search.text}"
+
+    def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
+        found = pl.repeat(False, frame.height, eager=True)
+        for view in self.views:
+            found |= frame[view.name].str.contains(self.search.regex).fill_null(False)
+        return found != self.search.invert

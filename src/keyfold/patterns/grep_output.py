@@ -1,0 +1,110 @@
+"""What the search's mappers emit, stitched together across splits and spelled as grep does."""
+
+import os
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+import polars as pl
+
+from keyfold.core.runner import Runner
+from keyfold.core.stage import Flow, Step
+from keyfold.formats.files import STANDARD_INPUT, InputFile
+from keyfold.formats.raw import escaped, restored
+from keyfold.patterns import grep
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: bool
+    numbers: bool
+    only_matching: bool
+    context: tuple[int, int] | None
+    """Lines before and after. Even with none of either, groups of lines are separated."""
+    counts: bool
+    names_only: bool
+
+
+class Listing:
+    def __init__(
+        self, files: Sequence[InputFile], search: grep.Search, layout: Layout, limit: int | None
+    ) -> None:
+        self._search, self._layout = search, layout
+        names = (f"({f.name})" if f.name == STANDARD_INPUT else f.name for f in files)
+        self._names = [escaped(os.fsencode(name)) for name in names]
+        self._tallied = layout.counts or layout.names_only
+        self._context = None if self._tallied or layout.only_matching else layout.context
+        before, after = self._context or (0, 0)
+        mapper = partial(grep.mapper, search=search, before=before, after=after)
+        self.flow: Flow = grep.scan(files).then(Step(mapper, f"keeps the lines that {search.text}"))
+        if self._tallied:
+            self.flow = self.flow.then(Step(grep.counter, "counts them"))
+        self.found, self._limit = False, limit
+
+    def text(self, runner: Runner) -> Generator[bytes]:
+        with closing(runner.stream(self.flow)) as blocks:
+            frames, tallies = (
+                (block.frame() for block in blocks if block.rows),
+                runner.stats.tallies,
+            )
+            for lines in self._tallies(frames) if self._tallied else self._lines(frames):
+                if self._limit is not None:
+                    lines = lines.head(self._limit - tallies["records_written"])
+                tallies["records_written"] += len(lines)
+                if len(lines):
+                    yield restored(f"{lines.str.join(chr(10)).item()}\n".encode())
+                if tallies["records_written"] == self._limit:
+                    return
+
+    def _tallies(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Series]:
+        counts = Counter[int]()
+        for frame in frames:
+            counts.update(dict(frame.rows()))
+        self.found = any(counts.values())
+        named = [(name, counts[number]) for number, name in enumerate(self._names)]
+        if self._layout.names_only:
+            yield pl.Series([name for name, count in named if count])
+        else:
+            yield pl.Series([f"{name}:" * self._layout.names + str(n) for name, n in named])
+
+    def _lines(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Series]:
+        for file, batches in groupby(frames, lambda frame: frame["file"][0]):
+            last = None
+            for frame in _shown(batches, *self._context or (0, 0)):
+                lines = self._spelled(frame, self._names[file])
+                if self._context:
+                    gap = (frame["number"] != frame["number"].shift(fill_value=last) + 1).fill_null(
+                        self.found
+                    )
+                    lines = ("--\n" + lines).zip_with(gap, lines)
+                self.found, last = True, frame["number"][-1]
+                yield lines
+
+    def _spelled(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        line = pl.col("line")
+        if self._layout.only_matching:
+            parts = line.str.strip_suffix("\r").str.extract_all(self._search.regex)
+            frame = frame.with_columns(parts).explode("line").filter(line != "")
+        mark = pl.when("matches").then(pl.lit(":")).otherwise(pl.lit("-"))
+        prefix = [pl.lit(name), mark] * self._layout.names + [
+            pl.col("number"),
+            mark,
+        ] * self._layout.numbers
+        return frame.select(pl.concat_str([*prefix, line])).to_series()
+
+
+def _shown(batches: Iterable[pl.DataFrame], before: int, after: int) -> Iterator[pl.DataFrame]:
+    """One file's matches and their context, under their true line numbers."""
+    number = pl.col("number")
+    offset, last_shown, carried = 0, 0, list[pl.DataFrame]()
+    for batch in batches:
+        frame = pl.concat([*carried, batch.with_columns(number + offset)])
+        offset += batch["number"][-1]
+        shown = frame.filter(grep.is_near_a_match(before, after) & (number > last_shown))
+        carried = [frame.filter(number > offset - max(before, after))]
+        if shown.height:
+            last_shown = shown["number"][-1]
+            yield shown

@@ -1,0 +1,1 @@
+"""Joins. `table` names the columns, `choice` picks a strategy, and `rows` says what all give."""

@@ -1,0 +1,81 @@
+"""Choosing a strategy: from estimates at first, and from real sizes once a side has been read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from keyfold.core.runner import Runner
+from keyfold.core.stage import Barrier, Flow, Outline, Stored
+from keyfold.errors import KeyfoldError, in_units
+from keyfold.patterns.join import repartition, replicated, semi
+from keyfold.patterns.join.rows import Rules, Side
+
+_ANSWERS = {
+    "replicated": replicated.ANSWERS,
+    "repartition": repartition.ANSWERS,
+    "semi": semi.ANSWERS,
+}
+_LOPSIDED = 4
+"""A side this many times the other is worth cutting down before a shuffle."""
+
+
+@dataclass(frozen=True)
+class Planner:
+    runner: Runner
+    rules: Rules
+    asked: str
+
+    @property
+    def _room(self) -> int:
+        return self.runner.options.memory // 3
+
+    def plan(self, sides: Sequence[Flow], sizes: Sequence[int]) -> Flow:
+        strategy, why = self._choose(sizes)
+        outline = Outline(f"join, {strategy}", tuple(sides), replace(_ANSWERS[strategy], why=why))
+        if strategy == "repartition" and (self.asked != "auto" or len(sides) > 2):
+            return Flow(
+                Barrier((), partial(repartition.join, self.runner, self.rules, sides), outline)
+            )
+        joined = sides[0]
+        for number in range(1, len(sides)):
+            left_size = sum(sizes[:number])
+            side = Side.LEFT if left_size >= sizes[number] else Side.RIGHT
+            large, small = (joined, sides[number]) if side == Side.LEFT else (sides[number], joined)
+            joined = Flow(Barrier((small,), partial(self._with_small_side, strategy, large, side)))
+        return Flow(Barrier((), lambda: joined, outline))
+
+    def _choose(self, sizes: Sequence[int]) -> tuple[str, str]:
+        large, small = max(sizes), sum(sizes) - max(sizes)
+        facts = (
+            f"decoded, the inputs are about {' and '.join(map(in_units, sizes))}, "
+            f"and a copy may take {in_units(self._room)}, a third of --memory"
+        )
+        if self.asked != "auto":
+            return self.asked, f"it was asked for; {facts}"
+        if small <= self._room:
+            return "replicated", f"all but the largest input fit in memory: {facts}"
+        if len(sizes) == 2 and large >= _LOPSIDED * small:
+            return "semi", f"neither input fits in memory, but one is much smaller: {facts}"
+        return "repartition", f"the inputs are too large to copy: {facts}"
+
+    def _with_small_side(self, strategy: str, large: Flow, side: Side, small: Stored) -> Flow:
+        if small.size <= self._room and self.asked != "semi":
+            return replicated.join(self.runner, self.rules, large, side, small)
+        with_both = partial(self._with_both_sides, side, small)
+        if strategy == "semi":
+            return semi.join(self.runner, self.rules, large, side, small, with_both)
+        return Flow(Barrier((large,), with_both))
+
+    def _with_both_sides(self, side: Side, small: Stored, large: Stored) -> Flow:
+        if large.size < small.size:  # it was cut down, or the estimates were wrong
+            side, small, large = side.other, large, small
+        if small.size <= self._room:
+            return replicated.join(self.runner, self.rules, Flow(large), side, small)
+        if self.asked == "replicated":
+            raise KeyfoldError(
+                f"A replicated join doesn't fit: the smaller side takes {in_units(small.size)}, "
+                f"and a copy may take {in_units(self._room)}, a third of --memory.\n"
+                "Use --strategy repartition, which works at any size, or give more --memory."
+            )
+        both = (large, small) if side == Side.LEFT else (small, large)
+        return repartition.of_stored(self.runner, self.rules, *both)

@@ -1,0 +1,67 @@
+"""The replicated join: every mapper holds the whole small side, and nothing is shuffled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from keyfold.core.blocks import concat
+from keyfold.core.broadcast import Broadcast
+from keyfold.core.runner import Runner
+from keyfold.core.stage import Answers, Barrier, Flow, Step, Stored
+from keyfold.core.task import Context
+from keyfold.patterns.join.keys import Types, common_types, comparable
+from keyfold.patterns.join.lookup import Lookup
+from keyfold.patterns.join.rows import Rules, Side, no_matches
+
+_MATCHED = "@matched"
+
+
+@dataclass(frozen=True)
+class _Steps:
+    rules: Rules
+    side: Side
+    """Of the large input."""
+    small: Broadcast
+
+    def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        small, matched, frame = self.small.frame, no_matches(self.small.frame), None
+        for frame in frames:
+            types = common_types([frame.schema, small.schema])
+            lookup = self.small.derived(types, partial(self._lookup, types))
+            yield from self.rules.probe(frame, self.side, small, lookup, matched)
+        if frame is not None and self.rules.waits_for_matches(self.side.other):
+            # The large side's columns go along, for the one task that adds the remainder.
+            yield frame.clear().hstack([pl.Series(_MATCHED, [], pl.Boolean)])
+            yield matched.to_frame(_MATCHED)
+
+    def finisher(self, marks: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        matched = no_matches(self.small.frame)
+        for columns, marked in zip(marks, marks, strict=True):
+            large, matched = columns.drop(_MATCHED), matched | marked[_MATCHED]
+        yield self.rules.remainder(self.small.frame, self.side.other, matched, large)
+
+    def _lookup(self, types: Types, small: pl.DataFrame) -> Lookup:
+        return self.rules.lookup(comparable(small, types), self.side.other)
+
+    def with_remainder(self, mapped: Stored) -> Flow:
+        """No mapper knows which small rows the others matched, so one last task gives the rest."""
+        marks, joined = mapped.parted(_MATCHED)
+        return joined.followed_by(Flow(Stored([marks.blocks])).then(Step(self.finisher)))
+
+
+def join(runner: Runner, rules: Rules, large: Flow, side: Side, small: Stored) -> Flow:
+    runner.stats.joins.append("replicated")
+    steps = _Steps(rules, side, runner.broadcast(concat(small.blocks).rechunk()))
+    mapped = large.then(Step(steps.mapper))
+    if rules.waits_for_matches(side.other):
+        return Flow(Barrier((mapped,), steps.with_remainder))
+    return mapped
+
+
+ANSWERS = Answers(
+    mapper="looks each row of the large side up in its copy of the small side",
+    emits="the joined rows, with no key",
+    output="what the mappers emit, then any rows of the small side that are kept without a partner",
+)

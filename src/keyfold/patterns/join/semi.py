@@ -1,0 +1,84 @@
+"""The semi-join strategy: the small side's keys cut the large side down before the real join."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from keyfold.core.broadcast import Broadcast
+from keyfold.core.runner import Runner
+from keyfold.core.stage import Answers, Barrier, Flow, Step, Stored
+from keyfold.core.task import Context
+from keyfold.patterns.join import keyset
+from keyfold.patterns.join.keys import common_types, comparable
+from keyfold.patterns.join.rows import Rules, Side, no_matches
+
+_FINISHED = "@finished"
+
+
+def _collector(
+    frames: Iterator[pl.DataFrame], context: Context, *, rows: int
+) -> Iterator[pl.DataFrame]:
+    batches = (comparable(frame, common_types([frame.schema])).hash_rows() for frame in frames)
+    yield keyset.collect(batches, rows, context.settings.room).to_frame("keys")
+
+
+@dataclass(frozen=True)
+class _Cutter:
+    rules: Rules
+    side: Side
+    """Of the large input."""
+    small: pl.DataFrame
+    """Only its columns."""
+    keys: Broadcast
+
+    def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            possible = self._may_match(frame)
+            yield frame.filter(possible)
+            if self.rules.keeps_unmatched(self.side):
+                rest = frame.filter(~possible)
+                rows = self.rules.remainder(rest, self.side, no_matches(rest), self.small)
+                yield rows.with_columns(pl.lit(True).alias(_FINISHED))
+
+    def _may_match(self, frame: pl.DataFrame) -> pl.Series:
+        own, common = (
+            common_types([self.small.schema]),
+            common_types([frame.schema, self.small.schema]),
+        )
+        if any(a == pl.String != b for a, b in zip(common, own, strict=True)):
+            return ~no_matches(frame)  # the keys were collected as numbers, but compare as text
+        return keyset.may_hold(self.keys.frame["keys"], comparable(frame, own).hash_rows())
+
+
+def join(
+    runner: Runner,
+    rules: Rules,
+    large: Flow,
+    side: Side,
+    small: Stored,
+    join_rest: Callable[[Stored], Flow],
+) -> Flow:
+    runner.stats.joins.append("semi")
+    rows = sum(block.rows for block in small.blocks)
+    (keys,) = runner.survey(Flow(Stored([small.blocks])).then(Step(partial(_collector, rows=rows))))
+    cutter = _Cutter(rules, side, pl.DataFrame(schema=small.schema), runner.broadcast(keys.frame()))
+
+    def finish(cut: Stored) -> Flow:
+        finished, rest = cut.parted(_FINISHED)
+        return finished.followed_by(join_rest(rest)).then(Step(_unmarked))
+
+    return Flow(Barrier((large.then(Step(cutter.mapper)),), finish))
+
+
+def _unmarked(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    return (frame.drop(_FINISHED, strict=False) for frame in frames)
+
+
+ANSWERS = Answers(
+    mapper="tests each row of the large side against the small side's keys, or their Bloom filter",
+    emits="the rows that can match; others that the join keeps go straight to the output",
+    reducer="none if one side now fits in memory; otherwise that of a repartition join",
+    output="the joined rows",
+)

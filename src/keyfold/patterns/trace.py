@@ -1,0 +1,68 @@
+"""Tracing: every record of each thread of events in which something of interest happened."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+import polars as pl
+
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.stage import Answers, Flow, Stage, Step
+from keyfold.core.task import Context
+from keyfold.jobs.functions import RecordFunction
+from keyfold.patterns.filter import Condition, condition_on, holds
+from keyfold.tables.table import Derived, Form, Table, View, keep
+
+_MEETS = "@meets"
+
+
+@dataclass(frozen=True)
+class _Steps:
+    id: tuple[str, ...]
+    order: tuple[str, ...]
+    having: Condition
+    views: Set[View]
+
+    def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            meets = holds(self.having, frame, context).alias(_MEETS)
+            yield keep(frame, self.views).hstack([meets]).drop_nulls(self.id)
+
+    def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+        for key_range in ranges:
+            met = pl.concat(f.filter(_MEETS).select(self.id).unique() for f in key_range.frames())
+            if met.is_empty():
+                yield next(key_range.frames()).clear().drop(_MEETS)
+                continue
+            for frame in key_range.sorted_frames(self.id + self.order, context):
+                yield frame.join(met, on=self.id, how="semi", maintain_order="left").drop(_MEETS)
+
+
+class Trace(Derived):
+    def __init__(
+        self, source: Table, id: Sequence[str], having: object, order_by: Sequence[str]
+    ) -> None:
+        super().__init__(source)
+        find = source.columns.find
+        self._id = list(dict.fromkeys(View(find(name), Form.KEY) for name in id))
+        self._order = list(dict.fromkeys(View(find(name), Form.RANKED) for name in order_by))
+        self._having = condition_on(source, having)
+
+    def flow(self, views: Set[View]) -> Flow:
+        id, order = (tuple(view.name for view in part) for part in (self._id, self._order))
+        steps = _Steps(id, order, self._having, views | {*self._id, *self._order})
+        mapper = Step(steps.mapper, python=isinstance(self._having, RecordFunction))
+        ordering = ", ".join(view.column for view in self._order) or "input"
+        stage = Stage(
+            "trace",
+            mappers=(self.source.flow(steps.views | self._having.views).then(mapper),),
+            combiner=None,
+            key=id,
+            reducer=Step(steps.reducer),
+            answers=Answers(
+                mapper=f"marks the rows where {self._having.text}",
+                emits=f"key: {', '.join(v.column for v in self._id)}; value: the row and its mark",
+                reducer="keeps a key's rows if any of them is marked",
+                output=f"those rows, by key and then in order of {ordering}",
+            ),
+        )
+        return Flow(stage)

@@ -1,0 +1,1 @@
+"""Tables over the stage model: their columns and types, and where they start and end."""

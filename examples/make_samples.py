@@ -43,9 +43,43 @@ def books(folder, random):
     (folder / "stop_words.txt").write_text("a\nof\nover\nthe\n")
 
 
+def shop(folder, random):
+    ages, products = ["18-29", "30-44", "45-64", "65+"], ["tea", "milk", "bread", "jam", "soap"]
+    users = [(n, f"user{n}@example.com", pick(random, ages)) for n in range(1, 41)]
+    write_csv(folder / "users.csv", ("user_id", "email", "age_group"), users)
+    rows = []
+    for order in range(1, 201):
+        user, day = pick(random, users)[0], FIRST_DAY + timedelta(order // 3)
+        for product in sorted({pick(random, products) for _ in range(3)}):
+            rows.append((order, day, user, product, 2 + products.index(product)))
+    write_csv(folder / "orders.csv", ("order_id", "date", "user_id", "product", "price"), rows)
+
+
+def sensors(folder, random):
+    """With a sensor's usual faults: gaps, error codes, spikes and repeats."""
+    rows = []
+    for minute in range(60):
+        fault = pick(random, [None] * 4 + ["", "-999", "ERR", "850.0"])
+        celsius = f"{18 + 4 * random.random():.1f}" if fault is None else fault
+        rows += [(f"2025-01-06 09:{minute:02}", "007", celsius)] * (1 + (minute % 7 == 1))
+    write_csv(folder / "sensors.csv", ("time", "sensor", "celsius"), rows)
+
+
+def logs(folder, random):
+    web, db = [], []
+    for request in range(1, 30):
+        start, failed = f"2025-01-06T09:{request:02}", request in (7, 19)
+        web.append(f"{start}:00 INFO req={request} web GET /{pick(random, WORDS)}\n")
+        db.append(f"{start}:01 {'ERROR' if failed else 'INFO'} req={request} db query\n")
+        web.append(f"{start}:02 INFO req={request} web {500 if failed else 200}\n")
+    (folder / "logs").mkdir(exist_ok=True)
+    (folder / "logs" / "web.log").write_text("".join(web))
+    (folder / "logs" / "db.log").write_text("".join(db))
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for write in air, books:
+    for write in air, books, shop, sensors, logs:
         write(target, Random(1))
     print(f"Generated sample data is in {target}/")

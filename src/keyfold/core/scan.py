@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
@@ -87,7 +87,7 @@ class FileSplit:
                 context.report(done + extent.bytes_done)
                 context.locate, context.fetch = batch.locate, partial(self._fetch, batch, late)
                 tallies["records_read"] += batch.frame.height
-                rows = pl.int_range(batch.frame.height, dtype=pl.UInt32, eager=True).alias(ROW)
+                rows = _row_numbers(batch.frame.height.bit_length()).head(batch.frame.height)
                 yield pl.DataFrame([rows, *self._projected(batch.frame, early)])
             tallies["blank_rows"] += extent.blank_rows
             done += projection.reader.size
@@ -114,6 +114,11 @@ def fetch_late(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.
     for frame in frames:
         # Without a batch, this is the empty frame that shows all columns.
         yield frame.hstack(context.fetch(frame[ROW])) if context.fetch else frame
+
+
+@cache
+def _row_numbers(bits: int) -> pl.Series:
+    return pl.int_range(2**bits, dtype=pl.UInt32, eager=True).alias(ROW)
 
 
 def _tops(paths: Mapping[str, Path]) -> list[str]:

@@ -126,7 +126,7 @@ class DelimitedReader(LineReader):
         frame = self._by_polars(*chunk.for_polars(self._filler), [*names, last], quoted)
         # If every row reaches the last column, none is short or blank. If the delimiters then
         # add up, none is long either.
-        filled = not frame[last].has_nulls() and not (frame[last] < "!").any()
+        filled = not frame[last].has_nulls() and str(frame[last].min()) >= "!"
         delimiters = frame.height * (len(self.columns) - 1)
         if filled and not quoted and chunk.count(self.delimiter) == delimiters:
             if b"\r" in data and _contains(chunk, r"\r(?:[^\n]|\z)"):

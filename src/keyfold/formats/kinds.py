@@ -1,5 +1,6 @@
 """The types that a column of text can turn out to have, and how each reads its values."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -118,9 +119,9 @@ class Real(Kind):
 
     def parse(self, cells: Cells) -> pl.Series:
         values = cells.cast(pl.Float64())
-        if not (finite := values.is_finite()).all():
+        if not math.isfinite(values.sum()):
             infinity = cells.text.str.contains(r"(?i)inf")  # but not NaN, nor 1e999
-            values = _without(values, (~finite & ~infinity).arg_true())
+            values = _without(values, (~values.is_finite() & ~infinity).arg_true())
         if self.exact != "never":
             values = _without(values, self._rounded(cells.text, values))
         return values if self.padded else _without(values, cells.codes)

@@ -147,7 +147,9 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 def keep(frame: pl.DataFrame, views: Iterable[View]) -> pl.DataFrame:
     """Drop the columns that no later step needs."""
     needed = {ROW, *(view.name for view in views)}
-    return frame.drop(name for name in frame.columns if name not in needed)
+    return frame_of(
+        {column.name: column for column in frame if column.name in needed}, frame.height
+    )
 
 
 def renamed(frame: pl.DataFrame, origins: Mapping[str, View]) -> pl.DataFrame:

@@ -1,6 +1,9 @@
 """Finding the rows of one side that match the keys of another."""
 
 from collections.abc import Iterator
+from functools import reduce
+from itertools import chain
+from operator import and_
 
 import polars as pl
 
@@ -14,7 +17,7 @@ class Lookup:
     """
 
     def __init__(self, keys: pl.DataFrame, first_only: bool) -> None:
-        self._buckets = 2 * keys.height + 1
+        self._buckets = 4 * keys.height + 1
         rows = keys.with_row_index("row").with_columns(bucket=self._bucket(keys)).drop_nulls()
         if first_only:
             rows = rows.unique(keys.columns, keep="first", maintain_order=True)
@@ -33,15 +36,19 @@ class Lookup:
         spans = pl.DataFrame(
             {"start": self._starts.gather(buckets), "stop": self._starts.gather(buckets + 1)}
         ).with_row_index("row")
-        batch = (spans["stop"] - spans["start"]).cast(pl.Int64).cum_sum() // _PAIRS_IN_A_BATCH
-        taken = 0
-        for length in batch.rle().struct.field("len").to_list() or [0]:
+        for some in _in_batches(spans):
             slots = pl.int_ranges("start", "stop", dtype=pl.UInt32).alias("slot")
-            tried = spans.slice(taken, length).select("row", slots).explode("slot")
+            tried = some.select("row", slots).explode("slot")
             found = self._rows[tried["slot"]]
-            equal = pl.all_horizontal(
-                pl.lit(key.gather(tried["row"]) == found[key.name]) for key in keys
-            )
-            same = pl.select(equal).to_series()
+            same = reduce(and_, (key.gather(tried["row"]) == found[key.name] for key in keys))
             yield tried["row"].filter(same), found["row"].filter(same)
-            taken += length
+
+
+def _in_batches(spans: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Keys that repeat on both sides give far more pairs than there are rows."""
+    pairs = (spans["stop"] - spans["start"]).cast(pl.Int64).sum()
+    if spans.height < 2 or pairs <= 2 * spans.height + _PAIRS_IN_A_BATCH:
+        yield spans
+    else:
+        half = spans.height // 2
+        yield from chain(_in_batches(spans[:half]), _in_batches(spans[half:]))

@@ -76,7 +76,9 @@ class Rules:
             if self.waits_for_matches(side.other):
                 held_matched.scatter(held_rows, True)
             if not self.only_filters:
-                yield self._beside(frame[rows], side, held[held_rows])
+                yield self._beside(
+                    self._take(frame, side, rows), side, self._take(held, side.other, held_rows)
+                )
         if self.waits_for_matches(side) or self.only_filters:
             yield self.remainder(frame, side, matched, held)
 
@@ -87,6 +89,16 @@ class Rules:
         wanted = matched if self.how == "semi" else ~matched
         rows = frame.filter(wanted) if self.waits_for_matches(side) else frame.clear()
         return self._beside(rows, side, other.clear(rows.height))
+
+    def _take(self, frame: pl.DataFrame, side: Side, rows: pl.Series) -> pl.DataFrame:
+        """Gathering is most of a join's time, so it is spared where it would change nothing."""
+        if self.how != "full" and (side == Side.RIGHT) != (self.how == "right"):
+            frame = frame.drop(self.key_columns, strict=False)
+        if len(rows) == frame.height and rows.equals(
+            pl.int_range(len(rows), dtype=pl.UInt32, eager=True)
+        ):
+            return frame
+        return frame[rows] if frame.width else pl.DataFrame(height=len(rows))
 
     def _beside(self, frame: pl.DataFrame, side: Side, other: pl.DataFrame) -> pl.DataFrame:
         left, right = (other, frame) if side == Side.RIGHT else (frame, other)

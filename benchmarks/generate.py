@@ -73,9 +73,19 @@ def orders(path: Path, scale: float, matching: float = 1) -> None:
     ).with_columns(product=pl.format("p{}", "product")).write_csv(path)
 
 
+def documents(path: Path, scale: float) -> None:
+    """The same words as 75,000 documents, each of 20 sentences."""
+    ensure("words.txt", path.parent, scale)
+    lines = pl.read_lines(path.with_name("words.txt"), row_index_name="id")
+    sentence = pl.col("line").str.head(1).str.to_uppercase() + pl.col("line").str.slice(1) + "."
+    texts = lines.group_by(pl.col("id") // 20, maintain_order=True).agg(text=sentence.str.join(" "))
+    texts.write_csv(path)
+
+
 GENERATORS: dict[str, Callable[[Path, float], None]] = {
     "air.csv": air,
     "words.txt": words,
+    "documents.csv": documents,
     "users.csv": users,
     "orders.csv": orders,
     "rare_orders.csv": partial(orders, matching=0.01),

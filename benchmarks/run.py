@@ -4,38 +4,20 @@ import argparse
 import compileall
 import json
 import statistics
-import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import generate
 import polars as pl
-import psutil
+import search
 import workloads
 from polars.testing import assert_frame_equal
+from timing import run
 from workloads import HERE, OUTPUT, WORKLOADS, Workload
 
 import keyfold
 
 SLOW = 30
 """A command that takes more seconds than this isn't repeated."""
-
-
-def run(command: list[str], folder: Path, watch: bool) -> tuple[float, int]:
-    """Its seconds and, if watched, the most resident memory of all its processes together."""
-    (folder / OUTPUT).unlink(missing_ok=True)
-    peak, started = 0, time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder)
-    while watch and process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(process.pid)
-            family = [parent, *parent.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.02 if time.perf_counter() - started < 5 else 0.25)
-    if status := process.wait():
-        raise SystemExit(f"Exit status {status} from {command}")
-    return time.perf_counter() - started, peak
 
 
 def measure(name: str, workload: Workload, folder: Path, repeats: int, skip: list[str]) -> None:
@@ -77,7 +59,9 @@ def measure_shuffles(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; by default all")
+    parser.add_argument(
+        "workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}, index; by default all"
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the full input size")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--skip", action="append", default=[], metavar="PEER")
@@ -88,13 +72,17 @@ def main() -> None:
     folder = given.data / f"scale-{given.scale:g}"
     print("| Workload | Tool | Seconds | keyfold's time ÷ its | Peak MB |")
     print("| --- | --- | --: | --: | --: |")
-    for name in given.workloads or WORKLOADS:
+    chosen = given.workloads or [*WORKLOADS, "index"]
+    for name in (name for name in chosen if name != "index"):
         for source in WORKLOADS[name].inputs:
             generate.ensure(source, folder, given.scale)
         measure(name, WORKLOADS[name], folder, given.repeats, given.skip)
-    if "join" in (given.workloads or WORKLOADS):
+    if "join" in chosen:
         generate.ensure("rare_orders.csv", folder, given.scale)
         measure_shuffles(folder)
+    if "index" in chosen:
+        generate.ensure("documents.csv", folder, given.scale)
+        search.measure(folder, given.repeats)
 
 
 if __name__ == "__main__":

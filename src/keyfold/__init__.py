@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
     from keyfold.dataset import Dataset, from_data, read
     from keyfold.errors import KeyfoldError, KeyfoldWarning
+    from keyfold.index.searching import Index, search
     from keyfold.jobs.runtime import increment, side_file
     from keyfold.patterns.aggregates import (
         Aggregate,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Aggregate",
     "Dataset",
+    "Index",
     "KeyfoldError",
     "KeyfoldWarning",
     "col",
@@ -43,6 +45,7 @@ __all__ = [
     "month",
     "quantile",
     "read",
+    "search",
     "side_file",
     "stddev",
     "sum",
@@ -57,6 +60,7 @@ _HOMES = (
     "keyfold.jobs.runtime",
     "keyfold.patterns.aggregates",
     "keyfold.patterns.grouping",
+    "keyfold.index.searching",
     "keyfold.dataset",
     "polars",
 )

@@ -27,18 +27,21 @@ from keyfold.core.runner import Runner
 from keyfold.core.stage import Step
 from keyfold.core.task import Context
 from keyfold.errors import NoSuchColumn, UsageError
+from keyfold.formats import commit
 from keyfold.formats.files import STANDARD_STREAM
 from keyfold.formats.objects import OBJECTS, python_values
 from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
+from keyfold.index.words import Analyzer
 from keyfold.jobs.blame import Records
 from keyfold.jobs.job import Job, JobTable, Mapper, Reducer, python_records, require_function
 from keyfold.jobs.records import tabulate
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
-from keyfold.patterns import filter, grep
+from keyfold.patterns import filter, grep, index
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.columns import Select, WithColumn
 from keyfold.patterns.distinct import Distinct
+from keyfold.patterns.documents import documents
 from keyfold.patterns.grouping import Period
 from keyfold.patterns.join.table import Join
 from keyfold.patterns.sample import Sample
@@ -221,6 +224,27 @@ class Dataset:
             else:
                 sinks.write(runner, self._build(runner), name, writing)
 
+    def index(
+        self,
+        path: Name,
+        *,
+        id: str | None = None,
+        text: Names | None = None,
+        language: str | None = None,
+        overwrite: bool = False,
+        **options: Any,
+    ) -> None:
+        """Run, and write an inverted index for `kf.search`. `language` turns stemming on.
+
+        Each text file or web page is a document. For a table, name its `text` and `id` columns.
+        """
+        require(id, str | None, "`id` takes a column's name")
+        analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
+        with running(RunOptions.of(options)) as runner:
+            flow = documents(self._build(runner), id, texts)
+            with commit.new_folder(os.path.join(os.path.expanduser(path), ""), overwrite) as folder:
+                index.build(runner, flow, analyzer, folder)
+
     def explain(self, **options: Any) -> str:
         """The stages in words: what each mapper and reducer does, and what it emits."""
         with running(RunOptions.of(options)) as runner:
@@ -290,6 +314,13 @@ def join_inputs(
         return joined
 
     return Dataset(build)
+
+
+def explain_index(
+    data: Dataset, id: str | None, text: list[str] | None, options: RunOptions
+) -> str:
+    with running(options) as runner:
+        return explain(index.outline(documents(data._build(runner), id, text or [])), options)
 
 
 def from_data(data: Any) -> Dataset:

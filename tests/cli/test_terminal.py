@@ -9,7 +9,7 @@ from contextlib import suppress
 def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()
     command, shown = [sys.executable, "-m", "keyfold", *arguments], b""
-    env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": "", "COLUMNS": "100"}
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=env) as process:
         os.close(theirs)
         with suppress(OSError):  # how Linux says that the other end has closed
@@ -33,6 +33,13 @@ def test_a_terminal_gets_a_table_in_which_data_stays_text(save):
 
 def test_grep_spells_out_control_characters(save):
     assert on_a_terminal("grep", "a", save("in.txt", b"a\t\x1b[2J\xff\n")) == "a\t\\x1b[2J\\xff\r\n"
+
+
+def test_search_highlights_matches_and_nothing_else(keyfold, save):
+    keyfold("index", save("d/a.txt", "a [bold]Whale\x1b[2J"), "-o", "index")
+    assert r"a [bold]" + "\x1b[1;31mWhale\x1b[0m" + r"\x1b[2J" in on_a_terminal(
+        "search", "index", "whale"
+    )
 
 
 def test_a_slow_job_shows_stage_bytes_and_rate(save):

@@ -20,6 +20,8 @@ COMMANDS = {
     "trace": "follow the threads of events in which something happened",
     "top": "the k best rows, overall or for each group",
     "join": "join two or more inputs on a key",
+    "index": "build an inverted index of documents, web pages or rows",
+    "search": "search an index, best first",
 }
 
 

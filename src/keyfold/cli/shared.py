@@ -24,18 +24,26 @@ def add_inputs(parser: ArgumentParser) -> None:
 
 
 def add_shared_flags(parser: ArgumentParser) -> None:
+    add_read_flags(parser)
+    add_write_flags(parser)
+    add_run_flags(parser)
+
+
+def add_read_flags(parser: ArgumentParser) -> None:
     add_options(parser.add_argument_group("reading"), ReadOptions)
     before = parser.add_argument_group("before the pattern")
     before.add_argument(
         "--with", action="append", dest="columns", metavar="NAME=SQL", help="add a column"
     )
     before.add_argument("--where", action="append", metavar="SQL", help="keep the rows that match")
+
+
+def add_write_flags(parser: ArgumentParser) -> None:
     writing = parser.add_argument_group("writing")
     writing.add_argument(
         "-o", "--output", metavar="PATH", help="a file, or DIR/ for a folder of parts"
     )
     add_options(writing, WriteOptions)
-    add_run_flags(parser)
 
 
 def add_run_flags(parser: ArgumentParser) -> None:

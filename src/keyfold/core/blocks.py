@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
@@ -121,9 +121,17 @@ def tie_to_file(blocks: Iterable[Block], path: Path) -> None:
         block._file = file if block.spill else None
 
 
-def bundles(blocks: Iterable[Block], size: int) -> list[list[Block]]:
-    """Consecutive blocks in groups of at most `size` bytes, or one block if that is larger."""
-    groups: list[list[Block]] = []
+class _HasSize(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+S = TypeVar("S", bound=_HasSize)
+
+
+def bundles(blocks: Iterable[S], size: int) -> list[list[S]]:
+    """Consecutive blocks or files in groups of at most `size` bytes, or one if that is larger."""
+    groups: list[list[S]] = []
     room = 0
     for block in blocks:
         if not groups or block.size > room:

@@ -19,7 +19,6 @@ from keyfold.core.broadcast import Broadcast
 from keyfold.core.engine import Engine
 from keyfold.core.guesses import NO_GUESSES
 from keyfold.core.progress import Progress
-from keyfold.core.scan import FileSplit
 from keyfold.core.side_files import SideFiles
 from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, StoredSplit
 from keyfold.core.stats import StageStats, Stats, tally
@@ -56,6 +55,9 @@ class Runner:
             for outcome in outcomes:
                 yield from outcome.blocks
 
+    def store(self, flow: Flow) -> Stored:
+        return Stored([outcome.blocks for outcome in self._run(flow)])
+
     def survey(self, flow: Flow) -> list[Block]:
         """Run a flow for the sake of planning. Its records count for nothing."""
         splits, steps, _ = self._resolve(flow)
@@ -70,7 +72,7 @@ class Runner:
         splits, steps, reducing = self._resolve(flow)
         if stage:
             self.stats.begin(stage)
-        elif splits and isinstance(splits[0], FileSplit):
+        elif splits and not isinstance(splits[0], StoredSplit | shuffle.Partition):
             stage = self.stats.begin(StageStats("map"))
         label = f"{reducing.name}: reduce" if reducing else stage.label if stage else "write"
         verifier, started = Verifier(splits), time.perf_counter()
@@ -100,7 +102,7 @@ class Runner:
 
     def _stored(self, flow: Flow) -> Stored:
         if flow not in self._behind_barriers:
-            self._behind_barriers[flow] = Stored([outcome.blocks for outcome in self._run(flow)])
+            self._behind_barriers[flow] = self.store(flow)
         return self._behind_barriers[flow]
 
     def _number_rows(self, verifier: Verifier, steps: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -31,8 +31,14 @@ class Source(Table):
     """Several readers as one table. Their columns are matched by name, not by position."""
 
     def __init__(
-        self, readers: Sequence[Reader], options: ReadOptions, description: str, shape: Shape
+        self,
+        readers: Sequence[Reader],
+        options: ReadOptions,
+        description: str,
+        shape: Shape,
+        found: Sequence[files.InputFile] = (),
     ) -> None:
+        self.files = found
         self._options, self._description, self.shape = options, description, shape
         self._readers = [reader for reader in readers if reader.columns]
         self._fields = [dict(_fields(reader.columns)) for reader in self._readers]
@@ -101,7 +107,9 @@ def open_files(
     size = sum(file.size for file in filled)
     plural = "s" * (len(filled) != 1)
     description = f"{', '.join(names)} ({len(filled):,} {formats} file{plural}, {size:,} bytes)"
-    return Source(readers, options, description, "line" if text and not options.pattern else "row")
+    return Source(
+        readers, options, description, "line" if text and not options.pattern else "row", found
+    )
 
 
 def _reader(file: files.InputFile, options: ReadOptions) -> Reader:

@@ -1,0 +1,50 @@
+"""Whole files as documents. A web page gives the text that a browser would show."""
+
+import mimetypes
+import re
+
+from keyfold.errors import KeyfoldError, printable
+from keyfold.formats.files import ENCODING_ADVICE, InputFile
+
+_UNSEEN = "script, style, template, noscript, iframe, [hidden]"
+_WITHIN_A_LINE = "a abbr b bdi bdo big cite code data del dfn em font i ins kbd mark nobr s samp \
+small span strike strong sub sup time tt u var wbr"
+_PARTS_WORDS = "*" + "".join(f":not({tag})" for tag in _WITHIN_A_LINE.split())
+
+
+def is_web_page(file: InputFile) -> bool:
+    return bool(re.search(r"\.[xs]?html?(\.(gz|gzip|bz2|xz|zstd?))?$", file.name, re.IGNORECASE))
+
+
+def is_media(file: InputFile) -> bool:
+    """A folder of web pages usually holds their pictures too."""
+    kind = mimetypes.guess_type(f"file:{file.name}")[0] or ""
+    return kind.startswith(("image/", "audio/", "video/", "font/"))
+
+
+def text_of(file: InputFile) -> str:
+    with file.open() as stream:
+        data = stream.read()
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise KeyfoldError(
+            f"{printable(file.name)} is not valid UTF-8, at line {line}.\n"
+            f"{ENCODING_ADVICE} If it isn't text, leave it out with a glob."
+        ) from None
+    return visible_text(text) if is_web_page(file) else text
+
+
+def visible_text(html: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser
+
+    page = LexborHTMLParser(html)
+    for node in reversed(page.css(_UNSEEN)):
+        node.remove()
+    if not page.root:
+        return ""
+    for node in page.css(f":root {_PARTS_WORDS}"):
+        node.insert_before(" ")
+        node.insert_after(" ")
+    return " ".join(page.root.text().split())

@@ -1,0 +1,80 @@
+"""The inverted index: mappers emit term, document and positions, and reducers only write."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from keyfold.core.runner import Runner
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.stage import Answers, Barrier, Flow, Outline, Stage, Step
+from keyfold.core.stats import tally
+from keyfold.core.task import Context
+from keyfold.errors import KeyfoldError
+from keyfold.index import postings
+from keyfold.index.layout import DOCUMENTS, POSTINGS, TEXTS
+from keyfold.index.words import Analyzer, words
+from keyfold.index.writing import IndexWriter
+
+_MOST_DOCUMENTS = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class _Steps:
+    analyzer: Analyzer
+    writer: IndexWriter
+
+    def mapper(
+        self, frames: Iterator[pl.DataFrame], context: Context, *, before: Sequence[int]
+    ) -> Iterator[pl.DataFrame]:
+        first = before[context.number]
+        for frame in frames:
+            rows, lengths = postings.invert(
+                words(frame["text"]), self.analyzer, first, frame.height
+            )
+            self._store_documents(frame, first, lengths)
+            yield rows
+            first += frame.height
+
+    def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+        frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",), context))
+        for number, frame in enumerate(frames):
+            name = f"{context.number:06}-{number:04}"
+            self.writer.write(POSTINGS, frame, postings.sizes(frame), name)
+        yield from ()
+
+    def _store_documents(self, frame: pl.DataFrame, first: int, lengths: pl.Series) -> None:
+        numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
+        ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
+        listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
+        texts = pl.DataFrame({"document": numbers, "text": frame["text"]})
+        name = f"{first:010}"
+        self.writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name)
+        self.writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
+
+
+_ANSWERS = Answers(
+    mapper="cuts each document into terms, and stores its id, length and text",
+    emits="key: the term; value: the documents of this batch that have it, and its positions there",
+    reducer="only writes",
+    output="Parquet files in order of term",
+)
+
+
+def outline(documents: Flow) -> Flow:
+    """The job as `--explain` shows it."""
+    return Flow(Barrier((), lambda: documents, Outline("index", (documents,), _ANSWERS)))
+
+
+def build(runner: Runner, documents: Flow, analyzer: Analyzer, folder: Path) -> None:
+    """The documents are read first: a mapper must know the numbers of its own."""
+    stored = runner.store(documents.then(tally("records_written")))
+    count = sum(block.rows for block in stored.blocks)
+    if count > _MOST_DOCUMENTS:
+        raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
+    integer_ids = stored.schema.get("id") != pl.String
+    steps = _Steps(analyzer, IndexWriter.for_collection(folder, stored.size))
+    mapper = Flow(stored).then(Step(steps.mapper, numbered=True))
+    runner.store(Flow(Stage("index", (mapper,), None, ("term",), Step(steps.reducer), _ANSWERS)))
+    steps.writer.finish(analyzer.language, count, integer_ids)

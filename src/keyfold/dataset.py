@@ -4,7 +4,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -26,7 +26,7 @@ from keyfold.core.explain import explain
 from keyfold.core.runner import Runner
 from keyfold.core.stage import Step
 from keyfold.core.task import Context
-from keyfold.errors import NoSuchColumn, UsageError
+from keyfold.errors import UsageError
 from keyfold.formats import commit
 from keyfold.formats.files import STANDARD_STREAM
 from keyfold.formats.objects import OBJECTS, python_values
@@ -133,7 +133,7 @@ class Dataset:
         if callable(by):
             require_function("ranking", by, "record")
         ranking = by if callable(by) else column_names(by, "`by`", required=True)
-        return self._then(Top, int(k), ranking, column_names(per, "`per`"), smallest)
+        return self._then(Top, min(int(k), 2**62), ranking, column_names(per, "`per`"), smallest)
 
     def trace(self, *, id: Names, having: Condition, order_by: Names | None = None) -> "Dataset":
         """All records of each id that has a record which meets the condition, grouped by id."""
@@ -154,7 +154,19 @@ class Dataset:
         """
         for other in others:
             require(other, Dataset, "join takes Datasets, as from kf.read or kf.from_data")
-        return join_inputs([self, *others], on, how, strategy)
+        if not others:
+            raise UsageError("A join takes at least two inputs.")
+        lefts = column_names(list(on) if isinstance(on, Mapping) else on, "`on`", required=True)
+        rights = column_names(list(on.values()), "`on`") if isinstance(on, Mapping) else lefts
+        key = dict(zip(lefts, rights, strict=True))
+        how, strategy = one_of(how, JOINS, "`how`"), one_of(strategy, STRATEGIES, "`strategy`")
+
+        def build(runner: Runner) -> Table:
+            return Join(
+                runner, [data._build(runner) for data in (self, *others)], key, how, strategy
+            )
+
+        return Dataset(build)
 
     def summarize(
         self, /, *, by: str | Period | Sequence[str | Period] | None = None, **named: Aggregate
@@ -272,48 +284,6 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
     if not names:
         raise UsageError("Name at least one input.")
     return Dataset(partial(open_files, names, options, stream_format))
-
-
-def join_inputs(
-    inputs: Sequence[Dataset],
-    on: Names | Mapping[str, str],
-    how: str,
-    strategy: str,
-    steps: Sequence[Callable[[Dataset], Dataset]] = (),
-    typed: Iterable[str] = (),
-) -> Dataset:
-    """Each of `steps` is applied to the inputs that have its columns, or else to the result.
-
-    Each of `typed` must be a column of some input.
-    """
-    if len(inputs) < 2:
-        raise UsageError("A join takes at least two inputs.")
-    lefts = column_names(list(on) if isinstance(on, Mapping) else on, "`on`", required=True)
-    rights = column_names(list(on.values()), "`on`") if isinstance(on, Mapping) else lefts
-    key = dict(zip(lefts, rights, strict=True))
-    how, strategy = one_of(how, JOINS, "`how`"), one_of(strategy, STRATEGIES, "`strategy`")
-
-    def build(runner: Runner) -> Table:
-        def applied(step: Callable[[Dataset], Dataset], table: Table) -> Table:
-            return step(Dataset(lambda _: table))._build(runner)
-
-        tables, afterwards = [data._build(runner) for data in inputs], []
-        for name in typed:
-            if not any(table.columns.match(name) for table in tables):
-                raise NoSuchColumn(f"--type names {name!r}, but no input has such a column.")
-        for step in steps:
-            before = tables.copy()
-            for number, table in enumerate(before):
-                with suppress(NoSuchColumn):
-                    tables[number] = applied(step, table)
-            if tables == before:
-                afterwards.append(step)
-        joined: Table = Join(runner, tables, key, how, strategy)
-        for step in afterwards:
-            joined = applied(step, joined)
-        return joined
-
-    return Dataset(build)
 
 
 def explain_index(

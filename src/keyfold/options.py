@@ -149,7 +149,7 @@ class ReadOptions(Options):
     date_format: str | None = _option(
         None, "--date-format", "how dates are written, such as %d/%m/%Y", str, "FORMAT")
     one_of_several: bool = False
-    """The options serve other inputs too, so `types` may name columns that this one lacks."""
+    """The options serve other inputs too, so `types` and `pattern` may not be for this one."""
 
 
 @dataclass(frozen=True)

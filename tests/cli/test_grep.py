@@ -63,3 +63,9 @@ def test_output_to_a_file(keyfold, save):
     save("logs/a.txt", "a1\na2\na3\n")
     keyfold("grep", "a", "logs", "--limit", "2", "--output", "o.gz", "--split-size", "3")
     assert gzip.decompress(Path("o.gz").read_bytes()) == b"logs/a.txt:a1\nlogs/a.txt:a2\n"
+
+
+@pytest.mark.parametrize("arguments", ["-- -x in.txt", "-e -x in.txt", "in.txt -e-x -0"])
+def test_a_pattern_can_start_with_a_dash(keyfold, save, arguments):
+    save("in.txt", "x\n-x\n")
+    assert keyfold("grep", *arguments.split()).out == "-x\n"

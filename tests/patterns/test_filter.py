@@ -89,3 +89,8 @@ def test_grep_keeps_lines_or_rows():
     assert list(rows.grep("1.5", fixed=True, invert=True)) == [{"a": None, "b": 105.0}]
     with pytest.raises(kf.KeyfoldError, match="unclosed group"):
         rows.grep("(")
+
+
+def test_rows_that_are_dropped_need_no_numbers(save):
+    data = kf.read(save("in.csv", "kind,v\nw,on\nw,off\nw,on\nn,10\nn,9\n")).filter("kind = 'n'")
+    assert data.summarize(m=kf.max("v"), s=kf.sum("v")).collect(split_size=5).rows() == [(10, 19)]

@@ -154,3 +154,30 @@ def test_a_replicated_side_reaches_worker_processes():
 def test_a_key_that_one_side_lacks_is_named():
     with pytest.raises(kf.KeyfoldError, match=r"Input 2 .* no column 'k'. The columns are: id"):
         kf.from_data({"k": [1]}).join(kf.from_data({"id": [1]}), on="k").explain()
+
+
+def test_a_key_of_many_columns_keeps_their_types_apart():
+    row = {f"c{n}": n for n in range(10)} | {"text": "x"}
+    assert list(kf.from_data([row]).join(kf.from_data([row]), on=list(row))) == [row]
+
+
+def test_ties_after_a_join_do_not_depend_on_the_strategy():
+    left, right = kf.from_data({"k": range(9), "x": [0] * 9}), kf.from_data({"k": range(9, -1, -1)})
+    for strategy in STRATEGIES:
+        joined = left.join(right, on="k", strategy=strategy)
+        assert joined.top(1, by="x", smallest=True).collect(partitions=3).rows() == [(1, 0, 0)]
+        traced = joined.trace(id="x", having="k = 1").collect(partitions=3)
+        assert traced["k"].to_list() == list(range(9))
+
+
+def test_a_full_join_never_rounds_a_key():
+    joined = kf.from_data({"k": [2.5]}).join(kf.from_data({"k": [2**53 + 1]}), on="k", how="full")
+    with pytest.raises(kf.KeyfoldError, match="9007199254740993 would lose digits"):
+        joined.collect()
+
+
+def test_a_file_without_records_is_an_empty_table_of_any_columns(save):
+    nothing, users = kf.read(save("none.jsonl", "")), kf.from_data({"k": [1]})
+    assert list(users.join(nothing.filter("x > 1"), on="k", how="anti")) == [{"k": 1}]
+    assert list(nothing.join(users, on="k", how="right")) == [{"k": 1}]
+    assert list(nothing.top(by="x")) == list(nothing.summarize(by="k", s=kf.sum("x"))) == []

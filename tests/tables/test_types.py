@@ -78,7 +78,14 @@ def test_merging_two_spellings_of_a_key_warns(column, run):
 
 
 @pytest.mark.parametrize(
-    "texts", [["1,200", "9,100", "950"], ["12/31/23", "01/15/24"], ["$5", "$10"]]
+    "texts",
+    [
+        ["1,200", "9,100", "950"],
+        ["12/31/23", "01/15/24"],
+        ["$5", "$10"],
+        ["Dec 10", "Nov 30"],
+        ["9:00", "10:00"],
+    ],
 )
 def test_a_spreadsheets_numbers_and_dates_are_not_ranked_as_text(column, run, texts):
     with pytest.raises(kf.KeyfoldError, match="can't be ranked"):
@@ -88,3 +95,16 @@ def test_a_spreadsheets_numbers_and_dates_are_not_ranked_as_text(column, run, te
 def test_a_short_year_is_not_taken_for_antiquity(column, run):
     with pytest.raises(kf.KeyfoldError, match="is not a date"):
         column("31/12/23", date_format="%d/%m/%Y").summarize(by=kf.year("v")).collect(**run)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["2025-01-01 10:00:00,100", "2025-01-01 10:00:00,500"],
+        ["2025-01-01T10:00:00.000000100Z", "2025-01-01T10:00:00.000000900Z"],
+        ["09:00:00", "10:00:00"],
+    ],
+)
+def test_the_times_in_logs_are_ranked(column, run, texts):
+    found = column(*texts).with_columns(text="v || ''").top(1, by="v").collect(**run)
+    assert found["text"].item() == texts[1]

@@ -8,9 +8,10 @@ example:
 from __future__ import annotations
 
 import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,7 @@ _SWITCHES = (
     ("-l", "--files-with-matches", "print the names of the files that match"),
     ("-q", "--silent", "print nothing"),
     ("-n", "--line-number", "print line numbers"),
-    ("-r", "--recursive", "changes nothing"),
+    ("-r", "--recursive", "with no input, search this folder"),
 )
 
 
@@ -60,6 +61,21 @@ def configure(parser: ArgumentParser) -> None:
     shared.add_run_flags(parser)
 
 
+def respelled(arguments: Iterable[str]) -> list[str]:
+    """argparse would refuse `-e -x`, and take `-e=x` for `x` and `-2` for the pattern."""
+    words, spelled = iter(arguments), list[str]()
+    for word in words:
+        if word == "--":
+            return [*spelled, word, *words]
+        if word.startswith("-e") or word == "--regexp":
+            pattern = next(words, None) if word in ("-e", "--regexp") else word[2:]
+            word = word if pattern is None else f"--regexp={pattern}"
+        elif re.fullmatch(r"-\d+", word):
+            word = f"--context={word[1:]}"
+        spelled.append(word)
+    return spelled
+
+
 def run(given: Namespace) -> int:
     shared.limit_threads(given)
     from keyfold.core.explain import explain
@@ -67,7 +83,8 @@ def run(given: Namespace) -> int:
     from keyfold.patterns.grep_output import Listing
     from keyfold.running import running
 
-    search, names = _search(given), given.words[not given.regexp :] or [files.STANDARD_STREAM]
+    search, names = _search(given), given.words if given.regexp else given.words[1:]
+    names = names or [os.curdir if given.recursive else files.STANDARD_STREAM]
     reading = ReadOptions.of(shared.keywords(given, ReadOptions))
     writing = WriteOptions.of(shared.keywords(given, WriteOptions))
     progress = bool(given.output) or not sys.stdout.isatty()
@@ -118,7 +135,7 @@ def _layout(given: Namespace, several_files: bool) -> Layout:
         names=several_files if given.names is None else given.names,
         numbers=given.line_number,
         only_matching=given.only_matching,
-        context=None if before is after is None else (before or 0, after or 0),
+        context=None if (before, after) == (None, None) else (before or 0, after or 0),
         counts=given.count,
         names_only=given.files_with_matches,
     )

@@ -1,5 +1,6 @@
-"""Join inputs on a key, left to right. --with and --where apply first, to each input that has
-their columns; where no one input has them all, they apply to the result.
+"""Join inputs on a key, left to right. As in SQL, --with and --where see the joined rows. But a
+--with that makes a key comes before the join, and a semi or anti join's --where can also narrow
+the right side.
 
 examples:
   keyfold join orders.csv users.csv --on user_id --how left
@@ -7,11 +8,10 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from keyfold.cli import shared
 from keyfold.errors import UsageError
-from keyfold.options import JOINS, STRATEGIES, ReadOptions
+from keyfold.options import JOINS, STRATEGIES
 
 USAGE = "LEFT RIGHT [MORE...] --on COL[,COL] [--how HOW] [--strategy NAME] [OPTION]..."
 
@@ -27,14 +27,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    shared.limit_threads(given)
-    from keyfold.dataset import join_inputs, read_inputs
-
     pairs = [text.partition("=") for text in given.on]
     on = {left: right or left for left, _, right in pairs}
     if len(on) < len(pairs):
         raise UsageError("--on names a column twice.")
-    options = replace(ReadOptions.of(shared.keywords(given, ReadOptions)), one_of_several=True)
-    inputs = [read_inputs([name], options, "csv") for name in given.inputs]
-    steps, typed = list(shared.preparations(given)), dict(options.types)
-    shared.deliver(join_inputs(inputs, on, given.how, given.strategy, steps, typed), given)
+    shared.limit_threads(given)
+    from keyfold.cli.join_inputs import joined
+
+    shared.deliver(joined(given, on), given)

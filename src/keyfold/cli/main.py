@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     name = _overview().parse_args(arguments[:1] or ["--help"]).command
     command = import_module(f"keyfold.cli.{name}")
-    given = command_parser(name).parse_intermixed_args(arguments[1:])
+    given = _parse(command_parser(name), getattr(command, "respelled", list)(arguments[1:]))
     failed = getattr(command, "FAILED", 1)
     try:
         with warnings.catch_warnings(), _stopping_on(signal.SIGTERM):
@@ -45,6 +45,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), failed)
     except KeyboardInterrupt as stop:
         return _fail("Interrupted.", 128 + (stop.args or [signal.SIGINT])[0])
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Flags may stand between inputs, unless `--` ends them: argparse can't do both at once."""
+    return parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

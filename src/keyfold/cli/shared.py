@@ -6,8 +6,7 @@ import csv
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Collection, Iterator
-from operator import methodcaller
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from keyfold.errors import UsageError, printable
@@ -79,25 +78,25 @@ def read(given: Namespace, stream_format: str = "csv") -> Dataset:
     from keyfold.dataset import read_inputs
 
     data = read_inputs(given.inputs, ReadOptions.of(keywords(given, ReadOptions)), stream_format)
-    for step in preparations(given):
-        data = step(data)
+    for name, sql in new_columns(given):
+        data = data.with_columns(**{name: sql})
+    for condition in given.where or ():
+        data = data.filter(condition)
     return data
 
 
-def preparations(given: Namespace) -> Iterator[Callable[[Dataset], Dataset]]:
-    """What `--with` and `--where` ask for."""
+def new_columns(given: Namespace) -> Iterator[tuple[str, str]]:
     for assignment in given.columns or ():
         name, _, sql = assignment.partition("=")
         if not (name.strip() and sql.strip()):
             raise UsageError(f"--with takes NAME=SQL, not {printable(assignment)}.")
-        yield methodcaller("with_columns", **{name.strip(): sql})
-    for condition in given.where or ():
-        yield methodcaller("filter", condition)
+        yield name.strip(), sql
 
 
 def names(text: str) -> list[str]:
     """`A,B` is read as a row of CSV, so a name that holds a comma goes in double quotes."""
-    return next(csv.reader([text], skipinitialspace=True)) or [text]
+    is_a_row = text and not {"\r", "\n"}.intersection(text)
+    return next(csv.reader([text], skipinitialspace=True)) if is_a_row else [text]
 
 
 def deliver(data: Dataset, given: Namespace) -> None:

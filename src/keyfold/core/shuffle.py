@@ -68,9 +68,10 @@ class Partition:
             ]
             for blocks in self.sides
         ]
+        alone = cuts.of_one_key
         for number, sides in enumerate(gather(dealt, cuts.count)):
             if has_rows(sides) or not number:
-                is_one_key = number % 2 or not len(last)
+                is_one_key = number in alone or not len(last)
                 yield from Partition(sides, () if is_one_key else self.key).read(context)
 
 

@@ -17,7 +17,7 @@ _SHAPE = re.compile(
     (?: \d{{4}} (?P<year_first>[-/]) \d\d? (?P=year_first) \d\d?
       | \d\d? (?P<year_last>[-/.]) \d\d? (?P=year_last) \d{{4}}
       | \d\d? (?P<named_month>[-/]) [A-Za-z]{{3}} (?P=named_month) \d{{4}} )
-    (?: (?P<gap>[T :]) \d\d?:\d\d (?P<seconds>:\d\d (?P<fraction>\.\d+)?)?
+    (?: (?P<gap>[T :]) \d\d?:\d\d (?P<seconds>:\d\d (?P<fraction>[.,]\d+)?)?
         (?P<half_day>[ ]?[AaPp][Mm])? (?P<zone>{_ZONE.replace(" ", "[ ]")})? )?
     """,
     re.VERBOSE,
@@ -84,7 +84,9 @@ class Dates(Kind):
             if not self.timed:
                 return None
             format += shape["gap"] + ("%I:%M" if shape["half_day"] else "%H:%M")
-            format += ":%S" * bool(shape["seconds"]) + "%.f" * bool(shape["fraction"])
+            format += ":%S" * bool(shape["seconds"]) + {".": "%.f", ",": ",%f"}.get(
+                (shape["fraction"] or " ")[0], ""
+            )
             format += re.sub(r"\S+", "%p", shape["half_day"] or "")
         return format, bool(shape["zone"])
 
@@ -101,6 +103,8 @@ class Dates(Kind):
         if self.zones != "ignored" and zoned != (self.zones != "none"):
             return pl.repeat(None, len(text), dtype=self._dtype, eager=True)
         cell = pl.first()
+        if ",%f" in format:  # as Python's logging writes it
+            cell, format = cell.str.replace(r"(:\d\d),", "${1}."), format.replace(",%f", "%.f")
         clock = cell.str.replace(_ZONE, "") if zoned else cell
         if not self.timed:
             return text.to_frame().select(clock.str.to_date(format, strict=False)).to_series()

@@ -117,11 +117,10 @@ def find(
                 format = "csv"
             with path.open("rb") as file:
                 codec = compression.by_content(file.read(16))
+            if options.pattern and not (options.one_of_several and format_of(name) != "text"):
+                format = "text"
             label = STANDARD_INPUT if name == STANDARD_STREAM else name
-            size, format = (
-                path.stat().st_size,
-                "text" if options.pattern else options.format or format,
-            )
+            size, format = path.stat().st_size, options.format or format
         except OSError as error:
             raise KeyfoldError(f"Can't read {printable(name)}: {error.strerror}.") from None
         found.append(InputFile(label, str(path.absolute()), size, format, codec, options.encoding))

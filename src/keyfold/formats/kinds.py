@@ -1,6 +1,7 @@
 """The types that a column of text can turn out to have, and how each reads its values."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -137,16 +138,16 @@ class Real(Kind):
 
 @dataclass(frozen=True)
 class Code(Kind):
-    """Digits of one width, such as postal codes. They rank alike as text and as numbers."""
+    """Text of one fixed shape, such as postal codes, which ranks as what it stands for does."""
 
     noun = "a code"
-    width: int
+    shape: str
 
     def resembles(self, value: str) -> bool:
-        return len(value) == self.width and value.isdigit()
+        return bool(re.fullmatch(self.shape, value))
 
     def parse(self, cells: Cells) -> pl.Series:
-        return cells.text.str.extract(rf"^[0-9]{{{self.width}}}$", 0)
+        return cells.text.str.extract(f"^{self.shape}$", 0)
 
 
 def _digits(numbers: pl.Series) -> pl.Series:

@@ -1,11 +1,13 @@
 """A user's function of one record, such as a condition or a ranking, as a column of its results."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
 
 from keyfold.core.task import Context
+from keyfold.errors import UsageError
 from keyfold.jobs.blame import Feed
 from keyfold.jobs.job import name_of
 from keyfold.jobs.records import RECORDS_IN_A_BATCH, as_records, record_views
@@ -18,6 +20,8 @@ class RecordFunction:
         self, role: str, function: Any, table: Table, column: Callable[[Iterator[Any]], pl.Series]
     ) -> None:
         """`column` gathers results. What it raises is blamed on the record, as the function is."""
+        if inspect.isgeneratorfunction(function):
+            raise UsageError(f"The {role} must return its answer, not yield it.")
         self._role, self._function, self._column = role, Shipped(function, role), column
         self._fields, self._shape = record_views(table), table.shape
         self.text, self.views = name_of(function), frozenset(self._fields)

@@ -16,8 +16,8 @@ from keyfold.jobs.groups import KEY, ORDER, Groups, regroup
 from keyfold.jobs.pairs import emitting, listed
 from keyfold.jobs.records import PAIR_COLUMNS, RECORDS_IN_A_BATCH, as_columns, records_of
 from keyfold.jobs.shipping import Shipped
-from keyfold.tables.convert import Typing, convert
-from keyfold.tables.table import Columns, Derived, Table, View
+from keyfold.tables.convert import convert
+from keyfold.tables.table import Columns, Derived, Table, Typing, View
 
 Mapper = Callable[[Any], Iterable[Any] | None]
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]

@@ -47,7 +47,7 @@ def admit(key: Any) -> Any:
                 return coarse.item()
     advice = {"list": "Make it a tuple.", "set": "Make it a frozenset."}.get(type(key).__name__, "")
     raise Mistake(
-        f"yielded a key that is or holds a {type(key).__name__}: {shown(key)}",
+        f"gave a key that is or holds a {type(key).__name__}: {shown(key)}",
         "A key is None, a number, text, bytes, a date or time, or a tuple or frozenset of these. "
         + advice,
     )

@@ -9,8 +9,8 @@ from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.expressions.expression import Expression
-from keyfold.tables.convert import Typing, convert
-from keyfold.tables.table import Columns, Derived, Table, View, matching, written
+from keyfold.tables.convert import convert
+from keyfold.tables.table import Columns, Derived, Table, Typing, View, matching, written
 
 
 def _mapper(
@@ -34,6 +34,8 @@ class WithColumn(Derived):
             old.text - {self._name},
         )
         self.shape = source.shape if self.columns.names == old.names else "row"
+        if source.typing and self._name not in source.typing.declared:
+            self.typing = source.typing
 
     def flow(self, views: Set[View]) -> Flow:
         passed_on = {view for view in views if view.column != self._name}
@@ -56,7 +58,7 @@ class Select(Derived):
             raise UsageError(f"The column {twice!r} is selected twice.")
         within = tuple(f"{name}." for name in chosen)
         nested = tuple(n for n in source.columns.nested if n.startswith(within) and n not in chosen)
-        self.columns = Columns(chosen, nested, source.columns.text)
+        self.columns, self.typing = Columns(chosen, nested, source.columns.text), source.typing
         self.shape = source.shape if chosen == source.columns.names else "row"
 
     def flow(self, views: Set[View]) -> Flow:

@@ -11,7 +11,10 @@ from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context, TypeMismatch
 from keyfold.expressions.expression import Expression
 from keyfold.jobs.functions import RecordFunction
+from keyfold.tables.convert import add_views
 from keyfold.tables.table import Derived, Form, Table, View, keep
+
+_DEMANDING = (Form.NUMBER, Form.REAL, Form.MEASURE, Form.RANKED)
 
 
 class Condition(Protocol):
@@ -41,15 +44,20 @@ def holds(condition: Condition, frame: pl.DataFrame, context: Context) -> pl.Ser
 class Filter(Derived):
     def __init__(self, source: Table, condition: Condition) -> None:
         super().__init__(source)
-        self._condition = condition
+        self._condition, self.typing = condition, source.typing
 
     def flow(self, views: Set[View]) -> Flow:
+        # A row that is dropped needn't hold a number, and has no say in how the others rank.
+        can_wait = self.typing and not isinstance(self._condition, RecordFunction)
+        late = {view for view in views if can_wait and view.form in _DEMANDING}
+        early = (views - late) | {view._replace(form=Form.WRITTEN) for view in late}
         mapper = Step(
-            partial(_mapper, condition=self._condition, views=views),
+            partial(_mapper, condition=self._condition, views=early),
             f"keeps the rows where {self._condition.text}",
             python=isinstance(self._condition, RecordFunction),
         )
-        return self.source.picked(mapper, self._condition.views, views)
+        kept = self.source.picked(mapper, self._condition.views, early)
+        return kept.then(add_views(late, views, self.typing)) if self.typing and late else kept
 
 
 def where(source: Table, condition: object) -> Table:

@@ -1,44 +1,31 @@
 """Sampling. It is map-only: a row's lot is drawn from the seed and the row's number."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context
-from keyfold.tables.table import Derived, Form, Table, View, keep
+from keyfold.patterns.ordering import InContentOrder
+from keyfold.tables.table import Derived, Table, View
 
 _SPLITMIX64 = (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)
 
 
-@dataclass(frozen=True)
-class _Steps:
-    fraction: float
-    seed: int
-    views: Set[View]
-    texts: Sequence[View]
-
-    def mapper(
-        self, frames: Iterator[pl.DataFrame], context: Context, *, before: Sequence[int]
-    ) -> Iterator[pl.DataFrame]:
-        start = before[context.number]
-        for frame in frames:
-            numbers = pl.int_range(start, start + frame.height, dtype=pl.UInt64, eager=True)
-            yield self._drawn(frame, numbers)
-            start += frame.height
-
-    def mapper_for_any_order(
-        self, frames: Iterator[pl.DataFrame], context: Context
-    ) -> Iterator[pl.DataFrame]:
-        """A join's rows have no numbers that all strategies share, so their content stands in."""
-        for frame in frames:
-            yield self._drawn(frame, pl.DataFrame([frame[v.name] for v in self.texts]).hash_rows())
-
-    def _drawn(self, frame: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
-        offset = _scrambled(pl.Series([self.seed % 2**64], dtype=pl.UInt64))
-        lots = _scrambled(numbers + offset) // 2**11
-        return keep(frame, self.views).filter(lots < round(self.fraction * 2**53))
+def _mapper(
+    frames: Iterator[pl.DataFrame],
+    context: Context,
+    *,
+    before: Sequence[int],
+    fraction: float,
+    seed: int,
+) -> Iterator[pl.DataFrame]:
+    start, offset = before[context.number], _scrambled(pl.Series([seed % 2**64], dtype=pl.UInt64))
+    for frame in frames:
+        numbers = pl.int_range(start, start + frame.height, dtype=pl.UInt64, eager=True)
+        yield frame.filter(_scrambled(numbers + offset) // 2**11 < round(fraction * 2**53))
+        start += frame.height
 
 
 def _scrambled(numbers: pl.Series) -> pl.Series:
@@ -51,14 +38,10 @@ def _scrambled(numbers: pl.Series) -> pl.Series:
 
 class Sample(Derived):
     def __init__(self, source: Table, fraction: float, seed: int) -> None:
-        super().__init__(source)
+        super().__init__(InContentOrder(source))
         self._fraction, self._seed = fraction, seed
 
     def flow(self, views: Set[View]) -> Flow:
-        steps = _Steps(self._fraction, self._seed, views, self.columns.views(Form.TEXT))
+        mapper = partial(_mapper, fraction=self._fraction, seed=self._seed)
         does = f"keeps each row with a chance of {self._fraction}, from the seed {self._seed}"
-        if self.ordered:
-            return self.source.flow(views).then(Step(steps.mapper, does, numbered=True))
-        return self.source.flow(views | set(steps.texts)).then(
-            Step(steps.mapper_for_any_order, does)
-        )
+        return self.source.flow(views).then(Step(mapper, does, numbered=True))

@@ -14,8 +14,8 @@ from keyfold.patterns import aggregates
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Key, Period, keys_of
 from keyfold.patterns.states import States
-from keyfold.tables.convert import Typing, convert
-from keyfold.tables.table import Columns, Derived, Form, Table, View
+from keyfold.tables.convert import convert
+from keyfold.tables.table import Columns, Derived, Form, Table, Typing, View
 
 
 @dataclass(frozen=True)

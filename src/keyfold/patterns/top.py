@@ -12,8 +12,19 @@ from keyfold.core.stage import Answers, Flow, Stage, Step
 from keyfold.core.task import Context
 from keyfold.jobs import keys
 from keyfold.jobs.functions import RecordFunction
-from keyfold.tables.convert import Typing, convert
-from keyfold.tables.table import Columns, Derived, Form, Table, View, renamed, unused_name, written
+from keyfold.patterns.ordering import tie_breaks
+from keyfold.tables.convert import convert
+from keyfold.tables.table import (
+    Columns,
+    Derived,
+    Form,
+    Table,
+    Typing,
+    View,
+    renamed,
+    unused_name,
+    written,
+)
 
 RANK = "rank"
 _SCORE = "@score"
@@ -97,8 +108,11 @@ class Top(Derived):
         }
         function, per = self._function, tuple(view.name for view in self._per)
         by = [_SCORE] if function else [view.name for view in self._by]
-        steps = _Steps(self._k, by, per, self._smallest, function, origins)
-        needs = {*self._per, *(function.views if function else self._by)}
+        ties = tie_breaks(self.source)
+        steps = _Steps(
+            self._k, by + [view.name for view in ties], per, self._smallest, function, origins
+        )
+        needs = {*ties, *self._per, *(function.views if function else self._by)}
         mapper = Step(steps.mapper, python=bool(function))
         measure = function.text if function else ", ".join(view.column for view in self._by)
         best = f"the {self._k} rows with the {'least' if self._smallest else 'greatest'} {measure}"

@@ -10,6 +10,7 @@ from keyfold.core.stage import Answers, Flow, Stage, Step
 from keyfold.core.task import Context
 from keyfold.jobs.functions import RecordFunction
 from keyfold.patterns.filter import Condition, condition_on, holds
+from keyfold.patterns.ordering import tie_breaks
 from keyfold.tables.table import Derived, Form, Table, View, keep
 
 _MEETS = "@meets"
@@ -45,11 +46,12 @@ class Trace(Derived):
         find = source.columns.find
         self._id = list(dict.fromkeys(View(find(name), Form.KEY) for name in id))
         self._order = list(dict.fromkeys(View(find(name), Form.RANKED) for name in order_by))
-        self._having = condition_on(source, having)
+        self._having, self.ordered = condition_on(source, having), True
 
     def flow(self, views: Set[View]) -> Flow:
-        id, order = (tuple(view.name for view in part) for part in (self._id, self._order))
-        steps = _Steps(id, order, self._having, views | {*self._id, *self._order})
+        within = self._order + tie_breaks(self.source)
+        id, order = (tuple(view.name for view in part) for part in (self._id, within))
+        steps = _Steps(id, order, self._having, views | {*self._id, *within})
         mapper = Step(steps.mapper, python=isinstance(self._having, RecordFunction))
         ordering = ", ".join(view.column for view in self._order) or "input"
         stage = Stage(

@@ -1,7 +1,7 @@
 """The step that makes the views of columns, guessing and checking their types as it goes."""
 
-from collections.abc import Collection, Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Set
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
@@ -16,25 +16,20 @@ from keyfold.formats.kinds import MISSING_WORDS, Cells, Real, Text
 from keyfold.formats.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.tables import evidence
 from keyfold.tables.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
-from keyfold.tables.table import Form, View, keep, written
+from keyfold.tables.table import Form, Typing, View, keep, written
 
 _NUMERIC = (Form.NUMBER, Form.REAL)
 _identities = count()
 
 
-@dataclass(frozen=True)
-class Typing:
-    """What is known about the columns of text before any is read."""
-
-    untyped: frozenset[str] = frozenset()
-    declared: Mapping[str, str] = field(default_factory=dict)
-    date_format: str | None = None
-
-
 def convert(views: Set[View], made: Collection[str], typing: Typing) -> Step:
     """A step that leaves just `views`. It makes those of `made` columns from the written form."""
-    new = sorted(view for view in views if view.column in made and view.form != Form.WRITTEN)
-    conversion = _Conversion(new, views, typing, next(_identities))
+    return add_views({view for view in views if view.column in made}, views, typing)
+
+
+def add_views(wanted: Set[View], kept: Set[View], typing: Typing) -> Step:
+    new = sorted(view for view in wanted if view.form != Form.WRITTEN)
+    conversion = _Conversion(new, kept, typing, next(_identities))
     return Step(conversion.run, guesses=any(view.form != Form.TEXT for view in new))
 
 

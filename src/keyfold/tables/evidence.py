@@ -15,8 +15,12 @@ from keyfold.tables.ladders import KEYS, Ladder
 from keyfold.tables.table import Form, View
 
 _SPELLINGS_FROM_A_BATCH = 1000
-_LIKE_A_NUMBER_OR_DATE = r"^[-+]?[$€£]? ?\d[\d,]*(\.\d+)? ?[%€]?$|^\d\d?[-/]\w{1,3}[-/]\d\d\b"
-"""As spreadsheets save them: 1,200 or $5 or 12/31/23."""
+_LIKE_A_NUMBER_OR_DATE = r"""(?x)
+    ^ [-+]? [$€£]? \s? \d[\d,]* (\.\d+)? \s? [%€]? $                   # 1,200 or $5
+  | ^ \d\d? [-/] \w{1,3} [-/] \d\d \b                                  # 12/31/23
+  | ^ (Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \s+ \d\d? \b   # as in syslog
+  | ^ \d\d? : \d\d \b                                                  # 9:00
+"""
 
 Locate = Callable[[int], Place | None]
 

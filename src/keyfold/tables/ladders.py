@@ -13,6 +13,13 @@ WIDE_INTEGERS: Ladder = (Integer(padded=True), Integer(padded=True, wide=True))
 _NUMBERS: Ladder = (*WIDE_INTEGERS, Real(padded=True))
 _PLAIN_INTEGERS: Ladder = (Integer(), Integer(wide=True))
 
+_CODES: Ladder = tuple(Code(f"[0-9]{{{width}}}") for width in range(2, 21))
+_CLOCKS: Ladder = (
+    Code(r"\d\d:\d\d(:\d\d([.,]\d+)?)?"),
+    *(Code(rf"\d{{4}}-\d\d-\d\d{gap}\d\d:\d\d:\d\d\.\d{{{n}}}Z?") for gap in "T " for n in (7, 9)),
+)
+"""Times of day, and instants that are finer than a microsecond."""
+
 KEYS = (Form.KEY, Form.IDENTITY)
 INFERRED = (Form.STORED, Form.VALUE, *KEYS)
 """The forms that leave real text alone, and look for a type only where a format has none."""
@@ -50,8 +57,7 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
         case _, "text":
             return (Text(),)
         case Form.RANKED, _:
-            codes = map(Code, range(2, 21))
-            return (*_PLAIN_INTEGERS, Real(), *codes, *_NUMBERS, *instants, Text())
+            return (*_PLAIN_INTEGERS, Real(), *_CODES, *_NUMBERS, *instants, *_CLOCKS, Text())
         case Form.KEY | Form.IDENTITY, _:
             return (*_PLAIN_INTEGERS, Real(exact="always"), Boolean(), *instants, Text())
     # A time with an offset stays text: as an instant in UTC it would lose its clock time.

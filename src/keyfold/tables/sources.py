@@ -11,7 +11,7 @@ from keyfold.core.runner import Runner
 from keyfold.core.scan import FileScan, FileSplit, Path, Projection, fetch_late
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, UsageError, printable
 from keyfold.formats import files
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.jsonl import JsonReader, merge_fields
@@ -21,8 +21,8 @@ from keyfold.formats.reader import Extent, Reader
 from keyfold.formats.tables import ParquetReader
 from keyfold.formats.text import TextReader
 from keyfold.options import KB, ReadOptions
-from keyfold.tables.convert import Typing, convert
-from keyfold.tables.table import Columns, Form, Shape, Table, View, matching, written
+from keyfold.tables.convert import convert
+from keyfold.tables.table import Columns, Form, Shape, Table, Typing, View, matching, written
 
 _SAMPLE_SIZE = 512 * KB
 
@@ -49,6 +49,7 @@ class Source(Table):
         self._declared = {known.find(name): kind for name, kind in own}
         text = frozenset(name for name, kind in self._declared.items() if kind == "text")
         self.columns = Columns(known.names, known.nested, text)
+        self.typing = Typing(declared=self._declared, date_format=options.date_format)
 
     def estimate_size(self) -> int:
         """The largest file is sampled, and the others are taken to expand as much."""
@@ -81,7 +82,7 @@ class Source(Table):
                 if ".".join(chosen[column]) in reader.untyped:
                     untyped.add(name)
             dtypes[column] = _common_type(found)
-            if dtypes[column] == pl.String and len(found) > 1:
+            if dtypes[column] == pl.String and len(found) != 1:
                 untyped.add(name)
         projections = list(map(Projection, self._readers, paths))
         put_off = frozenset(map(written, late))
@@ -93,6 +94,8 @@ class Source(Table):
 def open_files(
     names: list[str], options: ReadOptions, stream_format: str, runner: Runner
 ) -> Source:
+    if options.pattern and options.format not in (None, "text"):
+        raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
     found = files.find(names, options, stream_format, runner.spool)
     filled = [file for file in found if file.size] or found[:1]
     text = [file for file in filled if file.format == "text"]
@@ -166,7 +169,7 @@ def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
     dtypes = dtypes - {pl.Null()} or dtypes
     if len(dtypes) == 1:
         return dtypes.pop()
-    if all(dtype.is_integer() for dtype in dtypes):
+    if dtypes and all(dtype.is_integer() for dtype in dtypes):
         return pl.Int128()
     return pl.String()
 

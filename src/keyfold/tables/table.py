@@ -6,7 +6,7 @@ a key, and a CSV output needs it as written. Each is a view, with a column of it
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import partial
 from itertools import chain, count
@@ -90,13 +90,22 @@ class Columns:
             return found[0]
         if found:
             raise KeyfoldError(f"{name!r} could be {' or '.join(map(repr, found))}. Spell one out.")
-        if not self.names:
-            raise NoSuchColumn(f"There is no column {name!r}: the input is empty.")
+        if not self.names:  # a file without a header or a record has no rows of any column
+            return name
         known = printable(", ".join(self.names + self.nested))
         raise NoSuchColumn(f"There is no column {name!r}. The columns are: {known}")
 
     def views(self, form: Form) -> list[View]:
         return [View(name, form) for name in self.names]
+
+
+@dataclass(frozen=True)
+class Typing:
+    """What is known about the columns of text before any is read."""
+
+    untyped: frozenset[str] = frozenset()
+    declared: Mapping[str, str] = field(default_factory=dict)
+    date_format: str | None = None
 
 
 Shape = Literal["row", "line", "pair"]
@@ -108,6 +117,8 @@ class Table(ABC):
     """What a Python function gets for a record: a dict, a str, or a (key, value) tuple."""
     ordered = True
     """Whether the order of its rows is part of the answer."""
+    typing: Typing | None = None
+    """How numbers and ranks are read from its written columns, if a later step may do that."""
 
     @abstractmethod
     def estimate_size(self) -> int:

@@ -4,6 +4,7 @@ A side's frames hold each key column twice: in the type that fits it, and as tex
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import count, takewhile
 
 import polars as pl
 
@@ -24,10 +25,9 @@ def text_column(index: int) -> str:
 
 def common_types(schemas: Iterable[Schema]) -> Types:
     """For each key column, the type in which these sides are compared."""
-    keys = [
-        [dtype for name, dtype in sorted(s.items()) if name.startswith("@key ")] for s in schemas
-    ]
-    return tuple(map(common_type, zip(*keys, strict=True)))
+    first, *others = schemas
+    names = takewhile(first.__contains__, map(typed_column, count()))
+    return tuple(common_type(side[name] for side in (first, *others)) for name in names)
 
 
 def common_type(given: Iterable[pl.DataType]) -> pl.DataType:
@@ -57,11 +57,16 @@ def comparable(frame: pl.DataFrame, types: Types) -> pl.DataFrame:
         key = frame[typed_column(index)]
         if key.dtype != dtype:
             new = converted(key, dtype, frame[text_column(index)])
-            if dtype != pl.String and not key.dtype.is_float():
-                new = new.scatter((new.cast(key.dtype, strict=False) != key).arg_true(), None)
-            key = new
+            key = new.scatter(rounded(key, new), None)
         columns.append(key)
     return pl.DataFrame(columns)
+
+
+def rounded(old: pl.Series, new: pl.Series) -> pl.Series:
+    """The positions at which a conversion lost digits."""
+    if new.dtype in (old.dtype, pl.String) or old.dtype.is_float():
+        return pl.Series(dtype=pl.UInt32)
+    return (new.cast(old.dtype, strict=False) != old).arg_true()
 
 
 def converted(column: pl.Series, dtype: pl.DataType, text: pl.Series) -> pl.Series:

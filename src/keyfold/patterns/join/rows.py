@@ -6,11 +6,13 @@ from enum import IntEnum
 
 import polars as pl
 
+from keyfold.core.task import TypeMismatch
 from keyfold.patterns.join.keys import (
     common_type,
     common_types,
     comparable,
     converted,
+    rounded,
     text_column,
 )
 from keyfold.patterns.join.lookup import Lookup
@@ -113,6 +115,12 @@ class Rules:
             return (right if self.how == "right" else left)[name]
         dtype = common_type([left[name].dtype, right[name].dtype])
         ours, theirs = (converted(side[name], dtype, side[text]) for side in (left, right))
+        for side, new in (left, ours), (right, theirs):
+            if len(lost := rounded(side[name], new)):
+                raise TypeMismatch(
+                    f"The key {side[text][lost[0]]} would lose digits among the other input's.",
+                    advice="To compare and keep keys as written, use --type COLUMN=text.",
+                )
         return ours.fill_null(theirs)
 
 

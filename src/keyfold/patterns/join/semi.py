@@ -47,7 +47,7 @@ class _Cutter:
             common_types([self.small.schema]),
             common_types([frame.schema, self.small.schema]),
         )
-        if any(a == pl.String != b for a, b in zip(common, own, strict=True)):
+        if common.count(pl.String()) > own.count(pl.String()):
             return ~no_matches(frame)  # the keys were collected as numbers, but compare as text
         return keyset.may_hold(self.keys.frame["keys"], comparable(frame, own).hash_rows())
 

@@ -65,7 +65,9 @@ class Join(Table):
             only_keys = bool(number) and self._how in FILTERING
             step = Step(partial(_as_side, origins=origins, only_keys=only_keys))
             sides.append(table.flow(set(origins.values())).then(step))
-            share = len({view.column for view in origins.values()}) / len(table.columns.names)
+            share = len({view.column for view in origins.values()}) / (
+                len(table.columns.names) or 1
+            )
             sizes.append(int(table.estimate_size() * min(share, 1)))
         planner = Planner(self._runner, Rules(self._how, key_columns), self._strategy)
         return planner.plan(sides, sizes).then(Step(partial(_as_result, views=views)))
@@ -79,7 +81,7 @@ class Join(Table):
         last = len(self._inputs) - 1
         shows_key = self._how == "full" or number == (last if self._how == "right" else 0)
         for view in sorted(views):
-            owner, name = self._origins[view.column]
+            owner, name = self._origins.get(view.column, (0, view.column))
             if view.column in self._keys[0]:
                 owner, name = number if shows_key else -1, key[self._keys[0].index(view.column)]
             if owner == number:

@@ -1,0 +1,67 @@
+"""A join has several inputs but one set of flags. This decides which input each flag is for."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from operator import methodcaller
+
+from keyfold.cli import shared
+from keyfold.core.runner import Runner
+from keyfold.dataset import Dataset, read_inputs
+from keyfold.errors import NoSuchColumn
+from keyfold.options import ReadOptions
+from keyfold.patterns.join.rows import FILTERING
+from keyfold.tables.table import Table, matching
+
+Change = Callable[[Dataset], Dataset]
+
+
+def joined(given: Namespace, on: dict[str, str]) -> Dataset:
+    options = replace(ReadOptions.of(shared.keywords(given, ReadOptions)), one_of_several=True)
+    columns = list(shared.new_columns(given))
+    key = [*on, *on.values()]
+    early = max((n for n, (name, _) in enumerate(columns, 1) if matching(name, key)), default=0)
+    additions = [methodcaller("with_columns", **{name: sql}) for name, sql in columns]
+
+    def build(runner: Runner) -> Table:
+        tables = [read_inputs([name], options, "csv")._build(runner) for name in given.inputs]
+        for name, _ in options.types:
+            if not any(table.columns.match(name) for table in tables):
+                raise NoSuchColumn(f"--type names {name!r}, but no input has such a column.")
+        inputs = list(map(_dataset, tables))
+        for addition in additions[:early]:
+            inputs = _where_possible(addition, inputs, runner)
+        left, *others = inputs
+        later: list[Change] = [
+            *additions[early:],
+            *(methodcaller("filter", c) for c in given.where or ()),
+        ]
+        if given.how in FILTERING:  # the result is rows of the left side, so nothing need wait
+            for change in later:
+                try:
+                    (left,) = _where_possible(change, [left], runner)
+                except NoSuchColumn:
+                    others = _where_possible(change, others, runner)
+            later = []
+        result = left.join(*others, on=on, how=given.how, strategy=given.strategy)
+        for change in later:
+            result = change(result)
+        return result._build(runner)
+
+    return Dataset(build)
+
+
+def _where_possible(change: Change, inputs: list[Dataset], runner: Runner) -> list[Dataset]:
+    """Change the inputs that have the columns for it. If none has, the first says what it lacks."""
+    changed = inputs.copy()
+    for number, data in enumerate(inputs):
+        with suppress(NoSuchColumn):
+            changed[number] = _dataset(change(data)._build(runner))
+    if changed == inputs:
+        change(inputs[0])._build(runner)
+    return changed
+
+
+def _dataset(table: Table) -> Dataset:
+    return Dataset(lambda runner: table)

@@ -1,0 +1,39 @@
+"""An order for rows that come in none, as a join's do, where a later step's answer needs one."""
+
+from collections.abc import Iterator, Set
+from functools import partial
+
+import polars as pl
+
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.stage import Answers, Flow, Stage, Step
+from keyfold.core.task import Context
+from keyfold.tables.table import Derived, Form, Table, View, keep
+
+
+def tie_breaks(table: Table) -> list[View]:
+    """What to sort by last. Input order serves if there is one, and else the rows' content."""
+    return [] if table.ordered else table.columns.views(Form.TEXT)
+
+
+def _reducer(
+    ranges: Iterator[KeyRange], context: Context, *, by: tuple[str, ...], views: Set[View]
+) -> Iterator[pl.DataFrame]:
+    for keys in ranges:
+        yield from (keep(frame, views) for frame in keys.sorted_frames(by, context))
+
+
+class InContentOrder(Derived):
+    def __init__(self, source: Table) -> None:
+        super().__init__(source)
+        self.ordered = True
+
+    def flow(self, views: Set[View]) -> Flow:
+        if not (texts := tie_breaks(self.source)):
+            return self.source.flow(views)
+        key = tuple(view.name for view in texts)
+        reducer = Step(partial(_reducer, by=key, views=views))
+        answers = Answers("", "key: the whole row", "passes them on", "the rows in a fixed order")
+        return Flow(
+            Stage("sort", (self.source.flow(views | set(texts)),), None, key, reducer, answers)
+        )

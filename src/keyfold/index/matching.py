@@ -108,9 +108,10 @@ class Matcher:
         """`whale whal*` counts whale once."""
         frames, seen = [], set[str]()
         for rows in (self._rows[terms] for terms in ranges):
-            is_new = pl.Series([term not in seen for term in rows["term"]], dtype=pl.Boolean)
-            frames.append(rows.select("term", "documents", "counts").filter(is_new))
-            seen.update(rows["term"])
+            own = rows["term"].to_list()
+            new = rows.filter(~pl.col("term").is_in(seen)) if seen.intersection(own) else rows
+            frames.append(new["term", "documents", "counts"])
+            seen.update(own)
         return pl.concat(frames) if frames else pl.DataFrame({"term": [], "documents": []})
 
     def _rarities(self) -> dict[str, float]:

@@ -14,6 +14,11 @@ from keyfold.index.layout import DOCUMENTS, POSTINGS, TEXTS, Manifest, Part, dam
 Range = tuple[str, str]
 """The terms from one to another, both included."""
 
+_FILES_AT_ONCE = 10
+_POSTINGS = {"term": pl.String()} | dict.fromkeys(
+    ("documents", "counts", "positions"), pl.List(pl.UInt32)
+)
+
 
 class Store:
     def __init__(self, folder: Path) -> None:
@@ -23,17 +28,13 @@ class Store:
             kind: [part for part in self.manifest.parts if part.file.startswith(kind)]
             for kind in (POSTINGS, DOCUMENTS, TEXTS)
         }
-        self._checked: dict[str, tuple[int, int]] = {}
+        self._scans: dict[tuple[str, int, int], pl.LazyFrame] = {}
         self._documents: dict[str, pl.DataFrame] = {}
         for part in self.manifest.parts:
             self._status(part)
 
     def postings(self, ranges: Sequence[Range], columns: Sequence[str]) -> list[pl.DataFrame]:
         """For each range, these columns of its terms' rows."""
-        lists = pl.List(pl.UInt32)
-        nothing = pl.LazyFrame(
-            schema={name: pl.String if name == "term" else lists for name in columns}
-        )
         queries = []
         for low, high in ranges:
             parts = self._parts[POSTINGS]
@@ -41,7 +42,9 @@ class Store:
             stop = bisect_right(parts, high, key=attrgetter("first"))
             wanted = pl.col("term").is_between(pl.lit(low), pl.lit(high))
             scans = [self._scan(part).filter(wanted).select(columns) for part in parts[start:stop]]
-            queries.append(pl.concat(scans) if scans else nothing)
+            queries.append(
+                pl.concat(scans) if scans else pl.LazyFrame(schema=_POSTINGS).select(columns)
+            )
         return _collected(queries)
 
     def documents(self, numbers: pl.Series) -> pl.DataFrame:
@@ -55,12 +58,16 @@ class Store:
 
     def texts(self, numbers: pl.Series) -> Iterator[pl.Series]:
         """The text of these documents, which must be in order, some files' worth at a time."""
-        queries = []
-        for part, rows in self._holding(TEXTS, numbers):
-            span = self._scan(part).slice(rows[0], rows[-1] - rows[0] + 1)
-            queries.append(span.select(pl.col("text").gather(rows - rows[0])))
-        for start in range(0, len(queries), 10):
-            yield pl.concat(_collected(queries[start : start + 10])).to_series()
+        wanted = list(self._holding(TEXTS, numbers))
+        for start in range(0, len(wanted), _FILES_AT_ONCE):
+            some = wanted[start : start + _FILES_AT_ONCE]
+            spans = _collected(
+                [self._scan(p)[rows[0] : rows[-1] + 1].select("text") for p, rows in some]
+            )
+            yield pl.concat(
+                span.to_series().gather(rows - rows[0])
+                for span, (_, rows) in zip(spans, some, strict=True)
+            )
 
     def _holding(self, kind: str, numbers: pl.Series) -> Iterator[tuple[Part, pl.Series]]:
         parts = self._parts[kind]
@@ -72,12 +79,15 @@ class Store:
                 yield part, numbers[start:stop] - part.first
 
     def _scan(self, part: Part) -> pl.LazyFrame:
+        """A file's scan is kept, with its footer, for as long as the file stays the same."""
         path, status = self._folder / part.file, self._status(part)
-        if self._checked.get(part.file) != (status.st_ino, status.st_mtime_ns):
+        version = part.file, status.st_ino, status.st_mtime_ns
+        if version not in self._scans:
             if zlib.crc32(path.read_bytes()) != part.crc32:
                 raise damaged(self._name, f"{part.file} has been changed")
-            self._checked[part.file] = status.st_ino, status.st_mtime_ns
-        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            self._scans[version] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            self._scans[version].collect_schema()
+        return self._scans[version]
 
     def _status(self, part: Part) -> os.stat_result:
         try:

@@ -9,10 +9,11 @@ from typing import Self
 
 import polars as pl
 
-from keyfold.index.layout import DOCUMENTS, POSTINGS, Manifest, Part
+from keyfold.index.layout import DOCUMENTS, POSTINGS, TEXTS, Manifest, Part
 from keyfold.options import KB, MB
 
-_ROW_GROUP_SIZE = 256 * KB
+_ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
+"""A row group is the least that a search can read."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class IndexWriter:
         (self.folder / kind).mkdir(exist_ok=True)
         starts, done = sizes.cast(pl.Int64).cum_sum().shift(fill_value=0), 0
         for number, height in enumerate((starts // self.part_size).rle().struct.field("len")):
-            groups = int(sizes.slice(done, height).sum()) // _ROW_GROUP_SIZE + 1
+            groups = int(sizes.slice(done, height).sum()) // _ROW_GROUP_SIZES[kind] + 1
             self._write_part(kind, frame.slice(done, height), groups, f"{name}-{number:04}")
             done += height
 

@@ -57,7 +57,7 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
         case _, "text":
             return (Text(),)
         case Form.RANKED, _:
-            return (*_PLAIN_INTEGERS, Real(), *_CODES, *_NUMBERS, *instants, *_CLOCKS, Text())
+            return (*_PLAIN_INTEGERS, *_CODES, *_NUMBERS, *instants, *_CLOCKS, Text())
         case Form.KEY | Form.IDENTITY, _:
             return (*_PLAIN_INTEGERS, Real(exact="always"), Boolean(), *instants, Text())
     # A time with an offset stays text: as an instant in UTC it would lose its clock time.

@@ -251,6 +251,9 @@ class Dataset:
         Each text file or web page is a document. For a table, name its `text` and `id` columns.
         """
         require(id, str | None, "`id` takes a column's name")
+        require(language, str | None, "`language` takes a name such as english")
+        if os.fspath(path) in ("", STANDARD_STREAM):
+            raise UsageError("An index is a folder, and needs a name.")
         analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
         with running(RunOptions.of(options)) as runner:
             flow = documents(self._build(runner), id, texts)

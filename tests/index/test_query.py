@@ -15,6 +15,7 @@ from keyfold.index.query import parse
         ("AND one", 0, "AND stands where a word"),
         ("one ()", 5, "a parenthesis closes"),
         ("wh*le", 2, "can only end a word"),
+        ('"wh* le"', 3, "can only end a word"),
         ("one *", 4, "can only end a word"),
         ("(" * 5000 + "a" + ")" * 5000, 50, "limit of 50 levels"),
         ("NOT " * 60 + "a", 200, "limit of 50 levels"),

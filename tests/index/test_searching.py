@@ -107,11 +107,16 @@ def finder(*texts, **options):
         ("我爱北京", "北京"),
         ("What is lift off", "what is lift-off?"),
         ("the whale\u2019s _tail_", "whale's - tail"),
+        ("\u0130stanbul \u2f47\u672c", "istanbul \u65e5\u672c"),
+        ("\u845b\U000e0100\u57ce \u0627\u0640\u0644", "\u845b\u57ce \u0627\u0644"),
+        ('\u05e6\u05d4"\u05dc', '\u05e6\u05d4"\u05dc'),
+        ("x y z", "z...x\u3001y"),
+        ("10,000 of TCP/IP", "10,000 tcp/ip"),
         ("cats and dogs", "dogs,cats and"),
     ],
 )
 def test_documents_and_queries_are_read_alike(text, query):
-    assert finder("ह न द 京 北 off lift what is", text)(query) == [2]
+    assert finder("ह न द 京 北 off lift what is 000 10 ip tcp", text)(query) == [2]
 
 
 def test_any_needs_one_word_but_not_still_excludes():
@@ -153,3 +158,15 @@ def test_a_prefix_that_stands_for_too_many_words_is_refused():
     assert find("w1*") == [1]
     with pytest.raises(kf.KeyfoldError, match="10,001 words, and the limit is 10,000"):
         find("w*")
+
+
+def test_turkish_has_its_own_letter_case():
+    assert finder("ILIK", "ilik", language="turkish")("\u0131l\u0131k") == [1]
+
+
+def test_an_open_index_follows_a_rebuild():
+    finder("apple")
+    index = kf.Index("index")
+    assert index.search("zebra").is_empty()
+    finder("zebra", overwrite=True)
+    assert index.search("zebra").height == 1

@@ -7,19 +7,22 @@ import keyfold as kf
 
 PAGE = """<!doctype html><title>Menu</title><style>p {color: red}</style>
 <h1>Fish&nbsp;&amp; <b>ch</b>ips</h1><ul><li>one<li>two<br>three</ul><!-- no -->
-<div hidden>secret <script>var x</script></div><table><tr><td>a<td>b</table>"""
+<div hidden>secret <script>var x</script></div><table><tr><td>a<sup>1</sup><td>b</table>
+<a>x</a><a>y</a> <ruby>r<rt>no</rt>uby</ruby><p style="display:none">no"""
 
 
 @pytest.mark.parametrize("split_size", [10, None])
 def test_a_web_page_gives_its_visible_text_and_pictures_are_left_out(save, split_size):
     save("site/a.HTML.gz", gzip.compress(PAGE.encode()))
     save("site/b.txt", "\ufeff<b>fish</b>")
+    save("site/c.xhtml", '<head><script src="a.js"/></head><body>fish</body>')
     save("site/logo.png", b"\x89PNG")
     with pytest.warns(kf.KeyfoldWarning, match=r"logo\.png"):
         kf.read("site").index("index", split_size=split_size)
     assert dict(kf.search("index", "fish").select("id", "snippet").rows()) == {
-        "site/a.HTML.gz": "Menu Fish & chips one two three a b",
+        "site/a.HTML.gz": "Menu Fish & chips one two three a 1 b x y ruby",
         "site/b.txt": "<b>fish</b>",
+        "site/c.xhtml": "fish",
     }
 
 
@@ -46,3 +49,18 @@ def test_bad_input_leaves_no_index(save, name, content, options, complaint):
     with pytest.raises(kf.KeyfoldError, match=complaint):
         kf.read(save(name, content)).index("index", **options)
     assert [path.name for path in Path().iterdir()] == [name]
+
+
+def test_a_list_gives_its_values():
+    kf.from_data({"t": [["one\ntwo", "three"]]}).index("index", text="t")
+    assert kf.search("index", "two")["snippet"].to_list() == ["one two three"]
+
+
+def test_an_index_among_its_documents_can_be_rebuilt_unless_it_holds_anothers_file(save):
+    save("site/a.txt", "word")
+    for _ in range(2):
+        kf.read("site").index("site/index", overwrite=True)
+    assert kf.search("site/index", "word").height == 1
+    save("site/index/postings/notes.txt", "mine")
+    with pytest.raises(kf.KeyfoldError, match=r"such as postings/notes\.txt"):
+        kf.read("site").index("site/index", overwrite=True)

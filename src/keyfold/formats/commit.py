@@ -22,19 +22,25 @@ def check(name: str, overwrite: bool) -> None:
     """Refuse an output that would destroy something. A commit checks again at its last moment."""
     path, shown = Path(name), printable(name)
     if path.is_dir():
-        present = set(os.listdir(path)) - {".DS_Store"}
-        if strangers := present - _own_files(path):
+        own = _own_files(path)
+        if stranger := next((file for file in _files_in(path) if file not in own), None):
             raise KeyfoldError(
                 f"{shown} holds files that keyfold didn't write, such as "
-                f"{printable(min(strangers))}, so it is never replaced. Choose another folder."
+                f"{printable(stranger)}, so it is never replaced. Choose another folder."
             )
-        exists = bool(present)
+        exists = bool(own)
     elif path.exists() and is_folder(name):
         raise KeyfoldError(f"{shown} is a file, and a folder can't replace it.")
     else:
         exists = path.is_file()
     if exists and not overwrite:
         raise KeyfoldError(f"{shown} exists. To replace it, add --overwrite.")
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    for path in folder.rglob("*"):
+        if (path.is_symlink() or not path.is_dir()) and path.name != ".DS_Store":
+            yield path.relative_to(folder).as_posix()
 
 
 def _own_files(folder: Path) -> set[str]:
@@ -64,7 +70,7 @@ def new_folder(name: str, overwrite: bool) -> Iterator[Path]:
         yield staged
         for attempt in staged.glob(".*"):
             attempt.unlink()
-        marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(os.listdir(staged))}
+        marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(_files_in(staged))}
         (staged / SUCCESS_MARKER).write_text(json.dumps(marker) + "\n")
 
 

@@ -6,9 +6,14 @@ import re
 from keyfold.errors import KeyfoldError, printable
 from keyfold.formats.files import ENCODING_ADVICE, InputFile
 
-_UNSEEN = "script, style, template, noscript, iframe, [hidden]"
-_WITHIN_A_LINE = "a abbr b bdi bdo big cite code data del dfn em font i ins kbd mark nobr s samp \
-small span strike strong sub sup time tt u var wbr"
+_UNSEEN = (
+    "script, style, template, noscript, noframes, noembed, iframe, rt, rp, [hidden], "
+    '[style*="display:none"], [style*="display: none"]'
+)
+_WITHIN_A_LINE = (
+    "a abbr b bdi bdo big cite code data del dfn em font i ins kbd mark nobr ruby s samp \
+small span strike strong sub time tt u var wbr"
+)
 _PARTS_WORDS = "*" + "".join(f":not({tag})" for tag in _WITHIN_A_LINE.split())
 
 
@@ -16,10 +21,11 @@ def is_web_page(file: InputFile) -> bool:
     return bool(re.search(r"\.[xs]?html?(\.(gz|gzip|bz2|xz|zstd?))?$", file.name, re.IGNORECASE))
 
 
-def is_media(file: InputFile) -> bool:
-    """A folder of web pages usually holds their pictures too."""
+def is_asset(file: InputFile, beside_pages: bool) -> bool:
+    """A folder of web pages usually holds their pictures, styles and scripts too."""
     kind = mimetypes.guess_type(f"file:{file.name}")[0] or ""
-    return kind.startswith(("image/", "audio/", "video/", "font/"))
+    is_code = kind.endswith(("/css", "/javascript"))
+    return kind.startswith(("image/", "audio/", "video/", "font/")) or (is_code and beside_pages)
 
 
 def text_of(file: InputFile) -> str:
@@ -33,6 +39,8 @@ def text_of(file: InputFile) -> str:
             f"{printable(file.name)} is not valid UTF-8, at line {line}.\n"
             f"{ENCODING_ADVICE} If it isn't text, leave it out with a glob."
         ) from None
+    if ".xht" in file.name.lower():  # an HTML parser would take <script/> to last to the end
+        text = re.sub(r"<(script|style|title|textarea|iframe)\b[^<>]*/>", "", text)
     return visible_text(text) if is_web_page(file) else text
 
 
@@ -44,7 +52,7 @@ def visible_text(html: str) -> str:
         node.remove()
     if not page.root:
         return ""
-    for node in page.css(f":root {_PARTS_WORDS}"):
+    for node in page.css(f":root {_PARTS_WORDS}, a + a"):
         node.insert_before(" ")
         node.insert_after(" ")
     return " ".join(page.root.text().split())

@@ -162,8 +162,14 @@ def _expand(name: str) -> list[str]:
 def _walk(folder: str) -> Iterator[str]:
     for name in sorted(os.listdir(folder)):
         path = os.path.join(folder, name)
-        if not _hidden(name):
+        if not (_hidden(name) or _is_index(path)):
             yield from _walk(path) if os.path.isdir(path) else [path]
+
+
+def _is_index(path: str) -> bool:
+    """An index that was built inside the folder of its documents isn't one of them."""
+    marks = SUCCESS_MARKER, "manifest.json", "postings"
+    return all(os.path.exists(os.path.join(path, mark)) for mark in marks)
 
 
 def _hidden(path: str) -> bool:

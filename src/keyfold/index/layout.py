@@ -42,7 +42,7 @@ class Manifest:
     def read(cls, folder: Path) -> Self:
         name = printable(str(folder))
         if not (folder / MANIFEST).is_file():
-            why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            why = f"it has no {MANIFEST}" if folder.is_dir() else "no folder has this name"
             raise KeyfoldError(f"{name} is not an index: {why}. Build one with `keyfold index`.")
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
@@ -68,5 +68,6 @@ def _checksum(fields: dict[str, Any]) -> int:
 
 def damaged(folder: Path, reason: str) -> KeyfoldError:
     return KeyfoldError(
-        f"The index {printable(str(folder))} is damaged: {printable(reason)}. Build it again."
+        f"The index {printable(str(folder))} is damaged: {printable(reason)}.\n"
+        "Remove it, and build it again."
     )

@@ -14,8 +14,14 @@ from keyfold.index.words import words
 
 DEEPEST_NESTING, MOST_WORDS = 50, 1000
 
-_TOKEN = re.compile(r'[()]|["“”„][^"“”„]*["“”„]?|[^\s()"“”„,;/]+')
 _QUOTES = '"“”„'
+_HEBREW_ACRONYM = r'(?<=[\u05d0-\u05ea])"(?=[\u05d0-\u05ea])'
+_TOKEN = re.compile(
+    rf"[()]|[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|(?:[^\s(){_QUOTES}]|{_HEBREW_ACRONYM})+"
+)
+_BINDS = re.compile(r""".[-\u2010\u2011'\u2019"._/:&@\u05f3\u05f4]?.|\d,\d""")
+"""From one word's last letter to the next one's first, what makes them a phrase:
+lift-off, TCP/IP, 10,000."""
 _OPERATORS = ("AND", "OR", "NOT", "(", ")")
 
 
@@ -138,19 +144,27 @@ class _Parser:
         for row, match in enumerate(matches):
             if match[0] in _OPERATORS:
                 yield _Token(match[0], match.start())
-            elif phrase := self._phrase(match[0], match.start(), by_token.get(row, ())):
-                yield _Token(phrase, match.start())
+            else:
+                yield from self._phrases(match[0], match.start(), by_token.get(row, ()))
 
-    def _phrase(self, token: str, start: int, words: tuple[str, ...]) -> Phrase | None:
-        """Punctuation by itself is skipped. Between words, as in lift-off, it makes a phrase."""
+    def _phrases(self, token: str, start: int, words: tuple[str, ...]) -> Iterator[_Token]:
         quoted = token[0] in _QUOTES
         if quoted and (len(token) == 1 or token[-1] not in _QUOTES):
             raise self._error(start, "this quote is never closed")
-        after_words = token.rindex(words[-1]) + len(words[-1]) if words else len(token)
-        prefix = token[after_words:].startswith("*")
-        if not quoted and "*" in token[: after_words if prefix else None]:
-            raise self._error(start + token.index("*"), "a * can only end a word, as in whal*")
-        return Phrase(words, prefix) if words else None
+        ends, runs = [0], list[tuple[tuple[str, ...], int]]()
+        for word in words:
+            place = token.index(word, ends[-1])
+            bound = runs and (quoted or _BINDS.fullmatch(token, ends[-1] - 1, place + 1))
+            ends.append(place + len(word))
+            runs.append(((*runs.pop()[0], word) if bound else (word,), ends[-1]))
+        for star in re.finditer(r"\*+", token):
+            is_last = bool(words) and star.start() == ends[-1]
+            if not is_last and (not quoted or star.start() in ends):
+                raise self._error(
+                    start + star.start(), "a * can only end a word or phrase, as in whal*"
+                )
+        for run, end in runs:
+            yield _Token(Phrase(run, prefix=token.startswith("*", end)), start)
 
     def _error(self, place: int, problem: str) -> UsageError:
         from rich.cells import cell_len

@@ -8,17 +8,19 @@ import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.index.matching import Matcher
-from keyfold.index.query import parse
+from keyfold.index.query import parse, phrases
+from keyfold.index.ranking import Ranking
 from keyfold.index.snippets import Snippet, snippets
 from keyfold.index.store import Store
+from keyfold.index.terms import Terms
 from keyfold.index.words import Analyzer
 
 
 class Index:
-    """An index to keep open for many queries. It holds no file open, so there is none to close."""
+    """An index to keep open for many queries. It needs no closing, and follows a rebuild."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._store = Store(Path(path).expanduser())
+        self._store = Store(Path(os.path.expanduser(path)))
 
     def search(self, query: str, *, k: int | None = 10, any: bool = False) -> pl.DataFrame:
         """The `id`, `score` and `snippet` of the k best documents, or with `k=None` of all.
@@ -34,21 +36,36 @@ class Index:
             raise UsageError(f"A query is text, not {type(query).__name__}.")
         if k is not None and not (isinstance(k, Integral) and k >= 1):
             raise UsageError(f"k must be a whole number, 1 or more, not {k!r}.")
-        matcher = Matcher(self._store, parse(query, any))
-        best = matcher.scored()
-        if k and best.height > k:
-            best = best.filter(best["score"] >= best["score"].top_k(k).min())
-        best = best.sort("score", "id", "document", descending=[True, False, False])[:k]
-        return best.drop("document"), self._snippets(matcher, best["document"])
+        parsed, store = parse(query, any), self._store.up_to_date()
+        self._store, asked = store, list(phrases(parsed))
+        wanted = [phrase for phrase, is_wanted in asked if is_wanted]
+        terms = Terms(store, [phrase for phrase, _ in asked])
+        matcher = Matcher(terms, store.manifest.documents)
+        ranking = Ranking(terms.of_distinct_terms(wanted), store.manifest)
+        found = store.documents(matcher.matches(parsed).sort())
+        best = _best(
+            found.with_columns(score=ranking.scores(found["document"], found["length"])), k
+        )
+        anchors = matcher.first_positions(wanted, best["document"])
+        return best["id", "score"], _snippets(store, best["document"], anchors, ranking.idf)
 
-    def _snippets(self, matcher: Matcher, documents: pl.Series) -> list[Snippet]:
-        in_order, anchors = documents.sort(), matcher.phrase_positions(documents)
-        analyzer, found = Analyzer(self._store.manifest.language), dict[int, Snippet]()
-        for texts in self._store.texts(in_order):
-            numbers = in_order.slice(len(found), len(texts)).to_list()
-            made = snippets(texts, list(map(anchors.get, numbers)), matcher.rarity, analyzer)
-            found.update(zip(numbers, made, strict=True))
-        return [found[number] for number in documents]
+
+def _best(scored: pl.DataFrame, k: int | None) -> pl.DataFrame:
+    if k and scored.height > k:
+        scored = scored.filter(scored["score"] >= scored["score"].top_k(k).min())
+    return scored.sort("score", "id", "document", descending=[True, False, False])[:k]
+
+
+def _snippets(
+    store: Store, documents: pl.Series, anchors: dict[int, int], idf: dict[str, float]
+) -> list[Snippet]:
+    analyzer, in_order = Analyzer(store.manifest.language), documents.sort()
+    found: dict[int, Snippet] = {}
+    for texts in store.texts(in_order):
+        numbers = in_order.slice(len(found), len(texts)).to_list()
+        made = snippets(texts, list(map(anchors.get, numbers)), idf, analyzer)
+        found.update(zip(numbers, made, strict=True))
+    return [found[number] for number in documents]
 
 
 def search(

@@ -6,7 +6,8 @@ from itertools import groupby
 
 import polars as pl
 
-from keyfold.index.words import WORD, Analyzer
+from keyfold.index.words import GAP, WORD, Analyzer
+from keyfold.options import MB
 
 _WORDS_BEFORE, _WORDS_AFTER = 8, 16
 _LONGEST_PIECE = 60
@@ -19,10 +20,14 @@ def snippets(
     texts: pl.Series, anchors: Sequence[int | None], rarity: Mapping[str, float], analyzer: Analyzer
 ) -> Iterator[Snippet]:
     """Each is around its anchor, which is a word's position, or else around its rarest term."""
+    if len(texts) > 1 and texts.estimated_size() > MB:  # cut into words, a text takes much room
+        for row in range(len(texts)):
+            yield from snippets(texts.slice(row, 1), anchors[row : row + 1], rarity, analyzer)
+        return
     # Words, each with the gap before it. Only the end of a text can give a gap alone.
-    pieces = texts.str.extract_all(rf"[^\p{{L}}\p{{N}}]*(?:{WORD})|[^\p{{L}}\p{{N}}]+")
+    pieces = texts.str.extract_all(f"{GAP}*(?:{WORD})|{GAP}+")
     rows = pieces.to_frame("piece").with_row_index("text").explode("piece")
-    rows = rows.with_columns(word=pl.col("piece").str.replace(r"^[^\p{L}\p{N}]+", ""))
+    rows = rows.with_columns(word=pl.col("piece").str.replace(f"^{GAP}+", ""))
     distinct = rows["word"].unique()
     rare = {
         w: rarity[t] for w, t in zip(distinct, analyzer.terms(distinct), strict=True) if t in rarity

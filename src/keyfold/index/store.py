@@ -4,12 +4,13 @@ import os
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
 import polars as pl
 
-from keyfold.index.layout import DOCUMENTS, POSTINGS, TEXTS, Manifest, Part, damaged
+from keyfold.index.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part, damaged
 
 Range = tuple[str, str]
 """The terms from one to another, both included."""
@@ -22,8 +23,9 @@ _POSTINGS = {"term": pl.String()} | dict.fromkeys(
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.manifest = Manifest.read(folder)
         self._name, self._folder = folder, folder.absolute()
+        self._version = self._manifest_version()
+        self.manifest = Manifest.read(folder)
         self._parts = {
             kind: [part for part in self.manifest.parts if part.file.startswith(kind)]
             for kind in (POSTINGS, DOCUMENTS, TEXTS)
@@ -32,6 +34,16 @@ class Store:
         self._documents: dict[str, pl.DataFrame] = {}
         for part in self.manifest.parts:
             self._status(part)
+
+    def up_to_date(self) -> "Store":
+        """This store, or a new one if the index has been built again."""
+        return self if self._manifest_version() == self._version else Store(self._folder)
+
+    def _manifest_version(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = (self._folder / MANIFEST).stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
 
     def postings(self, ranges: Sequence[Range], columns: Sequence[str]) -> list[pl.DataFrame]:
         """For each range, these columns of its terms' rows."""
@@ -48,8 +60,9 @@ class Store:
         return _collected(queries)
 
     def documents(self, numbers: pl.Series) -> pl.DataFrame:
-        """The id and length of these documents, which must be some, and in order."""
-        found = []
+        """The id and length of these documents, which must be in order."""
+        id = pl.Int64 if self.manifest.integer_ids else pl.String
+        found = [pl.DataFrame(schema={"document": pl.UInt32, "id": id, "length": pl.UInt32})]
         for part, rows in self._holding(DOCUMENTS, numbers):
             if part.file not in self._documents:
                 self._documents[part.file] = self._scan(part).collect().rechunk()

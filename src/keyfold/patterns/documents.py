@@ -11,9 +11,11 @@ from keyfold.core.blocks import bundles
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context, TypeMismatch
 from keyfold.errors import KeyfoldWarning, UsageError, printable
-from keyfold.formats.documents import is_media, is_web_page, text_of
+from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.formats.files import InputFile
+from keyfold.formats.objects import as_text, python_values
 from keyfold.options import MB
+from keyfold.patterns.ordering import InContentOrder
 from keyfold.tables.sources import Source
 from keyfold.tables.table import Form, Table, View
 
@@ -32,17 +34,19 @@ def documents(table: Table, id: str | None, text: Sequence[str]) -> Flow:
             f"The columns are: {printable(', '.join(table.columns.names))}\n"
             "To index each file as one document, use --from text, without --with or --where."
         )
-    texts = [View(table.columns.find(name), Form.TEXT) for name in text]
+    texts = [View(table.columns.find(name), Form.WRITTEN) for name in text]
     ids = [View(table.columns.find(id), form) for form in (Form.STORED, Form.TEXT)] if id else []
     does = f"takes {', '.join(view.column for view in texts)} of each row as a document"
+    table = table if id else InContentOrder(table)
     return table.flow({*ids, *texts}).then(Step(partial(_of_rows, ids=ids, texts=texts), does))
 
 
 def _of_rows(
     frames: Iterator[pl.DataFrame], context: Context, *, ids: list[View], texts: list[View]
 ) -> Iterator[pl.DataFrame]:
-    text = pl.concat_str((view.expr for view in texts), separator="\n", ignore_nulls=True)
     for frame in frames:
+        columns = (pl.lit(_prose(frame[view.name])) for view in texts)
+        text = pl.concat_str(columns, separator="\n", ignore_nulls=True)
         found = frame.select(text=text.fill_null(""))
         if ids:
             typed, as_written = (frame[view.name] for view in ids)
@@ -53,20 +57,36 @@ def _of_rows(
             )
             if id.has_nulls():
                 place = context.place(frame, id.is_null().arg_true()[0])
-                raise TypeMismatch(f"This row has no {ids[0].column!r} to identify it.", place)
+                advice = "If a word such as NA is an id, use --type COLUMN=text."
+                raise TypeMismatch(
+                    f"This row has no {ids[0].column!r} to identify it.", place, advice
+                )
             found = found.with_columns(id=id)
         yield found
 
 
+def _prose(column: pl.Series) -> pl.Series:
+    """Of lists and objects, the values. JSON's escapes would stick to their words."""
+
+    def spelled(value: object) -> str:
+        if isinstance(value, dict | list | tuple):
+            return "\n".join(map(spelled, value.values() if isinstance(value, dict) else value))
+        return "" if value is None else str(value)
+
+    if not column.dtype.is_nested():
+        return as_text(column)
+    return pl.Series(list(map(spelled, python_values(column))), dtype=pl.String)
+
+
 def _of_files(files: Sequence[InputFile]) -> Flow:
-    if media := [file.name for file in files if is_media(file)]:
-        message = f"Left out as pictures, sound or fonts: {printable(media[0])}"
-        message += f" and {len(media) - 1:,} more." if media[1:] else "."
+    pages = any(map(is_web_page, files))
+    named = {file.name: file for file in files}
+    if assets := [name for name, file in named.items() if is_asset(file, pages)]:
+        more = f" and {len(assets) - 1:,} more" if assets[1:] else ""
+        message = f"Left out as media, styles or scripts: {printable(assets[0])}{more}."
         warnings.warn(message, KeyfoldWarning, stacklevel=1)
-    wanted = list({file.name: file for file in files if not is_media(file)}.values())
-    return Flow(_Files(wanted)).then(
-        Step(_read, "takes each file as a document", python=any(map(is_web_page, wanted)))
-    )
+    wanted = [file for file in named.values() if not is_asset(file, pages)]
+    return Flow(_Files(wanted)).then(Step(_read, "takes each file as a document", python=pages))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from workloads import HERE, OUTPUT, WORKLOADS, Workload
 
 import keyfold
 
-SLOW = 30
+SLOW = 60
 """A command that takes more seconds than this isn't repeated."""
 
 

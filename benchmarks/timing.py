@@ -1,5 +1,6 @@
 """Running one command under a clock."""
 
+import os
 import subprocess
 import time
 from contextlib import suppress
@@ -12,6 +13,7 @@ from workloads import OUTPUT
 def run(command: list[str], folder: Path, watch: bool) -> tuple[float, int]:
     """Its seconds and, if watched, the most resident memory of all its processes together."""
     (folder / OUTPUT).unlink(missing_ok=True)
+    os.sync()  # or this command would pay for writing the last one's output to disk
     peak, started = 0, time.perf_counter()
     process = subprocess.Popen(command, cwd=folder)
     while watch and process.poll() is None:

@@ -77,7 +77,7 @@ def respelled(arguments: Iterable[str]) -> list[str]:
 
 
 def run(given: Namespace) -> int:
-    shared.limit_threads(given)
+    shared.start_polars(given)
     from keyfold.core.explain import explain
     from keyfold.formats import files
     from keyfold.patterns.grep_output import Listing

@@ -31,7 +31,7 @@ def run(given: Namespace) -> None:
     on = {left: right or left for left, _, right in pairs}
     if len(on) < len(pairs):
         raise UsageError("--on names a column twice.")
-    shared.limit_threads(given)
+    shared.start_polars(given)
     from keyfold.cli.join_inputs import joined
 
     shared.deliver(joined(given, on), given)

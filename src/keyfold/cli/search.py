@@ -39,6 +39,7 @@ def run(given: Namespace) -> None:
     writing = shared.keywords(given, WriteOptions)
     limit = WriteOptions.of(writing).limit
     k = None if given.all else 10 if given.k is None else given.k
+    shared.start_polars(given)
     index, query = keyfold.Index(given.index), " ".join(given.query)
     if given.output or writing["format"] or not sys.stdout.isatty():
         hits = keyfold.from_data(index.search(query, k=k, any=given.any))

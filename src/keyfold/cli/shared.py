@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import csv
+import gc
 import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from keyfold.errors import UsageError, printable
@@ -66,15 +68,19 @@ def keywords(given: Namespace, options: type[Options]) -> dict[str, Any]:
     return {name: getattr(given, f"{options.__name__}.{name}", None) for name in options.flags()}
 
 
-def limit_threads(given: Namespace) -> None:
-    """Polars sizes its thread pool once, so `--workers` must reach it before it is imported."""
-    os.environ.setdefault(
-        "POLARS_MAX_THREADS", str(RunOptions.of(keywords(given, RunOptions)).workers)
-    )
+def start_polars(given: Namespace) -> None:
+    """Polars sizes its thread pool as it is imported, so `--workers` must reach it first."""
+    if "polars" not in sys.modules:
+        workers = RunOptions.of(keywords(given, RunOptions)).workers
+        os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
+        gc.disable()  # scanning modules that stay for good takes a fifth of the start-up time
+        import_module("keyfold.dataset")
+        gc.freeze()
+        gc.enable()
 
 
 def read(given: Namespace, stream_format: str = "csv") -> Dataset:
-    limit_threads(given)
+    start_polars(given)
     from keyfold.dataset import read_inputs
 
     data = read_inputs(given.inputs, ReadOptions.of(keywords(given, ReadOptions)), stream_format)

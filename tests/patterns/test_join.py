@@ -13,6 +13,7 @@ from strategies import maybe
 
 import keyfold as kf
 from keyfold.options import JOINS, STRATEGIES
+from keyfold.patterns.join.lookup import lookup_of
 
 keys = st.tuples(maybe(st.sampled_from([1, 1, 1, 1, 2, 3, 4])), maybe(st.sampled_from("xxxy")))
 side = st.lists(keys, max_size=9) | st.lists(st.just((1, "x")), min_size=8, max_size=12)
@@ -181,3 +182,16 @@ def test_a_file_without_records_is_an_empty_table_of_any_columns(save):
     assert list(users.join(nothing.filter("x > 1"), on="k", how="anti")) == [{"k": 1}]
     assert list(nothing.join(users, on="k", how="right")) == [{"k": 1}]
     assert list(nothing.top(by="x")) == list(nothing.summarize(by="k", s=kf.sum("x"))) == []
+
+
+@given(
+    st.lists(maybe(st.integers(-3, 3)), unique=True, min_size=1),
+    st.lists(maybe(st.integers(-4, 4) | st.sampled_from([-(2**63), 2**63 - 1]))),
+)
+def test_a_lookup_of_close_ids_equals_a_plain_loop(ids, asked):
+    table, keys = (pl.DataFrame({"k": values}, {"k": pl.Int64}) for values in (ids, asked))
+    ((rows, found),) = lookup_of(table, first_only=False).matches(keys)
+    expected = [
+        (n, ids.index(key)) for n, key in enumerate(asked) if key is not None and key in ids
+    ]
+    assert list(zip(rows, found, strict=True)) == expected

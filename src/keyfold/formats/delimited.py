@@ -114,7 +114,9 @@ class DelimitedReader(LineReader):
         data, skip = chunk.for_polars(self._filler)
         if quoted or len(rows) > chunk.lines // 3:
             return self._by_polars(data, skip, names, quoted)[rows]
-        lines = pl.read_lines(data).to_series().gather(rows + skip)
+        wanted = pl.col("row").is_in((rows + skip).implode())
+        in_file_order = pl.scan_lines(data).with_row_index("row").filter(wanted).collect()["line"]
+        lines = in_file_order.gather(rows.rank("ordinal") - 1)
         return self._by_polars(
             self._filler + lines.str.join("\n").item().encode(), 1, names, quoted
         )

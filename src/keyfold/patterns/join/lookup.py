@@ -1,23 +1,56 @@
 """Finding the rows of one side that match the keys of another."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 from operator import and_
+from typing import Protocol, cast
 
 import polars as pl
 
 _PAIRS_IN_A_BATCH = 500_000
+_SLOTS_FOR_A_KEY = 4
 
 
-class Lookup:
-    """A hash table from keys to row numbers.
+class Lookup(Protocol):
+    """From keys to row numbers.
 
     Polars would build its own again for every split, and can't give a join's rows in batches.
     """
 
+    def matches(self, keys: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.Series]]:
+        """One or more batches of pairs: row numbers in `keys`, and row numbers in the table."""
+
+
+def lookup_of(keys: pl.DataFrame, first_only: bool) -> Lookup:
+    """Ids are often whole numbers that are all different and lie close, and need no hashing."""
+    ids = keys.to_series()
+    if keys.width == 1 and ids.dtype == pl.Int64 and ids.count():
+        low, high = cast(int, ids.min()), cast(int, ids.max())
+        if high - low < _SLOTS_FOR_A_KEY * len(ids):
+            slots = pl.repeat(None, high - low + 1, dtype=pl.UInt32, eager=True)
+            slots.scatter(ids.drop_nulls() - low, ids.is_not_null().arg_true())
+            if slots.count() == ids.count():
+                return _Array(slots, low, high)
+    return _HashTable(keys, first_only)
+
+
+@dataclass(frozen=True)
+class _Array:
+    slots: pl.Series
+    low: int
+    high: int
+
+    def matches(self, keys: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.Series]]:
+        slot = pl.when(pl.first().is_between(self.low, self.high)).then(pl.first() - self.low)
+        found = self.slots.gather(keys.select(slot.cast(pl.UInt32)).to_series().rechunk())
+        yield found.is_not_null().arg_true(), found.drop_nulls()
+
+
+class _HashTable:
     def __init__(self, keys: pl.DataFrame, first_only: bool) -> None:
-        self._buckets = 4 * keys.height + 1
+        self._buckets = _SLOTS_FOR_A_KEY * keys.height + 1
         rows = keys.with_row_index("row").with_columns(bucket=self._bucket(keys)).drop_nulls()
         if first_only:
             rows = rows.unique(keys.columns, keep="first", maintain_order=True)
@@ -31,7 +64,6 @@ class Lookup:
         return (keys.hash_rows() % self._buckets).cast(pl.UInt32)
 
     def matches(self, keys: pl.DataFrame) -> Iterator[tuple[pl.Series, pl.Series]]:
-        """One or more batches of pairs: row numbers in `keys`, and row numbers in the table."""
         buckets = self._bucket(keys)
         spans = pl.DataFrame(
             {"start": self._starts.gather(buckets), "stop": self._starts.gather(buckets + 1)}

@@ -15,7 +15,7 @@ from keyfold.patterns.join.keys import (
     rounded,
     text_column,
 )
-from keyfold.patterns.join.lookup import Lookup
+from keyfold.patterns.join.lookup import Lookup, lookup_of
 
 FILTERING = ("semi", "anti")
 """The joins that only pick rows of the left side."""
@@ -50,7 +50,7 @@ class Rules:
         return self.keeps_unmatched(side) or (self.how == "semi" and side == Side.LEFT)
 
     def lookup(self, keys: pl.DataFrame, side: Side) -> Lookup:
-        return Lookup(keys, first_only=self.only_filters and side == Side.RIGHT)
+        return lookup_of(keys, first_only=self.only_filters and side == Side.RIGHT)
 
     def join(self, lefts: Iterable[pl.DataFrame], right: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """One or more frames on the left, with a whole right side."""

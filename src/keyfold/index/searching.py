@@ -47,7 +47,7 @@ class Index:
             found.with_columns(score=ranking.scores(found["document"], found["length"])), k
         )
         anchors = matcher.first_positions(wanted, best["document"])
-        return best["id", "score"], _snippets(store, best["document"], anchors, ranking.idf)
+        return best.select("id", "score"), _snippets(store, best["document"], anchors, ranking.idf)
 
 
 def _best(scored: pl.DataFrame, k: int | None) -> pl.DataFrame:

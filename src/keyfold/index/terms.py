@@ -36,7 +36,7 @@ class Terms:
         for rows in map(self._rows.__getitem__, self._ranges(phrases)):
             terms = rows["term"].to_list()
             new = rows.filter(~pl.col("term").is_in(seen)) if seen.intersection(terms) else rows
-            frames.append(new["term", "documents", "counts"])
+            frames.append(new.select("term", "documents", "counts"))
             seen.update(terms)
         return frames
 

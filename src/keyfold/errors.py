@@ -1,5 +1,8 @@
 """What can go wrong, worded for the person who ran the job."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 _LONGEST_QUOTE = 300
@@ -15,6 +18,10 @@ class UsageError(KeyfoldError):
 
 class NoSuchColumn(KeyfoldError):
     """A table lacks a column that was named."""
+
+
+class NoRoom(KeyfoldError):
+    """A disk is full."""
 
 
 class KeyfoldWarning(UserWarning):
@@ -49,6 +56,21 @@ class RecordError(KeyfoldError):
             where = f"{printable(place.file)}, {place.unit} {place.line}"
             lines.append(f"  in {where}: {excerpt(place.record)}")
         return "\n".join([*lines, self.advice]).rstrip()
+
+
+@contextmanager
+def needing_room(what: str, advice: str = "") -> Iterator[None]:
+    """Say what was being written when the disk fills up, which the system's error doesn't."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise NoRoom(f"Can't write {printable(what)}: {error.strerror}. {advice}".strip()) from None
+
+
+def in_scratch(folder: object) -> AbstractContextManager[None]:
+    return needing_room(f"scratch files in {folder}", "Choose another place with --tmp-dir.")
 
 
 def printable(text: str) -> str:

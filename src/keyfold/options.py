@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
+from keyfold import machine
 from keyfold.errors import UsageError
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "text")
@@ -94,8 +95,22 @@ def _stats(value: Any) -> Any:
     return value if isinstance(value, dict) else os.fspath(value)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _renames(value: Any) -> tuple[tuple[str, str], ...]:
+    pairs = _assignments(value)
+    if not all(isinstance(name, str) and name.strip() for pair in pairs for name in pair):
+        raise ValueError("give OLD=NEW")
+    return pairs
+
+
+def _path(value: Any) -> str:
+    if not (path := os.path.expanduser(os.fsdecode(value))):
+        raise ValueError("give a path")
+    return path
+
+
+# A run takes up to twice its budget, and a worker some 100 MB before it holds any data.
+_MEMORY = int(min(1 * GB, machine.memory() / 4))
+_WORKERS = int(max(1, min(machine.cores(), machine.memory() / (384 * MB))))
 
 
 @dataclass(frozen=True)
@@ -142,14 +157,41 @@ class ReadOptions(Options):
         None, "--encoding", "the text encoding, if it isn't UTF-8", _encoding, "NAME")
     header: bool = _option(
         True, "--no-header", "the first row is data; columns are column_1, column_2...")
+    skip_rows: int | None = _option(
+        None, "--skip-rows", "the number of lines above the header", _at_least(0), "N")
+    decimal_comma: bool = _option(
+        False, "--decimal-comma", "numbers are written like 1.234,5")
+    decimal_point: bool = _option(
+        False, "--decimal-point", "numbers are written like 1,234.5")
+    rename: tuple[tuple[str, str], ...] = _option(
+        (), "--rename", "rename a column in the files that have it", _renames, "OLD=NEW",
+        repeated=True)
+    allow_missing_columns: bool = _option(
+        False, "--allow-missing-columns", "a column that a file lacks is missing in its rows")
+    file_column: str | None = _option(
+        None, "--file-column", "add a column with the name of each record's file", str, "NAME")
     null: tuple[str, ...] = _option(
         (), "--null", "a value that means missing", _texts, "TEXT", repeated=True)
     types: tuple[tuple[str, str], ...] = _option(
         (), "--type", f"a column's type: {', '.join(TYPES)}", _types, "COL=TYPE", repeated=True)
     date_format: str | None = _option(
         None, "--date-format", "how dates are written, such as %d/%m/%Y", str, "FORMAT")
+    bad_records: str = _option(
+        "fail", "--bad-records", "fail, or skip them and say how many", _one_of("fail", "skip"),
+        "fail|skip")
+    rejects: str | None = _option(
+        None, "--rejects", "keep the skipped records, with their places and reasons", _path, "FILE")
+    max_bad: int | None = _option(
+        None, "--max-bad", "fail once more than N records are skipped", _at_least(0), "N")
     one_of_several: bool = False
-    """The options serve other inputs too, so `types` and `pattern` may not be for this one."""
+    """The options serve other inputs too, so those that name a column may not be for this one."""
+
+    def __post_init__(self) -> None:
+        if self.decimal_comma and self.decimal_point:
+            raise UsageError("Give either --decimal-comma or --decimal-point.")
+        if self.bad_records != "skip" and (self.rejects or self.max_bad is not None):
+            raise UsageError("--rejects and --max-bad are about skipped records. "
+                             "Add --bad-records skip.")
 
 
 @dataclass(frozen=True)
@@ -165,20 +207,25 @@ class WriteOptions(Options):
 
 @dataclass(frozen=True)
 class RunOptions(Options):
-    from_environment = ("engine", "workers", "memory", "split_size", "partitions")
+    from_environment = ("engine", "workers", "memory", "split_size", "partitions", "tmp_dir",
+                        "checkpoint")
 
     engine: str = _option(
         "local", "--engine", "local (every core), or inline (one process, for debugging)",
         _one_of("local", "inline"), "NAME")
     workers: int = _option(
-        _cores(), "--workers", "tasks to run at once; by default one for each core",
+        _WORKERS, "--workers", "tasks to run at once; by default one for each core",
         _at_least(1), "N")
     memory: int = _option(
-        1 * GB, "--memory", "the budget for data in memory; the rest goes to disk", _size, "SIZE")
+        _MEMORY, "--memory", "the budget for data in memory; the rest goes to disk", _size, "SIZE")
     split_size: int | None = _option(
         None, "--split-size", "the input of one map task", _size, "SIZE")
     partitions: int | None = _option(
         None, "--partitions", "the number of reduce tasks", _at_least(1), "N")
+    tmp_dir: str | None = _option(
+        None, "--tmp-dir", "where data goes that doesn't fit in memory", _path, "DIR")
+    checkpoint: str | None = _option(
+        None, "--checkpoint", "keep finished tasks here, for the next run to reuse", _path, "DIR")
     combine: bool = _option(
         True, "--no-combiner", "shuffle the mapper's output as it is")
     files: tuple[str, ...] = _option(

@@ -12,6 +12,8 @@ from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
+from keyfold.errors import in_scratch
+
 
 @dataclass(eq=False)
 class Block:
@@ -91,7 +93,7 @@ class Store:
     def put(self, content: pl.DataFrame | bytes) -> Block:
         block = Block.of(content)
         if not self._budget.reserve(block):
-            with self.path.open("ab") as file:
+            with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
                 block.spill = (self.path, file.tell(), file.write(_serialised(content)))
             block.content = None
         return block

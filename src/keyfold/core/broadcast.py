@@ -1,6 +1,5 @@
 """A table in the distributed cache: each process loads it once, however many tasks it runs."""
 
-import os
 import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
+
+from keyfold.core.blocks import Budget, Store
 
 T = TypeVar("T")
 
@@ -29,9 +30,14 @@ class Broadcast:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._file is None:
-            self._file = self._scratch / f"{os.urandom(8).hex()}.arrow"
-            self.frame.write_ipc(self._file)
+            with self._lock:
+                self._file = self._file or self._saved()
         return _load, (self._file,)
+
+    def _saved(self) -> Path:
+        store = Store(Budget(0), self._scratch)
+        store.put(self.frame)
+        return store.path
 
 
 @lru_cache(maxsize=8)

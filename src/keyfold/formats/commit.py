@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, needing_room, printable
 from keyfold.formats.files import SUCCESS_MARKER
 
 FOLDER_FORMAT_VERSION = 1
@@ -55,7 +55,7 @@ def _own_files(folder: Path) -> set[str]:
 def new_file(name: str, overwrite: bool) -> Iterator[BinaryIO]:
     is_stream = os.path.exists(name) and not os.path.isfile(name)  # a device or a named pipe
     if is_stream or name in ("/dev/stdout", "/dev/stderr"):
-        with open(name, "ab") as stream:
+        with needing_room(name), open(name, "ab") as stream:
             yield stream
         return
     with _staging(name, overwrite) as staged, staged.open("wb") as file:
@@ -82,12 +82,13 @@ def _staging(name: str, overwrite: bool) -> Iterator[Path]:
     beside = next(parent for parent in target.parents if parent.exists())
     workshop = beside / f".keyfold-{os.urandom(8).hex()}"
     try:
-        workshop.mkdir()
+        workshop.mkdir(mode=0o700)
     except OSError as error:
         raise KeyfoldError(f"Can't write {printable(name)}: {error.strerror}.") from None
     new, old = workshop / "new", workshop / "old"
     try:
-        yield new
+        with needing_room(name):
+            yield new
         check(name, overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from keyfold.errors import KeyfoldError, first_line, printable
+from keyfold.errors import KeyfoldError, first_line, in_scratch, printable
 from keyfold.formats import compression
 from keyfold.options import ReadOptions
 
@@ -129,7 +129,7 @@ def find(
 
 def _spooled(name: str, copy: Path) -> Path:
     if not copy.exists():
-        with ExitStack() as stack:
+        with in_scratch(copy.parent.parent), ExitStack() as stack:
             standard = name == STANDARD_STREAM
             pipe = sys.stdin.buffer if standard else stack.enter_context(open(name, "rb"))
             shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")), 2**20)

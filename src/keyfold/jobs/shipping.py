@@ -4,8 +4,9 @@ import pickle
 from typing import Generic, TypeVar
 
 from keyfold.core.task import Context
-from keyfold.errors import KeyfoldError, first_line
+from keyfold.errors import KeyfoldError, excerpt, first_line
 from keyfold.jobs import jobfile
+from keyfold.jobs.unsendable import culprit
 from keyfold.pickling import dump
 
 T = TypeVar("T")
@@ -23,8 +24,10 @@ class Shipped(Generic[T]):
         try:
             self._data = dump(value)
         except Exception as error:
+            found = culprit(value, what)
+            use = f"it uses `{excerpt(found[0])}`: " if found else ""
             raise KeyfoldError(
-                f"The {what} can't be sent to workers: {first_line(error)}.\n"
+                f"The {what} can't be sent to workers: {use}{first_line(error)}.\n"
                 "Create locks, connections and open files inside the function, or in a module "
                 "that it imports."
             ) from None

@@ -16,7 +16,7 @@ from keyfold.core.runner import Runner
 from keyfold.core.stage import Flow, Step, Stored
 from keyfold.core.stats import tally
 from keyfold.core.task import Context
-from keyfold.errors import UsageError
+from keyfold.errors import UsageError, needing_room
 from keyfold.formats import commit, compression
 from keyfold.formats.files import format_of
 from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
@@ -46,7 +46,8 @@ def write(runner: Runner, table: Table, name: str, options: WriteOptions) -> Non
 
 
 def write_stream(runner: Runner, table: Table, stream: BinaryIO, options: WriteOptions) -> None:
-    _write_one(runner, table, stream, LineWriter(_format(table, options)), options.limit)
+    with needing_room("the output"):
+        _write_one(runner, table, stream, LineWriter(_format(table, options)), options.limit)
 
 
 def write_bytes(pieces: Iterable[bytes], name: str, overwrite: bool) -> None:

@@ -21,7 +21,7 @@ def run(command: list[str], folder: Path, watch: bool) -> tuple[float, int]:
             parent = psutil.Process(process.pid)
             family = [parent, *parent.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.02 if time.perf_counter() - started < 5 else 0.25)
+        time.sleep(0.02 if time.perf_counter() - started < 5 else 0.1)
     if status := process.wait():
         raise SystemExit(f"Exit status {status} from {command}")
     return time.perf_counter() - started, peak

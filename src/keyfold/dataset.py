@@ -51,7 +51,9 @@ from keyfold.patterns.trace import Trace
 from keyfold.pickling import dump_each
 from keyfold.running import running
 from keyfold.tables import sinks
-from keyfold.tables.sources import Source, open_files
+from keyfold.tables.fields import Fields
+from keyfold.tables.inputs import open_files
+from keyfold.tables.sources import Source
 from keyfold.tables.table import Form, Table
 
 
@@ -59,7 +61,7 @@ class Dataset:
     """Records and the steps to apply to them. Get one from `read` or `from_data`.
 
     Methods that start work take the run options as keywords: `engine`, `workers`, `memory`,
-    `split_size`, `partitions`, `combine`, `files`, `stats` and `quiet`.
+    `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `files`, `stats` and `quiet`.
     """
 
     def __init__(self, build: Callable[[Runner], Table]) -> None:
@@ -277,8 +279,9 @@ class Dataset:
 def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
     """Files, folders or globs, in the order given. `"-"` is standard input.
 
-    The options are `format`, `pattern`, `delimiter`, `encoding`, `header`, `null`, `types` and
-    `date_format`.
+    The options are `format`, `pattern`, `delimiter`, `encoding`, `header`, `skip_rows`,
+    `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`, `file_column`, `null`,
+    `types`, `date_format`, `bad_records`, `rejects` and `max_bad`.
     """
     return read_inputs(file_names(inputs), ReadOptions.of(options), stream_format="csv")
 
@@ -300,7 +303,8 @@ def from_data(data: Any) -> Dataset:
     """A Polars, pandas or Arrow table, or a list: of dicts (rows), pairs, or any other records."""
     frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"
-    return Dataset(lambda runner: Source([FrameReader(frame)], ReadOptions(), description, shape))
+    fields = Fields(FrameReader(frame), None, ReadOptions(), of_rows=True)
+    return Dataset(lambda runner: Source([fields], ReadOptions(), description, shape))
 
 
 def _pickled(batches: Iterator[Records], context: Context) -> Iterator[bytes]:

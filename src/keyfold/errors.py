@@ -53,9 +53,16 @@ class RecordError(KeyfoldError):
     def __str__(self) -> str:
         lines = [self.problem]
         if place := self.place:
-            where = f"{printable(place.file)}, {place.unit} {place.line}"
-            lines.append(f"  in {where}: {excerpt(place.record)}")
+            where = f"in {printable(place.file)}, {place.unit} {place.line}"
+            lines.append(f"  {where if place.file else 'on the record'}: {excerpt(place.record)}")
         return "\n".join([*lines, self.advice]).rstrip()
+
+
+class BadRecord(RecordError):
+    """A record that the job can do without, if the user says so."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\nTo go on without such records, add --bad-records skip."
 
 
 @contextmanager

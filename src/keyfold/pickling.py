@@ -21,7 +21,7 @@ _CACHED_FUNCTION = type(functools.cache(len))
 
 
 def dump(value: Any) -> bytes:
-    return _dump_with(_Pickler, value)
+    return _dump_with(Pickler, value)
 
 
 def dump_each(values: Sequence[Any]) -> list[bytes]:
@@ -48,7 +48,7 @@ def _dump_with(pickler: Any, value: Any) -> bytes:
     return buffer.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         # cloudpickle sends a function under `functools.cache` by name, even from `__main__`.
         if type(value) is _CACHED_FUNCTION and value.__module__.startswith("__main__"):
@@ -58,7 +58,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-class _ValuePickler(_Pickler):
+class _ValuePickler(Pickler):
     """Pickles and loads a script's class once, however many values are of it."""
 
     def reducer_override(self, value: Any) -> Any:

@@ -2,44 +2,68 @@
 
 import json
 import os
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from keyfold.core.progress import Progress
 from keyfold.core.runner import Runner
 from keyfold.engines import ENGINES
-from keyfold.errors import UsageError, printable
+from keyfold.errors import KeyfoldError, printable
 from keyfold.formats import commit
-from keyfold.formats.files import STANDARD_STREAM
 from keyfold.options import RunOptions
 
-
-def _new_stats_file(name: str) -> AbstractContextManager[BinaryIO]:
-    """It replaces earlier figures only: `--stats data.csv` is an easy slip."""
-    if name == STANDARD_STREAM:
-        raise UsageError("--stats takes a file's name, such as stats.json or /dev/stderr.")
-    if os.path.isfile(name) and os.path.getsize(name) and not name.startswith("/dev/std"):
-        with open(name, "rb") as file:
-            if b'"records_read"' not in file.read(100):
-                raise UsageError(f"--stats won't replace {printable(name)}: it holds other data.")
-    return commit.new_file(name, overwrite=True)
+_START_OF_STATS = rb'\{\s*"format": \d+,\s*"records_read"'
 
 
 @contextmanager
 def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
     visible = progress and not options.quiet and options.engine != "inline" and sys.stderr.isatty()
     with ExitStack() as stack:
+        enter = stack.enter_context
+        enter(_unwinding_on_sigterm())
         if isinstance(options.stats, str):  # opened first, so that a wrong path wastes no work
-            stats_file = stack.enter_context(_new_stats_file(options.stats))
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="keyfold-")))
-        engine = stack.enter_context(closing(ENGINES[options.engine](options, scratch)))
-        runner = Runner(engine, stack.enter_context(closing(Progress(visible))))
-        yield runner
+            stats_file = enter(commit.new_report(options.stats, "--stats", _START_OF_STATS))
+        scratch = Path(enter(_private_folder(options.tmp_dir)))
+        engine = enter(closing(ENGINES[options.engine](options, scratch)))
+        with closing(Progress(visible)) as bar:
+            runner = Runner(engine, bar)
+            enter(runner.rejects)
+            yield runner
+        runner.report()
         if isinstance(options.stats, str):
             stats_file.write(json.dumps(runner.stats.as_dict(), indent=2).encode() + b"\n")
         elif options.stats is not None:
             options.stats.update(runner.stats.as_dict())
+
+
+def _private_folder(parent: str | None) -> tempfile.TemporaryDirectory[str]:
+    try:
+        if parent:
+            os.makedirs(parent := os.path.abspath(parent), exist_ok=True)
+        # Hidden, because the folder may lie among the input.
+        return tempfile.TemporaryDirectory(prefix="_keyfold-", dir=parent)
+    except OSError as error:
+        raise KeyfoldError(
+            f"Can't make a scratch folder in {printable(parent or 'the temporary folder')}: "
+            f"{error.strerror}. Choose another place with --tmp-dir."
+        ) from None
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """By default Python ends at once, which would leave scratch files behind."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # an abandoned iteration is closed by whichever thread drops it
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

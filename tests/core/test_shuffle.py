@@ -20,7 +20,7 @@ def test_blocks_spill_only_past_the_budget_and_leave_nothing_behind(tmp_path, mo
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
     def spilled(key, values):
-        yield key, any(Path(tmp_path).glob("keyfold-*/*.blocks"))
+        yield key, any(Path(tmp_path).glob("_keyfold-*/*.blocks"))
 
     job = kf.from_data(range(500)).map_reduce(lambda n: [(0, n)], spilled)
     assert job.collect(memory=1000, partitions=1)["value"].to_list() == [True]

@@ -42,7 +42,7 @@ def test_no_documents_make_an_index_that_finds_nothing(save):
     [
         ("in.csv", "id,body\n1,x\n", {}, "with --text"),
         ("in.csv", "id,body\n1,x\n,y\n", {"id": "id", "text": "body"}, "line 3"),
-        ("in.txt", b"ok\ncaf\xe9", {}, "at line 2.\n.*--encoding"),
+        ("in.txt", b"ok\ncaf\xe9", {}, "line 2: caf.*\n.*--encoding"),
     ],
 )
 def test_bad_input_leaves_no_index(save, name, content, options, complaint):

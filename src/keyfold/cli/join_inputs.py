@@ -8,10 +8,12 @@ from operator import methodcaller
 
 from keyfold.cli import shared
 from keyfold.core.runner import Runner
-from keyfold.dataset import Dataset, read_inputs
+from keyfold.dataset import Dataset
 from keyfold.errors import NoSuchColumn
 from keyfold.options import ReadOptions
 from keyfold.patterns.join.rows import FILTERING
+from keyfold.tables.inputs import open_files
+from keyfold.tables.sources import require_renamed
 from keyfold.tables.table import Table, matching
 
 Change = Callable[[Dataset], Dataset]
@@ -25,7 +27,8 @@ def joined(given: Namespace, on: dict[str, str]) -> Dataset:
     additions = [methodcaller("with_columns", **{name: sql}) for name, sql in columns]
 
     def build(runner: Runner) -> Table:
-        tables = [read_inputs([name], options, "csv")._build(runner) for name in given.inputs]
+        tables = [open_files([name], options, "csv", runner) for name in given.inputs]
+        require_renamed(options, {name for table in tables for name in table.renamed})
         for name, _ in options.types:
             if not any(table.columns.match(name) for table in tables):
                 raise NoSuchColumn(f"--type names {name!r}, but no input has such a column.")

@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = _parse(command_parser(name), getattr(command, "respelled", list)(arguments[1:]))
     failed = getattr(command, "FAILED", 1)
     try:
-        with warnings.catch_warnings(), _stopping_on(signal.SIGTERM):
+        with warnings.catch_warnings(), _stopping_on_signals():
             _show_warnings_plainly()
             return int(command.run(given) or 0)
     except KeyfoldError as error:
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), failed)
     except KeyboardInterrupt as stop:
-        return _fail("Interrupted.", 128 + (stop.args or [signal.SIGINT])[0])
+        return _fail("Interrupted.", 128 + next((n for n in stop.args if isinstance(n, int)), 2))
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
@@ -84,17 +84,23 @@ class _Version(argparse.Action):
 
 
 @contextmanager
-def _stopping_on(number: signal.Signals) -> Iterator[None]:
-    """Unwind as for Ctrl-C, which ends the workers and removes unfinished files."""
+def _stopping_on_signals() -> Iterator[None]:
+    """Unwind once, which ends the workers and removes unfinished files."""
+    numbers = [getattr(signal, name, signal.SIGTERM) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    earlier = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
 
-    def stop(*_: Any) -> None:
+    def stop(number: int, frame: object) -> None:
+        for each in earlier:
+            signal.signal(each, signal.SIG_IGN)
         raise KeyboardInterrupt(number)
 
-    earlier = signal.signal(number, stop)
+    for number in earlier:
+        signal.signal(number, stop)
     try:
         yield
     finally:
-        signal.signal(number, earlier)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _show_warnings_plainly() -> None:

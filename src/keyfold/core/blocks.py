@@ -27,6 +27,8 @@ class Block:
     """Or else the file, offset and length of its Arrow IPC."""
     sample: pl.Series | None = None
     """Some of its keys, if it is bound for a shuffle."""
+    origin: str | None = None
+    """Its name in a checkpoint."""
     _file: object = field(default=None, repr=False)
 
     @classmethod
@@ -42,12 +44,15 @@ class Block:
 
     def data(self) -> bytes:
         if self.spill is None:
-            assert isinstance(self.content, bytes)
-            return self.content
+            assert self.content is not None
+            return bytes(_serialised(self.content))
         path, offset, length = self.spill
         with path.open("rb") as file:
             file.seek(offset)
             return file.read(length)
+
+    def __fingerprint__(self) -> object:
+        return self.origin or (self.data() if self.schema is None else self.frame())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_file": None}  # a copy in a worker doesn't keep the file alive

@@ -28,6 +28,9 @@ class Broadcast:
             value: T = self._derived[name]
             return value
 
+    def __fingerprint__(self) -> object:
+        return self.frame
+
     def __reduce__(self) -> tuple[Any, ...]:
         if self._file is None:
             with self._lock:

@@ -48,7 +48,7 @@ def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tupl
         case Barrier() | Stored():
             raise AssertionError("only the runner makes these")
         case scan:
-            return scan.description, steps
+            return "\n".join([printable(scan.description), *map(printable, scan.inferred())]), steps
 
 
 def _section(
@@ -56,7 +56,9 @@ def _section(
 ) -> _Section:
     section = _Section(name, [("why", answers.why)] * bool(answers.why))
     for origin, steps in inputs:
-        section.lines += [("input", origin), *(("mapper", step) for step in steps)]
+        source, *inferred = origin.split("\n")
+        section.lines += [("input", source), *(("inferred", fact) for fact in inferred)]
+        section.lines += [("mapper", step) for step in steps]
     if answers.mapper or not any(steps for _, steps in inputs):
         section.lines.append(("mapper", answers.mapper or "passes each record on"))
     section.lines.append(("mapper emits", answers.emits))

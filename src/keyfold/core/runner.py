@@ -1,6 +1,7 @@
 """Takes a flow, and all that it depends on, through an engine."""
 
 import time
+import warnings
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -16,14 +17,17 @@ import polars as pl
 from keyfold.core import shuffle
 from keyfold.core.blocks import Block, bundles, tie_to_file
 from keyfold.core.broadcast import Broadcast
+from keyfold.core.checkpoint import SPLIT_SIZE, Checkpoint
 from keyfold.core.engine import Engine
 from keyfold.core.guesses import NO_GUESSES
 from keyfold.core.progress import Progress
+from keyfold.core.rejects import Rejects
 from keyfold.core.side_files import SideFiles
 from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, StoredSplit
 from keyfold.core.stats import StageStats, Stats, tally
 from keyfold.core.task import Context, Outcome, Settings, Task
 from keyfold.core.verify import Verifier, Work
+from keyfold.errors import KeyfoldWarning
 from keyfold.options import MB
 
 _WORTH_SHARING = 4 * MB
@@ -34,11 +38,12 @@ class Runner:
     def __init__(self, engine: Engine, progress: Progress) -> None:
         self.options, self.stats = engine.options, Stats()
         self.side_files = SideFiles(self.options.files)
+        self.rejects = Rejects()
         self._engine, self._progress = engine, progress
         # Half the budget holds blocks. Tasks share the rest, and need some four times their input.
-        self._settings = Settings(
-            self.options.memory // (8 * self.options.workers), self.side_files
-        )
+        self._room = self.options.memory // (8 * self.options.workers)
+        self._checkpoint = Checkpoint(self.options.checkpoint) if self.options.checkpoint else None
+        self._warnings: dict[str, str] = {}
         self._spools: dict[str, Path] = {}
         self._behind_barriers: WeakKeyDictionary[Flow, Stored] = WeakKeyDictionary()
 
@@ -58,6 +63,15 @@ class Runner:
     def store(self, flow: Flow) -> Stored:
         return Stored([outcome.blocks for outcome in self._run(flow)])
 
+    def before_writing(self, flow: Flow) -> Flow:
+        """A task that writes output is never reused, so a checkpoint keeps what leads up to it."""
+        return Flow(Barrier((flow,), Flow)) if self._checkpoint else flow
+
+    def report(self) -> None:
+        for message in self._warnings.values():
+            warnings.warn(message, KeyfoldWarning, stacklevel=1)
+        self.rejects.report()
+
     def survey(self, flow: Flow) -> list[Block]:
         """Run a flow for the sake of planning. Its records count for nothing."""
         splits, steps, _ = self._resolve(flow)
@@ -69,6 +83,7 @@ class Runner:
         self, flow: Flow, stage: StageStats | None = None, key: tuple[str, ...] = ()
     ) -> Generator[Outcome]:
         """Run one task for each split. If they map for a stage, `stage` gets their figures."""
+        self.rejects.begin()
         splits, steps, reducing = self._resolve(flow)
         if stage:
             self.stats.begin(stage)
@@ -83,6 +98,8 @@ class Runner:
                 elapsed = time.perf_counter() - started
                 started += elapsed
                 self.stats.add(outcome, elapsed, mapping=stage, reducing=reducing)
+                self.rejects.add(outcome)
+                self._warnings = outcome.warnings | self._warnings
                 yield outcome
 
     def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | None]:
@@ -97,8 +114,9 @@ class Runner:
                 return stored.splits(), flow.steps, None
             case scan:
                 python = any(step.python for step in flow.steps)
-                size = self.options.split_size or self._engine.split_size(scan.size, python)
-                return list(scan.splits(size)), flow.steps, None
+                size = self._engine.split_size(scan.size, python)
+                size = self.options.split_size or (SPLIT_SIZE if self._checkpoint else size)
+                return list(scan.splits(size, shared=not self._checkpoint)), flow.steps, None
 
     def _stored(self, flow: Flow) -> Stored:
         if flow not in self._behind_barriers:
@@ -162,13 +180,13 @@ class Runner:
         share = (
             stats.map_tasks > 1 if stage.reducer.python else stats.bytes_shuffled > _WORTH_SHARING
         )
-        for_memory = 2 * stats.bytes_shuffled // max(self._settings.room, MB) + 1
+        for_memory = 2 * stats.bytes_shuffled // max(self._room, MB) + 1
         return max(for_memory, 2 * self.options.workers if share else 1)
 
     def _deal(self, blocks: list[Block], deal: Step) -> list[list[Block]]:
         """Partition the blocks, letting go of each as soon as it is dealt out."""
         share = sum(block.size for block in blocks) // self.options.workers
-        waiting = deque(bundles(blocks, min(self._settings.room, max(share, MB))))
+        waiting = deque(bundles(blocks, min(self._room, max(share, MB))))
         blocks.clear()
         work = ((n, StoredSplit(waiting.popleft()), NO_GUESSES) for n in range(len(waiting)))
         dealt = []
@@ -188,17 +206,19 @@ class Runner:
         self, steps: tuple[Step, ...], key: tuple[str, ...], work: Work
     ) -> Generator[Outcome]:
         started: deque[Task] = deque()
+        settings = Settings(self._room, self.side_files, self.rejects.policy)
+        kept = self._checkpoint.keeping(steps, settings, key) if self._checkpoint else lambda t: t
 
         def tasks() -> Iterator[Task]:
             for number, split, guesses in work:
-                started.append(Task(split, steps, self._settings, guesses, number, key))
+                started.append(kept(Task(split, steps, settings, guesses, number, key)))
                 yield started[-1]
 
         with closing(self._engine.run(tasks(), self._progress.report)) as outcomes:
             for outcome in outcomes:
                 self._progress.finish(started.popleft())
                 if outcome.spill_file:
-                    tie_to_file(outcome.blocks, outcome.spill_file)
+                    tie_to_file(outcome.blocks + outcome.skipped.blocks, outcome.spill_file)
                 yield outcome
 
 

@@ -1,12 +1,13 @@
 """Reading input: readers are cut into splits, and their columns matched by name."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import polars as pl
 
+from keyfold.core.skipped import Policy
 from keyfold.core.task import ROW, Context
 from keyfold.formats.objects import as_text
 from keyfold.formats.reader import Batch, Extent, Reader, Span
@@ -17,96 +18,112 @@ Path = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Projection:
-    """Where in one file each column of the scan's frames is."""
+    """Where in one file each column of the scan's frames is, or else its one value there."""
 
     reader: Reader
-    paths: Mapping[str, Path]
+    paths: dict[str, Path]
+    constants: dict[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What all files of a scan share."""
+
+    dtypes: Mapping[str, pl.DataType]
+    policy: Policy = field(default_factory=Policy)
+    null: tuple[str, ...] = ()
+    late: frozenset[str] = frozenset()
+    """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
 
 
 @dataclass(frozen=True)
 class FileScan:
     description: str
     projections: Sequence[Projection]
-    dtypes: Mapping[str, pl.DataType]
-    null: tuple[str, ...] = ()
-    late: frozenset[str] = frozenset()
-    """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
+    reading: Reading
+    inferred: Callable[[], list[str]] = list
 
     @property
     def size(self) -> int:
         return sum(projection.reader.size for projection in self.projections)
 
-    def splits(self, size: int) -> list["FileSplit"]:
-        """A large file gives several splits, and small files share one."""
+    def splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits: list[FileSplit] = []
-        bare, room = replace(self, projections=()), 0
+        room = -1
         for projection in self.projections:
-            spans = projection.reader.spans(size)
+            whole, spans = projection.reader, projection.reader.spans(size)
             if len(spans) > 1:
-                for span in spans:
-                    reader, own_span = projection.reader.narrowed(span)
-                    part = [Projection(reader, projection.paths)]
-                    splits.append(FileSplit(bare, part, own_span, self._share(projection, spans)))
-                room = 0
+                for reader, span in map(whole.narrowed, spans):
+                    part = [replace(projection, reader=reader)]
+                    splits.append(FileSplit(self.reading, part, span, whole.size // len(spans)))
+                room = -1
                 continue
-            if projection.reader.size > room or not splits:
-                splits.append(FileSplit(bare, [], Span(), 0))
+            if whole.size > room or not shared:
+                splits.append(FileSplit(self.reading, [], Span(), 0))
                 room = size
             splits[-1].projections.append(projection)
-            splits[-1].size += projection.reader.size
-            room -= projection.reader.size
-        splits = splits or [FileSplit(bare, [], Span(), 0)]
-        splits[0].first = True
-        return splits
-
-    @staticmethod
-    def _share(projection: Projection, spans: list[Span]) -> int:
-        return projection.reader.size // len(spans)
+            splits[-1].size += whole.size
+            room -= whole.size
+        return splits or [FileSplit(self.reading, [], Span(), 0)]
 
 
 @dataclass
 class FileSplit:
     """A span of one file, or several whole files."""
 
-    scan: FileScan
+    reading: Reading
     projections: list[Projection]
     span: Span
     size: int
-    first: bool = False
 
     def starting_at(self, start: int) -> "FileSplit":
         return replace(self, span=Span(start, self.span.stop))
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
-        tallies, done = context.outcome.tallies, 0
+        tallies, done, late = context.outcome.tallies, 0, self.reading.late
+        context.outcome.skipped.policy = self.reading.policy
         for projection in self.projections:
-            extent = context.outcome.extent = Extent()
-            early = {n: path for n, path in projection.paths.items() if n not in self.scan.late}
-            late = {name: projection.paths[name] for name in sorted(self.scan.late)}
-            for batch in projection.reader.read(_tops(early), self.span, extent):
+            reader, extent = projection.reader, Extent()
+            context.outcome.extent, context.notation = extent, reader.notation
+            early = [name for name in self.reading.dtypes if name not in late]
+            for batch in reader.read(_tops(projection, early), self.span, extent, context.reject):
                 context.report(done + extent.bytes_done)
-                context.locate, context.fetch = batch.locate, partial(self._fetch, batch, late)
-                tallies["records_read"] += batch.frame.height
-                rows = _row_numbers(batch.frame.height.bit_length()).head(batch.frame.height)
-                yield pl.DataFrame([rows, *self._projected(batch.frame, early)])
+                context.locate, context.fetch = (
+                    batch.locate,
+                    partial(self._fetch, projection, batch),
+                )
+                tallies["records_read"] += (height := batch.frame.height)
+                rows = _row_numbers(height.bit_length()).head(height)
+                yield pl.DataFrame([rows, *self._projected(batch.frame, projection, early)])
             tallies["blank_rows"] += extent.blank_rows
-            done += projection.reader.size
-        if self.first and not context.locate:
-            yield pl.DataFrame(schema=self.scan.dtypes)
+            done += reader.size
+        if not context.locate and context.number == 0:
+            yield pl.DataFrame(schema=self.reading.dtypes)
 
-    def _fetch(self, batch: Batch, paths: Mapping[str, Path], rows: pl.Series) -> list[pl.Series]:
+    def _fetch(self, projection: Projection, batch: Batch, rows: pl.Series) -> list[pl.Series]:
         assert batch.fetch
-        return self._projected(batch.fetch(_tops(paths), rows), paths)
+        names = sorted(self.reading.late)
+        tops = _tops(projection, names)
+        frame = batch.fetch(tops, rows) if tops else pl.DataFrame(height=len(rows))
+        return self._projected(frame, projection, names)
 
-    def _projected(self, frame: pl.DataFrame, paths: Mapping[str, Path]) -> list[pl.Series]:
+    def _projected(
+        self, frame: pl.DataFrame, projection: Projection, names: Sequence[str]
+    ) -> list[pl.Series]:
         columns = []
-        for name, (top, *fields) in paths.items():
-            column, dtype = frame[top], self.scan.dtypes[name]
-            for field in fields:
-                column = column.struct.unnest()[field]
+        for name in names:
+            dtype = self.reading.dtypes[name]
+            if name in projection.constants:
+                value = pl.Series([projection.constants[name]], dtype=dtype)
+                column = value.new_from_index(0, frame.height)
+            else:
+                top, *fields = projection.paths[name]
+                column = frame[top]
+                for inner in fields:
+                    column = column.struct.unnest()[inner]
             if column.dtype != dtype:
                 column = as_text(column) if dtype == pl.String else column.cast(dtype)
-            columns.append(_blanked(column, self.scan.null).alias(name))
+            columns.append(_blanked(column, self.reading.null).alias(name))
         return columns
 
 
@@ -121,8 +138,9 @@ def _row_numbers(bits: int) -> pl.Series:
     return pl.int_range(2**bits, dtype=pl.UInt32, eager=True).alias(ROW)
 
 
-def _tops(paths: Mapping[str, Path]) -> list[str]:
-    return list(dict.fromkeys(path[0] for path in paths.values()))
+def _tops(projection: Projection, names: Sequence[str]) -> list[str]:
+    paths = (projection.paths[name] for name in names if name in projection.paths)
+    return list(dict.fromkeys(path[0] for path in paths))
 
 
 def _blanked(column: pl.Series, null: tuple[str, ...]) -> pl.Series:

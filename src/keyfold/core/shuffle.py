@@ -21,22 +21,28 @@ class KeyRange:
     """All rows of some neighbouring keys. They fit in memory, unless they are of one key."""
 
     sides: Sides
-    room: int
+    context: Context
+
+    @property
+    def room(self) -> int:
+        return self.context.settings.room
 
     def frames(self, side: int = 0) -> Iterator[pl.DataFrame]:
         """The rows in input order: in one frame, or for one huge key in several."""
-        return map(concat, bundles(self.sides[side], self.room))
+        for bundle in bundles(self.sides[side], self.room):
+            self.context.report()
+            yield concat(bundle)
 
     @property
     def fits(self) -> bool:
         return size_of(self.sides) <= self.room
 
-    def sorted_frames(self, by: tuple[str, ...], context: Context) -> Iterator[pl.DataFrame]:
+    def sorted_frames(self, by: tuple[str, ...]) -> Iterator[pl.DataFrame]:
         """The secondary sort: the rows in order of the key and further columns, ties as they came.
 
         One huge key is sorted on disk, by the shuffle itself.
         """
-        for part in Partition(self.sides, by if len(by) > 1 else ()).read(context):
+        for part in Partition(self.sides, by if len(by) > 1 else ()).read(self.context):
             for frame in part.frames():
                 yield frame.sort(by, nulls_last=True, maintain_order=True)
 
@@ -55,18 +61,16 @@ class Partition:
     def read(self, context: Context) -> Iterator[KeyRange]:
         room = context.settings.room
         if self.size <= room or not self.key:
-            yield KeyRange(self.sides, room)
+            yield KeyRange(self.sides, context)
             return
         # Too large: cut again. Each cut's own key gets a range to itself, which ends the
         # recursion even when one key holds nearly every row.
         last = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 64)).last
         cuts = Cuts(last, alone=last)
+        whole = KeyRange(self.sides, context)
         dealt = [
-            [
-                list(map(context.store.put, cuts.scatter(concat(bundle), self.key)))
-                for bundle in bundles(blocks, room)
-            ]
-            for blocks in self.sides
+            [list(map(context.store.put, cuts.scatter(f, self.key))) for f in whole.frames(side)]
+            for side in range(len(self.sides))
         ]
         alone = cuts.of_one_key
         for number, sides in enumerate(gather(dealt, cuts.count)):

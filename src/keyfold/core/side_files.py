@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.formats.files import stamp_of
 
 
 class SideFiles(dict[str, Path]):
@@ -17,3 +18,7 @@ class SideFiles(dict[str, Path]):
                 raise KeyfoldError(f"The side file {printable(name)} doesn't exist.")
             if not self.setdefault(path.name, path).samefile(path):
                 raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")
+
+    def __fingerprint__(self) -> object:
+        files = (file for path in self.values() for file in (path, *sorted(path.rglob("*"))))
+        return [(str(file), stamp_of(file)) for file in files if file.is_file()]

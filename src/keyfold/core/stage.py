@@ -34,7 +34,9 @@ class Step:
     python: bool = False
     """It calls the user's Python, so it needs a process of its own and can't be taken back."""
     guesses: bool = False
-    """It guesses column types."""
+    """It guesses column types, which it files under its `position` among the task's steps."""
+    writes: bool = False
+    """It writes to the output, so no earlier run can have done its work."""
     numbered: bool = False
     """It takes `before`: for each task, how many rows reach this step in the tasks before it."""
 
@@ -78,7 +80,11 @@ class Scan(Protocol):
     @property
     def size(self) -> int: ...
 
-    def splits(self, size: int) -> Sequence[Split]: ...
+    def inferred(self) -> list[str]:
+        """What was concluded about the input without being told."""
+
+    def splits(self, size: int, shared: bool) -> Sequence[Split]:
+        """Small files share a split, if they may."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,7 +62,8 @@ class Stats:
         reducing: StageStats | None,
     ) -> None:
         """Count a task. One that reduces a stage may also map for the next."""
-        self.tallies.update(outcome.tallies, tasks_run=1)
+        self.tallies.update(outcome.tallies, bad_records=outcome.skipped.count)
+        self.tallies["tasks_reused" if outcome.reused else "tasks_run"] += 1
         self.counters.update(outcome.counters)
         if mapping:
             mapping.map_tasks += 1

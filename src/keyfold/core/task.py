@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,8 +15,10 @@ import polars as pl
 from keyfold.core.blocks import Block, Store
 from keyfold.core.guesses import Evidence, Guess, GuessChanged, Guesses
 from keyfold.core.ranges import sample_keys
+from keyfold.core.skipped import Policy, Skipped
 from keyfold.core.stage import Split, Step
-from keyfold.errors import KeyfoldError, Place, RecordError, first_line
+from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError, first_line
+from keyfold.formats.numerals import Notation
 from keyfold.formats.reader import Extent
 
 ROW = "@row"
@@ -39,17 +42,30 @@ class Settings:
     room: int
     """The bytes of shuffled data that one task may load at a time."""
     side_files: Mapping[str, Path]
+    policy: Policy
+    """For bad records, unless the split has its own."""
+
+    def __fingerprint__(self) -> object:
+        return self.side_files, self.policy
 
 
 @dataclass
 class Outcome:
+    skipped: Skipped
     blocks: list[Block] = field(default_factory=list)
     spill_file: Path | None = None
     tallies: Counter[str] = field(default_factory=Counter)
     """keyfold's own counts."""
     counters: Counter[str] = field(default_factory=Counter)
     """The user's."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """By subject. A run gives one for each."""
     extent: Extent | None = None
+    lines_before: int = 0
+    """In its file. Only the earlier tasks can tell."""
+    number: int | None = None
+    """The task's, if it made a difference."""
+    reused: bool = False
     guesses: dict[Hashable, Guess] = field(default_factory=dict)
     evidence: list[tuple[Hashable, Evidence]] = field(default_factory=list)
     failure: KeyfoldError | None = None
@@ -63,14 +79,34 @@ class Context:
     settings: Settings
     store: Store
     guesses: Guesses
-    number: int
-    """The split's place among its flow's, from 0."""
-    report: Callable[[int], None]
-    """Tells the progress bar how many bytes of the split are done."""
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: Outcome
+    _number: int
+    _report: Callable[[int], None]
+    _done: int = 0
+    notation: Notation = Notation.PLAIN
+    """That of the file that is being read."""
     locate: Callable[[int], Place] | None = None
     fetch: Callable[[pl.Series], list[pl.Series]] | None = None
     """Gives the columns that the scan put off, for some rows of the batch that it last read."""
+
+    @property
+    def number(self) -> int:
+        """The split's place among its flow's, from 0."""
+        self.outcome.number = self._number
+        return self._number
+
+    @property
+    def skips(self) -> bool:
+        return self.outcome.skipped.policy.skips
+
+    def report(self, done: int | None = None) -> None:
+        """Tell how many bytes of the split are done. If the task was abandoned, it ends here."""
+        self._done = self._done if done is None else done
+        self._report(self._done)
+
+    def reject(self, error: BadRecord) -> None:
+        """Raise the error, or return if the record is to be left out."""
+        self.outcome.skipped.add(error, self.store)
 
     def place(self, frame: pl.DataFrame, row: int) -> Place | None:
         """Where a row of the current frame came from, if that was a file."""
@@ -97,27 +133,31 @@ class Task:
     def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
         guesses = self.guesses
         while True:
-            context = Context(self.settings, store, guesses, self.number, report)
+            outcome = Outcome(Skipped(self.settings.policy))
+            context = Context(self.settings, store, guesses, outcome, self.number, report)
             token = running.set(context)
             try:
                 with _rare_collections() if self.python else nullcontext():
                     self._attempt(context)
             except GuessChanged:
-                guesses = {**guesses, **context.outcome.guesses}
+                guesses = {**guesses, **outcome.guesses}
             else:
-                context.outcome.spill_file = store.path
-                return context.outcome
+                outcome.skipped.flush(store)
+                outcome.spill_file = store.path
+                return outcome
             finally:
                 running.reset(token)
 
     def _attempt(self, context: Context) -> None:
         streams: list[Iterator[Any]] = [self.split.read(context)]
-        for step in self.steps:
-            streams.append(step.run(streams[-1], context))
+        for position, step in enumerate(self.steps):
+            run = partial(step.run, position=position) if step.guesses else step.run
+            streams.append(run(streams[-1], context))
         try:
             try:
                 for batch in streams[-1]:
                     context.outcome.blocks.append(self._keep(batch, context.store))
+                    context.report()
             except pl.exceptions.PolarsError as error:
                 raise TypeMismatch(f"A computation failed: {first_line(error)}") from None
         except TypeMismatch as failure:

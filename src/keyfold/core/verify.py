@@ -45,17 +45,20 @@ class Verifier:
                     self._learn(held[index])
                     if self.settled:
                         self._rerun_stale(held, execute)
-                        yield from _release(held)
+                        yield from self._release(held)
             self._rerun_stale(held, execute)
             while self._conclude(held.values()):
                 self._rerun_stale(held, execute)
             self._guesses = {slot: Guess(g.rung, True) for slot, g in self._guesses.items()}
-            yield from _release(held)
+            yield from self._release(held)
         except RecordError as error:
-            if place := error.place:
-                before = self._lines_before.get((place.file, place.after), 0)
-                error.place = replace(place, line=place.line + before, after=0)
+            self._count_from_the_top(error)
             raise
+
+    def _count_from_the_top(self, error: RecordError) -> None:
+        if place := error.place:
+            before = self._lines_before.get((place.file, place.after), 0)
+            error.place = replace(place, line=place.line + before, after=0)
 
     def _work(self, indexes: Iterable[int]) -> Work:
         return ((index, self.splits[index], dict(self._guesses)) for index in indexes)
@@ -105,10 +108,12 @@ class Verifier:
                     self._guesses[slot], moved = higher, True
         return moved
 
-
-def _release(held: dict[int, Outcome]) -> Iterator[Outcome]:
-    for outcome in held.values():
-        if isinstance(outcome.failure, KeyfoldError):
-            raise outcome.failure
-    for index in list(held):
-        yield held.pop(index)
+    def _release(self, held: dict[int, Outcome]) -> Iterator[Outcome]:
+        for outcome in held.values():
+            if isinstance(outcome.failure, KeyfoldError):
+                raise outcome.failure
+        for index in list(held):
+            if (extent := held[index].extent) and (first := held[index].skipped.first):
+                held[index].lines_before = self._lines_before.get((extent.file, extent.start), 0)
+                self._count_from_the_top(first)
+            yield held.pop(index)

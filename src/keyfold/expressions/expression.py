@@ -31,6 +31,9 @@ class Expression:
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
                 self._require_row_by_row(binder.schema(stand_in))
 
+    def __fingerprint__(self) -> object:
+        return self._tree
+
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         try:
             return self._evaluate(frame)

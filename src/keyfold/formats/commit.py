@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from keyfold.errors import KeyfoldError, needing_room, printable
-from keyfold.formats.files import SUCCESS_MARKER
+from keyfold.errors import KeyfoldError, UsageError, needing_room, printable
+from keyfold.formats.files import STANDARD_STREAM, SUCCESS_MARKER
 
 FOLDER_FORMAT_VERSION = 1
 
@@ -60,6 +61,17 @@ def new_file(name: str, overwrite: bool) -> Iterator[BinaryIO]:
         return
     with _staging(name, overwrite) as staged, staged.open("wb") as file:
         yield file
+
+
+def new_report(name: str, flag: str, start: bytes) -> AbstractContextManager[BinaryIO]:
+    """A file that replaces only one that starts as it does: `--stats data.csv` is a slip."""
+    if name == STANDARD_STREAM or is_folder(name):
+        raise UsageError(f"{flag} takes a file's name, which may be /dev/stderr.")
+    if os.path.isfile(name) and not name.startswith("/dev/std"):
+        with open(name, "rb") as file:
+            if (head := file.read(8192)) and not re.match(start, head):
+                raise UsageError(f"{flag} won't replace {printable(name)}: it holds other data.")
+    return new_file(name, overwrite=True)
 
 
 @contextmanager

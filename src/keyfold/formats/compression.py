@@ -4,7 +4,7 @@ import importlib
 import re
 import sys
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,10 @@ class Compression:
     module: str
 
     def open(self, compressed: BinaryIO) -> BinaryIO:
-        stream: BinaryIO = self._library().open(compressed, "rb")
-        return stream
+        stream = self._library().open(compressed, "rb")
+        # bz2 and lzma take a later member that they can't read for the end of the file.
+        stream._buffer.raw._trailing_error = ()
+        return cast(BinaryIO, stream)
 
     def compress(self, data: bytes) -> bytes:
         # gzip's default level takes several times as long as its command's, for 1% in size.
@@ -37,9 +39,10 @@ _COMPRESSIONS = (
 )
 
 
-def by_content(head: bytes) -> Compression | None:
-    """Input is judged by its first bytes, since standard input has no name."""
-    return next((kind for kind in _COMPRESSIONS if re.match(kind.signature, head)), None)
+def of(head: bytes, name: str) -> Compression | None:
+    """Input is judged by its first bytes, unless it may have been cut off within them."""
+    found = next((kind for kind in _COMPRESSIONS if re.match(kind.signature, head)), None)
+    return found or (by_name(name) if len(head) < 10 and b"\n" not in head else None)
 
 
 def by_name(name: str) -> Compression | None:

@@ -9,18 +9,37 @@ import polars as pl
 from keyfold.errors import UsageError, first_line
 from keyfold.formats.kinds import Cells, Kind
 
-DATE_START = r"^\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{4})"
+_MONTH = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_WEEKDAY = "(?i:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?i:day)?,? +"
+_ZONE = r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_PARTS = {
+    "Y": r"\d{4}",
+    "m": r"\d\d?",
+    "d": r"\d\d?",
+    "B": _MONTH,
+    "a": r"\d\d?",  # day and month, in an order that one value may not show
+    "b": r"\d\d?",
+}
+_CLOCK = r"(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?P<f>[.,]\d+)?)?(?: ?(?P<p>[AaPp][Mm]))?"
+_DAYS = ("Y[-/.]m[-/.]d", "a[-/.]b[-/.]Y", "d[-/ ]B,?[-/ ]Y", "B +d,? Y", "Y[-/ ]B[-/ ]+d")
+"""Each letter stands for one of `_PARTS`."""
 
-_ZONE = r" ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
-_SHAPE = re.compile(
-    rf"""
-    (?: \d{{4}} (?P<year_first>[-/]) \d\d? (?P=year_first) \d\d?
-      | \d\d? (?P<year_last>[-/.]) \d\d? (?P=year_last) \d{{4}}
-      | \d\d? (?P<named_month>[-/]) [A-Za-z]{{3}} (?P=named_month) \d{{4}} )
-    (?: (?P<gap>[T :]) \d\d?:\d\d (?P<seconds>:\d\d (?P<fraction>[.,]\d+)?)?
-        (?P<half_day>[ ]?[AaPp][Mm])? (?P<zone>{_ZONE.replace(" ", "[ ]")})? )?
-    """,
-    re.VERBOSE,
+
+def _spelled(day: str, named: bool) -> str:
+    return re.sub("[A-Za-z]", lambda p: f"(?{f'P<{p[0]}>' if named else ':'}{_PARTS[p[0]]})", day)
+
+
+_SHAPES = [
+    *(rf"{_spelled(day, True)}(?:(?:[T:]|,? +){_CLOCK}(?P<z>{_ZONE})?)?" for day in _DAYS),
+    rf"{_spelled('B +d', True)} {_CLOCK} {_spelled('Y', True)}",  # C's ctime, in many logs
+    rf"(?P<Y>\d{{4}})(?P<m>\d\d)(?P<d>\d\d)(?:T?(?P<H>\d\d)(?P<M>\d\d)(?P<S>\d\d)(?P<z>{_ZONE})?)?",
+]
+DATE_START = (
+    rf"^\s*(?:{_WEEKDAY})?(?:{'|'.join(_spelled(day, False) for day in _DAYS)}"
+    rf"|{_MONTH} +\d\d? [\d:.]+ \d{{4}}|\d{{8}}(?:T?\d{{6}}|$))"
 )
 _TIME_DIRECTIVE = re.compile(r"%[-_0]?[HIklMSTRXrcs+]")
 _ZONE_DIRECTIVE = re.compile(r" ?%[:#]*z$")
@@ -37,6 +56,12 @@ class Dates(Kind):
     zones: Literal["none", "ignored", "utc", "converted"] = "none"
     """Offsets are refused, dropped to leave the clock time, required to be zero, or applied."""
     format: str | None = None
+
+    @property
+    def description(self) -> str:
+        return ("a time" if self.timed else "a date") + f" ({self.order} first)" * (
+            self.order != "year"
+        )
 
     def resembles(self, value: str) -> bool:
         return bool(self.format or self._format_for(value))
@@ -70,25 +95,19 @@ class Dates(Kind):
 
     def _format_for(self, example: str) -> tuple[str, bool] | None:
         """The format of values with this shape, without any offset, and whether they have one."""
-        shape = _SHAPE.fullmatch(example)
-        if not shape or (shape["year_last"] and self.order == "year"):
+        example = re.sub(f"^{_WEEKDAY}", "", example)
+        shape = next(filter(None, (re.fullmatch(shape, example) for shape in _SHAPES)), None)
+        parts = [part for part, text in shape.groupdict().items() if text] if shape else []
+        if not shape or ("a" in parts and self.order == "year") or ("H" in parts) > self.timed:
             return None
-        if shape["year_first"]:
-            format = shape["year_first"].join(["%Y", "%m", "%d"])
-        elif shape["named_month"]:
-            format = shape["named_month"].join(["%d", "%b", "%Y"])
-        else:
-            parts = ["%m", "%d", "%Y"] if self.order == "month" else ["%d", "%m", "%Y"]
-            format = shape["year_last"].join(parts)
-        if shape["gap"]:
-            if not self.timed:
-                return None
-            format += shape["gap"] + ("%I:%M" if shape["half_day"] else "%H:%M")
-            format += ":%S" * bool(shape["seconds"]) + {".": "%.f", ",": ",%f"}.get(
-                (shape["fraction"] or " ")[0], ""
-            )
-            format += re.sub(r"\S+", "%p", shape["half_day"] or "")
-        return format, bool(shape["zone"])
+        first, second = ("%m", "%d") if self.order == "month" else ("%d", "%m")
+        directives = {"a": first, "b": second, "H": "%I" if "p" in parts else "%H", "z": ""}
+        if "f" in parts:
+            directives["f"] = ",%f" if "," in shape["f"] else "%.f"
+        for part in sorted(parts, key=shape.start, reverse=True):
+            start, end = shape.span(part)
+            example = example[:start] + directives.get(part, f"%{part}") + example[end:]
+        return example, "z" in parts
 
     def _parse_custom(self, text: pl.Series, format: str) -> pl.Series:
         local = _ZONE_DIRECTIVE.sub("", format).replace(".%f", "%.f")  # Python's spelling
@@ -103,6 +122,8 @@ class Dates(Kind):
         if self.zones != "ignored" and zoned != (self.zones != "none"):
             return pl.repeat(None, len(text), dtype=self._dtype, eager=True)
         cell = pl.first()
+        if "%B" in format and not re.search("%[aA]", format):
+            cell = cell.str.replace(f"^{_WEEKDAY}", "")
         if ",%f" in format:  # as Python's logging writes it
             cell, format = cell.str.replace(r"(:\d\d),", "${1}."), format.replace(",%f", "%.f")
         clock = cell.str.replace(_ZONE, "") if zoned else cell
@@ -116,6 +137,17 @@ class Dates(Kind):
             moment = (moment - pl.duration(minutes=minutes)).dt.replace_time_zone("UTC")
             moment = pl.when(minutes == 0).then(moment) if self.zones == "utc" else moment
         return text.to_frame().select(moment).to_series()
+
+
+def advice_on(value: str) -> str:
+    """For a value that is no date."""
+    if re.fullmatch(rf"{_MONTH} +\d\d? [\d:.]+", value):
+        return """It has no year. Give it one: --with "COLUMN=concat('2025 ', COLUMN)"."""
+    if re.fullmatch(r"\d{10}", value):
+        return "If it counts seconds since 1970, add --date-format %s."
+    if re.fullmatch(r"\d{5}(\.\d+)?", value):
+        return "If it is a spreadsheet's number of a day, save the column as dates."
+    return "If it is a date, describe it with --date-format."
 
 
 def _offset_minutes(zone: pl.Expr) -> pl.Expr:

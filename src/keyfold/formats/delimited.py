@@ -4,93 +4,113 @@ Polars pads a short row, overlooks a long one, and misreads a quote inside a fie
 keeps Polars' reading only once it is proved regular, and otherwise goes through `csv`.
 """
 
-import csv
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import islice
-from typing import BinaryIO, NamedTuple
+from functools import cache, partial
+from itertools import accumulate
+from typing import NoReturn
 
 import polars as pl
 
-from keyfold.errors import Place, RecordError
+from keyfold.errors import BadRecord, KeyfoldWarning, Place, RecordError, excerpt, printable
+from keyfold.formats import dialect
+from keyfold.formats.chunks import Chunk, Lines
 from keyfold.formats.files import InputFile
-from keyfold.formats.lines import Chunk, LineReader
+from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch, frame_of
-from keyfold.options import KB, MB, ReadOptions
+from keyfold.formats.rows import Row, rows_of
+from keyfold.options import KB, ReadOptions
 
-LONGEST_FIELD = 128 * MB
+_SAMPLE_SIZE = 32 * KB
 _LINES_TO_LOOK_AHEAD = 200
-
-
-class _Record(NamedTuple):
-    line: int
-    text: bytes
-    fields: list[str]
 
 
 class DelimitedReader(LineReader):
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
-        super().__init__(file)
-        self.delimiter = options.delimiter or ("\t" if file.format == "tsv" else ",")
+        super().__init__(file, options.skip_rows)
+        with self.from_body() as lines:
+            head = lines.take(_SAMPLE_SIZE)
+            is_all = not lines.take()
+        sample = [line.decode(errors="replace") for line in head.splitlines(keepends=True)]
+        self.dialect = dialect.sniff(sample, file, options)
+        self.delimiter, self.notation = self.dialect.delimiter, self.dialect.notation
+        self.skip_lines(self.dialect.lines_above)
+        self._first_line = self.lines_above + 1
         self.columns = dict.fromkeys(self._read_header(options.header), pl.String())
         self.untyped = frozenset(self.columns)
+        self._has_quotes = b'"' in b"".join(head.splitlines()[self.dialect.lines_above + 1 :])
         self._filler = f"{self.delimiter * (len(self.columns) - 1)}\n".encode()
         self._positions = {name: position for position, name in enumerate(self.columns)}
         delimiter = rf"\x{ord(self.delimiter):02x}"
         field = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\r\n{delimiter}]*)'
         self._regular_record = rf"{field}(?:{delimiter}{field}){{{len(self.columns) - 1}}}"
         self._blank_row = rf"(?:\A|\n)[ \t{delimiter}]*\r?\n|(?:\A|\n)[ \t{delimiter}]+\z"
+        self._warn_of_totals(head if is_all else file.tail(4 * KB))
+
+    def inferred(self) -> list[str]:
+        start = [f"the table starts at line {self._first_line}"] * (self._first_line > 1)
+        return self.dialect.inferred() + start
 
     def fetches_cheaply(self) -> bool:
         """Where there are quotes, a row can't be found by its line."""
-        with self.file.open() as stream:
-            return b'"' not in stream.read(self.body + 64 * KB)[self.body :]
+        return not self._has_quotes
 
     def _read_header(self, named: bool) -> list[str]:
-        with self.file.open() as stream:
-            stream.read(self.body)
-            size, lines = self.body, 0
-            while line := stream.readline():
-                chunk = Chunk(line, stream, Place(self.name, lines + 1, ""))
-                if first := next(self._records(chunk), None):
-                    if not named:
-                        return _distinct_names([""] * len(first.fields))
-                    above = sum(map(len, line.splitlines(keepends=True)[: first.line]))
-                    self.body = size + above + len(first.text)
-                    self.lines_above = lines + first.line + len(first.text.splitlines())
-                    return _distinct_names(first.fields)
-                size, lines = size + chunk.size, lines + chunk.lines
-        return []
+        def refuse(error: BadRecord) -> NoReturn:
+            raise RecordError(*error.args)  # without its header, no row can be read
 
-    def find_record(self, stream: BinaryIO) -> int:
+        with self.from_body() as lines:
+            while True:
+                first = Place(self.name, self.lines_above + 1, "")
+                chunk = Chunk(lines, 1, first, refuse, self.file.encoding)
+                rows = list(rows_of(chunk, self.dialect))
+                if rows and not named:
+                    return _distinct_names([""] * len(rows[0].fields))
+                self.body, self.lines_above = self.body + chunk.size, self.lines_above + chunk.lines
+                if rows or not chunk.data:
+                    return _distinct_names(rows[0].fields if rows else [])
+
+    def _warn_of_totals(self, end: bytes) -> None:
+        for last in end.rstrip(f" \t\r\n{self.delimiter}".encode()).splitlines()[1:][-1:]:
+            if self.dialect.looks_like_totals(line := last.decode(errors="replace")):
+                warnings.warn(
+                    f"The last row of {printable(self.name)} looks like totals, but counts as a "
+                    f"record: {excerpt(line)}\nTo leave it out, use --where.",
+                    KeyfoldWarning,
+                    stacklevel=1,
+                )
+
+    def find_record(self, lines: Lines) -> int:
         """The first line that starts a regular record, which a line inside quotes seldom does."""
-        start = stream.tell()
-        lines = list(islice(stream, _LINES_TO_LOOK_AHEAD))
-        ahead, offset = b"".join(lines), 0
-        if b'"' in ahead:
-            record = re.compile(rf"{self._regular_record}\r?(?:\n|\Z)".encode())
-            for line in lines:
-                if record.match(ahead, offset):
-                    return start + offset
-                offset += len(line)
-        return start
+        ahead = lines.take(_SAMPLE_SIZE)
+        if b'"' not in ahead:
+            return 0
+        record = re.compile(rf"{self._regular_record}(?:\r|\n|\Z)".encode())
+        lengths = map(len, ahead.splitlines(keepends=True)[:_LINES_TO_LOOK_AHEAD])
+        starts = accumulate(lengths, initial=0)
+        return next((at for at in starts if at < len(ahead) and record.match(ahead, at)), 0)
 
-    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        quoted = b'"' in chunk.data
-        if quoted:
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        if quoted := b'"' in chunk.data:
             _close_quote(chunk)
+        else:
+            chunk.end_lines_with_line_feeds()
         with suppress(pl.exceptions.PolarsError):
             if (frame := self._parse_regular(chunk, names, quoted)) is not None:
+                listed = cache(partial(_lines_of_rows, chunk))
                 fetch = partial(self._fetch, chunk, quoted)
-                return Batch(frame, partial(self._locate, chunk), fetch)
-        return self._parse_irregular(chunk, names)
+                return Batch(frame, lambda row: chunk.place(*listed()[row]), fetch)
+        return None if chunk.gives_way_to_pieces() else self._parse_irregular(chunk, names)
 
     def _by_polars(
         self, data: bytes, skip: int, names: Iterable[str], quoted: bool
     ) -> pl.DataFrame:
         positions = {name: str(self._positions[name]) for name in names}
+        columns = pl.col(list(positions.values()))
+        if self.dialect.spaced:
+            columns = columns.str.strip_chars_start(" ").replace("", None)
         frame = (
             pl.scan_csv(
                 data,
@@ -100,7 +120,7 @@ class DelimitedReader(LineReader):
                 quote_char='"' if quoted else None,
                 null_values=[""] if quoted else None,
             )
-            .select(positions.values())
+            .select(columns)
             .collect()
             .slice(skip)
         )
@@ -124,99 +144,87 @@ class DelimitedReader(LineReader):
     def _parse_regular(
         self, chunk: Chunk, names: Sequence[str], quoted: bool
     ) -> pl.DataFrame | None:
+        if quoted and self.dialect.spaced:
+            return None
         data, last = chunk.data, next(reversed(self.columns))
         frame = self._by_polars(*chunk.for_polars(self._filler), [*names, last], quoted)
         # If every row reaches the last column, none is short or blank. If the delimiters then
         # add up, none is long either.
         filled = not frame[last].has_nulls() and str(frame[last].min()) >= "!"
         delimiters = frame.height * (len(self.columns) - 1)
-        if filled and not quoted and chunk.count(self.delimiter) == delimiters:
-            if b"\r" in data and _contains(chunk, r"\r(?:[^\n]|\z)"):
-                return None
-        elif not self._is_regular(chunk) or (not filled and _contains(chunk, self._blank_row)):
+        proved = filled and not quoted and chunk.count(self.delimiter) == delimiters
+        if not (proved or self._is_regular(chunk)) or (
+            not filled and chunk.contains(self._blank_row)
+        ):
             return None
         chunk.lines = chunk.count("\n") if quoted else frame.height
-        if quoted and b"\r" in data and _contains(chunk, r"\r[^\n]"):
+        if quoted and b"\r" in data and chunk.contains(r"\r[^\n]"):
             chunk.lines = len(chunk.data.splitlines())
         return frame_of({name: frame[name] for name in names}, frame.height)
 
     def _is_regular(self, chunk: Chunk) -> bool:
         record = self._regular_record
-        return _contains(chunk, rf"\A(?:{record}\r?\n)*(?:{record})?\z")
+        return chunk.contains(rf"\A(?:{record}\r?\n)*(?:{record})?\z")
 
     def _parse_irregular(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        records = list(self._records(chunk))
-        for line, text, fields in records:
-            if len(fields) != len(self.columns):
-                raise RecordError(
-                    f"This row has {len(fields)} fields, but the first has {len(self.columns)}.",
-                    chunk.place(line, text),
-                    "A field that holds the delimiter needs quotes around it.",
-                )
+        rows = list(self._as_wide_as_the_header(chunk))
 
-        def frame(names: Sequence[str], rows: Sequence[_Record]) -> pl.DataFrame:
+        def frame(names: Sequence[str], rows: Sequence[Row]) -> pl.DataFrame:
             cells = {n: [row.fields[self._positions[n]] or None for row in rows] for n in names}
             return frame_of({n: pl.Series(cells[n], dtype=pl.String) for n in names}, len(rows))
 
         return Batch(
-            frame(names, records),
-            lambda row: chunk.place(*records[row][:2]),
-            lambda later, rows: frame(later, [records[row] for row in rows]),
+            frame(names, rows),
+            lambda row: chunk.place(rows[row].line, rows[row].text),
+            lambda later, some: frame(later, [rows[row] for row in some]),
         )
 
-    def _locate(self, chunk: Chunk, row: int) -> Place:
-        line, text, _ = next(islice(self._records(chunk), row, None))
-        return chunk.place(line, text)
+    def _as_wide_as_the_header(self, chunk: Chunk) -> Iterator[Row]:
+        for row in rows_of(chunk, self.dialect):
+            if len(row.fields) == len(self.columns):
+                yield row
+                continue
+            advice = "A field that holds the delimiter needs quotes around it."
+            if (place := chunk.place(row.line, row.text)).line < self._first_line + 10:
+                advice += " If the header isn't the first row, use --skip-rows." * (not place.after)
+            problem = (
+                f"This row has {len(row.fields)} fields, but the first has {len(self.columns)}."
+            )
+            chunk.reject(BadRecord(problem, place, advice))
 
-    def _records(self, chunk: Chunk) -> Iterator[_Record]:
-        """The records that start in the chunk, without the blank and delimiter-only rows."""
-        lines = chunk.data.splitlines(keepends=True)
 
-        def decoded() -> Iterator[str]:
-            for index, line in enumerate(lines):
-                yield chunk.decode(index, line)
-                if index + 1 == len(lines):  # `csv` asks on only when a quote is still open
-                    lines.extend(chunk.take_line().splitlines(keepends=True))
-
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
-        reader = csv.reader(decoded(), delimiter=self.delimiter, strict=True)
-        filler = f" \t\r\n{self.delimiter}".encode()
-        while (first := reader.line_num) < len(lines):
-            try:
-                fields = next(reader)
-            except csv.Error as error:
-                raise RecordError(
-                    f"The quotes of this row don't pair up: {error}.",
-                    chunk.place(first, lines[first]),
-                    'Inside a quoted field, a quote is written twice: "".',
-                ) from None
-            text = b"".join(lines[first : reader.line_num])
-            if text.strip(filler):
-                yield _Record(first, text, fields)
-            else:
-                chunk.blank_rows += 1
-        chunk.lines = len(lines)
+def _lines_of_rows(chunk: Chunk) -> list[tuple[int, bytes]]:
+    """For a regular chunk, in which a row goes on just as long as a quote is open."""
+    lines, found = chunk.data.splitlines(keepends=True), []
+    first = quotes = 0
+    for end, line in enumerate(lines, 1):
+        quotes += line.count(b'"')
+        if not quotes % 2:
+            found.append((first, b"".join(lines[first:end])))
+            first = end
+    return found
 
 
 def _close_quote(chunk: Chunk) -> None:
     """Lengthen a chunk that seems to end inside a quoted field, so that Polars can read it."""
     quotes, more = chunk.count('"'), list[bytes]()
-    while quotes % 2 and len(more) < _LINES_TO_LOOK_AHEAD and (line := chunk.take_line()):
+    while quotes % 2 and len(more) < _LINES_TO_LOOK_AHEAD and (line := chunk.take()):
         quotes += line.count(b'"')
         more.append(line)
-    if more:
+    if more and quotes % 2:
+        chunk.give_back(b"".join(more))
+    elif more:
         chunk.data = b"".join([chunk.data, *more])
 
 
-def _contains(chunk: Chunk, pattern: str) -> bool:
-    """Search with Polars' regex engine, which runs in linear time and outside the GIL."""
-    return bool(pl.Series([chunk.data]).cast(pl.String).str.contains(pattern).item())
-
-
 def _distinct_names(header: list[str]) -> list[str]:
+    bare = [given.strip() for given in header]
     names: dict[str, None] = {}
-    for position, given in enumerate(header, 1):
-        name = given if given.strip() else f"column_{position}"
+    for position, (given, name) in enumerate(zip(header, bare, strict=True), 1):
+        if not name:
+            name = f"column_{position}"
+        elif name != given and bare.count(name) > 1:
+            name = given
         while name in names:
             name = f"{name}_{position}"
         names[name] = None

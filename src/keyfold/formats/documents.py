@@ -3,8 +3,9 @@
 import mimetypes
 import re
 
-from keyfold.errors import KeyfoldError, printable
-from keyfold.formats.files import ENCODING_ADVICE, InputFile
+from keyfold.errors import BadRecord, Place
+from keyfold.formats.files import ENCODING_ADVICE, InputFile, extension
+from keyfold.formats.reader import Reject
 
 _UNSEEN = (
     "script, style, template, noscript, noframes, noembed, iframe, rt, rp, [hidden], "
@@ -18,7 +19,7 @@ _PARTS_WORDS = "*" + "".join(f":not({tag})" for tag in _WITHIN_A_LINE.split())
 
 
 def is_web_page(file: InputFile) -> bool:
-    return bool(re.search(r"\.[xs]?html?(\.(gz|gzip|bz2|xz|zstd?))?$", file.name, re.IGNORECASE))
+    return bool(re.fullmatch(r"\.[xs]?html?", extension(file.name)))
 
 
 def is_asset(file: InputFile, beside_pages: bool) -> bool:
@@ -28,18 +29,23 @@ def is_asset(file: InputFile, beside_pages: bool) -> bool:
     return kind.startswith(("image/", "audio/", "video/", "font/")) or (is_code and beside_pages)
 
 
-def text_of(file: InputFile) -> str:
+def text_of(file: InputFile, reject: Reject) -> str | None:
     with file.open() as stream:
         data = stream.read()
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise KeyfoldError(
-            f"{printable(file.name)} is not valid UTF-8, at line {line}.\n"
-            f"{ENCODING_ADVICE} If it isn't text, leave it out with a glob."
-        ) from None
-    if ".xht" in file.name.lower():  # an HTML parser would take <script/> to last to the end
+        start = data.rfind(b"\n", 0, error.start) + 1
+        content = data[start : error.end + 80].partition(b"\n")[0].decode(errors="backslashreplace")
+        advice = f"{ENCODING_ADVICE} If it isn't text, leave it out with a glob."
+        problem = f"This document is not valid {file.encoding or 'UTF-8'}."
+        reject(BadRecord(problem, Place(file.name, line, content), advice))
+        return None
+    if extension(file.name) in (
+        ".xhtml",
+        ".xhtm",
+    ):  # an HTML parser would take <script/> to last to the end
         text = re.sub(r"<(script|style|title|textarea|iframe)\b[^<>]*/>", "", text)
     return visible_text(text) if is_web_page(file) else text
 

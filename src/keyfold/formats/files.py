@@ -1,15 +1,19 @@
 """From the names that a user gives to the files that get read."""
 
 import glob
+import hashlib
 import io
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import unquote
 
 from keyfold.errors import KeyfoldError, first_line, in_scratch, printable
 from keyfold.formats import compression
@@ -31,10 +35,15 @@ _EXTENSIONS = {
 }
 
 
+def extension(name: str) -> str:
+    """Without that of the compression."""
+    path = Path(name.lower())
+    return Path(path.stem if compression.by_name(name) else path).suffix
+
+
 def format_of(name: str) -> str:
     """The extension picks the format, and an unknown one means text."""
-    path = Path(name.lower())
-    return _EXTENSIONS.get(Path(path.stem if compression.by_name(name) else path).suffix, "text")
+    return _EXTENSIONS.get(extension(name), "text")
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,20 @@ class InputFile:
     format: str
     compression: compression.Compression | None
     encoding: str | None
+    stamp: tuple[int, ...] | None
+    """Differs once the file has changed. The copy of a pipe has none."""
+
+    def __fingerprint__(self) -> object:
+        return replace(self, path="").__dict__, self.path if self.stamp else _digest(self.path)
+
+    def tail(self, size: int) -> bytes:
+        """The last bytes, if they can be had without reading the rest."""
+        with self.open() as stream:
+            return (
+                stream.read(size)
+                if self.splittable and stream.seek(max(self.size - size, 0))
+                else b""
+            )
 
     @property
     def splittable(self) -> bool:
@@ -53,13 +76,13 @@ class InputFile:
         return not (self.compression or self.encoding)
 
     @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
+    def open(self) -> Iterator[io.BufferedReader]:
         """The file's content as UTF-8."""
         with ExitStack() as stack:
             with self.reading():
-                stream: BinaryIO = stack.enter_context(open(self.path, "rb"))
+                stream: io.BufferedReader = stack.enter_context(open(self.path, "rb"))
             if not self.splittable:
-                stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream), 2**20))
+                stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream)))
             yield stream
 
     @contextmanager
@@ -72,6 +95,17 @@ class InputFile:
             raise KeyfoldError(f"Can't read {printable(self.name)}: {reason}.") from None
 
 
+def stamp_of(path: str | Path) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache
+def _digest(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 class _Decoded(io.RawIOBase):
     """A compressed or differently encoded file, as a stream of UTF-8."""
 
@@ -79,7 +113,9 @@ class _Decoded(io.RawIOBase):
         self._file, self._raw, self._ready = file, raw, b""
         stream = file.compression.open(raw) if file.compression else raw
         self._source: Any = (
-            io.TextIOWrapper(stream, file.encoding, newline="") if file.encoding else stream
+            io.TextIOWrapper(stream, file.encoding, "surrogateescape", "")
+            if file.encoding
+            else stream
         )
 
     def readable(self) -> bool:
@@ -92,7 +128,8 @@ class _Decoded(io.RawIOBase):
         if not self._ready:
             with self._file.reading():
                 more = self._source.read(len(buffer))
-                self._ready = more.encode() if self._file.encoding else more
+                # What didn't decode stays invalid, for the parser to find in its record.
+                self._ready = more.encode(errors="surrogatepass") if self._file.encoding else more
         data, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
         buffer[: len(data)] = data
         return len(data)
@@ -109,22 +146,44 @@ def find(
     found = []
     for name in (file for given in names for file in _expand(given)):
         try:
-            path, format = Path(name), format_of(name)
-            if name == STANDARD_STREAM or not path.is_file():
-                path = _spooled(name, spool(name))
-                format = stream_format if format == "text" else format
-            if options.delimiter and format == "text":
-                format = "csv"
-            with path.open("rb") as file:
-                codec = compression.by_content(file.read(16))
-            if options.pattern and not (options.one_of_several and format_of(name) != "text"):
-                format = "text"
-            label = STANDARD_INPUT if name == STANDARD_STREAM else name
-            size, format = path.stat().st_size, options.format or format
+            found.append(_input_file(name, options, stream_format, spool))
         except OSError as error:
             raise KeyfoldError(f"Can't read {printable(name)}: {error.strerror}.") from None
-        found.append(InputFile(label, str(path.absolute()), size, format, codec, options.encoding))
     return found
+
+
+def _input_file(
+    name: str, options: ReadOptions, stream_format: str, spool: Callable[[str], Path]
+) -> InputFile:
+    path, format = Path(name), format_of(name)
+    if piped := name == STANDARD_STREAM or not path.is_file():
+        path = _spooled(name, spool(name))
+        format = stream_format if format == "text" else format
+    if options.delimiter and format == "text":
+        format = "csv"
+    if options.pattern and not (options.one_of_several and format_of(name) != "text"):
+        format = "text"
+    stamp = stamp_of(path)
+    with path.open("rb") as file:
+        codec = compression.of(file.read(16), name)
+    if codec and not stamp[0]:
+        raise KeyfoldError(
+            f"Can't read {printable(name)}: the archive is cut off before its start."
+        )
+    label = STANDARD_INPUT if name == STANDARD_STREAM else name
+    format, place = options.format or format, str(path.absolute())
+    return InputFile(
+        label, place, stamp[0], format, codec, options.encoding, None if piped else stamp
+    )
+
+
+def partition_values(file: InputFile) -> dict[str, str | None]:
+    """What Hive-style folders such as `year=2024` say about a file's rows."""
+    folders = (re.fullmatch(r"([^\W\d]\w*)=(.*)", part) for part in Path(file.name).parent.parts)
+    return {
+        key: None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
+        for key, value in (folder.groups() for folder in folders if folder)
+    }
 
 
 def _spooled(name: str, copy: Path) -> Path:

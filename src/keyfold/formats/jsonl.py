@@ -3,56 +3,82 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from itertools import islice
-from typing import Any
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, reduce
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from keyfold.errors import Place, RecordError, first_line
-from keyfold.formats.lines import Chunk, LineReader
+from keyfold.errors import BadRecord, first_line
+from keyfold.formats.chunks import Chunk
+from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
 
 _EXACT_IN_A_FLOAT = 2**53
 _DIGITS = pl.Binary()
 """Stands for numbers among text, or huge ones among fractions. They are typed as in CSV."""
 _NUMBERS = (pl.Int64(), pl.Float64(), pl.Int128(), _DIGITS)
+_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^][{}"]+')
+
+DEEPEST = 128
+"""Polars takes seconds for a record that is twice as deep, and crashes on far deeper ones."""
+
+
+class Survey(NamedTuple):
+    fields: pl.Struct
+    flawed: bool
+    """Some line is one that Polars mustn't see."""
 
 
 class JsonReader(LineReader):
-    def survey(self, chunk: Chunk) -> pl.Struct:
+    sparse, _flawed = True, False
+
+    def survey(self, chunk: Chunk) -> Survey | None:
         """The fields of the chunk's records. `adopt` takes the surveys of all chunks."""
-        chunk.lines = chunk.count("\n")
-        try:
-            frame = pl.read_ndjson(chunk.for_polars()[0], infer_schema_length=None)
-            fields = {column.name: _field_type(column, chunk) for column in frame}
-        except pl.exceptions.PolarsError:
-            # Polars gives up on a field whose shape varies, and doesn't say where JSON is broken.
-            return merge_fields(_record_type(record) for record in _records(chunk))
-        return pl.Struct(fields)
+        chunk.end_lines_with_line_feeds()
+        with suppress(pl.exceptions.PolarsError):
+            if not _has_deep_lines(chunk):
+                frame = pl.read_ndjson(chunk.for_polars()[0], infer_schema_length=None)
+                fields = {column.name: _field_type(column, chunk) for column in frame}
+                chunk.lines = chunk.count("\n")
+                return Survey(pl.Struct(fields), False)
+        # Polars gives up on a field whose shape varies, and doesn't say where JSON is broken.
+        if chunk.gives_way_to_pieces():
+            return None
+        return Survey(merge_fields(_record_type(record) for _, _, record in _records(chunk)), True)
 
-    def adopt(self, fields: pl.Struct, as_text: Iterable[str]) -> None:
-        found = fields.to_schema()
+    def adopt(self, own: Sequence[Survey], merged: pl.Struct, as_text: Container[str]) -> None:
+        """Take the fields of this file, with the types that they have in all files."""
+        names = {field.name for survey in own for field in survey.fields.fields}
+        fields = pl.Struct([field for field in merged.fields if field.name in names])
+        self._flawed = any(survey.flawed for survey in own)
         self.untyped = frozenset(_untyped(fields))
-        self.columns = {name: _readable(dtype) for name, dtype in found.items()}
-        self.columns |= dict.fromkeys(as_text, pl.String())
+        self.columns = {
+            name: pl.String() if name in as_text else _readable(dtype)
+            for name, dtype in fields.to_schema().items()
+        }
 
-    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        chunk.lines = chunk.count("\n")
-        schema = {name: self.columns[name] for name in names}
-        try:
-            frame = pl.read_ndjson(chunk.for_polars()[0], schema=schema)
-        except pl.exceptions.PolarsError:
-            rewritten = "\n".join(map(json.dumps, _records(chunk)))  # without NaN
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        chunk.end_lines_with_line_feeds()
+        # Asked for no field, Polars would count lines without reading them.
+        schema = {name: self.columns[name] for name in names} or {"\0": pl.String()}
+        frame, lines = None, cache(lambda: list(_lines(chunk)))
+        with suppress(pl.exceptions.PolarsError):
+            if not (self._flawed and _has_deep_lines(chunk)):
+                frame = pl.read_ndjson(chunk.for_polars()[0], schema=schema)
+                chunk.lines = chunk.count("\n")
+                chunk.blank_rows = chunk.lines + (not chunk.data.endswith(b"\n")) - frame.height
+        if frame is None:
+            if chunk.gives_way_to_pieces():
+                return None
+            kept = list(_records(chunk))
+            rewritten = "\n".join(json.dumps(record) for _, _, record in kept)  # without NaN
             frame = pl.read_ndjson(rewritten.encode() or b"\n", schema=schema)
-        unended = not chunk.data.endswith(b"\n")
-        chunk.blank_rows = chunk.lines + unended - frame.height
-
-        def locate(row: int) -> Place:
-            return chunk.place(*next(islice(_lines(chunk), row, None)))
-
-        return Batch(frame, locate)
+            lines = cache(lambda: [(index, line) for index, line, _ in kept])
+        frame = frame if names else pl.DataFrame(height=frame.height)
+        return Batch(frame, lambda row: chunk.place(*lines()[row]))
 
 
 def merge_fields(surveys: Iterable[pl.Struct]) -> pl.Struct:
@@ -131,21 +157,41 @@ def _lines(chunk: Chunk) -> Iterator[tuple[int, bytes]]:
     return ((index, line) for index, line in enumerate(chunk.data.split(b"\n")) if line.strip())
 
 
-def _records(chunk: Chunk) -> Iterator[dict[str, Any]]:
+def _records(chunk: Chunk) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
+    chunk.lines = chunk.data.count(b"\n")
+    chunk.blank_rows = chunk.lines + (not chunk.data.endswith(b"\n"))
     for index, line in _lines(chunk):
+        chunk.blank_rows -= 1
+        if (text := chunk.decode(index, line)) is None:
+            continue
         try:
-            record = json.loads(
-                chunk.decode(index, line), parse_constant=_float, parse_float=_float
-            )
+            if _is_too_deep(text):
+                raise ValueError(f"it is nested more than {DEEPEST} deep, which is the limit")
+            record = json.loads(text, parse_constant=_float, parse_float=_float)
             if not isinstance(record, dict):
                 raise ValueError("it isn't enclosed in { }")
-        except (ValueError, RecursionError) as error:
-            raise RecordError(
-                f"This line is no JSON object: {getattr(error, 'msg', first_line(error))}.",
-                chunk.place(index, line),
-                "JSON Lines has one whole object on each line. To get the lines, use --from text.",
-            ) from None
-        yield record
+        except ValueError as error:
+            problem = f"This line is no JSON object: {getattr(error, 'msg', first_line(error))}."
+            advice = (
+                "JSON Lines has one whole object on each line. To get the lines, use --from text."
+            )
+            chunk.reject(BadRecord(problem, chunk.place(index, line), advice))
+        else:
+            yield index, line, record
+
+
+def _has_deep_lines(chunk: Chunk) -> bool:
+    line = pl.col("line")
+    long = pl.scan_lines(chunk.for_polars()[0]).filter(line.str.len_bytes() > DEEPEST)
+    brackets = line.str.count_matches("{", literal=True) + line.str.count_matches("[", literal=True)
+    return any(map(_is_too_deep, long.filter(brackets > DEEPEST).collect()["line"]))
+
+
+def _is_too_deep(text: str) -> bool:
+    if text.count("{") + text.count("[") <= DEEPEST:
+        return False
+    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
+    return any(depth > DEEPEST for depth in accumulate(steps))
 
 
 def _float(text: str) -> float | str | None:

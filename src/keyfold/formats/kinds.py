@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from keyfold.formats.numerals import Notation
+
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "none")
 """These mean missing among numbers and dates. In a column of text they are text."""
 
@@ -19,13 +21,17 @@ _CODE_START = r"^[+-]?0[0-9]|^\+[0-9]{8,}$"
 class Cells:
     """One batch of a column. It remembers its casts, since several types may ask for the same."""
 
-    def __init__(self, text: pl.Series) -> None:
-        self.text = text
+    def __init__(self, text: pl.Series, notation: Notation = Notation.PLAIN) -> None:
+        self.text, self.notation = text, notation
         self._casts: dict[pl.DataType, pl.Series] = {}
+
+    @cached_property
+    def numerals(self) -> pl.Series:
+        return self.notation.plain(self.text)
 
     def cast(self, dtype: pl.DataType) -> pl.Series:
         if dtype not in self._casts:
-            self._casts[dtype] = self.text.cast(dtype, strict=False)
+            self._casts[dtype] = self.numerals.cast(dtype, strict=False)
         return self._casts[dtype]
 
     @cached_property
@@ -45,6 +51,10 @@ class Kind(ABC):
     noun: str
     """Completes "is not ..." in a message."""
 
+    @property
+    def description(self) -> str:
+        return self.noun
+
     @abstractmethod
     def parse(self, cells: Cells) -> pl.Series:
         """The values, with null for whatever isn't of this type."""
@@ -63,7 +73,7 @@ class Kind(ABC):
         present = ~text.str.to_lowercase().is_in(MISSING_WORDS)
         misfits, text = misfits.filter(present), text.filter(present)
         if len(misfits):
-            retried = self.parse(Cells(text))
+            retried = self.parse(Cells(text, cells.notation))
             values = values.clone().scatter(misfits, retried)
             misfits = misfits.filter(retried.is_null())
         return Reading(values, misfits)
@@ -99,7 +109,7 @@ class Integer(Kind):
     """Whether `007` is 7."""
 
     def resembles(self, value: str) -> bool:
-        return value.lstrip("+-").isdigit()
+        return value.lstrip("+-")[:1].isdigit() and not re.search("[:/a-zA-Z]|[.,]..?$", value)
 
     def parse(self, cells: Cells) -> pl.Series:
         values = cells.cast(pl.Int128() if self.wide else pl.Int64())
@@ -116,7 +126,7 @@ class Real(Kind):
     """Which values must keep all their digits. Rounding an id or a key would merge two."""
 
     def resembles(self, value: str) -> bool:
-        return not value.lower().strip("+-.0123456789einfty")
+        return bool(re.fullmatch(r"(?i)[-+.,'\u2019\s\deinfty]*", value))
 
     def parse(self, cells: Cells) -> pl.Series:
         values = cells.cast(pl.Float64())
@@ -124,7 +134,7 @@ class Real(Kind):
             infinity = cells.text.str.contains(r"(?i)inf")  # but not NaN, nor 1e999
             values = _without(values, (~values.is_finite() & ~infinity).arg_true())
         if self.exact != "never":
-            values = _without(values, self._rounded(cells.text, values))
+            values = _without(values, self._rounded(cells.numerals, values))
         return values if self.padded else _without(values, cells.codes)
 
     def _rounded(self, text: pl.Series, values: pl.Series) -> pl.Series:

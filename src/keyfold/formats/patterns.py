@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from keyfold.errors import RecordError, UsageError, excerpt
+from keyfold.errors import BadRecord, UsageError, excerpt
+from keyfold.formats.chunks import Chunk
 from keyfold.formats.files import InputFile
-from keyfold.formats.lines import Chunk
 from keyfold.formats.reader import Batch, frame_of
 from keyfold.formats.text import LINE, TextReader
 
@@ -35,8 +35,8 @@ def checked(regex: str) -> str:
 
 
 class PatternReader(TextReader):
-    def __init__(self, file: InputFile, pattern: str) -> None:
-        super().__init__(file)
+    def __init__(self, file: InputFile, pattern: str, skip_rows: int | None) -> None:
+        super().__init__(file, skip_rows)
         self.regex = checked(BUILT_IN.get(pattern, pattern))
         groups = pl.Series([""]).str.extract_groups(self.regex).struct.fields
         self.columns = {name: pl.String() for name in groups if not name.isdigit()}
@@ -51,10 +51,13 @@ class PatternReader(TextReader):
         lines = super().parse(chunk, [LINE])
         kept = lines.frame[LINE].str.contains(r"\S").arg_true()
         text = lines.frame[LINE].gather(kept)
-        chunk.blank_rows = chunk.lines - len(kept)
+        chunk.blank_rows = lines.frame.height - len(kept)
         groups = text.str.extract_groups(self.regex).struct.unnest()
         empty = groups.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
         if len(failed := empty.filter(~text.gather(empty).str.contains(self.regex))):
-            raise RecordError("This line doesn't match --pattern.", lines.locate(kept[failed[0]]))
+            for row in kept.gather(failed):
+                chunk.reject(BadRecord("This line doesn't match --pattern.", lines.locate(row)))
+            matched = pl.repeat(True, len(kept), eager=True).scatter(failed, False)
+            kept, groups = kept.filter(matched), groups.filter(matched)
         columns = {name: groups[name].replace(["", "-"], None) for name in names}
-        return Batch(frame_of(columns, len(text)), lambda row: lines.locate(kept[row]))
+        return Batch(frame_of(columns, len(kept)), lambda row: lines.locate(kept[row]))

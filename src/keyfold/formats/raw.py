@@ -11,8 +11,9 @@ from contextlib import suppress
 import polars as pl
 
 from keyfold.errors import printable
+from keyfold.formats.chunks import Chunk
 from keyfold.formats.files import InputFile
-from keyfold.formats.lines import Chunk, LineReader
+from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
 from keyfold.formats.text import LINE
 
@@ -46,6 +47,8 @@ def for_terminal(data: bytes) -> bytes:
 
 class RawReader(LineReader):
     """Its lines keep their carriage returns. `file` is the number that it was given."""
+
+    verbatim = True
 
     def __init__(self, file: InputFile, number: int) -> None:
         super().__init__(file)

@@ -7,7 +7,11 @@ from itertools import pairwise
 
 import polars as pl
 
-from keyfold.errors import Place
+from keyfold.errors import BadRecord, Place
+from keyfold.formats.numerals import Notation
+
+Reject = Callable[[BadRecord], None]
+"""Raises the error, or returns to have the record left out."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Extent:
 class Batch:
     frame: pl.DataFrame
     locate: Callable[[int], Place]
-    """Finds a row of the frame in the file. It may be slow: only messages need it."""
+    """Finds a row of the frame in the file. The first call may be slow."""
     fetch: Callable[[Sequence[str], pl.Series], pl.DataFrame] | None = None
     """Gives further columns for some of the rows."""
 
@@ -51,6 +55,14 @@ class Reader(ABC):
     untyped: frozenset[str] = frozenset()
     """The text columns whose values may turn out to be numbers or dates."""
 
+    notation = Notation.PLAIN
+    sparse = False
+    """Whether the format leaves out a column that has no value, as JSON does."""
+
+    def inferred(self) -> list[str]:
+        """What was concluded about the file without being told, for `--explain`."""
+        return []
+
     def fetches_cheaply(self) -> bool:
         """Whether `Batch.fetch` exists, and beats reading all columns at once if rows are few."""
         return False
@@ -60,7 +72,9 @@ class Reader(ABC):
         """Cut the file into spans of about `size` bytes, without reading it."""
 
     @abstractmethod
-    def read(self, names: Sequence[str], span: Span, extent: Extent) -> Iterator[Batch]:
+    def read(
+        self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
+    ) -> Iterator[Batch]:
         """Yield these columns of the span's records, keeping `extent` up to date."""
 
     def narrowed(self, span: Span) -> tuple["Reader", Span]:

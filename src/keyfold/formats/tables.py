@@ -1,15 +1,15 @@
 """Input that is in columns already: Parquet files, and tables in memory."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import polars as pl
 
 from keyfold.errors import Place
 from keyfold.formats.files import InputFile
 from keyfold.formats.objects import python_values
-from keyfold.formats.reader import Batch, Extent, Reader, Span, even_cuts
+from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
 
 _ROWS_IN_A_BATCH = 500_000
 
@@ -18,6 +18,7 @@ class _TableReader(Reader):
     """Its spans are ranges of rows, so there is nothing to guess."""
 
     rows: int
+    first_row = 0
 
     @abstractmethod
     def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame: ...
@@ -26,14 +27,16 @@ class _TableReader(Reader):
         rows = max(1, self.rows * size // max(self.size, 1))
         return [Span(start, stop) for start, stop in even_cuts(0, self.rows, rows)]
 
-    def read(self, names: Sequence[str], span: Span, extent: Extent) -> Iterator[Batch]:
+    def read(
+        self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
+    ) -> Iterator[Batch]:
         for start, stop in even_cuts(span.start, span.stop or self.rows, _ROWS_IN_A_BATCH):
             frame = self.fetch(names, start, stop) if names else pl.DataFrame(height=stop - start)
-            yield Batch(frame, partial(self._locate, start))
+            whole = cache(partial(self.fetch, list(self.columns), start, stop))
+            yield Batch(frame, partial(self._locate, self.first_row + start, whole))
 
-    def _locate(self, start: int, row: int) -> Place:
-        frame = self.fetch(list(self.columns), start + row, start + row + 1)
-        record = {column.name: python_values(column)[0] for column in frame}
+    def _locate(self, start: int, whole: Callable[[], pl.DataFrame], row: int) -> Place:
+        record = {column.name: python_values(column)[0] for column in whole().slice(row, 1)}
         return Place(self.name, start + row + 1, repr(record), unit="row")
 
 
@@ -68,7 +71,3 @@ class FrameReader(_TableReader):
 
     def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
         return pl.DataFrame([self.frame[name][start:stop] for name in names])
-
-    def _locate(self, start: int, row: int) -> Place:
-        place = super()._locate(start, row)
-        return Place(place.file, self.first_row + place.line, place.record, unit=place.unit)

@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import length_hint
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from keyfold.errors import KeyfoldError, Place, RecordError, excerpt, printable
+from keyfold.core.task import Context
+from keyfold.errors import (
+    BadRecord,
+    KeyfoldError,
+    Place,
+    RecordError,
+    excerpt,
+    first_line,
+    printable,
+)
 
 _PACKAGE = Path(__file__).parent.parent
 _brief = reprlib.Repr()
@@ -27,6 +36,10 @@ class Mistake(Exception):
 
     def __init__(self, problem: str, advice: str) -> None:
         self.problem, self.advice = problem, advice
+
+
+_NOT_THE_RECORDS_FAULT = (Mistake, KeyfoldError, MemoryError, SystemExit)
+T = TypeVar("T")
 
 
 def own_frames(error: BaseException) -> str:
@@ -68,6 +81,33 @@ class Feed:
             yield self._current[1]
             self._current = None
 
+    def sparing(
+        self, function: Callable[[Any], T], context: Context, otherwise: T
+    ) -> Callable[[Any], T]:
+        """The function, but a record on which it raises is rejected, and gives `otherwise`."""
+
+        def spared(record: Any) -> T:
+            try:
+                return function(record)
+            except _NOT_THE_RECORDS_FAULT:
+                raise
+            except Exception as error:
+                place, subject = self._at_hand()
+                problem = f"The {self._role} raised {type(error).__name__}: {first_line(error)}"
+                bad = BadRecord(problem, place or Place("", 0, repr(subject)))
+            current, self._current = self._current, None
+            context.reject(bad)
+            self._current = current
+            return otherwise
+
+        return spared
+
+    def _at_hand(self) -> tuple[Place | None, Any]:
+        assert self._current
+        batch, rest = self._current
+        index = len(batch) - length_hint(rest) - 1
+        return batch.locate(index), batch.items[index]
+
     @contextmanager
     def blaming(self) -> Iterator[None]:
         try:
@@ -75,10 +115,12 @@ class Feed:
         except (Exception, SystemExit) as error:
             if not self._current:  # it came from an earlier step
                 raise
-            batch, rest = self._current
-            index = len(batch) - length_hint(rest) - 1
-            subject = f"the {self._noun} {shown(batch.items[index])}"
-            raise failure(self._role, error, batch.locate(index), subject) from error
+            place, subject = self._at_hand()
+            blamed = failure(self._role, error, place, f"the {self._noun} {shown(subject)}")
+            skippable = (
+                place and self._noun == "record" and not isinstance(error, _NOT_THE_RECORDS_FAULT)
+            )
+            raise (BadRecord(*blamed.args) if skippable else blamed) from error
 
 
 def failure(role: str, error: BaseException, place: Place | None, subject: str) -> RecordError:

@@ -14,6 +14,9 @@ from keyfold.jobs.records import RECORDS_IN_A_BATCH, as_records, record_views
 from keyfold.jobs.shipping import Shipped
 from keyfold.tables.table import Table
 
+SKIPPED = float("nan")
+"""Stands for the result of a bad record. To a ranking it is missing, as any NaN is."""
+
 
 class RecordFunction:
     def __init__(
@@ -29,6 +32,8 @@ class RecordFunction:
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         function, parts = self._function.load(context), frame.iter_slices(RECORDS_IN_A_BATCH)
         feed = Feed(self._role, (as_records(p, self._fields, self._shape, context) for p in parts))
+        if context.skips:
+            function = feed.sparing(function, context, otherwise=SKIPPED)
         with feed.blaming():
             # Unlike `map`, a generator can't be ended early by a stray StopIteration.
             return self._column(function(record) for record in feed.records)

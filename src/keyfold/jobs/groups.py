@@ -88,11 +88,9 @@ class Groups:
         return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.Binary))
 
 
-def regroup(
-    ranges: Iterable[KeyRange], by: tuple[str, ...], context: Context
-) -> Iterator[tuple[Any, Iterator[Any]]]:
+def regroup(ranges: Iterable[KeyRange], by: tuple[str, ...]) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Each key as it was first seen, with a lazy iterator over its values."""
-    frames = (frame for keys in ranges for frame in keys.sorted_frames(by, context))
+    frames = (frame for keys in ranges for frame in keys.sorted_frames(by))
     slices = (part for frame in frames for part in frame.iter_slices(10_000))
     rows = chain.from_iterable(
         zip(part[KEY].to_list(), part[RUN].to_list(), strict=True) for part in slices

@@ -13,7 +13,7 @@ from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.jobs.blame import Feed, Records, failure, shown
 from keyfold.jobs.groups import KEY, ORDER, Groups, regroup
-from keyfold.jobs.pairs import emitting, listed
+from keyfold.jobs.pairs import Pair, emitting, listed
 from keyfold.jobs.records import PAIR_COLUMNS, RECORDS_IN_A_BATCH, as_columns, records_of
 from keyfold.jobs.shipping import Shipped
 from keyfold.tables.convert import convert
@@ -95,7 +95,7 @@ class _Steps:
 
     def map(self, batches: Iterator[Records], context: Context) -> Iterator[Groups]:
         job, feed = self.job.load(context), Feed("mapper", batches)
-        pairs = chain.from_iterable(map(emitting(job.mapper), feed.records))
+        pairs = _mapped(job.mapper, feed, context)
         groups, held = Groups(job.order_by), 0
         with feed.blaming():
             while groups.add(islice(pairs, RECORDS_IN_A_BATCH)):
@@ -107,7 +107,7 @@ class _Steps:
 
     def map_only(self, batches: Iterator[Records], context: Context) -> Iterator[Records]:
         feed = Feed("mapper", batches)
-        pairs = chain.from_iterable(map(emitting(self.job.load(context).mapper), feed.records))
+        pairs = _mapped(self.job.load(context).mapper, feed, context)
         with feed.blaming():
             yield from _in_batches(pairs)
 
@@ -131,7 +131,7 @@ class _Steps:
         current: list[Any] = []
 
         def calls() -> Iterator[Iterable[Any]]:
-            for key, values in regroup(ranges, by, context):
+            for key, values in regroup(ranges, by):
                 current.append(key)
                 yield emit(key, values)
                 current.clear()
@@ -142,6 +142,14 @@ class _Steps:
             if not current:
                 raise
             raise failure("reducer", error, None, f"the key {shown(current[0])}") from error
+
+
+def _mapped(mapper: Mapper, feed: Feed, context: Context) -> Iterator[Any]:
+    emit = emitting(mapper)
+    if context.skips:  # a record gives all its pairs or none
+        whole = feed.sparing(lambda record: listed(emit(record)), context, list[Pair]())
+        return chain.from_iterable(map(whole, feed.records))
+    return chain.from_iterable(map(emit, feed.records))
 
 
 def _in_batches(emitted: Iterator[Any]) -> Iterator[Records]:

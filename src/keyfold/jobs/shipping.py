@@ -32,6 +32,9 @@ class Shipped(Generic[T]):
                 "that it imports."
             ) from None
 
+    def __fingerprint__(self) -> object:
+        return self._job_file and self._job_file.source, pickle.loads(self._data)
+
     def load(self, context: Context) -> T:
         if self._job_file and self._job_file != jobfile.loaded():
             self._job_file.run(context.settings.side_files)

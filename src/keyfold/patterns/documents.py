@@ -103,8 +103,11 @@ class _Files:
     def description(self) -> str:
         return f"{len(self.files):,} file{'s' * (len(self.files) != 1)}, {self.size:,} bytes"
 
-    def splits(self, size: int) -> list["_Files"]:
-        return [_Files(some) for some in bundles(self.files, size) or [[]]]
+    def inferred(self) -> list[str]:
+        return []
+
+    def splits(self, size: int, shared: bool) -> list["_Files"]:
+        return [_Files(some) for some in bundles(self.files, size * shared) or [[]]]
 
     def read(self, context: Context) -> Iterator[InputFile]:
         context.outcome.tallies["records_read"] += len(self.files)
@@ -115,7 +118,10 @@ def _read(files: Iterator[InputFile], context: Context) -> Iterator[pl.DataFrame
     schema = {"text": pl.String, "id": pl.String}
     rows, size = [], 0
     for file in files:
-        rows.append((text := text_of(file), file.name.encode(errors="backslashreplace").decode()))
+        context.report()
+        if (text := text_of(file, context.reject)) is None:
+            continue
+        rows.append((text, file.name.encode(errors="backslashreplace").decode()))
         if (size := size + len(text)) > _BATCH_SIZE:
             yield pl.DataFrame(rows, schema, orient="row")
             rows, size = [], 0

@@ -10,7 +10,7 @@ import polars as pl
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context, TypeMismatch
 from keyfold.expressions.expression import Expression
-from keyfold.jobs.functions import RecordFunction
+from keyfold.jobs.functions import SKIPPED, RecordFunction
 from keyfold.tables.convert import add_views
 from keyfold.tables.table import Derived, Form, Table, View, keep
 
@@ -71,7 +71,7 @@ def condition_on(table: Table, given: object) -> Condition:
 
 
 def _truths(results: Iterator[object]) -> pl.Series:
-    return pl.Series(list(map(bool, results)), dtype=pl.Boolean)
+    return pl.Series([None if r is SKIPPED else bool(r) for r in results], dtype=pl.Boolean)
 
 
 def drop_missing(source: Table, names: Sequence[str]) -> Table:

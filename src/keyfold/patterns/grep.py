@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.scan import FileScan, Projection
+from keyfold.core.scan import FileScan, Projection, Reading
 from keyfold.core.stage import Flow
 from keyfold.core.task import Context
 from keyfold.formats.files import InputFile
@@ -85,7 +85,7 @@ def scan(files: Sequence[InputFile]) -> Flow:
     projections = [Projection(reader, {FILE: (FILE,), LINE: (LINE,)}) for reader in readers]
     size = sum(file.size for file in files)
     description = f"{len(files):,} file{'s' * (len(files) != 1)}, {size:,} bytes"
-    return Flow(FileScan(description, projections, {FILE: pl.UInt32(), LINE: pl.String()}))
+    return Flow(FileScan(description, projections, Reading({FILE: pl.UInt32(), LINE: pl.String()})))
 
 
 def in_table(source: Table, search: Search) -> Table:

@@ -38,7 +38,7 @@ class _Steps:
             first += frame.height
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
-        frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",), context))
+        frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
         for number, frame in enumerate(frames):
             name = f"{context.number:06}-{number:04}"
             self.writer.write(POSTINGS, frame, postings.sizes(frame), name)
@@ -75,6 +75,7 @@ def build(runner: Runner, documents: Flow, analyzer: Analyzer, folder: Path) -> 
         raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
     integer_ids = stored.schema.get("id") != pl.String
     steps = _Steps(analyzer, IndexWriter.for_collection(folder, stored.size))
-    mapper = Flow(stored).then(Step(steps.mapper, numbered=True))
-    runner.store(Flow(Stage("index", (mapper,), None, ("term",), Step(steps.reducer), _ANSWERS)))
+    mapper = Flow(stored).then(Step(steps.mapper, numbered=True, writes=True))
+    reducer = Step(steps.reducer, writes=True)
+    runner.store(Flow(Stage("index", (mapper,), None, ("term",), reducer, _ANSWERS)))
     steps.writer.finish(analyzer.language, count, integer_ids)

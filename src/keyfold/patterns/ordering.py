@@ -20,7 +20,7 @@ def _reducer(
     ranges: Iterator[KeyRange], context: Context, *, by: tuple[str, ...], views: Set[View]
 ) -> Iterator[pl.DataFrame]:
     for keys in ranges:
-        yield from (keep(frame, views) for frame in keys.sorted_frames(by, context))
+        yield from (keep(frame, views) for frame in keys.sorted_frames(by))
 
 
 class InContentOrder(Derived):

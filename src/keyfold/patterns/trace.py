@@ -26,7 +26,8 @@ class _Steps:
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
             meets = holds(self.having, frame, context).alias(_MEETS)
-            yield keep(frame, self.views).hstack([meets]).drop_nulls(self.id)
+            skipped = [_MEETS] * isinstance(self.having, RecordFunction)
+            yield keep(frame, self.views).hstack([meets]).drop_nulls([*self.id, *skipped])
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         for key_range in ranges:
@@ -34,7 +35,7 @@ class _Steps:
             if met.is_empty():
                 yield next(key_range.frames()).clear().drop(_MEETS)
                 continue
-            for frame in key_range.sorted_frames(self.id + self.order, context):
+            for frame in key_range.sorted_frames(self.id + self.order):
                 yield frame.join(met, on=self.id, how="semi", maintain_order="left").drop(_MEETS)
 
 

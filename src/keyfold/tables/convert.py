@@ -1,16 +1,18 @@
 """The step that makes the views of columns, guessing and checking their types as it goes."""
 
+import re
 from collections.abc import Collection, Iterator, Set
-from dataclasses import dataclass
-from functools import partial
-from itertools import count
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import NoReturn
 
 import polars as pl
 
 from keyfold.core.guesses import Guess, GuessChanged
 from keyfold.core.stage import Step
 from keyfold.core.task import Context
-from keyfold.errors import RecordError, excerpt
+from keyfold.errors import BadRecord, Place, RecordError, excerpt
+from keyfold.formats import dates, numerals
 from keyfold.formats.dates import Dates
 from keyfold.formats.kinds import MISSING_WORDS, Cells, Real, Text
 from keyfold.formats.objects import OBJECTS, as_plain_text, as_text, python_values
@@ -19,7 +21,6 @@ from keyfold.tables.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
 from keyfold.tables.table import Form, Typing, View, keep, written
 
 _NUMERIC = (Form.NUMBER, Form.REAL)
-_identities = count()
 
 
 def convert(views: Set[View], made: Collection[str], typing: Typing) -> Step:
@@ -28,9 +29,26 @@ def convert(views: Set[View], made: Collection[str], typing: Typing) -> Step:
 
 
 def add_views(wanted: Set[View], kept: Set[View], typing: Typing) -> Step:
-    new = sorted(view for view in wanted if view.form != Form.WRITTEN)
-    conversion = _Conversion(new, kept, typing, next(_identities))
+    def can_be_text(view: View) -> bool:
+        return Text() in ladder(view.form, typing.declared.get(view.column), typing.date_format)
+
+    # Those that may reject a row come first, so that such a row has no say in the others' types.
+    new = sorted(sorted(view for view in wanted if view.form != Form.WRITTEN), key=can_be_text)
+    conversion = _Conversion(new, kept, typing)
     return Step(conversion.run, guesses=any(view.form != Form.TEXT for view in new))
+
+
+def first_guess(view: View, cells: Cells, typing: Typing) -> str:
+    """The kind that fits most of some cells, in words."""
+    kinds = ladder(view.form, typing.declared.get(view.column), typing.date_format)
+    return min(kinds, key=lambda kind: len(kind.read(cells).misfits)).description
+
+
+class _Unreadable(Exception):
+    """Some rows of a frame were rejected, so its views must be made again without them."""
+
+    def __init__(self, rows: pl.Series) -> None:
+        self.rows = rows
 
 
 @dataclass(frozen=True)
@@ -38,14 +56,22 @@ class _Conversion:
     new: list[View]
     kept: Set[View]
     typing: Typing
-    identity: int
+    position: int = 0
 
-    def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-        for frame in frames:
-            cells = {view.column: Cells(frame[written(view.column)]) for view in self.new}
-            locate = partial(context.place, frame)
+    def run(
+        self, frames: Iterator[pl.DataFrame], context: Context, position: int = 0
+    ) -> Iterator[pl.DataFrame]:
+        return map(partial(replace(self, position=position)._converted, context), frames)
+
+    def _converted(self, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
+        cells = {v.column: Cells(frame[written(v.column)], context.notation) for v in self.new}
+        locate = partial(context.place, frame)
+        try:
             made = [self._make(v, cells[v.column], locate, context).alias(v.name) for v in self.new]
-            yield keep(frame.with_columns(made), self.kept)
+        except _Unreadable as bad:
+            good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
+            return self._converted(context, frame.filter(good))
+        return keep(frame.with_columns(made), self.kept)
 
     def _make(
         self, view: View, cells: Cells, locate: evidence.Locate, context: Context
@@ -75,7 +101,7 @@ class _Conversion:
         self, view: View, kinds: Ladder, cells: Cells, locate: evidence.Locate, context: Context
     ) -> pl.Series:
         """Read the cells as the first kind that fits, from the current guess up."""
-        slot = (self.identity, view, str(cells.text.dtype))
+        slot = (self.position, view, str(cells.text.dtype))
         used = context.outcome.guesses.get(slot)
         guess = used or context.guesses.get(slot) or Guess(0, final=False)
         example = str(cells.text.first(ignore_nulls=True)).strip()
@@ -86,7 +112,7 @@ class _Conversion:
                     break
                 example = str(cells.text[misfits[0]]).strip()
         else:
-            raise _misfit(view, kinds, guess.rung, cells, locate)
+            _reject_misfits(view, kinds, guess.rung, cells, locate, context)
         found = []
         if not guess.final and len(kinds) > 1:
             found = list(evidence.gather(view, kinds, rung, cells, values, locate))
@@ -134,18 +160,25 @@ def _require_plain_values(view: View, column: pl.Series, locate: evidence.Locate
             )
 
 
-def _misfit(
-    view: View, kinds: Ladder, rung: int, cells: Cells, locate: evidence.Locate
-) -> RecordError:
-    """Blame a value that fits no kind, or else one that contradicts the rest of its column."""
-    misfits = [kind.read(cells).misfits for kind in kinds if not isinstance(kind, Text)]
-    hopeless = set(misfits[0]).intersection(*misfits[1:])
-    fitting_best = min(misfits[rung:], key=len)
-    row = min(hopeless) if hopeless else fitting_best[0]
+def _reject_misfits(
+    view: View, kinds: Ladder, rung: int, cells: Cells, locate: evidence.Locate, context: Context
+) -> NoReturn:
+    """A value that fits no kind is a bad record. If all fit some kind, none is more to blame."""
+    misfits = [kind.read(cells).misfits for kind in kinds]
+    hopeless = reduce(lambda rows, others: rows.filter(rows.is_in(others.implode())), misfits)
     kind = Real() if view.form == Form.MEASURE and Real(padded=True) in kinds else kinds[-1]
-    problem = f"is not {kind.noun}" if hopeless else "is not written like the rest of the column"
-    advice = "If it means missing, name it with --null."
-    if isinstance(kind, Dates):
-        advice += " If it is a date, describe it with --date-format."
-    value = excerpt(repr(cells.text[row]))
-    return RecordError(f"{value} in {view.column!r} {problem}.", locate(row), advice)
+
+    def complaint(row: int, problem: str) -> tuple[str, Place | None, str]:
+        value, advice = str(cells.text[row]), "If it means missing, name it with --null."
+        if isinstance(kind, Dates):
+            advice += f" {dates.advice_on(value)}"
+        elif re.fullmatch(r"\W*\d+([.,'\s]\d+)+\s*", value):
+            advice = numerals.ADVICE
+        return f"{excerpt(repr(value))} in {view.column!r} {problem}.", locate(row), advice
+
+    if hopeless.is_empty():
+        row = min(misfits[rung:], key=len)[0]
+        raise RecordError(*complaint(row, "is not written like the rest of the column"))
+    for row in hopeless:
+        context.reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
+    raise _Unreadable(hopeless)

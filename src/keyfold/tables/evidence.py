@@ -9,6 +9,7 @@ import polars as pl
 
 from keyfold.core.guesses import Evidence, Guess
 from keyfold.errors import KeyfoldWarning, Place, RecordError, excerpt
+from keyfold.formats import numerals
 from keyfold.formats.dates import DATE_START, Dates
 from keyfold.formats.kinds import MISSING_WORDS, Cells, Integer, Real, Text
 from keyfold.tables.ladders import KEYS, Ladder
@@ -16,7 +17,7 @@ from keyfold.tables.table import Form, View
 
 _SPELLINGS_FROM_A_BATCH = 1000
 _LIKE_A_NUMBER_OR_DATE = r"""(?x)
-    ^ [-+]? [$€£]? \s? \d[\d,]* (\.\d+)? \s? [%€]? $                   # 1,200 or $5
+    ^ [-+]? [$€£]? \s? \d[\d,.\s]* [%€]? $                             # 1,200 or $5
   | ^ \d\d? [-/] \w{1,3} [-/] \d\d \b                                  # 12/31/23
   | ^ (Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \s+ \d\d? \b   # as in syslog
   | ^ \d\d? : \d\d \b                                                  # 9:00
@@ -57,7 +58,7 @@ class DayOrMonth(Evidence):
     def of(
         cls, column: str, kind: Dates, cells: Cells, values: pl.Series, way_out: Guess | None
     ) -> Self:
-        proof = (values.dt.day() > 12) & ~cells.text.str.contains(r"^\s*\d{4}")
+        proof = (values.dt.day() > 12) & cells.text.str.contains(r"^\s*\d\d?[-/.]\d")
         if kind.zones != "converted" and proof.any():
             return cls(column, False, None, way_out)
         swapped, misfits = replace(kind, order="day").read(cells)
@@ -92,7 +93,8 @@ class MostlyNumbers(Evidence):
     def of(cls, column: str, cells: Cells, locate: Locate) -> Self:
         text = cells.text.str.strip_chars()
         present = ~text.str.to_lowercase().is_in(MISSING_WORDS)
-        number = text.cast(pl.Float64, strict=False).is_not_null() | text.str.contains(DATE_START)
+        number = cells.notation.plain(text).cast(pl.Float64, strict=False).is_not_null()
+        number |= text.str.contains(DATE_START)
         alike = text.str.contains(_LIKE_A_NUMBER_OR_DATE)
         numbers, odd = int((present & (number | alike)).sum()), (present & ~number).arg_true()
         if not len(odd):
@@ -114,7 +116,8 @@ class MostlyNumbers(Evidence):
             f"{odd.column!r} can't be ranked: it is mostly numbers or dates, but {holds}.",
             odd.place,
             "If a value means missing, name it with --null. Describe dates with --date-format. "
-            "To rank the column as text, use --type COLUMN=text.",
+            "To rank the column as text, use --type COLUMN=text. "
+            f"With --type COLUMN=float, other values are bad records.\n{numerals.ADVICE}",
         )
 
 

@@ -113,9 +113,8 @@ def _encode(
 def _write_parts(runner: Runner, table: Table, folder: Path, options: WriteOptions) -> None:
     """Each task writes a file under a name of its own. Only accepted ones are renamed to parts."""
     format = _format(table, options)
-    flow = _records(runner, table, _form(format), options.limit).then(
-        Step(_Part(folder, format).write)
-    )
+    records = runner.before_writing(_records(runner, table, _form(format), options.limit))
+    flow = records.then(Step(_Part(folder, format).write, writes=True))
     attempts = [block.frame().row(0) for block in runner.stream(flow)]
     parts = [name for name, rows in attempts if rows] or [attempts[0][0]]
     digits = max(5, len(str(len(parts) - 1)))
@@ -132,11 +131,19 @@ class _Part:
         if (first := next(batches, None)) is None:
             return
         name, writer = f".{os.urandom(8).hex()}", LineWriter(self.format)
+        rows = 0
+
+        def counted() -> Iterator[pl.DataFrame]:
+            nonlocal rows
+            for frame in chain([first], batches):
+                rows += frame.height
+                yield frame
+
         with (self.folder / name).open("wb") as file:
             if self.format == "parquet":
-                blocks = [context.store.put(frame) for frame in chain([first], batches)]
+                blocks = list(map(context.store.put, counted()))
                 write_parquet([block.frame for block in blocks], file)
             else:
                 file.write(writer.header(first.columns))
-                file.writelines(map(writer.rows, chain([first], batches)))
-        yield pl.DataFrame({"name": [name], "rows": [context.outcome.tallies["records_written"]]})
+                file.writelines(map(writer.rows, counted()))
+        yield pl.DataFrame({"name": [name], "rows": [rows]})

@@ -1,50 +1,50 @@
 """The tables that jobs start from."""
 
-import pickle
-from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cached_property, partial
+from itertools import islice
 
 import polars as pl
 
 from keyfold.core.blocks import footprint
-from keyfold.core.runner import Runner
-from keyfold.core.scan import FileScan, FileSplit, Path, Projection, fetch_late
+from keyfold.core.scan import FileScan, Projection, Reading, fetch_late
+from keyfold.core.skipped import Policy
 from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context
-from keyfold.errors import KeyfoldError, UsageError, printable
-from keyfold.formats import files
-from keyfold.formats.delimited import DelimitedReader
-from keyfold.formats.jsonl import JsonReader, merge_fields
-from keyfold.formats.objects import OBJECTS
-from keyfold.formats.patterns import PatternReader
-from keyfold.formats.reader import Extent, Reader
-from keyfold.formats.tables import ParquetReader
-from keyfold.formats.text import TextReader
+from keyfold.errors import NoSuchColumn
+from keyfold.formats.files import InputFile
+from keyfold.formats.kinds import Cells
+from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, ReadOptions
-from keyfold.tables.convert import convert
+from keyfold.tables.convert import convert, first_guess
+from keyfold.tables.fields import Fields
 from keyfold.tables.table import Columns, Form, Shape, Table, Typing, View, matching, written
 
 _SAMPLE_SIZE = 512 * KB
 
 
 class Source(Table):
-    """Several readers as one table. Their columns are matched by name, not by position."""
+    """Several inputs as one table. Their columns are matched by name, not by position."""
 
     def __init__(
         self,
-        readers: Sequence[Reader],
+        inputs: Sequence[Fields],
         options: ReadOptions,
         description: str,
         shape: Shape,
-        found: Sequence[files.InputFile] = (),
+        found: Sequence[InputFile] = (),
     ) -> None:
         self.files = found
         self._options, self._description, self.shape = options, description, shape
-        self._readers = [reader for reader in readers if reader.columns]
-        self._fields = [dict(_fields(reader.columns)) for reader in self._readers]
-        names = _union([list(reader.columns) for reader in self._readers])
-        nested = [name for name in _union(list(map(list, self._fields))) if name not in names]
-        known = Columns(tuple(names), tuple(nested))
+        self._inputs = [
+            fields for fields in inputs if fields.reader.columns or fields.reader.sparse
+        ]
+        self._readers = [fields.reader for fields in self._inputs]
+        names = _union(fields.columns for fields in self._inputs)
+        known = Columns(tuple(names), tuple(n for n in _union(self._inputs) if n not in names))
+        self.renamed = {name for fields in inputs for name in fields.renamed}
+        if names and not options.one_of_several:
+            require_renamed(options, self.renamed)
         own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
         self._declared = {known.find(name): kind for name, kind in own}
         text = frozenset(name for name, kind in self._declared.items() if kind == "text")
@@ -72,130 +72,103 @@ class Source(Table):
 
     def _scan(self, views: Set[View], late: frozenset[str] = frozenset()) -> Flow:
         names = sorted({view.column for view in views})
-        paths: list[dict[str, Path]] = [{} for _ in self._readers]
+        projections = [Projection(reader, {}, {}) for reader in self._readers]
         dtypes, untyped = {}, set()
         for name in names:
-            found, column = set(), written(name)
-            for reader, fields, chosen in zip(self._readers, self._fields, paths, strict=True):
-                chosen[column], dtype = fields[_own_name(name, fields, reader)]
-                found.add(dtype)
-                if ".".join(chosen[column]) in reader.untyped:
-                    untyped.add(name)
-            dtypes[column] = _common_type(found)
-            if dtypes[column] == pl.String and len(found) != 1:
+            found = [fields.find(name, self._may_lack(fields, name)) for fields in self._inputs]
+            for field, projection in zip(found, projections, strict=True):
+                if field.path:
+                    projection.paths[written(name)] = field.path
+                else:
+                    projection.constants[written(name)] = field.value
+            own_types = {field.dtype for field in found} - {pl.Null()}
+            dtypes[written(name)] = _common_type(own_types)
+            if dtypes[written(name)] == pl.String and (
+                len(own_types) != 1 or any(field.untyped for field in found)
+            ):
                 untyped.add(name)
-        projections = list(map(Projection, self._readers, paths))
-        put_off = frozenset(map(written, late))
-        scan = FileScan(self._description, projections, dtypes, self._options.null, put_off)
-        typing = Typing(frozenset(untyped), self._declared, self._options.date_format)
+        options, put_off = self._options, frozenset(map(written, late))
+        typing = Typing(frozenset(untyped), self._declared, options.date_format)
+        reading = Reading(dtypes, Policy.of(options), options.null, put_off)
+        scan = FileScan(
+            self._description, projections, reading, partial(self._inferred, views, typing)
+        )
         return Flow(scan).then(convert(views, names, typing))
 
+    def _may_lack(self, fields: Fields, name: str) -> bool:
+        """A JSON field may come late, and so in a later file."""
+        if self._options.allow_missing_columns or not fields.reader.columns:
+            return True
+        return fields.reader.sparse and name in self._in_sparse_files
 
-def open_files(
-    names: list[str], options: ReadOptions, stream_format: str, runner: Runner
-) -> Source:
-    if options.pattern and options.format not in (None, "text"):
-        raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
-    found = files.find(names, options, stream_format, runner.spool)
-    filled = [file for file in found if file.size] or found[:1]
-    text = [file for file in filled if file.format == "text"]
-    if text and (table := next((file for file in filled if file.format != "text"), None)):
-        raise KeyfoldError(
-            f"{printable(text[0].name)} is text, but {printable(table.name)} is a table.\n"
-            "Narrow the input with a glob, or read all of it one way with --from."
+    @cached_property
+    def _in_sparse_files(self) -> set[str]:
+        names = _union(fields for fields in self._inputs if fields.reader.sparse)
+        return {own for name in names for own in self.columns.match(name)}
+
+    def _inferred(self, views: Set[View], typing: Typing) -> list[str]:
+        ways = Counter("; ".join(reader.inferred()) for reader in self._readers)
+        facts = [
+            way + f" ({count:,} file{'s' * (count > 1)})" * (len(ways) > 1)
+            for way, count in ways.items()
+            if way
+        ]
+        keys = (
+            n for f in self._inputs for n, field in f.items() if not field.path and field.untyped
         )
-    readers = [_reader(file, options) for file in filled]
-    _survey_json([reader for reader in readers if isinstance(reader, JsonReader)], options, runner)
-    formats = " and ".join(dict.fromkeys(file.format for file in filled))
-    size = sum(file.size for file in filled)
-    plural = "s" * (len(filled) != 1)
-    description = f"{', '.join(names)} ({len(filled):,} {formats} file{plural}, {size:,} bytes)"
-    return Source(
-        readers, options, description, "line" if text and not options.pattern else "row", found
-    )
+        if from_folders := ", ".join(dict.fromkeys(keys)):
+            facts.append(f"from the names of folders: {from_folders}")
+        if types := ", ".join(dict.fromkeys(self._first_types(views, typing))):
+            facts.append(f"by the first rows: {types}")
+        return facts
+
+    def _first_types(self, views: Set[View], typing: Typing) -> Iterator[str]:
+        for fields in self._inputs[:1]:
+            wanted = {
+                view: field.path[0]
+                for view in sorted(views)
+                if view.form not in (Form.WRITTEN, Form.TEXT)
+                and (field := fields.find(view.column, may_lack=True)).untyped
+                and len(field.path) == 1
+            }
+            names = list(dict.fromkeys(wanted.values()))
+            for batch in islice(_sample(fields.reader, names, Extent()), bool(names)):
+                for view, name in wanted.items():
+                    cells = Cells(batch.frame[name].head(1000), fields.reader.notation)
+                    yield f"{view.column} is {first_guess(view, cells, typing)}"
 
 
-def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
-    match file.format:
-        case "csv" | "tsv":
-            return DelimitedReader(file, options)
-        case "jsonl":
-            return JsonReader(file)
-        case "parquet":
-            return ParquetReader(file)
-    return PatternReader(file, options.pattern) if options.pattern else TextReader(file)
+def require_renamed(options: ReadOptions, renamed: Set[str]) -> None:
+    for old, _ in options.rename:
+        if old not in renamed:
+            raise NoSuchColumn(f"--rename names {old!r}, but no input has such a column.")
+
+
+def _sample(reader: Reader, names: Sequence[str], extent: Extent) -> Iterator[Batch]:
+    return reader.read(names, reader.spans(_SAMPLE_SIZE)[0], extent, lambda error: None)
 
 
 def _expansion(reader: Reader) -> float:
     """Bytes in memory for each byte of the file, judged by its start."""
-    spans, extent, held = reader.spans(_SAMPLE_SIZE), Extent(), 0
-    for batch in reader.read(list(reader.columns), spans[0], extent):
+    extent, held = Extent(), 0
+    for batch in _sample(reader, list(reader.columns), extent):
         if extent.bytes_done >= _SAMPLE_SIZE:  # a compressed file is all one span
             return held / extent.bytes_done
         held += footprint(batch.frame)
-    return held * len(spans) / max(reader.size, 1)
+    return held * len(reader.spans(_SAMPLE_SIZE)) / max(reader.size, 1)
 
 
-def _fields(
-    columns: Mapping[str, pl.DataType], above: Path = ()
-) -> Iterator[tuple[str, tuple[Path, pl.DataType]]]:
-    """Every column and nested field by its dotted name. A real column wins a clash."""
-    for name, dtype in columns.items():
-        if isinstance(dtype, pl.Struct) and dtype != OBJECTS:
-            yield from _fields(pl.Schema(dtype.to_schema()), (*above, name))
-    for name, dtype in columns.items():
-        yield ".".join((*above, name)), ((*above, name), dtype)
-
-
-def _union(headers: list[list[str]]) -> list[str]:
+def _union(headers: Iterable[Iterable[str]]) -> list[str]:
     names: dict[str, None] = {}
     for header in headers:
         names |= dict.fromkeys([name for name in header if not matching(name, names)])
     return list(names)
 
 
-def _own_name(name: str, fields: Mapping[str, object], reader: Reader) -> str:
-    found = matching(name, fields)
-    if len(found) != 1:
-        raise KeyfoldError(
-            f"{printable(reader.name)} has no column {name!r}. "
-            f"Its columns are: {printable(', '.join(reader.columns))}"
-        )
-    return found[0]
-
-
 def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
     """Where files disagree, a type that loses nothing. Text does, and is inferred again."""
-    dtypes = dtypes - {pl.Null()} or dtypes
     if len(dtypes) == 1:
-        return dtypes.pop()
+        return next(iter(dtypes))
     if dtypes and all(dtype.is_integer() for dtype in dtypes):
         return pl.Int128()
     return pl.String()
-
-
-def _survey_json(readers: list[JsonReader], options: ReadOptions, runner: Runner) -> None:
-    """A field may first appear in the last record, so all are looked at, in parallel."""
-    if readers:
-        scan = _JsonSurvey("", [Projection(reader, {}) for reader in readers], {})
-        fields = merge_fields(pickle.loads(block.data()) for block in runner.survey(Flow(scan)))
-        names = [field.name for field in fields.fields]
-        declared = [name for given, _ in options.types for name in matching(given, names)]
-        for reader in readers:
-            reader.adopt(fields, as_text=declared)
-
-
-class _JsonSurvey(FileScan):
-    def splits(self, size: int) -> list[FileSplit]:
-        return [_JsonSurveySplit(**vars(split)) for split in super().splits(size)]
-
-
-@dataclass
-class _JsonSurveySplit(FileSplit):
-    def read(self, context: Context) -> Iterator[bytes]:  # type: ignore[override]
-        for projection in self.projections:
-            reader = projection.reader
-            assert isinstance(reader, JsonReader)
-            extent = context.outcome.extent = Extent()
-            for chunk in reader.chunks(self.span, extent):
-                yield pickle.dumps(reader.survey(chunk))

@@ -1,0 +1,152 @@
+"""Peak memory on input many times the budget, and how the time grows with ten times the input."""
+
+import argparse
+import gzip
+import shutil
+import sys
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+from generate import SEED
+from timing import run
+from workloads import HERE, OUTPUT
+
+ROWS = 19_500_000
+"""In each of two files, which take 2.5 GB together."""
+FILES = 5_000
+BOTH = "a.csv b.csv"
+ROWS_OF_BOTH = "read_csv(['a.csv', 'b.csv'])"
+BY_SITE = (
+    "--by site --count --max value",
+    f"select site, count(*), max(value) from {ROWS_OF_BOTH} group by site",
+)
+
+# The command, and a query for the same answer.
+CASES = {
+    "many keys": (
+        f"keyfold summarize {BOTH} --by id --count --max value",
+        f"select id, count(*), max(value) from {ROWS_OF_BOTH} group by id",
+    ),
+    "one hot key": (
+        f"keyfold trace {BOTH} --id kind --having 'id = 10000007' --order-by value",
+        f"from {ROWS_OF_BOTH} where kind in (select kind from {ROWS_OF_BOTH} where id = 10000007)",
+    ),
+    "exact medians": (
+        f"keyfold summarize {BOTH} --by site --median value",
+        f"select site, median(value) from {ROWS_OF_BOTH} group by site",
+    ),
+    "median and distinct of one key": (
+        f"keyfold summarize {BOTH} --median value --distinct value",
+        f"select median(value), count(distinct value) from {ROWS_OF_BOTH}",
+    ),
+    "distinct rows": (
+        f"keyfold filter {BOTH} --select id,site,kind --distinct",
+        f"select distinct id, site, kind from {ROWS_OF_BOTH}",
+    ),
+    "top of many keys": (
+        f"keyfold top {BOTH} --by value --per id -k 1",
+        f"select 1, arg_max(columns(*), value) from {ROWS_OF_BOTH} group by id",
+    ),
+    "join of two large sides": (
+        f"keyfold join {BOTH} --on id",
+        "from 'a.csv' join 'b.csv' using (id)",
+    ),
+    "one gzip file": (f"keyfold summarize all.csv.gz {BY_SITE[0]}", BY_SITE[1]),
+    "standard input": (
+        f"(cat a.csv; tail -n +2 b.csv) | keyfold summarize - {BY_SITE[0]}",
+        BY_SITE[1],
+    ),
+    "small files, 256 open at most": (
+        f"ulimit -n 256; keyfold summarize parts {BY_SITE[0]}",
+        BY_SITE[1],
+    ),
+    "Python, many keys": (
+        f"keyfold run {HERE}/jobs/by_id.py {BOTH}",
+        f"select id, max(value) from {ROWS_OF_BOTH} group by id",
+    ),
+    "Python, one hot key": (
+        f"keyfold run {HERE}/jobs/by_kind.py all.csv.gz",
+        f"select kind, max(value) from {ROWS_OF_BOTH} group by kind",
+    ),
+}
+
+
+def generate(folder: Path, scale: float) -> None:
+    """Each id is in each file once, and nine rows in ten are of one kind."""
+    if (folder / "all.csv.gz").exists():
+        return
+    (folder / "parts").mkdir(parents=True, exist_ok=True)
+    rows, random = int(ROWS * scale), np.random.default_rng(SEED)
+    with gzip.open(folder / "unfinished", "wb", compresslevel=1) as archive:
+        for name in "a", "b":
+            frame = pl.DataFrame(
+                {
+                    "id": random.permutation(rows) + 10**7,
+                    "site": random.integers(0, 2_000, rows),
+                    "kind": np.where(random.random(rows) < 0.9, 0, random.integers(1, 99, rows)),
+                    "value": random.lognormal(3, 1, rows),
+                    "note": random.integers(10**14, 10**15, rows),
+                }
+            ).with_columns(
+                site=pl.format("site-{}", "site"),
+                kind=pl.format("k{}", "kind"),
+                note=pl.format("reading {}", "note"),
+            )
+            frame.write_csv(folder / f"{name}.csv")
+            for number, part in enumerate(frame.iter_slices(2 * ROWS // FILES)):
+                part.write_csv(folder / "parts" / f"{name}{number:04}.csv")
+            with (folder / f"{name}.csv").open("rb") as file:
+                header = file.readline()
+                archive.write(header * (name == "a"))
+                shutil.copyfileobj(file, archive)
+    (folder / "unfinished").rename(folder / "all.csv.gz")
+
+
+def check(query: str, folder: Path) -> None:
+    with duckdb.connect(config={"file_search_path": str(folder)}) as database:
+        digests = [
+            database.sql(f"select count(*), sum(hash(t)) from ({rounded}) t").fetchall()
+            for source in (query, f"from '{OUTPUT}'")
+            for rounded in [_comparable(database, source)]
+        ]
+    assert digests[0] == digests[1], query
+    assert digests[0][0][0], query
+
+
+def _comparable(database: duckdb.DuckDBPyConnection, query: str) -> str:
+    """Every column as text, with floats rounded."""
+    columns = (
+        f"round(#{n}, 9)::text" if kind == "DOUBLE" else f"#{n}::text"
+        for n, kind in enumerate(database.sql(query).types, 1)
+    )
+    return f"select concat_ws(',', {', '.join(columns)}) as row from ({query})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="parts of their names; by default all")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the full input size")
+    parser.add_argument("--data", type=Path, default=HERE / "data", help="where inputs are kept")
+    given = parser.parse_args()
+    folders = {s: given.data / f"memory-{s:g}" for s in (given.scale / 10, given.scale)}
+    for scale, folder in folders.items():
+        generate(folder, scale)
+    print("| Case | Peak MB | Seconds | ÷ those for a tenth of the input |")
+    print("| --- | --: | --: | --: |")
+    for name, (command, query) in CASES.items():
+        if given.cases and not any(part in name for part in given.cases):
+            continue
+        command = command.replace("keyfold ", f"{sys.executable} -m keyfold ", 1)
+        figures = []
+        for folder in folders.values():
+            line = f"{command} --memory 512MB -o {OUTPUT}"
+            figures.append(run(["bash", "-c", line], folder, watch=True))
+            check(query, folder)
+        (short, _), (long, peak) = figures
+        print(f"| {name} | {peak / 2**20:,.0f} | {long:.1f} | {long / short:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""A digest of any value, code included, that is the same in every run of the same program.
+
+A pickle isn't: it depends on the order of sets, on which equal objects are one, and on the
+random names that cloudpickle gives to classes. An object can name what identifies it with a
+`__fingerprint__` method.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from io import BytesIO
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import polars as pl
+
+from keyfold.pickling import Pickler
+
+_PLAIN = (type(None), bool, float, complex, str)
+_CODE = (
+    *("code", "consts", "names", "varnames", "freevars", "cellvars", "exceptiontable", "name"),
+    *("argcount", "posonlyargcount", "kwonlyargcount", "flags"),
+)
+
+
+def fingerprint(*values: object) -> str:
+    return _Digest({}).of(values)
+
+
+class _Digest:
+    def __init__(self, met: dict[int, tuple[int, object]]) -> None:
+        self._hash, self._met, self._pickler = hashlib.sha256(), met, Pickler(BytesIO())
+
+    def of(self, value: object) -> str:
+        self._add(value)
+        return self._hash.hexdigest()[:32]
+
+    def _add(self, value: Any) -> None:
+        kind = type(value)
+        if kind in _PLAIN:
+            self._hash.update(f"{value!a},".encode())
+        elif kind is int:
+            self._hash.update(f"{value:#x},".encode())
+        elif kind in (bytes, bytearray):
+            self._hash.update(f"{kind.__name__} {len(value)}:".encode())
+            self._hash.update(value)
+        elif id(value) in self._met:
+            self._hash.update(f"again {self._met[id(value)][0]},".encode())
+        else:
+            self._met[id(value)] = len(self._met), value
+            self._hash.update(f"{kind.__qualname__}(".encode())
+            for part in self._parts(value):
+                self._add(part)
+            self._hash.update(b")")
+            if not isinstance(value, FunctionType | type):  # only these are surely one object
+                del self._met[id(value)]
+
+    def _parts(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in (list, tuple):
+            return value
+        if kind is dict:
+            return value.items()
+        if kind in (set, frozenset):
+            return sorted(map(self._of_member, value))
+        if hasattr(kind, "__fingerprint__"):
+            return [value.__fingerprint__()]
+        match value:
+            case CodeType():
+                return [getattr(value, f"co_{name}") for name in _CODE]
+            case ModuleType():
+                return [value.__name__]
+            case pl.Series() | pl.DataFrame():
+                frame = pl.DataFrame(value).rechunk()
+                data = frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+                return [frame.height, data]
+        return self._as_for_pickle(value)
+
+    def _of_member(self, member: object) -> str:
+        return f"text {member}" if type(member) is str else _Digest(self._met.copy()).of(member)
+
+    def _as_for_pickle(self, value: Any) -> list[Any]:
+        recipe = self._pickler.reducer_override(value)
+        if recipe is NotImplemented:
+            if isinstance(value, type | FunctionType):
+                return [value.__module__, value.__qualname__]
+            special = self._pickler.dispatch_table.get(type(value))
+            recipe = special(value) if special else value.__reduce_ex__(4)
+        if isinstance(recipe, str):
+            return [getattr(value, "__module__", None), recipe]
+        make, arguments, *state = recipe
+        if isinstance(value, type):
+            arguments = [a for a in arguments if not re.fullmatch("[0-9a-f]{32}", str(a))]
+        return [make, arguments, *(list(s) if isinstance(s, Iterator) else s for s in state)]

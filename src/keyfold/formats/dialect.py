@@ -1,0 +1,160 @@
+"""How a delimited file was saved, judged by its first lines. What is in doubt is never guessed."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from keyfold.errors import KeyfoldError, printable
+from keyfold.formats.files import InputFile
+from keyfold.formats.kinds import MISSING_WORDS
+from keyfold.formats.numerals import Notation
+from keyfold.options import ReadOptions
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
+_ROWS_IN_A_SAMPLE, _MOST_TITLES = 200, 30
+_FOR_EXCEL = re.compile(r'"?sep=([\t -!#-~])"?(?:\1|[,;\s])*', re.IGNORECASE)
+_FIGURE = re.compile(r"[-+]?\.?\d[-+.,:/\d\sTZeE]*")
+"""A number, date or time."""
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    spaced: bool
+    """A space follows each delimiter."""
+    lines_above: int
+    notation: Notation
+
+    def inferred(self) -> list[str]:
+        return [
+            f"{_DELIMITERS.get(self.delimiter, repr(self.delimiter))} between fields"
+            + ", each with a space" * self.spaced,
+            *["decimal commas"] * (self.notation == Notation.LIKELY_COMMA),
+        ]
+
+    def looks_like_totals(self, line: str) -> bool:
+        label, *figures = [
+            c for field in line.split(self.delimiter) if (c := field.strip('" '))
+        ] or [""]
+        return bool(_TOTAL.fullmatch(label) and figures and all(map(_FIGURE.fullmatch, figures)))
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    after_gap: bool
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+class _Table(NamedTuple):
+    """The lines as one delimiter reads them."""
+
+    delimiter: str
+    rows: list[_Row]
+    """From the header on."""
+    broken: bool
+
+    @property
+    def fit(self) -> float:
+        """The share of rows that are as wide as the first, if there are columns to speak of."""
+        widths = [len(row.cells) for row in self.rows] or [0]
+        return (widths[0] > 1) * widths.count(widths[0]) / (len(widths) + self.broken)
+
+
+def sniff(lines: list[str], file: InputFile, options: ReadOptions) -> Dialect:
+    told = _FOR_EXCEL.fullmatch(lines[0]) if lines else None
+    lines = ["\n", *lines[1:]] if told else lines
+    usual, text = "\t" if file.format == "tsv" else ",", "".join(lines)
+    given = options.delimiter or (told and told[1])
+    candidates = (
+        [given] if given else [usual, *(d for d in _DELIMITERS if d != usual and d in text)]
+    )
+    titles = options.header and options.skip_rows is None
+    table = _best([_table(lines, delimiter, titles) for delimiter in candidates], file)
+    delimiter, first = table.delimiter, table.rows[0].line if table.rows else int(bool(told))
+    unquoted = re.sub(r'"[^"]*"', '""', "".join(lines[first : first + 1])).rstrip(
+        f"\r\n{delimiter}"
+    )
+    spaced = delimiter != " " and 0 < unquoted.count(delimiter) == unquoted.count(f"{delimiter} ")
+    notation = Notation.PLAIN
+    if delimiter != ",":
+        notation = Notation.of(
+            cell for row in table.rows for cell in row.cells if cell[-1:].isdigit()
+        )
+    return Dialect(delimiter, spaced, first, notation)
+
+
+def _best(tables: list[_Table], file: InputFile) -> _Table:
+    """The first is the usual one. It is also the answer for a file of one column."""
+    fitting = [table for table in tables if table.fit >= 0.5]
+    if not fitting:
+        return next((t for t in tables if t.rows and not t.broken and t.fit), tables[0])
+    top = min(table.rows[0].line for table in fitting)
+    fitting = [table for table in fitting if table.rows[0].line == top or table.fit == 1]
+    best, *others = sorted(fitting, key=lambda table: (-table.fit, table.rows[0].line))
+    rivals = [t for t in others if (t.fit, t.rows[0].line) == (best.fit, best.rows[0].line)]
+    if rivals and not (file.format == "tsv" and best is tables[0]):
+        raise KeyfoldError(
+            f"The fields of {printable(file.name)} could be separated by "
+            f"{_DELIMITERS[best.delimiter]} or by {_DELIMITERS[rivals[0].delimiter]}.\n"
+            "Say which with --delimiter."
+        )
+    return best
+
+
+def _table(lines: list[str], delimiter: str, titles: bool) -> _Table:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+    rows, line, gap, broken = list[_Row](), 0, False, False
+    while line < len(lines) and len(rows) < _ROWS_IN_A_SAMPLE:
+        try:
+            cells = [cell.strip() for cell in next(reader)]
+            if lines[line].strip(f" \t\r\n{delimiter}"):
+                rows.append(_Row(line, cells, gap))
+            gap = not any(cells)
+        except csv.Error:
+            broken = broken or reader.line_num < len(lines) or not rows  # or else the sample ends
+            if not rows:
+                rows.append(_Row(line, [lines[line]], gap))
+        line = reader.line_num
+    return _Table(delimiter, rows[_header(rows) if titles and rows else 0 :], broken)
+
+
+def _header(rows: Sequence[_Row]) -> int:
+    """The first row, unless it has gaps and a later one is plainly the header."""
+    cells_by_width = Counter(len(row.cells) for row in rows for _ in row.cells)
+    width = max(cells_by_width, key=lambda width: (cells_by_width[width], width))
+    wide = [row for row in rows if len(row.cells) == width]
+    used = [column for column in range(1, width) if any(row.cells[column] for row in wide)]
+    complete = (
+        index
+        for index, row in enumerate(islice(rows, _MOST_TITLES))
+        if len(row.cells) == width and all(row.cells[column] for column in used)
+    )
+    if not (index := next(complete, 0)):
+        return 0
+    header, below = rows[index], [row for row in wide if row.line > rows[index].line]
+    if any(row.filled >= header.filled for row in rows[:index]):
+        return 0
+    scanty = all(2 * row.filled <= max(width, 2) for row in rows[:index])
+    set_apart = header.after_gap and not any(row.after_gap for row in below[:1])
+    names_figures = not any(map(_is_value, header.cells)) and any(
+        _are_figures([row.cells[column] for row in below]) for column in range(width)
+    )
+    return index if scanty + set_apart + names_figures >= 2 else 0
+
+
+def _is_value(cell: str) -> bool:
+    return bool(cell and (_FIGURE.fullmatch(cell) or cell.lower() in MISSING_WORDS))
+
+
+def _are_figures(cells: list[str]) -> bool:
+    present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
+    return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in present) > len(present)

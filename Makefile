@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench bench-memory
 
 demo: $(VENV)/has-keyfold
 	$(BIN)/python examples/make_samples.py demo
@@ -20,6 +20,9 @@ lint: $(VENV)/has-lint
 
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+bench-memory: $(VENV)/has-bench
+	$(BIN)/python benchmarks/memory.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

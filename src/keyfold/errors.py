@@ -1,6 +1,8 @@
 """What can go wrong, worded for the person who ran the job."""
 
 import errno
+import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -18,10 +20,6 @@ class UsageError(KeyfoldError):
 
 class NoSuchColumn(KeyfoldError):
     """A table lacks a column that was named."""
-
-
-class NoRoom(KeyfoldError):
-    """A disk is full."""
 
 
 class KeyfoldWarning(UserWarning):
@@ -71,9 +69,12 @@ def needing_room(what: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        from_polars = re.search(r"\(os error (\d+)\)", str(error))
+        number = int(from_polars[1]) if from_polars else error.errno
+        if number not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise NoRoom(f"Can't write {printable(what)}: {error.strerror}. {advice}".strip()) from None
+        message = f"Can't write {printable(what)}: {os.strerror(number)}. {advice}"
+        raise KeyfoldError(message.strip()) from None
 
 
 def in_scratch(folder: object) -> AbstractContextManager[None]:

@@ -45,4 +45,4 @@ class Broadcast:
 
 @lru_cache(maxsize=8)
 def _load(file: Path) -> Broadcast:
-    return Broadcast(pl.read_ipc(file.read_bytes()), file.parent)
+    return Broadcast(pl.read_ipc_stream(file.read_bytes()), file.parent)

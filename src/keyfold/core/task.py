@@ -147,6 +147,7 @@ class Task:
                 return outcome
             finally:
                 running.reset(token)
+                context.locate = context.fetch = None  # or a cycle would keep the last chunk alive
 
     def _attempt(self, context: Context) -> None:
         streams: list[Iterator[Any]] = [self.split.read(context)]

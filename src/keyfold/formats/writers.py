@@ -89,4 +89,9 @@ def write_parquet(loaders: Sequence[Callable[[], pl.DataFrame]], file: BinaryIO)
         for load in loaders:
             yield pl.DataFrame(as_text(c) if c.dtype == OBJECTS else portable(c) for c in load())
 
-    register_io_source(stored, schema=next(stored()).schema).sink_parquet(file)
+    try:
+        register_io_source(stored, schema=next(stored()).schema).sink_parquet(file)
+    except pl.exceptions.ComputeError as error:
+        if "IO error" in str(error):
+            raise OSError(str(error)) from None
+        raise

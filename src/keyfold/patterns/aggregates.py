@@ -3,8 +3,9 @@
 Its functions are named as users call them, so `min`, `max` and `sum` aren't Python's own here.
 """
 
+import builtins
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar
 
 import polars as pl
@@ -131,7 +132,20 @@ class _Stddev(_Variance):
         return super().finish(state).sqrt()
 
 
-class _Quantile(Aggregate):
+class Holistic(Aggregate):
+    """Its state lists a key's distinct values, which may be more than fit in memory."""
+
+    PART = "values"
+
+    @abstractmethod
+    def finish_in_parts(self, parts: Callable[[], Iterator[pl.Series]]) -> float:
+        """The answer from the entries of many states, in ranges of values from the least up.
+
+        Each call of `parts` reads them again.
+        """
+
+
+class _Quantile(Holistic):
     """The state says how often each value occurs, so repeated values travel once."""
 
     _family = "quantile"
@@ -143,26 +157,32 @@ class _Quantile(Aggregate):
         self._fraction = fraction
 
     def partial(self, values: pl.Expr) -> State:
-        return {"histogram": histograms.of(values)}
+        return {self.PART: histograms.of(values)}
 
     def merge(self, states: State) -> State:
-        return {"histogram": histograms.merged(states["histogram"])}
+        return {self.PART: histograms.merged(states[self.PART])}
 
     def finish(self, state: State) -> pl.Expr:
-        return histograms.quantile(state["histogram"], self._fraction)
+        return histograms.quantile(state[self.PART], self._fraction)
+
+    def finish_in_parts(self, parts: Callable[[], Iterator[pl.Series]]) -> float:
+        return histograms.quantile_in_parts(parts, self._fraction)
 
 
-class _Distinct(Aggregate):
+class _Distinct(Holistic):
     _form = Form.KEY
 
     def partial(self, values: pl.Expr) -> State:
-        return {"seen": values.drop_nulls().unique().implode()}
+        return {self.PART: values.drop_nulls().unique().implode()}
 
     def merge(self, states: State) -> State:
-        return self.partial(states["seen"].explode())
+        return self.partial(states[self.PART].explode())
 
     def finish(self, state: State) -> pl.Expr:
-        return state["seen"].list.len().cast(pl.Int64)
+        return state[self.PART].list.len().cast(pl.Int64)
+
+    def finish_in_parts(self, parts: Callable[[], Iterator[pl.Series]]) -> float:
+        return builtins.sum(entries.n_unique() for entries in parts())
 
 
 _CHECKED_INTEGER = pl.Decimal(38, 0)
@@ -215,15 +235,15 @@ def stddev(column: str) -> Aggregate:
 
 
 def median(column: str) -> Aggregate:
-    """The exact median. Memory grows with a key's distinct values."""
+    """The exact median."""
     return _Quantile(column, 0.5)
 
 
 def quantile(column: str, fraction: float) -> Aggregate:
-    """An exact quantile, interpolated linearly. Memory grows with a key's distinct values."""
+    """An exact quantile, interpolated linearly."""
     return _Quantile(column, fraction)
 
 
 def distinct(column: str) -> Aggregate:
-    """The exact number of different values. Memory grows with it."""
+    """The exact number of different values."""
     return _Distinct(column)

@@ -4,6 +4,8 @@ Polars' own `value_counts` runs once for each group, which takes seconds when ke
 These functions work on all keys' lists at once.
 """
 
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import polars as pl
@@ -23,6 +25,19 @@ def merged(histograms: pl.Expr) -> pl.Expr:
 def quantile(histograms: pl.Expr, fraction: float) -> pl.Expr:
     find = partial(_quantile, fraction=fraction)
     return histograms.map_batches(find, pl.Float64, is_elementwise=True)
+
+
+def quantile_in_parts(parts: Callable[[], Iterator[pl.Series]], fraction: float) -> float:
+    """For one key. Its histogram is cut down to the two ranks that matter, and what lies around."""
+    counts = [int(entries.struct["count"].sum()) for entries in parts()]
+    rank, below, kept = (sum(counts) - 1) * fraction, 0, []
+    for count, entries in zip(counts, parts(), strict=True):
+        if below <= math.ceil(rank) and math.floor(rank) < below + count:
+            kept.append(entries.sort())
+        else:
+            kept.append(pl.Series([{"value": math.nan, "count": count}], dtype=entries.dtype))
+        below += count
+    return float(_quantile(pl.concat(kept).implode(), fraction).item())
 
 
 def _count_values(lists: pl.Series) -> pl.Series:

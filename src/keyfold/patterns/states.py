@@ -7,7 +7,7 @@ import polars as pl
 
 from keyfold.errors import KeyfoldError
 from keyfold.jobs.blame import own_frames
-from keyfold.patterns.aggregates import Aggregate
+from keyfold.patterns.aggregates import Aggregate, Holistic
 from keyfold.tables.table import Columns, View, written
 
 _ONE = "one"
@@ -21,6 +21,8 @@ class States:
         self._merge: list[pl.Expr] = []
         self._finish: list[pl.Expr] = []
         self._needs_ones = False
+        self.holistic: dict[str, dict[str, Holistic]] = {}
+        """For each column of states that lists values, the aggregates that it serves."""
         shared: dict[Hashable, dict[str, pl.Expr]] = {}
         for name, aggregate in named.items():
             values = self._values_for(aggregate, columns)
@@ -29,6 +31,9 @@ class States:
                 if identity not in shared:
                     shared[identity] = self._add_state(aggregate, values, f"state {len(shared)}")
                 self._finish.append(aggregate.finish(shared[identity]).alias(written(name)))
+            if isinstance(aggregate, Holistic):
+                column = shared[identity][aggregate.PART].meta.output_name()
+                self.holistic.setdefault(column, {})[written(name)] = aggregate
 
     def _values_for(self, aggregate: Aggregate, columns: Columns) -> pl.Expr:
         if aggregate.column is None:

@@ -13,6 +13,7 @@ from keyfold.errors import UsageError
 from keyfold.patterns import aggregates
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Key, Period, keys_of
+from keyfold.patterns.overflow import Overflow
 from keyfold.patterns.states import States
 from keyfold.tables.convert import convert
 from keyfold.tables.table import Columns, Derived, Form, Table, Typing, View
@@ -32,15 +33,20 @@ class _Steps:
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         for key_range in ranges:
-            merged = None
+            merged, overflow = (
+                None,
+                Overflow({} if key_range.fits else self.states.holistic, context),
+            )
             for frame in key_range.frames():
                 states = frame if self.states.are_in(frame) else self.states.partial(frame)
+                states = overflow.relieve(states)
                 merged = self.states.merge(states if merged is None else merged.vstack(states))
             assert merged is not None
             if self.keys:
                 merged = merged.sort(self.states.key, nulls_last=True)
             labels = [key.label(merged[key.slot]) for key in self.keys]
-            yield pl.DataFrame([*labels, *self.states.finish(merged)])
+            answers = pl.DataFrame([*labels, *self.states.finish(merged)])
+            yield answers.with_columns(overflow.answers())
 
 
 class Summary(Derived):

@@ -137,7 +137,8 @@ class Spellings(Evidence):
             )
         seen = rows.unique("text").drop_nulls().with_columns(pl.col("text").str.strip_chars())
         clashes_first = seen.sort(pl.col("value").is_unique(), "value")
-        return cls(column, clashes_first.head(_SPELLINGS_FROM_A_BATCH))
+        first = list(range(min(seen.height, _SPELLINGS_FROM_A_BATCH)))
+        return cls(column, clashes_first[first])  # `head` would keep the whole batch in memory
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:

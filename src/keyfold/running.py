@@ -34,7 +34,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
             runner = Runner(engine, bar)
             enter(runner.rejects)
             yield runner
-        runner.report()
+        runner.rejects.report()
         if isinstance(options.stats, str):
             stats_file.write(json.dumps(runner.stats.as_dict(), indent=2).encode() + b"\n")
         elif options.stats is not None:

@@ -13,6 +13,10 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 import polars as pl
 
 from keyfold.errors import in_scratch
+from keyfold.options import MB
+
+_REMNANT = 8 * MB
+"""A block of less than this may be what is left of a far larger frame."""
 
 
 @dataclass(eq=False)
@@ -104,14 +108,25 @@ class Store:
                 _write(content, file)
                 block.spill = self.path, start, file.seek(0, os.SEEK_END) - start
             block.content = None
+        elif isinstance(content, pl.DataFrame) and block.size < _REMNANT:
+            block.content = detached(content)
         return block
+
+
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """In Polars, a few rows of text keep alive all the text that they were picked from."""
+    if not any(dtype in (pl.String, pl.Binary) or dtype.is_nested() for dtype in frame.dtypes):
+        return frame
+    _write(frame, buffer := BytesIO())
+    return pl.read_ipc_stream(buffer.getvalue())
 
 
 def _write(content: pl.DataFrame | bytes, file: BinaryIO) -> None:
     if isinstance(content, bytes):
         file.write(content)
     else:
-        content.write_ipc_stream(file)  # for a small frame, `write_ipc` takes eight times as long
+        # Text goes twice as fast in the old layout. A small frame's `write_ipc` is far slower.
+        content.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
 
 
 class _SpillFile:

@@ -6,6 +6,8 @@ from typing import Self
 
 import polars as pl
 
+from keyfold.core.blocks import detached
+
 _KEYS_IN_A_SAMPLE = 256
 
 
@@ -19,7 +21,7 @@ def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
 
 def sample_keys(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
     keys = pl.DataFrame([frame[name] for name in key])
-    return sortable(keys.sample(min(frame.height, _KEYS_IN_A_SAMPLE), seed=0), key)
+    return sortable(detached(keys.sample(min(frame.height, _KEYS_IN_A_SAMPLE), seed=0)), key)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Takes a flow, and all that it depends on, through an engine."""
 
 import time
-import warnings
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -27,7 +26,6 @@ from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, Stored
 from keyfold.core.stats import StageStats, Stats, tally
 from keyfold.core.task import Context, Outcome, Settings, Task
 from keyfold.core.verify import Verifier, Work
-from keyfold.errors import KeyfoldWarning
 from keyfold.options import MB
 
 _WORTH_SHARING = 4 * MB
@@ -43,7 +41,6 @@ class Runner:
         # Half the budget holds blocks. Tasks share the rest, and need some four times their input.
         self._room = self.options.memory // (8 * self.options.workers)
         self._checkpoint = Checkpoint(self.options.checkpoint) if self.options.checkpoint else None
-        self._warnings: dict[str, str] = {}
         self._spools: dict[str, Path] = {}
         self._behind_barriers: WeakKeyDictionary[Flow, Stored] = WeakKeyDictionary()
 
@@ -66,11 +63,6 @@ class Runner:
     def before_writing(self, flow: Flow) -> Flow:
         """A task that writes output is never reused, so a checkpoint keeps what leads up to it."""
         return Flow(Barrier((flow,), Flow)) if self._checkpoint else flow
-
-    def report(self) -> None:
-        for message in self._warnings.values():
-            warnings.warn(message, KeyfoldWarning, stacklevel=1)
-        self.rejects.report()
 
     def survey(self, flow: Flow) -> list[Block]:
         """Run a flow for the sake of planning. Its records count for nothing."""
@@ -99,7 +91,6 @@ class Runner:
                 started += elapsed
                 self.stats.add(outcome, elapsed, mapping=stage, reducing=reducing)
                 self.rejects.add(outcome)
-                self._warnings = outcome.warnings | self._warnings
                 yield outcome
 
     def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | None]:

@@ -58,8 +58,6 @@ class Outcome:
     """keyfold's own counts."""
     counters: Counter[str] = field(default_factory=Counter)
     """The user's."""
-    warnings: dict[str, str] = field(default_factory=dict)
-    """By subject. A run gives one for each."""
     extent: Extent | None = None
     lines_before: int = 0
     """In its file. Only the earlier tasks can tell."""

@@ -7,6 +7,7 @@ from typing import Self
 
 import polars as pl
 
+from keyfold.core.blocks import detached
 from keyfold.core.guesses import Evidence, Guess
 from keyfold.errors import KeyfoldWarning, Place, RecordError, excerpt
 from keyfold.formats import numerals
@@ -137,8 +138,7 @@ class Spellings(Evidence):
             )
         seen = rows.unique("text").drop_nulls().with_columns(pl.col("text").str.strip_chars())
         clashes_first = seen.sort(pl.col("value").is_unique(), "value")
-        first = list(range(min(seen.height, _SPELLINGS_FROM_A_BATCH)))
-        return cls(column, clashes_first[first])  # `head` would keep the whole batch in memory
+        return cls(column, detached(clashes_first.head(_SPELLINGS_FROM_A_BATCH)))
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:

@@ -26,6 +26,8 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
     with ExitStack() as stack:
         enter = stack.enter_context
         enter(_unwinding_on_sigterm())
+        if hasattr(signal, "siginterrupt"):  # Polars' hook has waits go on through a Ctrl-C
+            signal.siginterrupt(signal.SIGINT, True)
         if isinstance(options.stats, str):  # opened first, so that a wrong path wastes no work
             stats_file = enter(commit.new_report(options.stats, "--stats", _START_OF_STATS))
         scratch = Path(enter(_private_folder(options.tmp_dir)))

@@ -141,3 +141,12 @@ def test_an_aggregate_that_looks_at_other_keys_is_refused():
 
     with pytest.raises(kf.KeyfoldError, match="other keys"):
         kf.from_data({"x": [1, 2]}).summarize(by="x", s=Share("x")).collect()
+
+
+@pytest.mark.parametrize("combine", [True, False])
+def test_one_key_that_is_far_larger_than_the_budget_is_exact(save_rows, combine):
+    values = [n * 7919 % 1009 for n in range(3000)]
+    data = kf.read(save_rows("in.csv", ["n"], [[value] for value in values]))
+    summary = data.summarize(m=kf.median("n"), d=kf.distinct("n"), s=kf.sum("n"))
+    found = summary.collect(memory="20KB", split_size=2000, combine=combine)
+    assert found.row(0) == (statistics.median(values), len(set(values)), sum(values))

@@ -1,0 +1,128 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import keyfold as kf
+
+JOB = """
+import os, signal
+import keyfold as kf
+import weights
+
+STOP = {"the", "a", "an", "of", "to"}
+
+def note(role):
+    with open("calls", "a") as file:
+        print(role, file=file)
+    if os.environ.get("CRASH") == role:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def mapper(line):
+    note(f"map {line}")
+    kf.increment("lines")
+    if line not in STOP:
+        yield line, weights.WEIGHT * int(kf.side_file("factor").read_text())
+
+def total(word, counts):
+    note(f"total {word}")
+    yield word, sum(counts)
+
+def overall(key, counts):
+    note("overall")
+    yield key, sum(counts) + 0
+
+def pipeline(data):
+    return data.map_reduce(mapper, total).map_reduce(lambda pair: [("all", pair[1])], overall)
+"""
+
+
+@pytest.fixture
+def run(keyfold, save):
+    """Runs the job, and gives its total and the calls that it made."""
+    for name, content in {"job.py": JOB, "weights.py": "WEIGHT = 1", "factor": "1"}.items():
+        save(name, content)
+    for word in "xyz":
+        save(f"in/{word}.txt", word)
+
+    def once(*flags, crash=None):
+        save("calls", "")
+        done = keyfold(
+            *("run", "job.py", "in", "--file=factor", "--checkpoint=kept", "--engine=inline"),
+            *("--tmp-dir=.", "--stats=run.json", *flags),
+            status=-9 if crash else 0,
+            env={"CRASH": crash or "", "PYTHONDONTWRITEBYTECODE": "1"},
+        )
+        return done.out.rpartition(",")[2].strip(), Path("calls").read_text().splitlines()
+
+    return once
+
+
+def test_after_a_crash_only_what_is_left_is_done(run):
+    assert run(crash="map z")[1] == ["map x", "map y", "map z"]
+    assert run(crash="overall")[1] == ["map z", "total x", "total y", "total z", "overall"]
+    assert run() == ("3", ["overall"])
+    assert run() == ("3", [])
+    assert json.loads(Path("run.json").read_text())["counters"] == {"lines": 3}
+
+
+def test_only_a_new_file_is_mapped(run, save):
+    run()
+    save("in/first.txt", "x")
+    total, calls = run()
+    assert (total, [call for call in calls if call.startswith("map")]) == ("4", ["map x"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "total"),
+    [
+        ("in/x.txt", "a", "2"),
+        ("job.py", JOB.replace("+ 0", "+ 1"), "4"),
+        ("weights.py", "WEIGHT = 2", "6"),
+        ("factor", "3", "9"),
+    ],
+    ids=["input", "job", "module", "side file"],
+)
+def test_a_change_of_the_same_size_is_not_answered_from_old_work(run, save, name, content, total):
+    run()
+    before = os.stat(name)
+    os.utime(save(name, content), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run()[0] == total
+
+
+def test_changed_options_and_closures_are_new_work(save):
+    name = save("in.csv", "n\n1\n2\n")
+
+    def total(factor, **options):
+        job = kf.read(name, **options).map_reduce(lambda row: [(0, (row["n"] or 0) * factor)])
+        return job.collect(checkpoint="kept")["value"].sum()
+
+    assert [total(1), total(2), total(2, null="2"), total(1)] == [3, 6, 2, 3]
+
+
+def test_types_follow_the_files_that_are_there_now(save):
+    save("d/1.csv", "k\n1\n")
+    data = kf.read("d").summarize(by="k", n=kf.count())
+    assert data.collect(checkpoint="kept").rows() == [(1, 1)]
+    save("d/0.csv", "k\nx\n")
+    assert data.collect(checkpoint="kept").rows() == [("1", 1), ("x", 1)]
+    os.remove("d/0.csv")
+    assert data.collect(checkpoint="kept").rows() == [(1, 1)]
+
+
+def test_a_damaged_entry_is_done_again(save):
+    data, stats = kf.read(save("in.csv", "n\n1\n2\n")).summarize(s=kf.sum("n")), {}
+    data.collect(checkpoint="kept")
+    data.collect(checkpoint="kept", stats=stats)
+    assert stats["tasks_run"] == 0
+    for entry in Path("kept").glob("*/*/*"):
+        entry.write_bytes(entry.read_bytes().replace(b"\3\0\0\0", b"\4\0\0\0", 1))
+    assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_reused"]) == (3, 0)
+
+
+def test_a_folder_that_others_can_write_to_is_refused():
+    os.makedirs("kept/_tasks-1")
+    os.chmod("kept/_tasks-1", 0o777)
+    with pytest.raises(kf.KeyfoldError, match="Others can write"):
+        kf.from_data([1]).collect(checkpoint="kept")

@@ -46,6 +46,43 @@ def words(path: Path, scale: float) -> None:
     text.to_frame().write_csv(path, include_header=False, quote_style="never")
 
 
+def access_log(path: Path, scale: float) -> None:
+    """5 million requests in the common log format. One in twenty has `-` for its size."""
+    rows = int(5_000_000 * scale)
+    random = np.random.default_rng(SEED)
+    requests = pl.DataFrame(
+        {
+            "host": random.integers(0, 250, rows),
+            "page": random.zipf(1.3, rows) % 5_000,
+            "status": random.choice([200, 200, 200, 200, 304, 404, 500], rows),
+            "size": np.where(random.random(rows) < 0.05, 0, random.integers(1, 90_000, rows)),
+        }
+    ).with_columns(pl.col("size").cast(pl.String).replace("0", "-"))
+    line = '192.0.2.{} - - [01/Jan/2025:00:00:00 +0000] "GET /pages/{} HTTP/1.1" {} {}'
+    lines = requests.select(pl.format(line, *requests.columns))
+    lines.write_csv(path, include_header=False, quote_style="never")
+
+
+def events(path: Path, scale: float) -> None:
+    """3 million events as JSON Lines, each with a nested user."""
+    rows = int(3_000_000 * scale)
+    random = np.random.default_rng(SEED)
+    pl.DataFrame(
+        {
+            "id": np.arange(rows),
+            "city": random.integers(0, 500, rows),
+            "event": random.choice(["view", "click", "purchase"], rows),
+            "cents": random.integers(1, 50_000, rows),
+        }
+    ).select(
+        "id",
+        pl.lit("2025-01-01T00:00:00").alias("time"),
+        pl.struct(id=pl.col("id") % 9_973, city=pl.format("city-{}", "city")).alias("user"),
+        "event",
+        "cents",
+    ).write_ndjson(path)
+
+
 def users(path: Path, scale: float) -> None:
     """2 million users, in no order."""
     rows = int(2_000_000 * scale)
@@ -85,6 +122,8 @@ def documents(path: Path, scale: float) -> None:
 GENERATORS: dict[str, Callable[[Path, float], None]] = {
     "air.csv": air,
     "words.txt": words,
+    "access.log": access_log,
+    "events.jsonl": events,
     "documents.csv": documents,
     "users.csv": users,
     "orders.csv": orders,

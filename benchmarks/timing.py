@@ -11,7 +11,11 @@ from workloads import OUTPUT
 
 
 def run(command: list[str], folder: Path, watch: bool) -> tuple[float, int]:
-    """Its seconds and, if watched, the most resident memory of all its processes together."""
+    """Its seconds and, if watched, the most resident memory of all its processes together.
+
+    A command that counts only part of its time leaves that in a file named `seconds`.
+    """
+    (own_time := folder / "seconds").unlink(missing_ok=True)
     (folder / OUTPUT).unlink(missing_ok=True)
     os.sync()  # or this command would pay for writing the last one's output to disk
     peak, started = 0, time.perf_counter()
@@ -24,4 +28,5 @@ def run(command: list[str], folder: Path, watch: bool) -> tuple[float, int]:
         time.sleep(0.02 if time.perf_counter() - started < 5 else 0.1)
     if status := process.wait():
         raise SystemExit(f"Exit status {status} from {command}")
-    return time.perf_counter() - started, peak
+    elapsed = time.perf_counter() - started
+    return float(own_time.read_text()) if own_time.exists() else elapsed, peak

@@ -38,16 +38,25 @@ def against_engines(name: str, inputs: list[str], arguments: str, sql: str) -> W
     )
 
 
-def python_job(name: str, source: str) -> Workload:
+def python_job(name: str, source: str, reading: str = "--from text") -> Workload:
+    job = HERE / "jobs" / f"{name}.py"
     return Workload(
         [source],
         {
-            "keyfold": keyfold(f"run {source} --from text", HERE / "jobs" / f"{name}.py"),
-            "Dask bag": peer("dask", name),
-            "Dask bag, rewritten": peer("dask", f"{name}_rewritten"),
-            "mrjob": peer("mrjob", HERE / "peers" / f"mrjob_{name}.py", source),
+            "keyfold": keyfold(f"run {source} {reading}", job),
+            "--no-compile": keyfold(f"run {source} {reading} --no-compile", job),
         },
     )
+
+
+def against_frameworks(name: str, source: str) -> Workload:
+    peers = {
+        "Dask bag": peer("dask", name),
+        "Dask bag, rewritten": peer("dask", f"{name}_rewritten"),
+        "PySpark RDD, warm": peer("spark", name, source),
+        "mrjob": peer("mrjob", HERE / "peers" / f"mrjob_{name}.py", source),
+    }
+    return Workload([source], python_job(name, source).commands | peers)
 
 
 WORKLOADS = {
@@ -96,6 +105,11 @@ WORKLOADS = {
             }.items()
         },
     ),
-    "mean": python_job("mean", "air.csv"),
-    "words": python_job("words", "words.txt"),
+    "mean": against_frameworks("mean", "air.csv"),
+    "words": against_frameworks("words", "words.txt"),
+    "regex_words": python_job("regex_words", "words.txt"),
+    "log_fields": python_job("log_fields", "access.log"),
+    "json_lines": python_job("json_lines", "events.jsonl"),
+    "rows": python_job("rows", "air.csv", reading=""),
+    "hopeless": python_job("hopeless", "air.csv"),
 }

@@ -42,9 +42,11 @@ def samples():
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_a_pages_examples_print_what_it_shows(page):
     for command, shown in re.findall(
-        r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE
+        r"^\$ ((?:.*\\\n)*.*(?:\n> .*)*)\n((?:(?!\$ ).*\n)*)",
+        "".join(blocks(page, "console")),
+        re.MULTILINE,
     ):
-        printed = shell(command).stdout
+        printed = shell(command.replace("\n> ", "\n")).stdout
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
     session = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {}, page, page, 0

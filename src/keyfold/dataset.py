@@ -34,8 +34,10 @@ from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
 from keyfold.index.words import Analyzer
 from keyfold.jobs.blame import Records
-from keyfold.jobs.job import Job, JobTable, Mapper, Reducer, python_records, require_function
+from keyfold.jobs.job import Job, Mapper, Reducer, require_function
 from keyfold.jobs.records import tabulate
+from keyfold.jobs.table import JobTable, python_records
+from keyfold.jobs.trial import unobserved
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
 from keyfold.patterns import filter, grep, index
 from keyfold.patterns.aggregates import Aggregate
@@ -61,7 +63,8 @@ class Dataset:
     """Records and the steps to apply to them. Get one from `read` or `from_data`.
 
     Methods that start work take the run options as keywords: `engine`, `workers`, `memory`,
-    `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `files`, `stats` and `quiet`.
+    `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `check`, `compile`, `files`,
+    `stats` and `quiet`.
     """
 
     def __init__(self, build: Callable[[Runner], Table]) -> None:
@@ -206,7 +209,7 @@ class Dataset:
 
         def build(runner: Runner) -> Table:
             runner.side_files.add(side_files)
-            return JobTable(self._build(runner), job)
+            return JobTable(self._build(runner), job, runner)
 
         return Dataset(build)
 
@@ -265,7 +268,19 @@ class Dataset:
     def explain(self, **options: Any) -> str:
         """The stages in words: what each mapper and reducer does, and what it emits."""
         with running(RunOptions.of(options)) as runner:
+            runner.explaining = True
             return explain(self._build(runner).output(Form.WRITTEN), runner.options)
+
+    def check(self, **options: Any) -> str:
+        """Try every combiner and every aggregate of your own on the start of the input.
+
+        It raises `KeyfoldError` if one changes the answer, and else says what it tried.
+        """
+        with running(RunOptions.of(options | {"check": True, "combine": True})) as runner:
+            table = self._build(runner)
+            with unobserved():
+                runner.sample(table.output(Form.WRITTEN))
+        return "".join(f"{line}\n" for line in runner.trials or ["There is no combiner to check."])
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""

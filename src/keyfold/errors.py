@@ -22,6 +22,10 @@ class NoSuchColumn(KeyfoldError):
     """A table lacks a column that was named."""
 
 
+class WrongCombiner(KeyfoldError):
+    """A combiner or an aggregate changes the answer."""
+
+
 class KeyfoldWarning(UserWarning):
     """The job finished, but its answer may not be the one that was meant."""
 

@@ -228,6 +228,10 @@ class RunOptions(Options):
         None, "--checkpoint", "keep finished tasks here, for the next run to reuse", _path, "DIR")
     combine: bool = _option(
         True, "--no-combiner", "shuffle the mapper's output as it is")
+    check: bool = _option(
+        True, "--no-check", "don't first try the combiner on a sample")
+    compile: bool = _option(
+        True, "--no-compile", "run Python functions as Python")
     files: tuple[str, ...] = _option(
         (), "--file", "a file for tasks to open with kf.side_file", _texts, "PATH", repeated=True)
     stats: str | dict[str, Any] | None = _option(

@@ -139,7 +139,7 @@ def test_a_failing_mapper_shows_its_own_frames_and_the_record(lines):
 def test_a_failing_reducer_or_combiner_names_the_key(role):
     functions = {"reducer": gather} | {role: lambda key, values: [(key, 1 / (key - 2))]}
     with pytest.raises(kf.KeyfoldError, match=rf"{role} raised ZeroDivisionError.\s+on the key 2"):
-        kf.from_data(range(4)).map_reduce(lambda n: [(n, n)], **functions).collect()
+        kf.from_data(range(4)).map_reduce(lambda n: [(n, n)], **functions).collect(check=False)
 
 
 def test_unfit_functions_are_refused_before_the_start():

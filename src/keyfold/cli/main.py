@@ -15,6 +15,7 @@ from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError
 COMMANDS = {
     "summarize": "statistics by key or by period of time",
     "run": "run a mapper, combiner and reducer that are written in Python",
+    "check": "test that a job's combiner doesn't change its answer",
     "filter": "keep some rows and columns, distinct rows, or a sample",
     "grep": "search text, as grep does",
     "trace": "follow the threads of events in which something happened",

@@ -34,6 +34,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
+    with loaded(given) as result:
+        shared.deliver(result, given)
+
+
+@contextmanager
+def loaded(given: Namespace) -> Iterator[Dataset]:
     data = shared.read(given, stream_format="text")
     from keyfold.jobs import jobfile
 
@@ -41,7 +47,7 @@ def run(given: Namespace) -> None:
         with redirect_stdout(sys.stderr):
             module = jobfile.load(given.job, shared.keywords(given, RunOptions)["files"] or ())
             result = _apply(module, data, printable(given.job))
-        shared.deliver(result, given)
+        yield result
 
 
 def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:

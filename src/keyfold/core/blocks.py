@@ -65,13 +65,18 @@ class Block:
 
 def footprint(frame: pl.DataFrame) -> int:
     """Polars' estimate leaves out the 16 bytes of each text, which also hold a short one whole."""
-    total = 0
-    for column in frame:
-        size = int(column.estimated_size())
-        if column.dtype in (pl.String, pl.Binary):
-            size = 16 * len(column) + size * (size > 12 * len(column))
-        total += size
-    return total
+    return sum(map(_footprint, frame))
+
+
+def _footprint(column: pl.Series) -> int:
+    if isinstance(column.dtype, pl.Struct):
+        return footprint(column.struct.unnest())
+    if column.dtype == pl.List(pl.String):
+        return 8 * len(column) + _footprint(column.explode())
+    size = int(column.estimated_size())
+    if column.dtype in (pl.String, pl.Binary):
+        return 16 * len(column) + size * (size > 12 * len(column))
+    return size
 
 
 class Budget:
@@ -167,4 +172,5 @@ def bundles(blocks: Iterable[S], size: int) -> list[list[S]]:
 
 
 def concat(blocks: Iterable[Block]) -> pl.DataFrame:
-    return pl.concat(block.frame() for block in blocks)
+    """A Python job's blocks differ in their columns, if only some of its tasks were compiled."""
+    return pl.concat((block.frame() for block in blocks), how="diagonal")

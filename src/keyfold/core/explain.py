@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from keyfold.core.stage import Answers, Barrier, Flow, Outline, Stage, Stored
+from keyfold.core.stage import Answers, Barrier, Flow, Outline, Stage, Step, Stored
 from keyfold.errors import printable
 from keyfold.options import RunOptions
 
@@ -19,7 +19,7 @@ def explain(flow: Flow, options: RunOptions) -> str:
     sections: list[_Section] = []
     origin, steps = _describe(flow, sections, options)
     if sections:
-        sections[-1].lines += [("then", step) for step in steps]
+        sections[-1].lines += _doings("then", steps) + _compiled(steps)
     else:
         sections.append(_section("map only", [(origin, steps)], _MAP_ONLY))
     return "\n".join(
@@ -29,9 +29,9 @@ def explain(flow: Flow, options: RunOptions) -> str:
     )
 
 
-def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tuple[str, list[str]]:
+def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tuple[str, list[Step]]:
     """Add the stages that a flow depends on. Returns where its tasks read, and what they do."""
-    steps = [step.does for step in flow.steps if step.does]
+    steps = [step for step in flow.steps if step.does or step.compiled]
     match flow.source:
         case Stage(name, mappers, combiner, _, _, answers):
             inputs = [_describe(mapper, sections, options) for mapper in mappers]
@@ -52,16 +52,25 @@ def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tupl
 
 
 def _section(
-    name: str, inputs: list[tuple[str, list[str]]], answers: Answers, combiner: str = ""
+    name: str, inputs: list[tuple[str, list[Step]]], answers: Answers, combiner: str = ""
 ) -> _Section:
     section = _Section(name, [("why", answers.why)] * bool(answers.why))
     for origin, steps in inputs:
         source, *inferred = origin.split("\n")
         section.lines += [("input", source), *(("inferred", fact) for fact in inferred)]
-        section.lines += [("mapper", step) for step in steps]
-    if answers.mapper or not any(steps for _, steps in inputs):
+        section.lines += _doings("mapper", steps)
+    if answers.mapper or not any(step.does for _, steps in inputs for step in steps):
         section.lines.append(("mapper", answers.mapper or "passes each record on"))
     section.lines.append(("mapper emits", answers.emits))
     section.lines += [("combiner", combiner)] * bool(combiner)
     section.lines += [("reducer", answers.reducer), ("reducer emits", answers.output)]
+    section.lines += _compiled([step for _, steps in inputs for step in steps])
     return section
+
+
+def _doings(label: str, steps: list[Step]) -> list[tuple[str, str]]:
+    return [(label, step.does) for step in steps if step.does]
+
+
+def _compiled(steps: list[Step]) -> list[tuple[str, str]]:
+    return [("compiler", fact) for step in steps for fact in step.compiled]

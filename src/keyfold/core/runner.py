@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from keyfold.core import shuffle
+from keyfold.core import samples, shuffle
 from keyfold.core.blocks import Block, bundles, tie_to_file
 from keyfold.core.broadcast import Broadcast
 from keyfold.core.checkpoint import SPLIT_SIZE, Checkpoint
@@ -26,6 +26,7 @@ from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, Stored
 from keyfold.core.stats import StageStats, Stats, tally
 from keyfold.core.task import Context, Outcome, Settings, Task
 from keyfold.core.verify import Verifier, Work
+from keyfold.errors import WrongCombiner
 from keyfold.options import MB
 
 _WORTH_SHARING = 4 * MB
@@ -41,6 +42,10 @@ class Runner:
         # Half the budget holds blocks. Tasks share the rest, and need some four times their input.
         self._room = self.options.memory // (8 * self.options.workers)
         self._checkpoint = Checkpoint(self.options.checkpoint) if self.options.checkpoint else None
+        self.explaining = False
+        self.trials: list[str] = []
+        """What the combiners were tried on."""
+        self._sampling = False
         self._spools: dict[str, Path] = {}
         self._behind_barriers: WeakKeyDictionary[Flow, Stored] = WeakKeyDictionary()
 
@@ -71,6 +76,15 @@ class Runner:
         outcomes = self._pass("survey", verifier, self._number_rows(verifier, steps))
         return [block for outcome in outcomes for block in outcome.blocks]
 
+    def sample(self, flow: Flow) -> list[Block]:
+        """Run a flow and all that it depends on, but on the start of each input only."""
+        self._sampling = True
+        try:
+            return self.survey(flow)
+        finally:
+            self._sampling = False
+            self._behind_barriers.clear()
+
     def _run(
         self, flow: Flow, stage: StageStats | None = None, key: tuple[str, ...] = ()
     ) -> Generator[Outcome]:
@@ -85,6 +99,8 @@ class Runner:
         verifier, started = Verifier(splits), time.perf_counter()
         steps = self._number_rows(verifier, steps)
         self._settle_types(verifier, steps)
+        if self.options.check and self.options.combine:
+            self._try_combiner(verifier, steps)
         with closing(self._pass(label, verifier, steps, key)) as outcomes:
             for outcome in outcomes:
                 elapsed = time.perf_counter() - started
@@ -103,6 +119,9 @@ class Runner:
                 return self._resolve(plan(*map(self._stored, inputs)).then(*flow.steps))
             case Stored() as stored:
                 return stored.splits(), flow.steps, None
+            case scan if self._sampling:
+                first = scan.splits(samples.SIZE, shared=True)[0]
+                return [first], (Step(samples.first_rows), *flow.steps), None
             case scan:
                 python = any(step.python for step in flow.steps)
                 size = self._engine.split_size(scan.size, python)
@@ -135,6 +154,19 @@ class Runner:
             # The first outcome comes when the types are settled, which may take a single split.
             with closing(self._pass("find types", verifier, (*before, Step(_discard)))) as outcomes:
                 next(outcomes)
+
+    def _try_combiner(self, verifier: Verifier, steps: tuple[Step, ...]) -> None:
+        """Any other failure is for the job itself to find, and to report with its place."""
+        for position, step in enumerate(steps):
+            if step.trial:
+                trying = (*steps[:position], Step(step.trial, python=step.python))
+                work = (
+                    (0, split, verifier.guesses) for split in samples.for_trials(verifier.splits)
+                )
+                for outcome in list(self._execute(trying, (), work)):
+                    if isinstance(outcome.failure, WrongCombiner):
+                        raise outcome.failure
+                    self.trials += [block.data().decode() for block in outcome.blocks]
 
     def _map_and_shuffle(self, stage: Stage, stats: StageStats) -> list[Split]:
         combine = [stage.combiner] if stage.combiner and self.options.combine else []

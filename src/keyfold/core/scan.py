@@ -88,10 +88,8 @@ class FileSplit:
             early = [name for name in self.reading.dtypes if name not in late]
             for batch in reader.read(_tops(projection, early), self.span, extent, context.reject):
                 context.report(done + extent.bytes_done)
-                context.locate, context.fetch = (
-                    batch.locate,
-                    partial(self._fetch, projection, batch),
-                )
+                context.locate, context.lines = batch.locate, batch.lines
+                context.fetch = partial(self._fetch, projection, batch)
                 tallies["records_read"] += (height := batch.frame.height)
                 rows = _row_numbers(height.bit_length()).head(height)
                 yield pl.DataFrame([rows, *self._projected(batch.frame, projection, early)])

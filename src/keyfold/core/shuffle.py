@@ -65,7 +65,7 @@ class Partition:
             return
         # Too large: cut again. Each cut's own key gets a range to itself, which ends the
         # recursion even when one key holds nearly every row.
-        last = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 64)).last
+        last = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 256)).last
         cuts = Cuts(last, alone=last)
         whole = KeyRange(self.sides, context)
         dealt = [
@@ -90,7 +90,7 @@ def deal(
     frames: Iterator[pl.DataFrame], context: Context, *, key: Sequence[str], cuts: Cuts
 ) -> Iterator[pl.DataFrame]:
     """The partition step: yields exactly one frame for each range."""
-    yield from cuts.scatter(pl.concat(frames), key)
+    yield from cuts.scatter(pl.concat(frames, how="diagonal"), key)
 
 
 def gather(dealt: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:

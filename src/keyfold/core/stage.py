@@ -39,6 +39,10 @@ class Step:
     """It writes to the output, so no earlier run can have done its work."""
     numbered: bool = False
     """It takes `before`: for each task, how many rows reach this step in the tasks before it."""
+    trial: Callable[..., Iterator[bytes]] | None = None
+    """Runs in its place first, on a sample. It says what it tried, or raises `WrongCombiner`."""
+    compiled: tuple[str, ...] = ()
+    """For `--explain`: what the compiler made of the user's functions."""
 
 
 @dataclass(frozen=True)

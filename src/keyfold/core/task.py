@@ -86,6 +86,8 @@ class Context:
     locate: Callable[[int], Place] | None = None
     fetch: Callable[[pl.Series], list[pl.Series]] | None = None
     """Gives the columns that the scan put off, for some rows of the batch that it last read."""
+    lines: bytes | None = None
+    """That batch's text, if it is one of lines."""
 
     @property
     def number(self) -> int:

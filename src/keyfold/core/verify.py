@@ -30,6 +30,10 @@ class Verifier:
         self._lines_before: dict[tuple[str, int], int] = {}
 
     @property
+    def guesses(self) -> Guesses:
+        return dict(self._guesses)
+
+    @property
     def settled(self) -> bool:
         return all(guess.final for guess in self._guesses.values())
 
@@ -61,7 +65,7 @@ class Verifier:
             error.place = replace(place, line=place.line + before, after=0)
 
     def _work(self, indexes: Iterable[int]) -> Work:
-        return ((index, self.splits[index], dict(self._guesses)) for index in indexes)
+        return ((index, self.splits[index], self.guesses) for index in indexes)
 
     def _aligned(
         self, index: int, outcome: Outcome, previous: Extent | None, execute: Execute

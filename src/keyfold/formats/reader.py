@@ -44,6 +44,8 @@ class Batch:
     """Finds a row of the frame in the file. The first call may be slow."""
     fetch: Callable[[Sequence[str], pl.Series], pl.DataFrame] | None = None
     """Gives further columns for some of the rows."""
+    lines: bytes | None = None
+    """Its lines as they were read, for a step that cuts them into fields with Polars' parser."""
 
 
 class Reader(ABC):

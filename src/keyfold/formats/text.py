@@ -1,9 +1,11 @@
 """Plain text: one column, `line`."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
+from keyfold.errors import Place
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.files import InputFile
 from keyfold.formats.lines import LineReader
@@ -18,19 +20,28 @@ class TextReader(LineReader):
         self.columns = {LINE: pl.String()}
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
+        """If no column is asked for, the lines are made only once they are fetched."""
         chunk.end_lines_with_line_feeds()
         data, added = chunk.for_polars()
+        text = cache(lambda: pl.read_lines(data, name=LINE).to_series().slice(added))
         try:
-            text = pl.read_lines(data, name=LINE).to_series().slice(added)
-            chunk.lines = len(text)
-            indexes: Sequence[int] | pl.Series = range(len(text))
+            unended = not data.endswith(b"\n")
+            chunk.lines = (
+                chunk.count("\n") + unended if not names and data.isascii() else len(text())
+            )
+            height, verbatim = chunk.lines, not added
+            indexes: Sequence[int] | pl.Series = range(height)
         except pl.exceptions.ComputeError:
             decoded = (chunk.decode(*line) for line in enumerate(chunk.data.splitlines()))
             every = pl.Series(LINE, decoded, pl.String)
-            chunk.lines, text, indexes = (
-                len(every),
-                every.drop_nulls(),
-                every.is_not_null().arg_true(),
-            )
-        frame = text.to_frame() if names else pl.DataFrame(height=len(text))
-        return Batch(frame, lambda row: chunk.place(indexes[row], text[row].encode()))
+            text, indexes = cache(every.drop_nulls), every.is_not_null().arg_true()
+            chunk.lines, height, verbatim = len(every), len(indexes), False
+
+        def locate(row: int) -> Place:
+            return chunk.place(indexes[row], text()[row].encode())
+
+        def fetch(later: Sequence[str], rows: pl.Series) -> pl.DataFrame:
+            return (text() if len(rows) == height else text().gather(rows)).to_frame()
+
+        frame = text().to_frame() if names else pl.DataFrame(height=height)
+        return Batch(frame, locate, fetch, data if verbatim else None)

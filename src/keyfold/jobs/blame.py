@@ -102,11 +102,15 @@ class Feed:
 
         return spared
 
+    @property
+    def index(self) -> int:
+        """Of the record at hand, in its batch."""
+        assert self._current
+        return len(self._current[0]) - length_hint(self._current[1]) - 1
+
     def _at_hand(self) -> tuple[Place | None, Any]:
         assert self._current
-        batch, rest = self._current
-        index = len(batch) - length_hint(rest) - 1
-        return batch.locate(index), batch.items[index]
+        return self._current[0].locate(self.index), self._current[0].items[self.index]
 
     @contextmanager
     def blaming(self) -> Iterator[None]:

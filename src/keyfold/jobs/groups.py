@@ -12,10 +12,12 @@ from keyfold.core.shuffle import KeyRange
 from keyfold.core.task import Context
 from keyfold.jobs import keys
 from keyfold.jobs.blame import Feed, Records
+from keyfold.jobs.columnar import KEY, Runs
+from keyfold.jobs.compiler.layout import to_python
 from keyfold.jobs.pairs import IMMUTABLE, as_pair, taken
 from keyfold.pickling import dump_each
 
-KEY, ORDER, RUN = "key", "order", "run"
+ORDER, RUN = "order", "run"
 
 _VALUES_IN_A_RUN = 10_000
 """A reducer's values are unpickled one run at a time."""
@@ -28,6 +30,12 @@ class Groups:
     def __init__(self, order_by: Callable[[Any], Any] | None = None) -> None:
         self.order_by = order_by
         self.values: dict[Any, list[Any]] = {}
+
+    @classmethod
+    def of(cls, runs: Runs) -> "Groups":
+        groups = cls()
+        groups.values = {key: list(values) for key, values in runs.to_python()}
+        return groups
 
     def __len__(self) -> int:
         return sum(map(len, self.values.values()))
@@ -88,15 +96,24 @@ class Groups:
         return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.Binary))
 
 
-def regroup(ranges: Iterable[KeyRange], by: tuple[str, ...]) -> Iterator[tuple[Any, Iterator[Any]]]:
+def regroup(keys: KeyRange, by: tuple[str, ...]) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Each key as it was first seen, with a lazy iterator over its values."""
-    frames = (frame for keys in ranges for frame in keys.sorted_frames(by))
-    slices = (part for frame in frames for part in frame.iter_slices(10_000))
-    rows = chain.from_iterable(
-        zip(part[KEY].to_list(), part[RUN].to_list(), strict=True) for part in slices
-    )
     second = itemgetter(1)
-    for _, same_key in groupby(rows, itemgetter(0)):
-        runs = map(pickle.loads, map(second, same_key))
+    for _, same_key in groupby(
+        chain.from_iterable(map(_rows, keys.sorted_frames(by))), itemgetter(0)
+    ):
+        runs = map(second, same_key)
         key, values = next(runs)
         yield key, chain(values, chain.from_iterable(map(second, runs)))
+
+
+def _rows(frame: pl.DataFrame) -> Iterator[tuple[bytes, Any]]:
+    """Each row's bytes and run, which is either pickled or in columns."""
+    pickles = frame[RUN].drop_nulls() if RUN in frame.columns else pl.Series()
+    sources: list[Iterator[Any]] = [map(pickle.loads, to_python(pickles))]
+    turns = pl.zeros(frame.height, pl.Int32, eager=True)
+    for rows, runs in Runs.all_in(frame):
+        turns = turns.set(rows, len(sources))
+        sources.append(runs.to_python())
+    in_turn = map(next, map(sources.__getitem__, to_python(turns)))
+    return zip(to_python(frame[KEY]), in_turn if len(sources) > 1 else sources[0], strict=True)

@@ -15,9 +15,9 @@ from typing import Any
 from keyfold.jobs.blame import Mistake, shown
 
 # The order of the types. A tuple ends with a zero byte, so a shorter one sorts first.
-_NUMBER, _NAN, _COMPLEX, _TEXT, _BYTES, _DATE, _LOCAL, _ZONED = (bytes([n]) for n in range(1, 9))
-_TIME, _ZONED_TIME, _SPAN, _TUPLE, _SET, _NONE = (bytes([n]) for n in range(9, 15))
-_END = b"\0"
+_NUMBER, _NAN, _COMPLEX, TEXT, _BYTES, _DATE, _LOCAL, _ZONED = (bytes([n]) for n in range(1, 9))
+_TIME, _ZONED_TIME, _SPAN, TUPLE, _SET, _NONE = (bytes([n]) for n in range(9, 15))
+END = b"\0"
 
 _PLAIN = frozenset({str, int, bool, bytes, type(None), date, datetime, time, timedelta})
 _MICROSECOND = timedelta(microseconds=1)
@@ -59,18 +59,18 @@ def encode_all(keys: Iterable[Any]) -> list[bytes]:
 
 def _encode(key: Any) -> bytes:
     if isinstance(key, str):
-        return _TEXT + _ended(key.encode("utf-8", "surrogatepass"))
+        return TEXT + _ended(key.encode("utf-8", "surrogatepass"))
     if isinstance(key, int | float):
         return _number(key)
     if isinstance(key, tuple):
-        return _TUPLE + b"".join(map(_encode, key)) + _END
+        return TUPLE + b"".join(map(_encode, key)) + END
     match key:
         case None:
             return _NONE
         case bytes():
             return _BYTES + _ended(key)
         case frozenset():
-            return _SET + b"".join(sorted(map(_encode, key))) + _END
+            return _SET + b"".join(sorted(map(_encode, key))) + END
         case datetime():
             nanosecond = _integer(getattr(key, "nanosecond", 0))  # pandas' Timestamp
             zoned = key.utcoffset() is not None
@@ -91,7 +91,7 @@ def _encode(key: Any) -> bytes:
 
 
 def _ended(data: bytes) -> bytes:
-    return data.replace(b"\0", b"\0\xff") + _END
+    return data.replace(b"\0", b"\0\xff") + END
 
 
 def _number(number: Any) -> bytes:

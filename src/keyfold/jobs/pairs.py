@@ -5,9 +5,11 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
-from keyfold.jobs.blame import Mistake, shown
+from keyfold.core.task import Context
+from keyfold.jobs.blame import Feed, Mistake, shown
 
 Pair = tuple[Any, Any]
 
@@ -81,3 +83,11 @@ def listed(emitted: Iterable[Any]) -> list[Pair]:
         plain = type(pair[0]) in IMMUTABLE and type(pair[1]) in IMMUTABLE
         pairs.append(pair if plain else taken(pair))
     return pairs
+
+
+def mapped(mapper: Callable[..., Any], feed: Feed, context: Context) -> Iterator[Any]:
+    emit = emitting(mapper)
+    if context.skips:  # a record gives all its pairs or none
+        whole = feed.sparing(lambda record: listed(emit(record)), context, list[Pair]())
+        return chain.from_iterable(map(whole, feed.records))
+    return chain.from_iterable(map(emit, feed.records))

@@ -13,6 +13,8 @@ from keyfold.formats.objects import OBJECTS, column_of, common_type, pickled, py
 from keyfold.formats.reader import frame_of
 from keyfold.formats.text import LINE
 from keyfold.jobs.blame import Records
+from keyfold.jobs.columnar import Pairs
+from keyfold.jobs.compiler.layout import to_python
 from keyfold.tables.table import Form, Shape, Table, View, written
 
 RECORDS_IN_A_BATCH = 10_000
@@ -38,17 +40,19 @@ def _to_records(
 
 
 def as_records(frame: pl.DataFrame, views: list[View], shape: Shape, context: Context) -> Records:
+    return Records(record_objects(frame, views, shape), partial(context.place, frame))
+
+
+def record_objects(frame: pl.DataFrame, views: list[View], shape: Shape) -> list[Any]:
     columns = [python_values(frame[view.name]) for view in views]
     names = [view.column for view in views]
     if shape == "line":
-        items = columns[0]
-    elif shape == "pair":
-        items = list(zip(*columns, strict=True))
-    elif columns:
-        items = [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
-    else:
-        items = [{} for _ in range(frame.height)]
-    return Records(items, partial(context.place, frame))
+        return columns[0]
+    if shape == "pair":
+        return list(zip(*columns, strict=True))
+    if columns:
+        return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
+    return [{} for _ in range(frame.height)]
 
 
 def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
@@ -95,10 +99,21 @@ def as_columns(pairs: Flow) -> Flow:
     return Flow(Barrier((pairs.then(Step(_to_frames)),), _with_common_types))
 
 
-def _to_frames(batches: Iterator[Records], context: Context) -> Iterator[pl.DataFrame]:
+def _to_frames(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
     for batch in batches:
-        columns = zip(PAIR_COLUMNS, zip(*batch.items, strict=True), strict=True)
-        yield pl.DataFrame({written(name): column_of(values) for name, values in columns})
+        if isinstance(batch, Pairs):
+            columns = map(_as_column, (batch.keys, batch.values))
+        else:
+            columns = map(column_of, zip(*batch.items, strict=True))
+        yield pl.DataFrame(dict(zip(map(written, PAIR_COLUMNS), columns, strict=True)))
+
+
+def _as_column(compiled: pl.Series) -> pl.Series:
+    """What `column_of` would make of its values."""
+    is_plain = compiled.count() and not compiled.dtype.is_nested()
+    if is_plain and not (compiled.dtype == pl.Int64 and compiled.min() == -(2**63)):
+        return compiled
+    return column_of(list(to_python(compiled)))
 
 
 def _with_common_types(stored: Stored) -> Flow:

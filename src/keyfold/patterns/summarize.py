@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from keyfold.core.shuffle import KeyRange
 from keyfold.core.stage import Answers, Flow, Stage, Step
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
-from keyfold.patterns import aggregates
+from keyfold.patterns import aggregate_trial, aggregates
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Key, Period, keys_of
 from keyfold.patterns.overflow import Overflow
@@ -66,9 +67,13 @@ class Summary(Derived):
         needed = {key.view for key in self._keys} | self._states.views
         keys = ", ".join(key.name for key in self._keys)
         values = ", ".join(sorted({view.column for view in self._states.views}))
+        own = {n: a for n, a in self._named.items() if type(a).__module__ != aggregates.__name__}
+        trial = (
+            partial(aggregate_trial.run, named=own, columns=self.source.columns) if own else None
+        )
         stage = Stage(
             "summarize",
-            mappers=(self.source.flow(needed).then(Step(steps.mapper)),),
+            mappers=(self.source.flow(needed).then(Step(steps.mapper, trial=trial)),),
             combiner=Step(steps.combiner, "folds each key's values into one partial state"),
             key=self._states.key,
             reducer=Step(steps.reducer),

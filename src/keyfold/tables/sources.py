@@ -70,6 +70,22 @@ class Source(Table):
             return super().picked(step, needs, views)
         return self._scan(needs | views, late).then(step, Step(fetch_late))
 
+    def unparsed_lines(self) -> Flow | None:
+        """Frames of mere row numbers. A step can fetch the lines, or cut `Context.lines` itself."""
+        if self.shape != "line" or not self.files or self._options.null:
+            return None
+        return self._scan(set(self.columns.views(Form.WRITTEN)), frozenset(self.columns.names))
+
+    def demanding_columns(self) -> set[str]:
+        """Those that can make a job fail just by being read, whether or not it uses them."""
+        lacking = (
+            name
+            for name in self.columns.names
+            for fields in self._inputs
+            if len(matching(name, fields)) != 1 and not self._may_lack(fields, name)
+        )
+        return {*self._declared, *lacking}
+
     def _scan(self, views: Set[View], late: frozenset[str] = frozenset()) -> Flow:
         names = sorted({view.column for view in views})
         projections = [Projection(reader, {}, {}) for reader in self._readers]

@@ -1,0 +1,43 @@
+"""Small parts of the input, to try a job on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from keyfold.core.blocks import bundles
+from keyfold.core.stage import Split
+from keyfold.core.task import Context
+from keyfold.options import MB
+
+SIZE = 1 * MB
+_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class _InTurn:
+    splits: Sequence[Split]
+
+    @property
+    def size(self) -> int:
+        return sum(split.size for split in self.splits)
+
+    def read(self, context: Context) -> Iterator[Any]:
+        return chain.from_iterable(split.read(context) for split in self.splits)
+
+
+def for_trials(splits: Sequence[Split]) -> list[Split]:
+    """From the start and from the middle. So two tasks start the workers that the job will need."""
+    starts = sorted({0, len(splits) // 2})
+    return [_InTurn(bundles([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
+
+
+def first_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    wanted = _ROWS
+    for frame in frames:
+        context.lines = None
+        yield frame.head(wanted)
+        if (wanted := wanted - frame.height) <= 0:
+            return

@@ -1,0 +1,192 @@
+"""The intermediate form: typed columns, and instructions that act on all rows of a batch at once.
+
+Operations can rely on two things, and must keep them true: an integer fits 64 bits, and a float
+is finite.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+import polars as pl
+
+INT: pl.DataType = pl.Int64()
+FLOAT: pl.DataType = pl.Float64()
+BOOL: pl.DataType = pl.Boolean()
+TEXT: pl.DataType = pl.String()
+DTYPES: dict[type, pl.DataType] = {
+    bool: BOOL,
+    int: INT,
+    float: FLOAT,
+    str: TEXT,
+    date: pl.Date(),
+    datetime: pl.Datetime("us"),
+}
+_KINDS = {dtype: kind for kind, dtype in DTYPES.items()}
+
+
+class Refusal(Exception):
+    """Why a function runs as Python."""
+
+    where = ""
+
+    def __str__(self) -> str:
+        return f"{self.where}: " * bool(self.where) + super().__str__()
+
+    def at(self, file: str, line: int) -> Refusal:
+        """The innermost place is the one to tell."""
+        self.where = self.where or f"{file}, line {line}"
+        return self
+
+
+class Symbol:
+    """A value that differs from record to record. Any other value stands for itself."""
+
+    @property
+    def kind(self) -> type:
+        """The type that Python would see."""
+        return type(self)
+
+
+@dataclass(frozen=True)
+class Column(Symbol):
+    name: str
+    dtype: pl.DataType
+    optional: bool = False
+    """Whether it may be None."""
+
+    @property
+    def kind(self) -> type:
+        return list if isinstance(self.dtype, pl.List) else _KINDS.get(self.dtype, object)
+
+
+@dataclass(frozen=True)
+class Opaque(Symbol):
+    """An input of a type that no operation takes."""
+
+    dtype: pl.DataType
+
+
+@dataclass(frozen=True)
+class Parts(Symbol):
+    """A tuple, list or dict of a known size that holds symbols."""
+
+    items: Any
+
+    @property
+    def kind(self) -> type:
+        return type(self.items)
+
+
+def kind_of(value: Any) -> type:
+    return value.kind if isinstance(value, Symbol) else type(value)
+
+
+def holding(items: Any) -> Any:
+    values = items.values() if isinstance(items, dict) else items
+    return Parts(items) if any(isinstance(value, Symbol) for value in values) else items
+
+
+def items_of(container: Any) -> Any:
+    return container.items if isinstance(container, Parts) else container
+
+
+class Fold(NamedTuple):
+    """A count, or the sum, min or max of one scalar of each of a key's values."""
+
+    how: str
+    leaf: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.how} {self.leaf}"
+
+
+Kernel = Callable[..., pl.Expr]
+"""Takes an expression for each operand. It must not fail, whatever the values."""
+
+
+@dataclass(frozen=True)
+class Let:
+    """Defines a column. It is worked out only if something needs it."""
+
+    result: Column
+    kernel: Kernel
+    operands: tuple[Column | pl.Expr, ...]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Defines a struct of some fields of a text, all found in one pass."""
+
+    result: Column
+    text: Column
+    separator: str
+    indexes: set[int]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Leaves to Python the record of each row for which this isn't true."""
+
+    holds: Column
+
+
+@dataclass(frozen=True)
+class Leave:
+    """Leaves to Python the record of each row that gets here."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: Column
+    then: Block
+    otherwise: Block
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Runs its body on a row for each element of each list."""
+
+    lists: Column
+    element: Column
+    body: Block
+
+
+@dataclass(frozen=True)
+class Collect:
+    """Defines a column with the list of what its body emits for each row."""
+
+    result: Column
+    body: Block
+
+
+@dataclass(frozen=True)
+class Emit:
+    value: Column
+
+
+@dataclass(frozen=True)
+class Increment:
+    counter: Column
+    amount: Column
+
+
+Instruction = Let | Cut | Guard | Leave | Branch | Loop | Collect | Emit | Increment
+Block = tuple[Instruction, ...]
+
+
+def emitted_types(block: Block) -> set[pl.DataType]:
+    found = set()
+    for instruction in block:
+        match instruction:
+            case Emit(value):
+                found.add(value.dtype)
+            case Branch(_, then, otherwise):
+                found |= emitted_types(then + otherwise)
+            case Loop(body=body):
+                found |= emitted_types(body)
+    return found

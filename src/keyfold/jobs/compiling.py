@@ -1,0 +1,57 @@
+"""Which of a job's functions run as columns. Each task works that out for its own types."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from keyfold.jobs import folding
+from keyfold.jobs.compiler import programs
+from keyfold.jobs.compiler.ir import Refusal, emitted_types
+from keyfold.jobs.compiler.programs import Program
+from keyfold.jobs.compiler.purity import Function, pure
+from keyfold.jobs.compiler.source import Sources
+from keyfold.jobs.job import Job
+
+
+class Compiler:
+    def __init__(self, job: Job, sources: Sources) -> None:
+        self._job, self._sources = job, sources
+        self._folds: dict[tuple[str, Any], Program | None] = {}
+
+    def pure(self, role: str) -> Function:
+        return pure(getattr(self._job, role), self._sources)
+
+    def fold(self, role: str, pair: Any) -> Program | None:
+        """The combiner or reducer, for pairs of this type."""
+        if (role, pair) not in self._folds:
+            self._folds[role, pair] = None
+            with suppress(Refusal):
+                self._folds[role, pair] = self._fold(role, pair)
+        return self._folds[role, pair]
+
+    def _fold(self, role: str, pair: Any) -> Program:
+        if self._job.order_by:
+            raise Refusal("its values are sorted by a function")
+        has_combiner = self._job.combiner is not None
+        return programs.for_fold(self.pure(role), pair, role == "combiner", has_combiner)
+
+    def described(self, mapper: Program, combines: bool) -> Iterator[str]:
+        """For `--explain`: what follows a compiled mapper."""
+        pairs = emitted_types(mapper.block)
+        for role in ("combiner",) * bool(combines and self._job.combiner) + ("reducer",):
+            try:
+                if len(pairs) != 1:
+                    raise Refusal("its pairs are Python objects, or of several types")
+                program = self._fold(role, *pairs)
+            except Refusal as refusal:
+                yield as_python(role, refusal)
+                pairs = set()
+                continue
+            yield f"the {role} runs as columns"
+            pairs = emitted_types(program.block)
+            if combines and not self._job.combiner and folding.can_derive(program):
+                yield "a combiner is derived from it"
+
+
+def as_python(role: str, refusal: Refusal) -> str:
+    return f"the {role} runs as Python: {refusal}"

@@ -1,0 +1,162 @@
+"""The steps that run a job's functions. Each takes columns where it can, and else calls Python."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from typing import Any
+
+import polars as pl
+
+from keyfold.core.guesses import Guess, GuessChanged
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.task import Context
+from keyfold.jobs import folding, trial
+from keyfold.jobs.blame import Feed, Records, failure, shown
+from keyfold.jobs.columnar import KEY, Objects, Pairs, Runs
+from keyfold.jobs.compiler.ir import Refusal
+from keyfold.jobs.compiler.source import Sources
+from keyfold.jobs.compiling import Compiler
+from keyfold.jobs.groups import ORDER, Groups, regroup
+from keyfold.jobs.job import Job
+from keyfold.jobs.mapping import CompiledMapper, Input, parts_of
+from keyfold.jobs.pairs import emitting, listed, mapped
+from keyfold.jobs.records import RECORDS_IN_A_BATCH
+from keyfold.jobs.shipping import Shipped
+
+_DERIVING = "a derived combiner is exact"
+_HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
+
+
+@dataclass(frozen=True)
+class Steps:
+    job: Shipped[Job]
+    sources: Sources
+    input: Input | None
+    """If the mapper may compile, it gets frames. Otherwise it gets `Records`."""
+
+    def map(self, batches: Iterator[Any], context: Context) -> Iterator[Groups | Pairs]:
+        job = self.job.load(context)
+        yield Groups(job.order_by)  # the shuffle needs a block, even of no pairs
+        for feed, pairs in self._mapped(job, batches, context):
+            if isinstance(pairs, Pairs) and not job.order_by and pairs.can_be_grouped():
+                yield pairs
+                continue
+            groups, held, rest = Groups(job.order_by), 0, iter(pairs)
+            with feed.blaming():
+                while groups.add(islice(rest, RECORDS_IN_A_BATCH)):
+                    held += RECORDS_IN_A_BATCH
+                    if groups.is_full(held, context):
+                        yield groups
+                        groups, held = Groups(job.order_by), 0
+            if held:
+                yield groups
+
+    def map_only(self, batches: Iterator[Any], context: Context) -> Iterator[Records | Pairs]:
+        for feed, pairs in self._mapped(self.job.load(context), batches, context):
+            with feed.blaming():
+                yield from _in_batches(pairs)
+
+    def trial(self, batches: Iterator[Any], context: Context) -> Iterator[bytes]:
+        if input := self.input:
+            parts = parts_of(batches, context, input.unparsed)
+            batches = chain.from_iterable(map(input.records, parts))
+        yield trial.run(self.job.load(context), batches).encode()
+
+    def _mapped(
+        self, job: Job, batches: Iterator[Any], context: Context
+    ) -> Iterator[tuple[Feed, Iterable[Any]]]:
+        """Stretches of pairs, each with the feed of records to blame while it is consumed."""
+        if self.input:
+            parts = parts_of(batches, context, self.input.unparsed)
+            batches = chain.from_iterable(map(self.input.records, parts))
+            with suppress(Refusal):
+                pure = Compiler(job, self.sources).pure("mapper")
+                mapper = CompiledMapper(job.mapper, pure, self.input, bool(job.reducer), context)
+                batches = mapper.batches(parts)
+        for are_records, alike in groupby(batches, lambda b: not self.input or type(b) is Records):
+            if are_records:
+                yield (feed := Feed("mapper", alike)), mapped(job.mapper, feed, context)
+            else:
+                yield from ((Feed("mapper", []), pairs) for pairs in alike)
+
+    def combine(self, batches: Iterator[Groups | Pairs], context: Context) -> Iterator[Any]:
+        job = self.job.load(context)
+        assert job.combiner
+        emit, compiler = emitting(job.combiner), Compiler(job, self.sources)
+        for batch in batches:
+            if isinstance(batch, Pairs):
+                program = compiler.fold("combiner", batch.column.dtype)
+                if program and (runs := folding.combined(program, batch)):
+                    yield runs
+                    continue
+                batch = Groups.of(Runs.grouped(batch))
+            feed = Feed("combiner", [Records(list(batch.values))], noun="key")
+            combined = Groups(batch.order_by)
+            with feed.blaming():
+                values = map(iter, batch.values.values())
+                combined.add(chain.from_iterable(map(emit, feed.records, values)))
+            batch.values.clear()
+            yield combined
+
+    def derive(self, batches: Iterator[Groups | Pairs], context: Context) -> Iterator[Any]:
+        """Regrouping integers is exact only if no float joins them, and only all tasks can tell."""
+        compiler, guesses = Compiler(self.job.load(context), self.sources), context.outcome.guesses
+        for batch in batches:
+            if not len(batch):
+                yield batch
+                continue
+            runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
+            if isinstance(batch, Pairs) and known != _REFUTED:
+                program = compiler.fold("reducer", batch.column.dtype)
+                if program and folding.can_derive(program):
+                    runs = folding.derived(program, batch)
+            has_derived = guesses.get(_DERIVING) == _HOLDS
+            guesses[_DERIVING] = _HOLDS if runs else _REFUTED
+            if has_derived and not runs:
+                raise GuessChanged
+            yield runs or batch
+
+    def reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[Records | Pairs]:
+        job = self.job.load(context)
+        compiler = Compiler(job, self.sources)
+        for keys in ranges:
+            folded = _folded(compiler, keys) if self.input and keys.fits else None
+            yield from _reduced(job, keys) if folded is None else _in_batches(folded)
+
+
+def _folded(compiler: Compiler, keys: KeyRange) -> Pairs | Objects | None:
+    (frame,) = keys.frames()
+    for rows, runs in Runs.all_in(frame):
+        pair = pl.Struct({"key": runs.key.dtype, "value": runs.values.dtype})
+        if rows.all() and (program := compiler.fold("reducer", pair)):
+            return folding.reduced(program, runs, frame[KEY])
+    return None
+
+
+def _reduced(job: Job, keys: KeyRange) -> Iterator[Records | Pairs]:
+    assert job.reducer
+    emit, current = emitting(job.reducer), list[Any]()
+
+    def calls() -> Iterator[Iterable[Any]]:
+        for key, values in regroup(keys, (KEY, ORDER) if job.order_by else (KEY,)):
+            current.append(key)
+            yield emit(key, values)
+            current.clear()
+
+    try:
+        yield from _in_batches(chain.from_iterable(calls()))
+    except (Exception, SystemExit) as error:
+        if not current:
+            raise
+        raise failure("reducer", error, None, f"the key {shown(current[0])}") from error
+
+
+def _in_batches(emitted: Iterable[Any]) -> Iterator[Records | Pairs]:
+    if isinstance(emitted, Pairs):
+        size = 10 * RECORDS_IN_A_BATCH
+        yield from (Pairs(emitted.column.slice(n, size)) for n in range(0, len(emitted), size))
+        return
+    rest = iter(emitted)
+    while pairs := listed(islice(rest, RECORDS_IN_A_BATCH)):
+        yield Records(pairs)

@@ -1,0 +1,116 @@
+"""A Python job as a stage."""
+
+from collections.abc import Set
+from contextlib import suppress
+from functools import cached_property
+
+import polars as pl
+
+from keyfold.core.runner import Runner
+from keyfold.core.stage import Answers, Flow, Stage, Step
+from keyfold.errors import KeyfoldError
+from keyfold.jobs.columnar import KEY
+from keyfold.jobs.compiler import programs
+from keyfold.jobs.compiler.ir import Refusal
+from keyfold.jobs.compiler.source import Sources
+from keyfold.jobs.compiling import Compiler, as_python
+from keyfold.jobs.job import Job, name_of
+from keyfold.jobs.mapping import Input, Part
+from keyfold.jobs.records import PAIR_COLUMNS, as_columns, record_views, records_of
+from keyfold.jobs.shipping import Shipped
+from keyfold.jobs.steps import Steps
+from keyfold.tables.convert import convert
+from keyfold.tables.sources import Source
+from keyfold.tables.table import Columns, Derived, Table, Typing, View
+
+
+class JobTable(Derived):
+    """The pairs that a job gives."""
+
+    def __init__(self, source: Table, job: Job, runner: Runner) -> None:
+        super().__init__(source)
+        self._job, self._runner = job, runner
+        self._compiler = Compiler(job, sources := Sources())
+        self._sources, self.columns, self.shape = sources, Columns(PAIR_COLUMNS), "pair"
+
+    @cached_property
+    def pairs(self) -> Flow:
+        job, shipped = self._job, Shipped(self._job, "job")
+        try:
+            records, input = self._for_compiler()
+            compiled = self._described(input) if self._runner.explaining else ()
+        except Refusal as refusal:
+            records, input = python_records(self.source), None
+            compiled = (as_python("job", refusal),)
+        steps = Steps(shipped, self._sources, input)
+        calls = f"calls {name_of(job.mapper)} on each {self.source.shape}"
+        if not job.reducer:
+            return records.then(Step(steps.map_only, calls, python=True, compiled=compiled))
+        combiner = trial = None
+        if job.combiner:
+            does = f"calls {name_of(job.combiner)} on each key of a map task"
+            combiner, trial = Step(steps.combine, does, python=True), steps.trial
+        elif input and not any(step.python for step in records.steps):  # tasks may run again
+            combiner = Step(steps.derive, "none of its own", python=True)
+        stage = Stage(
+            "map_reduce",
+            mappers=(records.then(Step(steps.map, python=True, trial=trial, compiled=compiled)),),
+            combiner=combiner,
+            key=(KEY,),
+            reducer=Step(steps.reduce, python=True),
+            answers=Answers(
+                mapper=calls,
+                emits="the key and value of each pair that it yields",
+                reducer=f"calls {name_of(job.reducer)} on each key and its values"
+                + (f", in order of {name_of(job.order_by)}" if job.order_by else ""),
+                output="the pairs that it yields, in order of their reducer's key",
+            ),
+        )
+        return Flow(stage)
+
+    def _for_compiler(self) -> tuple[Flow, Input]:
+        """Frames with as little parsed as the mapper allows."""
+        source, views = self.source, record_views(self.source)
+        if not self._runner.options.compile:
+            raise Refusal("--no-compile was given")
+        if source.shape == "pair":
+            raise Refusal("its records are pairs")
+        mapper = self._compiler.pure("mapper")
+        for role in ("combiner", "reducer"):
+            with suppress(Refusal):
+                self._compiler.pure(role)  # for the sake of its source
+        if isinstance(source, Source) and source.files:
+            if lines := source.unparsed_lines():
+                return lines, Input(views, "line", unparsed=True)
+            if source.shape == "row" and (read := programs.columns_read(mapper)) is not None:
+                needed = read | source.demanding_columns()
+                views = [view for view in views if view.column in needed]
+        return source.flow(set(views)), Input(views, source.shape)
+
+    def _described(self, input: Input) -> tuple[str, ...]:
+        """Types decide, so this takes those of the first records."""
+        frames = []
+        with suppress(KeyfoldError):
+            frames = [b.frame() for b in self._runner.sample(self.source.flow(set(input.views)))]
+        if not frames:
+            return ("the mapper is pure, and compiles if the types of its records allow",)
+        first = Part(pl.concat(frames), lambda row: None)
+        mapper = input.compiled(self._compiler.pure("mapper"), first, bool(self._job.reducer))
+        facts = ["the mapper runs as columns"]
+        if len(input.views) < len(self.source.columns.names):
+            facts[0] += f", and reads only {', '.join(v.column for v in input.views) or 'rows'}"
+        if self._job.reducer:
+            facts += self._compiler.described(mapper, self._runner.options.combine)
+        return tuple(facts)
+
+    @cached_property
+    def _frames(self) -> Flow:
+        return as_columns(self.pairs)
+
+    def flow(self, views: Set[View]) -> Flow:
+        return self._frames.then(convert(views, PAIR_COLUMNS, Typing()))
+
+
+def python_records(table: Table) -> Flow:
+    """A flow of `Records`. Those of a job are the very objects that it yielded."""
+    return table.pairs if isinstance(table, JobTable) else records_of(table)

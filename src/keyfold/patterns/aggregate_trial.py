@@ -1,0 +1,73 @@
+"""Trying a user's aggregate: its answer mustn't depend on how the values are cut into parts."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from keyfold.core.task import Context
+from keyfold.errors import WrongCombiner, excerpt
+from keyfold.jobs import laws
+from keyfold.jobs.blame import shown
+from keyfold.jobs.laws import Combined, Grouping
+from keyfold.patterns.aggregates import Aggregate
+from keyfold.patterns.states import States
+from keyfold.tables.table import Columns
+
+_VALUES = 200
+
+
+def run(
+    frames: Iterator[pl.DataFrame],
+    context: Context,
+    *,
+    named: Mapping[str, Aggregate],
+    columns: Columns,
+) -> Iterator[bytes]:
+    sample = pl.DataFrame()
+    for frame in frames:
+        sample = pl.concat([sample, frame.head(_VALUES)], how="diagonal")
+        if sample.height >= _VALUES:
+            break
+    for name, aggregate in named.items() if sample.height else ():
+        states = States((), {name: aggregate}, columns)
+        column = states.values(sample).to_series()
+        fault, rows = partial(_fault, name, states, column), list(range(len(column)))
+        if found := fault(rows):
+            raise WrongCombiner(laws.shrunk(rows, fault, found))
+        yield f"The aggregate {name!r} kept its answer for {len(rows):,} values.".encode()
+
+
+def _fault(name: str, states: States, column: pl.Series, rows: list[int]) -> str | None:
+    values = column.gather(rows)
+    exact = pl.Series(values.name, laws.on_a_grid(values.to_list()), values.dtype, strict=False)
+    whole = [Combined(range(len(rows)))]
+    for grouping in laws.groupings(len(rows)):
+        answers = [_answer(states, values, way) for way in (whole, grouping)]
+        if laws.alike(*answers) or laws.alike(
+            *(_answer(states, exact, w) for w in (whole, grouping))
+        ):
+            continue
+        texts = list(map(shown, values))
+        return (
+            f"The aggregate {name!r} depends on how its values are combined.\n"
+            f"  grouped as:  {excerpt(laws.described(grouping, texts))}\n"
+            f"  in one part: {shown(answers[0])}\n"
+            f"  in these:    {shown(answers[1])}\n"
+            "merge() must give what partial() would give for all the values. For a mean, keep the "
+            "sum and the count.\nTo run the job as it is, add --no-check."
+        )
+    return None
+
+
+def _answer(states: States, values: pl.Series, grouping: Grouping) -> Any:
+    def state(parts: Grouping) -> pl.DataFrame:
+        rows = [part for part in parts if isinstance(part, int)]
+        return states.partial(values.gather(rows).to_frame()) if rows else merged(parts)
+
+    def merged(parts: Grouping) -> pl.DataFrame:
+        each = (state([part] if isinstance(part, int) else part.parts) for part in parts)
+        return states.merge(pl.concat(each, how="vertical_relaxed"))
+
+    return states.finish(merged(grouping))[0].to_list()[0]

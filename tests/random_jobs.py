@@ -1,0 +1,264 @@
+"""Seeded random jobs from the constructs that compile, and awkward input for them."""
+
+import json
+import random
+import re
+import textwrap
+
+WORDS = [
+    "a",
+    "b",
+    "ab",
+    "The",
+    "x y",
+    "",
+    " a ",
+    "A-1",
+    "é",
+    "İß",
+    "ΑΣ",
+    "ǅ",
+    "²",
+    "e\u0301",
+    "猫",
+    "😀",
+]
+SPACES = ["\x1c", "\xa0", "\t", "\0", "\u2028", '"', "_"]
+WHOLE = ["0", "1", "2", "7", "-3", "12", "-0", "+5", "007", " 4 "]
+REAL = ["2.5", "-0.0", "0.1", "1e3", ".5", "-7.25", "0.125", "2.675", "1e-7", "3."]
+ODD = [
+    "1_0",
+    "\u0665",
+    "nan",
+    "-inf",
+    "1e999",
+    "1e308",
+    "0x1",
+    "--1",
+    *map(str, [2**53 + 1, 2**62, 2**63]),
+]
+ODD.append(str(-(2**63)))
+PATTERNS = [
+    *(r"\w+", r"[a-z']+", r"\d+", r"\S+", r"\b\w\b", r"(?i)[a-c]+", r"[^\W\d]+", r"\s+", r"a|ab"),
+    *(r"(\d)\.", r".$", r"^.", r"(?a)\w+\s", r"[,-]+?", r"(?:a|b){1,2}", r"(a)?b", r"(?s)\D."),
+]
+TWO_GROUPS = [r"(\w+),(\d+)?", r"(?P<N>.*?)(,|$)", r"(a)|(b)", r"(\S*) ?(\S*)"]
+
+PRELUDE = """
+import json, math, re
+import keyfold as kf
+
+STOP = {"a", "the", "", 1}
+SMALL = [0, 1.0, True, 7, None]
+SIZES = {"a": 1, "b": 20, "1": -3}
+NAMES = {1: "one", 2.0: "two", 0: "none"}
+PLACES = {"a": (1.5, "x"), "b": (-2.0, "y")}
+
+def clean(text, fallback="?"):
+    if not text:
+        return fallback
+    return text.strip().lower()
+
+def number(text):
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+def pieces(text):
+    for piece in text.split(","):
+        if piece:
+            yield piece
+"""
+
+# A name in angle brackets stands for an expression of that type.
+GRAMMAR = {
+    "str": """<str>.lower() ; <str>.upper() ; <str>.strip() ; <str>.rstrip('a, ')
+        ; <str>.lstrip() ; <list>[<index>] ; <list>[<index>] ; <str>[<index>]
+        ; <str>[<bound>:<bound>] ; <str> + <str> ; <str>.replace(<sep>, '$1') ; str(<any>)
+        ; f'{<int>}:{<str>}' ; '%s/%02d' % (<any>, <num>) ; '{}-{:.2f}'.format(<str>, <num>)
+        ; f'{<int>:03d}' ; '-'.join(<list>) ; clean(<str>) ; (<str> if <test> else <str>)
+        ; (<str> or <str>) ; NAMES.get(<int>, 'many') ; max(<list>)
+        ; re.sub(<pattern>, '$0', <str>) ; <str>.capitalize() ; <str>.removeprefix('a')
+        ; min(<str>, <str>) ; <str>[:<str>.find(<sep>)] ; ' '.join((<str>, <str>))
+        ; PLACES[<str>][1]""",
+    "int": """int(<str>) ; int(<str>) ; len(<str>) ; len(<list>) ; <int> + <int>
+        ; <int> - <int> ; <int> * <int> ; <int> // <int> ; <int> % <int> ; -<int> ; abs(<int>)
+        ; int(<float>) ; round(<float>) ; <str>.find(<sep>) ; <str>.count(<sep>) ; SIZES[<str>]
+        ; (<int>) ** 2 ; SIZES.get(<str>, 0) ; max(<int>, <int>) ; math.floor(<num>)
+        ; math.ceil(<float>) ; sum(len(w) for w in <list>) ; sum(map(int, <list>))
+        ; <bool> + <int> ; sum([<int>, <int>])""",
+    "float": """float(<str>) ; float(<str>) ; float(<int>) ; <num> / <num> ; <float> + <num>
+        ; <num> - <float> ; <float> * <num> ; <float> // <num> ; <float> % <num> ; -<float>
+        ; round(<float>, 2) ; abs(<float>) ; math.sqrt(<num>) ; min(<float>, <float>)
+        ; <num> / 3""",
+    "bool": """<num> < <num> ; <num> >= <num> ; <any> == <any> ; <any> != <any>
+        ; <str> <= <str> ; <str> in <str> ; <str> not in STOP ; <int> in SMALL
+        ; <str> in <list> ; not <test> ; <str>.startswith(<str>) ; <str>.endswith(('a', '1'))
+        ; <str>.isdigit() ; <str>.isalpha() ; <str>.isalnum() ; <str>.isspace()
+        ; <str>.isupper() ; <str>.islower() ; <any> is None ; <int> < <int> <= <int>
+        ; <str> in (<str>, 'b') ; any(w in <str> for w in ('a', '1'))
+        ; all(w for w in [len(v) > 1 for v in <list>]) ; isinstance(<any>, (int, str))""",
+    "list": """<str>.split() ; <str>.split(<sep>) ; <str>.split(<sep>) ; <str>.split(<sep>, 1)
+        ; re.findall(<pattern>, <str>) ; re.compile(<pattern>).findall(<str>)
+        ; list(pieces(<str>)) ; <list>[<bound>:<bound>]
+        ; [w.lower() for w in <list> if len(w) > <index>] ; re.split(r'\\W+', <str>)
+        ; [w + v for w in <list> for v in <list>]""",
+    "num": "<int> ; <float>",
+    "any": """<str> ; <int> ; <float> ; <bool> ; number(<str>) ; max(<num>, <num>)
+        ; SIZES.get(<str>)""",
+    "test": """<bool> ; <bool> ; <any> ; <list> ; <test> and <test> ; <test> or <test>
+        ; re.search(<pattern>, <str>) ; re.fullmatch(<pattern>, <str>)""",
+    "key": "<str> ; <str> ; <any> ; (<str>, <int>) ; None ; <int> ; (<bool>, (<float>,))",
+    "value": """<any> ; <int> ; 1 ; <list> ; (<num>, 1) ; [<str>, <int>] ; {'n': <any>}
+        ; [(w, <int>) for w in <list>]""",
+}
+ATOMS = {
+    "str": ["'a'", "''", "'é'", "'12'"],
+    "int": ["0", "1", "3", "-2", "10", str(2**61)],
+    "float": ["0.5", "-1.5", "10.0", "1e300"],
+    "bool": ["True"],
+    "list": ["'a b'.split()"],
+    "index": ["0", "0", "1", "1", "2", "-1"],
+    "bound": ["", "", "0", "1", "3", "-1", "-9"],
+    "sep": ["','", "','", "' '", "'a'", "', '", "'\\t'", "'\"'"],
+    "pattern": list(map(repr, PATTERNS)),
+}
+REDUCERS = [
+    "yield key, list(values)",
+    "yield key, sum(values)",
+    "yield key, max(values)",
+    "yield min(values), key",
+    "yield key, len(list(values))",
+    "yield key, sum(1 for _ in values)",
+    "yield key, next(values)",
+    "n = sum(values)\nif n > 2:\n    yield key, 10 // (n - 4)",
+    "values = list(values)\nyield key, (min(values), max(values), sum(values) / len(values))",
+    "a, b = zip(*values)\nreturn [(key, max(a)), (key, sum(b))]",
+    "total = n = 0\nfor v in values:\n    total += v\n    n += 1\nyield key, round(total / n, 1)",
+    "total = n = 0\nfor v, w in values:\n    total += v\n    n = n + w\nyield key, (total, n)",
+    "best = 0\nfor v in values:\n    best = max(best, v)\nyield str(key), best",
+]
+COMBINERS = [*REDUCERS[1:3], REDUCERS[-2], "yield from ((key, v) for v in values)"]
+
+
+class RandomJob:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.format = self.random.choice(["txt", "txt", "txt", "csv", "log"])
+        self.pair = f"<key>, {self.random.choice(['<value>', '<value>', '<int>', '(<num>, 1)'])}"
+        self.adds_floats = False
+        self.source, self.input = self._source(), self._input()
+
+    def _source(self):
+        scope, first = {"str": ["record"], "list": ["record.split(',')"]}, ""
+        if self.format == "csv":
+            scope = {kind: [f"record['{kind}']"] for kind in ("str", "int", "float")}
+            scope["str"].append("record.get('note', 'x')")
+        elif self.format == "log":
+            first = "o = json.loads(record)\n"
+            scope = {
+                "str": ["o['s']", "o['in']['s']", "o.get('t', '')"],
+                "int": ["o['n']", "o.get('in', {}).get('n', 0)"],
+                "float": ["o['x']"],
+                "list": ["o['tags']"],
+                "bool": ["('t' in o)"],
+            }
+        body = first + self._block(scope, 2, in_loop=False)
+        functions = {"mapper(record)": body}
+        if self.random.random() < 0.6:
+            functions["reducer(key, values)"] = self.random.choice(REDUCERS)
+            if self.random.random() < 0.3:
+                combiner = functions["combiner(key, values)"] = self.random.choice(COMBINERS)
+                self.adds_floats = "sum" in combiner or "+=" in combiner
+                functions["reducer(key, values)"] = combiner
+        return PRELUDE + "".join(f"\ndef {f}:\n{_indented(b)}" for f, b in functions.items())
+
+    def _expand(self, template, scope, depth=2):
+        return re.sub(r"<([a-z]+)>", lambda m: self._expression(m[1], scope, depth), template)
+
+    def _expression(self, kind, scope, depth):
+        pick = self.random.choice
+        if kind in ATOMS and (kind not in GRAMMAR or depth <= 0 or self.random.random() < 0.3):
+            if scope.get(kind) and self.random.random() < 0.85:
+                return pick(scope[kind])
+            return f"({pick(ATOMS[kind])})" if kind in GRAMMAR else pick(ATOMS[kind])
+        template = pick(GRAMMAR[kind].split(";")).strip()
+        if template.startswith("f'"):  # before Python 3.12, quotes can't nest there
+            return self._expand(template.replace("f'", 'f"""')[:-1] + '"""', scope, 0)
+        return f"({self._expand(template, scope, depth - (kind in ATOMS))})"
+
+    def _block(self, scope, depth, in_loop):
+        scope = {kind: list(names) for kind, names in scope.items()}
+        lines = [self._statement(scope, depth, in_loop) for _ in range(self.random.randrange(3))]
+        return "".join(lines) + self._expand(
+            f"yield {self.pair}\n", scope, self.random.randrange(3)
+        )
+
+    def _statement(self, scope, depth, in_loop):
+        pick, name = self.random.choice, f"v{self.random.randrange(10**6)}"
+
+        def inner(texts=(), looping=in_loop):
+            wider = scope | {"str": [*scope["str"], *texts * 3]}
+            return _indented(self._block(wider, depth - 1, looping))
+
+        def line(template, kind=None, *names):
+            text = self._expand(template, scope) + "\n"
+            scope.setdefault(kind, []).extend(names)
+            return text
+
+        kind, jump = pick(["str", "int", "float", "list"]), pick(["continue", "break", "return"])
+        jump = jump if in_loop else "return"
+        errors = pick(["ValueError", "(IndexError, KeyError)", "Exception", "ArithmeticError"])
+        simple = [
+            lambda: line(f"{name} = <{kind}>", kind, name),
+            lambda: line(f"{name} = <int> + 0\n{name} += <int>", "int", name),
+            lambda: line(f"{name}, {pick(['_', '*_', '_, _'])} = <list>", "str", name),
+            lambda: line(f"if <test>:\n    {jump}"),
+            lambda: line("kf.increment(<str>, <index>)"),
+            lambda: line(f"try:\n    {name} = <{kind}>\nexcept {errors}:\n    {jump}", kind, name),
+            lambda: line(
+                f"if not ({name} := re.{pick(['match', 'search'])}({pick(TWO_GROUPS)!r}, <str>)):"
+                f"\n    {jump}",
+                *("str", f"{name}.group(1)", f"{name}[0]", f"{name}.groups()[1]"),
+            ),
+        ]
+        nested = [
+            lambda: line(f"for {name} in <list>:") + inner([name], True),
+            lambda: line(f"for {name} in <list>:") + inner([name], True),
+            lambda: line(f"for {name} in (<str>, 'b'):") + inner([name], True),
+            lambda: line("if <test>:") + inner(),
+            lambda: line("if <test>:") + inner() + "else:\n" + inner(),
+            lambda: f"try:\n{inner()}except {errors}:\n{inner()}",
+            lambda: line("yield from ((w, <int>) for w in <list>)"),
+        ]
+        return pick(simple + nested * (depth > 0))()
+
+    def _input(self):
+        pick, count = self.random.choice, self.random.choice([1, 8, 30])
+        cells = [*WORDS, *WHOLE * 2, *REAL, *self.random.sample(ODD + SPACES, 4)]
+
+        def text():
+            return pick([",", ",", " "]).join(pick(cells) for _ in range(pick([1, 1, 2, 3, 3])))
+
+        def row():
+            whole = pick([*WHOLE[:6] * 3, "", str(2**62)])
+            return '"{}",{},{},x'.format(text().replace('"', '""'), whole, pick([*REAL, "", "inf"]))
+
+        def record():
+            n, x = pick([0, 1, -5, 12, 2**70, None, 1.0]), pick([2.5, -0.0, 1e-7, 1e22, 3, True])
+            inner = {"s": text(), "n": 2, "x": [{"s": 1}, "}"]}
+            fields = {"s": text(), "n": n, "x": x, "in": inner, "tags": text().split(), "t": '"s":'}
+            names = self.random.sample(list(fields), pick([6, 6, 6, 4]))
+            good = json.dumps({k: fields[k] for k in names}, ensure_ascii=pick([True, False]))
+            return pick([*[good] * 20, good[:-1], good[:-1] + ',"s" :"again"}', "[1]", good + "x"])
+
+        make, header = {"txt": (text, []), "csv": (row, ["str,int,float,unused"])}.get(
+            self.format, (record, [])
+        )
+        end = pick(["\n", "\n", "\r\n"])
+        return end.join([*header, *(make() for _ in range(count))]) + pick([end, ""])
+
+
+def _indented(text):
+    return textwrap.indent(text.rstrip("\n") + "\n", "    ")

@@ -236,7 +236,8 @@ class RandomJob:
 
     def _input(self):
         pick, count = self.random.choice, self.random.choice([1, 8, 30])
-        cells = [*WORDS, *WHOLE * 2, *REAL, *self.random.sample(ODD + SPACES, 4)]
+        usual = pick([[*WORDS, *WHOLE * 2, *REAL], [*WHOLE, *REAL, "a", "b"], WHOLE * 2])
+        cells = usual + self.random.sample(ODD + SPACES + WORDS, 5)
 
         def text():
             return pick([",", ",", " "]).join(pick(cells) for _ in range(pick([1, 1, 2, 3, 3])))

@@ -76,9 +76,9 @@ def test_these_compile(save, source):
         ("def mapper(l):\n    yield l, re.findall('(?<=a)b', l)", "line 3: the regular expression"),
         ("exec('def mapper(l): yield l, 1')", "source of mapper"),
         (
-            "SEEN = []\ndef mapper(l):\n    try:\n        yield 1 / len(l), len(SEEN)\n"
-            "    except OSError:\n        SEEN.append(l)",
-            r"line 7: `\.append`",
+            "SEEN = set()\ndef mapper(l):\n    try:\n        yield 1 / len(l), len(SEEN)\n"
+            "    except OSError:\n        SEEN.add(l)",
+            r"line 7: `\.add`",
         ),
     ],
 )

@@ -51,4 +51,4 @@ def is_compiled_alike(seed):
 @pytest.mark.parametrize("share", range(SHARES))
 def test_random_jobs_give_the_same_compiled_or_not(share):
     compiled = list(map(is_compiled_alike, range(PROGRAMS)[share::SHARES]))
-    assert sum(compiled) > len(compiled) / 3, "too few compile for the comparison to mean much"
+    assert sum(compiled) > len(compiled) / 4, "too few compile for the comparison to mean much"

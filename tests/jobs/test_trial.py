@@ -1,6 +1,8 @@
+import operator
 import random
 import statistics
 from collections import Counter
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -58,9 +60,7 @@ RIGHT = {
     "best three": job(float, lambda key, values: [(key, v) for v in sorted(values)[-3:]]),
     "late threshold": job(lambda x: 1, fold(sum), above_five),
     "random pick": job(float, fold(lambda vs: random.SystemRandom().choice(vs))),
-    "changes its input": job(
-        lambda x: [x], fold(lambda vs: (vs[0].extend(sum(vs[1:], [])), vs[0])[1])
-    ),
+    "changes its input": job(lambda x: [x], fold(lambda vs: reduce(operator.iadd, vs))),
 }
 
 

@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeVar
@@ -13,7 +13,8 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 import polars as pl
 
 from keyfold.errors import in_scratch
-from keyfold.options import MB
+from keyfold.options import KB, MB
+from keyfold.pickling import Pickler
 
 _REMNANT = 8 * MB
 """A block of less than this may be what is left of a far larger frame."""
@@ -116,6 +117,21 @@ class Store:
         elif isinstance(content, pl.DataFrame) and block.size < _REMNANT:
             block.content = detached(content)
         return block
+
+
+def dump_spilling(value: Any, store: Store) -> bytes:
+    """A pickle whose blocks lie in a file. Inside it, each would be held several times over."""
+
+    class Spilling(Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, Block) and part.content is not None and part.size > KB:
+                return replace(
+                    part, content=None, spill=store.put(part.content).spill
+                ).__reduce_ex__(4)
+            return super().reducer_override(part)
+
+    Spilling(buffer := BytesIO()).dump(value)
+    return buffer.getvalue()
 
 
 def detached(frame: pl.DataFrame) -> pl.DataFrame:

@@ -33,6 +33,8 @@ class Step:
     """For `--explain`. Plumbing says nothing."""
     python: bool = False
     """It calls the user's Python, so it needs a process of its own and can't be taken back."""
+    pure: bool = False
+    """But it can start on a thread: it calls `require_process` before any slow or impure Python."""
     guesses: bool = False
     """It guesses column types, which it files under its `position` among the task's steps."""
     writes: bool = False

@@ -29,6 +29,10 @@ class TypeMismatch(RecordError):
     """A failure that may be due to a wrong guess, so it is believed only once types are settled."""
 
 
+class NeedsProcess(Exception):
+    """A task that shares its process is about to run Python. It has done nothing that shows."""
+
+
 class Packable(Protocol):
     """A batch that isn't a frame, but can end a task."""
 
@@ -80,6 +84,7 @@ class Context:
     outcome: Outcome
     _number: int
     _report: Callable[[int], None]
+    _shares_process: bool
     _done: int = 0
     notation: Notation = Notation.PLAIN
     """That of the file that is being read."""
@@ -104,6 +109,10 @@ class Context:
         self._done = self._done if done is None else done
         self._report(self._done)
 
+    def require_process(self) -> None:
+        if self._shares_process:
+            raise NeedsProcess
+
     def reject(self, error: BadRecord) -> None:
         """Raise the error, or return if the record is to be left out."""
         self.outcome.skipped.add(error, self.store)
@@ -125,19 +134,30 @@ class Task:
     number: int
     key: tuple[str, ...] = ()
     """The columns by which its output will be shuffled."""
+    shares_process: bool = False
 
     @property
     def python(self) -> bool:
         return any(step.python for step in self.steps)
 
+    @property
+    def pure(self) -> bool:
+        return all(step.pure for step in self.steps if step.python)
+
     def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
         guesses = self.guesses
         while True:
             outcome = Outcome(Skipped(self.settings.policy))
-            context = Context(self.settings, store, guesses, outcome, self.number, report)
+            context = Context(
+                self.settings, store, guesses, outcome, self.number, report, self.shares_process
+            )
             token = running.set(context)
             try:
-                with _rare_collections() if self.python else nullcontext():
+                with (
+                    _rare_collections()
+                    if self.python and not self.shares_process
+                    else nullcontext()
+                ):
                     self._attempt(context)
             except GuessChanged:
                 guesses = {**guesses, **outcome.guesses}
@@ -147,7 +167,8 @@ class Task:
                 return outcome
             finally:
                 running.reset(token)
-                context.locate = context.fetch = None  # or a cycle would keep the last chunk alive
+                # or a cycle would keep the last chunk alive
+                context.locate = context.fetch = context.lines = None
 
     def _attempt(self, context: Context) -> None:
         streams: list[Iterator[Any]] = [self.split.read(context)]

@@ -1,22 +1,24 @@
 """The default engine: every core of this machine.
 
 Columnar tasks run on threads, since Polars releases the GIL. Tasks that call the user's Python
-run in worker processes.
+run in worker processes, but compiled ones move there only if they turn out to need it.
 """
 
+import pickle
 import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext, redirect_stdout
+from contextlib import nullcontext, redirect_stdout, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from keyfold.core.blocks import Budget, Store
+from keyfold.core.blocks import Budget, Store, dump_spilling
 from keyfold.core.engine import Engine, Report
-from keyfold.core.task import Outcome, Task
+from keyfold.core.task import NeedsProcess, Outcome, Task
 from keyfold.engines.workers import Pool, WorkerDied
 from keyfold.errors import KeyfoldError
 from keyfold.options import MB, RunOptions
@@ -46,11 +48,11 @@ class LocalEngine(Engine):
                 outcome = self._run_here(first.pop(), report)
             yield outcome
             return
-        abandoned = threading.Event()
+        abandoned, moved = threading.Event(), threading.Event()
         pending = deque[Future[Outcome]]()
         try:
             for task in chain(_drained(first), tasks):
-                pending.append(self._threads.submit(self._run, task, report, abandoned))
+                pending.append(self._threads.submit(self._run, task, report, abandoned, moved))
                 if len(pending) > _TASKS_AHEAD * self.options.workers:
                     yield _first_result(pending)
             while pending:
@@ -67,7 +69,9 @@ class LocalEngine(Engine):
         self._pool.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def _run(self, task: Task, report: Report, abandoned: threading.Event) -> Outcome:
+    def _run(
+        self, task: Task, report: Report, abandoned: threading.Event, moved: threading.Event
+    ) -> Outcome:
         def report_or_stop(task: Task, done: int) -> None:
             if abandoned.is_set():
                 raise CancelledError
@@ -75,10 +79,23 @@ class LocalEngine(Engine):
 
         if not task.python:
             return self._run_here(task, report_or_stop)
+        if task.pure and not moved.is_set():
+            with suppress(NeedsProcess):
+                return self._run_here(replace(task, shares_process=True), report_or_stop)
+            moved.set()
+        store = Store(Budget(0), self.scratch)
+        try:
+            return self._run_in_a_worker(
+                dump_spilling(task, store), partial(report_or_stop, task, 0)
+            )
+        finally:
+            store.path.unlink(missing_ok=True)
+
+    def _run_in_a_worker(self, task: bytes, stop_if_abandoned: Callable[[], None]) -> Outcome:
         for _ in range(_ATTEMPTS):
-            report_or_stop(task, 0)
+            stop_if_abandoned()
             try:
-                return self._pool.call(partial(_run_in_worker, task, self.scratch))
+                return self._pool.call(partial(_unpickled_and_run, task, self.scratch))
             except WorkerDied as death:
                 cause = str(death)
         raise KeyfoldError(
@@ -102,6 +119,7 @@ def _first_result(pending: deque[Future[Outcome]]) -> Outcome:
     return pending.popleft().result()
 
 
-def _run_in_worker(task: Task, scratch: Path) -> Outcome:
+def _unpickled_and_run(pickled: bytes, scratch: Path) -> Outcome:
     # Blocks go back through files, so the main process holds none that it didn't budget for.
+    task: Task = pickle.loads(pickled)
     return task.run(Store(Budget(0), scratch))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
+from io import BytesIO
+from itertools import islice
 
 import polars as pl
 
@@ -12,6 +14,7 @@ from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
 
 LINE = "line"
+_FEW = 1000
 
 
 class TextReader(LineReader):
@@ -41,7 +44,11 @@ class TextReader(LineReader):
             return chunk.place(indexes[row], text()[row].encode())
 
         def fetch(later: Sequence[str], rows: pl.Series) -> pl.DataFrame:
-            return (text() if len(rows) == height else text().gather(rows)).to_frame()
+            if len(rows) == height:
+                return text().to_frame()
+            if verbatim and (rows < _FEW).all():  # as for a sample, or a header
+                return pl.read_lines(b"".join(islice(BytesIO(data), _FEW)), name=LINE)[rows]
+            return text().gather(rows).to_frame()
 
         frame = text().to_frame() if names else pl.DataFrame(height=height)
         return Batch(frame, locate, fetch, data if verbatim else None)

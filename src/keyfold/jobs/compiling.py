@@ -21,6 +21,11 @@ class Compiler:
     def pure(self, role: str) -> Function:
         return pure(getattr(self._job, role), self._sources)
 
+    def is_pure(self, role: str) -> bool:
+        with suppress(Refusal):
+            return bool(self.pure(role))
+        return False
+
     def fold(self, role: str, pair: Any) -> Program | None:
         """The combiner or reducer, for pairs of this type."""
         if (role, pair) not in self._folds:

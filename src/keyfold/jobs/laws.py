@@ -31,7 +31,7 @@ def groupings(count: int) -> Iterator[Grouping]:
     yield [Combined(every)]
     if count > 1:
         yield [Combined(first), Combined(rest)]
-        yield [Combined(every[: count - cut]), Combined(every[count - cut :])]
+        yield [Combined(every[:-1]), Combined(every[-1:])]
         yield [*first, Combined(rest)]
         yield [Combined([Combined(first), Combined(rest)])]
         yield [Combined(every[n : n + max(count // 20, 1)]) for n in every[:: max(count // 20, 1)]]

@@ -103,8 +103,8 @@ class Input:
 
     def records(self, part: Part) -> Iterator[Records]:
         for start in range(0, len(part), RECORDS_IN_A_BATCH):
-            some = Part(part.whole, part.locate)[range(start, start + RECORDS_IN_A_BATCH)]
-            yield Records(record_objects(some.frame, self.views, self.shape), some.locate)
+            some = part[range(start, start + RECORDS_IN_A_BATCH)]
+            yield Records(record_objects(some.whole, self.views, self.shape), some.locate)
 
     def columns(self, part: Part) -> dict[str, Callable[[], pl.Series]]:
         def column(view: View) -> pl.Series:
@@ -191,6 +191,8 @@ class CompiledMapper:
         self.context.outcome.tallies["records_compiled"] += len(part) - len(result.left)
         self.context.outcome.counters.update(result.counters)
         pairs, records, left = [], [], result.left.to_list()
+        if len(left) > max(len(part) // 50, 100):
+            self.context.require_process()
         if left:
             rest = part[result.left]
             items = record_objects(rest.whole, self.input.views, self.input.shape)

@@ -102,17 +102,19 @@ def as_columns(pairs: Flow) -> Flow:
 def _to_frames(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
     for batch in batches:
         if isinstance(batch, Pairs):
-            columns = map(_as_column, (batch.keys, batch.values))
+            columns = (_as_column(column, context) for column in (batch.keys, batch.values))
         else:
-            columns = map(column_of, zip(*batch.items, strict=True))
+            columns = (column_of(values) for values in zip(*batch.items, strict=True))
         yield pl.DataFrame(dict(zip(map(written, PAIR_COLUMNS), columns, strict=True)))
 
 
-def _as_column(compiled: pl.Series) -> pl.Series:
+def _as_column(compiled: pl.Series, context: Context) -> pl.Series:
     """What `column_of` would make of its values."""
     is_plain = compiled.count() and not compiled.dtype.is_nested()
     if is_plain and not (compiled.dtype == pl.Int64 and compiled.min() == -(2**63)):
         return compiled
+    if len(compiled) > RECORDS_IN_A_BATCH:
+        context.require_process()
     return column_of(list(to_python(compiled)))
 
 

@@ -1,7 +1,7 @@
 """The steps that run a job's functions. Each takes columns where it can, and else calls Python."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from typing import Any
@@ -34,34 +34,35 @@ class Steps:
     sources: Sources
     input: Input | None
     """If the mapper may compile, it gets frames. Otherwise it gets `Records`."""
+    are_pure: bool
 
     def map(self, batches: Iterator[Any], context: Context) -> Iterator[Groups | Pairs]:
-        job = self.job.load(context)
-        yield Groups(job.order_by)  # the shuffle needs a block, even of no pairs
+        job, is_empty = self.job.load(context), True
         for feed, pairs in self._mapped(job, batches, context):
+            is_empty = False
             if isinstance(pairs, Pairs) and not job.order_by and pairs.can_be_grouped():
                 yield pairs
-                continue
-            groups, held, rest = Groups(job.order_by), 0, iter(pairs)
-            with feed.blaming():
-                while groups.add(islice(rest, RECORDS_IN_A_BATCH)):
-                    held += RECORDS_IN_A_BATCH
-                    if groups.is_full(held, context):
-                        yield groups
-                        groups, held = Groups(job.order_by), 0
-            if held:
-                yield groups
+            else:
+                with feed.blaming():
+                    yield from _grouped(iter(pairs), job, context)
+        if is_empty:
+            yield Groups(job.order_by)  # the shuffle needs a block
 
     def map_only(self, batches: Iterator[Any], context: Context) -> Iterator[Records | Pairs]:
         for feed, pairs in self._mapped(self.job.load(context), batches, context):
             with feed.blaming():
-                yield from _in_batches(pairs)
+                yield from _in_batches(pairs, context)
 
     def trial(self, batches: Iterator[Any], context: Context) -> Iterator[bytes]:
+        if not self.are_pure:
+            context.require_process()
         if input := self.input:
             parts = parts_of(batches, context, input.unparsed)
             batches = chain.from_iterable(map(input.records, parts))
-        yield trial.run(self.job.load(context), batches).encode()
+        job = self.job.load(context)
+        with nullcontext() if self.are_pure else trial.unobserved():
+            verdict = trial.run(job, batches)
+        yield verdict.encode()
 
     def _mapped(
         self, job: Job, batches: Iterator[Any], context: Context
@@ -76,6 +77,7 @@ class Steps:
                 batches = mapper.batches(parts)
         for are_records, alike in groupby(batches, lambda b: not self.input or type(b) is Records):
             if are_records:
+                context.require_process()
                 yield (feed := Feed("mapper", alike)), mapped(job.mapper, feed, context)
             else:
                 yield from ((Feed("mapper", []), pairs) for pairs in alike)
@@ -90,6 +92,7 @@ class Steps:
                 if program and (runs := folding.combined(program, batch)):
                     yield runs
                     continue
+                context.require_process()
                 batch = Groups.of(Runs.grouped(batch))
             feed = Feed("combiner", [Records(list(batch.values))], noun="key")
             combined = Groups(batch.order_by)
@@ -122,7 +125,18 @@ class Steps:
         compiler = Compiler(job, self.sources)
         for keys in ranges:
             folded = _folded(compiler, keys) if self.input and keys.fits else None
-            yield from _reduced(job, keys) if folded is None else _in_batches(folded)
+            yield from _reduced(job, keys) if folded is None else _in_batches(folded, context)
+
+
+def _grouped(pairs: Iterator[Any], job: Job, context: Context) -> Iterator[Groups]:
+    groups, held = Groups(job.order_by), 0
+    while groups.add(islice(pairs, RECORDS_IN_A_BATCH)):
+        context.require_process()
+        held += RECORDS_IN_A_BATCH
+        if groups.is_full(held, context):
+            yield groups
+            groups, held = Groups(job.order_by), 0
+    yield groups
 
 
 def _folded(compiler: Compiler, keys: KeyRange) -> Pairs | Objects | None:
@@ -136,6 +150,7 @@ def _folded(compiler: Compiler, keys: KeyRange) -> Pairs | Objects | None:
 
 def _reduced(job: Job, keys: KeyRange) -> Iterator[Records | Pairs]:
     assert job.reducer
+    keys.context.require_process()
     emit, current = emitting(job.reducer), list[Any]()
 
     def calls() -> Iterator[Iterable[Any]]:
@@ -145,18 +160,19 @@ def _reduced(job: Job, keys: KeyRange) -> Iterator[Records | Pairs]:
             current.clear()
 
     try:
-        yield from _in_batches(chain.from_iterable(calls()))
+        yield from _in_batches(chain.from_iterable(calls()), keys.context)
     except (Exception, SystemExit) as error:
         if not current:
             raise
         raise failure("reducer", error, None, f"the key {shown(current[0])}") from error
 
 
-def _in_batches(emitted: Iterable[Any]) -> Iterator[Records | Pairs]:
+def _in_batches(emitted: Iterable[Any], context: Context) -> Iterator[Records | Pairs]:
     if isinstance(emitted, Pairs):
         size = 10 * RECORDS_IN_A_BATCH
         yield from (Pairs(emitted.column.slice(n, size)) for n in range(0, len(emitted), size))
         return
     rest = iter(emitted)
     while pairs := listed(islice(rest, RECORDS_IN_A_BATCH)):
+        context.require_process()
         yield Records(pairs)

@@ -3,6 +3,7 @@
 from collections.abc import Set
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -42,22 +43,29 @@ class JobTable(Derived):
         except Refusal as refusal:
             records, input = python_records(self.source), None
             compiled = (as_python("job", refusal),)
-        steps = Steps(shipped, self._sources, input)
+        impure = {r for r in ("combiner", "reducer") if input and not self._compiler.is_pure(r)}
+        steps = Steps(
+            shipped, self._sources, input, are_pure=bool(input) and not (impure or job.order_by)
+        )
+
+        def step(role: str, run: Any, does: str = "", **more: Any) -> Step:
+            return Step(run, does, python=True, pure=bool(input) and role not in impure, **more)
+
         calls = f"calls {name_of(job.mapper)} on each {self.source.shape}"
         if not job.reducer:
-            return records.then(Step(steps.map_only, calls, python=True, compiled=compiled))
+            return records.then(step("mapper", steps.map_only, calls, compiled=compiled))
         combiner = trial = None
         if job.combiner:
             does = f"calls {name_of(job.combiner)} on each key of a map task"
-            combiner, trial = Step(steps.combine, does, python=True), steps.trial
-        elif input and not any(step.python for step in records.steps):  # tasks may run again
-            combiner = Step(steps.derive, "none of its own", python=True)
+            combiner, trial = step("combiner", steps.combine, does), steps.trial
+        elif input and not any(earlier.python for earlier in records.steps):  # tasks may run again
+            combiner = step("mapper", steps.derive, "none of its own")
         stage = Stage(
             "map_reduce",
-            mappers=(records.then(Step(steps.map, python=True, trial=trial, compiled=compiled)),),
+            mappers=(records.then(step("mapper", steps.map, trial=trial, compiled=compiled)),),
             combiner=combiner,
             key=(KEY,),
-            reducer=Step(steps.reduce, python=True),
+            reducer=step("reducer", steps.reduce),
             answers=Answers(
                 mapper=calls,
                 emits="the key and value of each pair that it yields",
@@ -76,9 +84,6 @@ class JobTable(Derived):
         if source.shape == "pair":
             raise Refusal("its records are pairs")
         mapper = self._compiler.pure("mapper")
-        for role in ("combiner", "reducer"):
-            with suppress(Refusal):
-                self._compiler.pure(role)  # for the sake of its source
         if isinstance(source, Source) and source.files:
             if lines := source.unparsed_lines():
                 return lines, Input(views, "line", unparsed=True)

@@ -42,19 +42,19 @@ _KEY, _SHAPE, _THRESHOLD, _COUNT, _MEAN, _OTHER = _MENDS
 
 
 def run(job: Job, batches: Iterable[Records]) -> str:
-    with unobserved():
-        sample = sorted(_sample(job, batches).values.items(), key=lambda item: -len(item[1]))
-        deadline, tried = time.monotonic() + _SECONDS, list[int]()
-        for key, values in sample[:: max(len(sample) // _KEYS, 1)] if sample else ():
-            values = values[:_VALUES] if tried else values
-            if fault := _fault(job, key, values):
-                raise WrongCombiner(laws.shrunk(values, partial(_fault, job, key), fault).message())
-            tried.append(len(values))
-            if time.monotonic() > deadline:
-                break
+    sample = sorted(_sample(job, batches).values.items(), key=lambda item: -len(item[1]))
+    deadline, tried = time.monotonic() + _SECONDS, list[int]()
+    for key, values in sample[: _KEYS // 2] + sample[_KEYS // 2 :: len(sample) * 2 // _KEYS + 1]:
+        values = values[:_VALUES] if tried else values
+        if fault := _fault(job, key, values):
+            raise WrongCombiner(laws.shrunk(values, partial(_fault, job, key), fault).message())
+        tried.append(len(values))
+        if time.monotonic() > deadline:
+            break
     if not tried:
         return "The combiner wasn't tried: the mapper gave no pair for the sample."
-    return f"The combiner kept the answer for {len(tried):,} keys with {sum(tried):,} values."
+    counted = f"{len(tried):,} key{'s' * (len(tried) > 1)} with {sum(tried):,} value"
+    return f"The combiner kept the answer for {counted}{'s' * (sum(tried) > 1)}."
 
 
 @contextmanager

@@ -179,7 +179,8 @@ class _Run:
                 case Cut(result):
                     rows.define(result.name, partial(self._cut, instruction, rows))
                 case Guard(holds):
-                    if not (passed := rows[holds.name].fill_null(False)).all():
+                    if (passed := rows[holds.name]).sum() < rows.height:
+                        passed = passed.fill_null(False)
                         self.left.append(rows[_RECORD].filter(~passed))
                         rows = rows.where(passed)
                 case Leave():

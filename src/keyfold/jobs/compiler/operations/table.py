@@ -61,7 +61,8 @@ class _Entry:
 
 
 _TABLE: defaultdict[int, list[_Entry]] = defaultdict(list)
-_NAMES: dict[int, str] = {}
+_KNOWN: set[int] = set()
+_ATTRIBUTES: set[str] = set()
 _WITH_EFFECTS: set[int] = set()
 
 
@@ -82,17 +83,20 @@ def exact(function: Any, signature: Sequence[Takes], dtype: Any, kernel: Kernel)
 def know(*functions: Any, callable_early: bool = True) -> None:
     """Functions that may be named, if only with constants."""
     for function in functions:
-        _NAMES[id(function)] = function.__name__
+        _KNOWN.add(id(function))
+        if hasattr(function, "__objclass__"):
+            _ATTRIBUTES.add(function.__name__)
         if not callable_early:
             _WITH_EFFECTS.add(id(function))
 
 
 def is_known(function: Any) -> bool:
-    return id(function) in _NAMES
+    return id(function) in _KNOWN
 
 
 def is_known_attribute(name: str) -> bool:
-    return name in _NAMES.values()
+    """No built-in type has a method of such a name that changes it."""
+    return name in _ATTRIBUTES
 
 
 def apply(path: Path, function: Any, *arguments: Any) -> Any:

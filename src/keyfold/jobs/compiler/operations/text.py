@@ -23,7 +23,6 @@ from keyfold.jobs.compiler.operations.table import (
 from keyfold.jobs.compiler.paths import LeftToPython, Path
 
 TEXTS = pl.List(TEXT)
-_OTHER_SPACES = f"[{SPACES.replace(' ', '')}]"
 
 exact(len, [text], INT, lambda x: x.str.len_chars().cast(INT))
 exact(operator.add, [text, text], TEXT, operator.add)
@@ -130,8 +129,9 @@ def _join(path: Path, glue: str, parts: Any) -> Column:
 def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Column:
     def words(texts: pl.Series) -> pl.Series:
         """Splitting at one character is three times as fast as a regular expression."""
-        if texts.str.contains(_OTHER_SPACES).any():
-            texts = texts.str.replace_all(_OTHER_SPACES, " ")
+        whole = texts.str.join("").item()
+        if others := "".join(space for space in SPACES if space != " " and space in whole):
+            texts = texts.str.replace_all(f"[{others}]", " ")
         return texts.str.split(" ").list.filter(pl.element() != "")
 
     return path.let(TEXTS, lambda x: x.map_batches(words, TEXTS), value)

@@ -180,3 +180,13 @@ def test_a_batch_that_loops_would_blow_up_is_halved(save, monkeypatch):
 
 def test_the_spaces_are_pythons():
     assert "".join(filter(str.isspace, map(chr, range(sys.maxunicode)))) == SPACES
+
+
+@pytest.mark.parametrize("zeros", [[0.0, -0.0], [-0.0, 0.0]])
+def test_the_first_zero_keeps_its_sign(zeros):
+    def extremes(key, values):
+        values = list(values)
+        yield key, (min(values), max(values))
+
+    for mapper in (lambda x: [((1, (x,)), 1.0)], lambda x: [("k", x)]):
+        assert run(kf.from_data(zeros * 20).map_reduce(mapper, extremes))[1]["records_compiled"]

@@ -84,7 +84,7 @@ def in_order(emitted: Sequence[Emitted], others: list[Any], records: list[int]) 
 
 
 def has_negative_zero(column: pl.Series) -> bool:
-    return column.dtype == pl.Float64 and bool((column.reinterpret(signed=True) == -(2**63)).any())
+    return column.dtype == pl.Float64 and bool((column.filter(column == 0).pow(-1) < 0).any())
 
 
 def by_key(

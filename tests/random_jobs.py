@@ -41,8 +41,9 @@ ODD.append(str(-(2**63)))
 PATTERNS = [
     *(r"\w+", r"[a-z']+", r"\d+", r"\S+", r"\b\w\b", r"(?i)[a-c]+", r"[^\W\d]+", r"\s+", r"a|ab"),
     *(r"(\d)\.", r".$", r"^.", r"(?a)\w+\s", r"[,-]+?", r"(?:a|b){1,2}", r"(a)?b", r"(?s)\D."),
+    *(r"\b(\w+)\b", r"(\d+,){2}\d", r"(a|\d)+"),
 ]
-TWO_GROUPS = [r"(\w+),(\d+)?", r"(?P<N>.*?)(,|$)", r"(a)|(b)", r"(\S*) ?(\S*)"]
+TWO_GROUPS = [r"(\w+),(\d+)?", r"(?P<N>.*?)(,|$)", r"(a)|(b)", r"(\w+,?)+(.)", r"(\S*) ?(\S*)"]
 
 PRELUDE = """
 import json, math, re
@@ -73,7 +74,8 @@ def pieces(text):
 
 # A name in angle brackets stands for an expression of that type.
 GRAMMAR = {
-    "str": """<str>.lower() ; <str>.upper() ; <str>.strip() ; <str>.rstrip('a, ')
+    "str": """'%.0f' % <num>
+        ; <str>.lower() ; <str>.upper() ; <str>.strip() ; <str>.rstrip('a, ')
         ; <str>.lstrip() ; <list>[<index>] ; <list>[<index>] ; <str>[<index>]
         ; <str>[<bound>:<bound>] ; <str> + <str> ; <str>.replace(<sep>, '$1') ; str(<any>)
         ; f'{<int>}:{<str>}' ; '%s/%02d' % (<any>, <num>) ; '{}-{:.2f}'.format(<str>, <num>)
@@ -82,7 +84,8 @@ GRAMMAR = {
         ; re.sub(<pattern>, '$0', <str>) ; <str>.capitalize() ; <str>.removeprefix('a')
         ; min(<str>, <str>) ; <str>[:<str>.find(<sep>)] ; ' '.join((<str>, <str>))
         ; PLACES[<str>][1]""",
-    "int": """int(<str>) ; int(<str>) ; len(<str>) ; len(<list>) ; <int> + <int>
+    "int": """max(<int>, <int>, <int>) ; (4, 5, 6)[<int>]
+        ; int(<str>) ; int(<str>) ; len(<str>) ; len(<list>) ; <int> + <int>
         ; <int> - <int> ; <int> * <int> ; <int> // <int> ; <int> % <int> ; -<int> ; abs(<int>)
         ; int(<float>) ; round(<float>) ; <str>.find(<sep>) ; <str>.count(<sep>) ; SIZES[<str>]
         ; (<int>) ** 2 ; SIZES.get(<str>, 0) ; max(<int>, <int>) ; math.floor(<num>)
@@ -92,7 +95,8 @@ GRAMMAR = {
         ; <num> - <float> ; <float> * <num> ; <float> // <num> ; <float> % <num> ; -<float>
         ; round(<float>, 2) ; abs(<float>) ; math.sqrt(<num>) ; min(<float>, <float>)
         ; <num> / 3""",
-    "bool": """<num> < <num> ; <num> >= <num> ; <any> == <any> ; <any> != <any>
+    "bool": """(<str>, <num>) != (<str>, <num>) ; <int> in range(1, 8)
+        ; <num> < <num> ; <num> >= <num> ; <any> == <any> ; <any> != <any>
         ; <str> <= <str> ; <str> in <str> ; <str> not in STOP ; <int> in SMALL
         ; <str> in <list> ; not <test> ; <str>.startswith(<str>) ; <str>.endswith(('a', '1'))
         ; <str>.isdigit() ; <str>.isalpha() ; <str>.isalnum() ; <str>.isspace()
@@ -102,7 +106,9 @@ GRAMMAR = {
     "list": """<str>.split() ; <str>.split(<sep>) ; <str>.split(<sep>) ; <str>.split(<sep>, 1)
         ; re.findall(<pattern>, <str>) ; re.compile(<pattern>).findall(<str>)
         ; list(pieces(<str>)) ; <list>[<bound>:<bound>]
-        ; [w.lower() for w in <list> if len(w) > <index>] ; re.split(r'\\W+', <str>)
+        ; [w.lower() for w in <list> if len(w) > <index>] ; <str>.split(None, <index>)
+        ; <str>.rsplit(<sep>, <index>) ; list(<str>.partition(<sep>))
+        ; re.split(r'\\W+', <str>)
         ; [w + v for w in <list> for v in <list>]""",
     "num": "<int> ; <float>",
     "any": """<str> ; <int> ; <float> ; <bool> ; number(<str>) ; max(<num>, <num>)
@@ -116,7 +122,7 @@ GRAMMAR = {
 ATOMS = {
     "str": ["'a'", "''", "'é'", "'12'"],
     "int": ["0", "1", "3", "-2", "10", str(2**61)],
-    "float": ["0.5", "-1.5", "10.0", "1e300"],
+    "float": ["0.5", "0.0", "1.0", "-1.5", "10.0", "1e300"],
     "bool": ["True"],
     "list": ["'a b'.split()"],
     "index": ["0", "0", "1", "1", "2", "-1"],
@@ -137,9 +143,13 @@ REDUCERS = [
     "a, b = zip(*values)\nreturn [(key, max(a)), (key, sum(b))]",
     "total = n = 0\nfor v in values:\n    total += v\n    n += 1\nyield key, round(total / n, 1)",
     "total = n = 0\nfor v, w in values:\n    total += v\n    n = n + w\nyield key, (total, n)",
+    "yield key, sum(v is None for v in values)",
+    "n = 0\nfor v in values:\n    n = (1 if v is None else v) + n\nyield key, n",
+    "v = list(values)\ntry:\n    yield key, math.sqrt(sum(v))\nexcept ValueError:\n    yield 0, v",
+    "vs = list(values)\nif max(vs) < 3:\n    raise ValueError(vs)\nyield key, max(vs)",
     "best = 0\nfor v in values:\n    best = max(best, v)\nyield str(key), best",
 ]
-COMBINERS = [*REDUCERS[1:3], REDUCERS[-2], "yield from ((key, v) for v in values)"]
+COMBINERS = [*REDUCERS[1:3], REDUCERS[11], "yield from ((key, v) for v in values)"]
 
 
 class RandomJob:
@@ -167,7 +177,10 @@ class RandomJob:
         body = first + self._block(scope, 2, in_loop=False)
         functions = {"mapper(record)": body}
         if self.random.random() < 0.6:
-            functions["reducer(key, values)"] = self.random.choice(REDUCERS)
+            folds = ["sum(vs)", "max(vs)", "len(vs)", "min(v for v in vs)"]
+            ending = self._block({"str": ["str(key)"], "int": folds}, 1, in_loop=False)
+            generated = ["vs = list(values)\n" + ending] * 8
+            functions["reducer(key, values)"] = self.random.choice(REDUCERS + generated)
             if self.random.random() < 0.3:
                 combiner = functions["combiner(key, values)"] = self.random.choice(COMBINERS)
                 self.adds_floats = "sum" in combiner or "+=" in combiner

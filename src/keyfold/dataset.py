@@ -231,10 +231,7 @@ class Dataset:
         writing, name = WriteOptions.of(own), os.path.expanduser(path)
         # A bar would be drawn through rows that go to the same terminal.
         progress = name != STANDARD_STREAM or not sys.stdout.isatty()
-        run = RunOptions.of(options)
-        if isinstance(run.stats, str) and os.path.realpath(run.stats) == os.path.realpath(name):
-            raise UsageError("--stats and the output need different names.")
-        with running(run, progress) as runner:
+        with running(RunOptions.of(options), progress) as runner:
             if name == STANDARD_STREAM:
                 sys.stdout.flush()
                 sinks.write_stream(runner, self._build(runner), sys.stdout.buffer, writing)

@@ -126,3 +126,30 @@ def test_a_folder_that_others_can_write_to_is_refused():
     os.chmod("kept/_tasks-1", 0o777)
     with pytest.raises(kf.KeyfoldError, match="Others can write"):
         kf.from_data([1]).collect(checkpoint="kept")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "top w.csv --by a",
+        "join w.csv w.csv --on a,b,c --strategy repartition",
+        "summarize w.csv --by a --by b --max c --sum d",
+        "filter w.csv --distinct --where a>b+c",
+        "trace w.csv --id a --having b>c",
+    ],
+)
+def test_every_pattern_is_reused_by_another_process(keyfold, save, command):
+    save("w.csv", "a,b,c,d,e\n9,2,1,4,5\n")
+    for seed in "12":
+        keyfold(*command.split(), "--checkpoint=k", "--stats=s.json", env={"PYTHONHASHSEED": seed})
+    assert json.loads(Path("s.json").read_text())["tasks_run"] == 0
+
+
+def test_an_import_that_leads_elsewhere_is_new_work(keyfold, save):
+    job = save("job.py", "def mapper(line):\n    import lib\n    yield line, lib.X")
+    for x in "12":
+        save(f"v{x}/lib.py", f"X = {x}")
+    save("in.txt", "a")
+    for x in "12":
+        done = keyfold("run", job, "in.txt", "--checkpoint=k", env={"PYTHONPATH": f"v{x}"})
+        assert done.out.endswith(f"a,{x}\n")

@@ -101,3 +101,13 @@ def test_an_endless_record_is_refused(save, filler):
     name = save("in.csv", b'a,b\n1,2\n3,"' + filler * 80 * 1024)
     with pytest.raises(kf.KeyfoldError, match=r"(?s)longer than 64 MB.*line 3"):
         kf.read(name, bad_records="skip").collect()
+
+
+def test_the_rejects_and_the_output_need_different_names(save):
+    with pytest.raises(kf.KeyfoldError, match="different names"):
+        kf.read(save("in.csv", "a\n1\n"), bad_records="skip", rejects="o.csv").write("./o.csv")
+
+
+def test_a_json_array_is_never_skipped_line_by_line(save):
+    with pytest.raises(kf.KeyfoldError, match="one JSON array"):
+        kf.read(save("in.json", '[\n{"a":1},\n{"a":2}\n]'), bad_records="skip").collect()

@@ -81,3 +81,15 @@ def test_a_quote_may_first_come_late(save, late, value):
     name = save("in.csv", "n,note\n" + "1,plain\n" * 100_000 + f"2,{late}\n1,last\n")
     found = kf.read(name).filter("n = 2").collect(split_size=300_000)
     assert found.rows() == [(2, value)]
+
+
+def test_leaving_out_several_rows_above_the_header_gets_a_warning(save):
+    name = save("in.csv", "shop,amount\nEast,3\n\nshop,region,target\nEast,N,10\nWest,S,20\n")
+    with pytest.warns(kf.KeyfoldWarning, match="header of in.csv was taken from line 4"):
+        assert kf.read(name).collect().height == 2
+
+
+def test_between_semicolons_a_point_before_three_digits_needs_a_flag(save):
+    data = kf.read(save("in.csv", "k;n\na;1.200\nb;950\n")).summarize(s=kf.sum("n"))
+    with pytest.raises(kf.KeyfoldError, match=r"(?s)decimals or thousands.*--decimal-comma"):
+        data.collect()

@@ -31,12 +31,18 @@ def weighted_mean(parts):
     return sum(mean * n for mean, n in parts) / count, count
 
 
+def chan(a, b):
+    count, step = a[0] + b[0], b[1] - a[1]
+    return count, a[1] + step * b[0] / count, a[2] + b[2] + step**2 * a[0] * b[0] / count
+
+
 WRONG = {
     "mean of means": job(float, fold(statistics.fmean)),
     "mean of means, or of other": job(float, fold(sum), fold(statistics.fmean)),
     "count of groups": job(lambda x: 1, fold(len)),
     "count of groups, not": job(lambda x: 1, fold(sum), fold(len)),
     "too early": job(lambda x: 1, above_five),
+    "drops values": job(lambda x: 0.01, above_five),
     "changes the key": job(int, lambda k, vs: [(k.upper(), sum(vs))], fold(sum)),
     "shape": job(int, fold(lambda vs: (sum(vs), len(vs))), fold(lambda vs: sum(t for t, _ in vs))),
     "changes the answer": job(lambda x: 2, fold(lambda vs: sum(v * v for v in vs))),
@@ -52,6 +58,9 @@ RIGHT = {
         fold(weighted_mean),
         fold(lambda vs: round(weighted_mean(vs)[0], 1)),
     ),
+    "floats as text": job(str, fold(lambda vs: str(sum(map(float, vs))))),
+    "float32 sum as a float": job(np.float32, fold(sum), fold(lambda vs: float(sum(vs)))),
+    "variance of timestamps": job(lambda x: (1, 1.7e9 + x, 0.0), fold(lambda vs: reduce(chan, vs))),
     "NaN": job(lambda x: float("nan"), fold(sum)),
     "set as list": job(lambda x: [int(x * 80)], fold(lambda vs: list(set().union(*vs)))),
     "set as text": job(str, fold(lambda vs: " ".join(set(" ".join(vs).split())))),
@@ -98,6 +107,22 @@ def test_what_the_extra_calls_print_and_count_is_discarded(capfd, split_size):
     )
     assert (stats["counters"], stats["records_read"]) == ({"calls": 3}, 3)
     assert "".join(capfd.readouterr()).count("mapping") == 3
+
+
+@pytest.mark.parametrize("flags", [[], ["--split-size=4"], ["--engine=inline"]])
+def test_the_extra_calls_leave_no_state_in_an_imported_module(keyfold, save, flags):
+    save("memory.py", "SEEN = set()")
+    source = """
+import memory
+def mapper(line):
+    yield "new", line not in memory.SEEN
+    memory.SEEN.add(line)
+def reducer(key, values):
+    yield key, sum(values)
+combiner = reducer
+"""
+    done = keyfold("run", save("job.py", source), save("in.txt", "a\nb\nc\nd\n"), *flags)
+    assert done.out == "key,value\nnew,4\n"
 
 
 class Mean(kf.Aggregate):

@@ -150,3 +150,11 @@ def test_one_key_that_is_far_larger_than_the_budget_is_exact(save_rows, combine)
     summary = data.summarize(m=kf.median("n"), d=kf.distinct("n"), s=kf.sum("n"))
     found = summary.collect(memory="20KB", split_size=2000, combine=combine)
     assert found.row(0) == (statistics.median(values), len(set(values)), sum(values))
+
+
+@pytest.mark.parametrize("twin", [" é", "e\u0301"])
+def test_keys_that_only_look_alike_get_a_warning(twin):
+    with pytest.warns(kf.KeyfoldWarning, match="count as two"):
+        assert (
+            kf.from_data({"k": ["é", twin]}).summarize(by="k", n=kf.count()).collect().height == 2
+        )

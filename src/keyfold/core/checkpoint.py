@@ -65,7 +65,7 @@ class Checkpoint:
         """Gives for each task one that repeats an earlier outcome, or one that saves its own."""
         if any(step.writes for step in steps):
             return lambda task: task
-        work = fingerprint(sys.version, steps, settings, key)
+        work = fingerprint(sys.version, modules.search_path(), steps, settings, key)
 
         def kept(task: Task) -> Task:
             folder = self._folder / fingerprint(work, task.split)

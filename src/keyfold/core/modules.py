@@ -15,15 +15,18 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def imported() -> Stamps:
-    """Of an installed package, one file serves: an upgrade replaces them all."""
-    stamps = {}
+    stamps: Stamps = {}
     for name, module in sys.modules.copy().items():
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and not name.startswith("__main__"):  # that is sent by value
-            installed = f"-packages{os.sep}" in file
-            if "." not in name if installed else not file.startswith(_STANDARD_LIBRARY):
-                stamps[file] = _as_imported(file)
+            is_standard = file.startswith(_STANDARD_LIBRARY) and f"-packages{os.sep}" not in file
+            stamps |= {} if is_standard else {file: _as_imported(file)}
     return stamps
+
+
+def search_path() -> list[str]:
+    """Unchanged files prove nothing if imports now lead to others."""
+    return list(dict.fromkeys(map(os.path.realpath, sys.path)))
 
 
 def current(file: str) -> tuple[int, ...]:

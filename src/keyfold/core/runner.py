@@ -159,7 +159,7 @@ class Runner:
         """Any other failure is for the job itself to find, and to report with its place."""
         for position, step in enumerate(steps):
             if step.trial:
-                trying = (*steps[:position], replace(step, run=step.trial))
+                trying = (*steps[:position], step.trial)
                 work = (
                     (0, split, verifier.guesses) for split in samples.for_trials(verifier.splits)
                 )

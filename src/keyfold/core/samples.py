@@ -29,7 +29,7 @@ class _InTurn:
 
 
 def for_trials(splits: Sequence[Split]) -> list[Split]:
-    """From the start and from the middle. So two tasks start the workers that the job will need."""
+    """From the start, and from the middle."""
     starts = sorted({0, len(splits) // 2})
     return [_InTurn(bundles([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
 

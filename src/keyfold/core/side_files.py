@@ -1,5 +1,6 @@
 """The distributed cache: files that every task can open by their base names."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,5 +21,9 @@ class SideFiles(dict[str, Path]):
                 raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")
 
     def __fingerprint__(self) -> object:
-        files = (file for path in self.values() for file in (path, *sorted(path.rglob("*"))))
+        walks = (walk for path in self.values() for walk in os.walk(path, followlinks=True))
+        files = [
+            *self.values(),
+            *sorted(Path(at, name) for at, _, names in walks for name in names),
+        ]
         return [(str(file), stamp_of(file)) for file in files if file.is_file()]

@@ -41,7 +41,9 @@ class Step:
     """It writes to the output, so no earlier run can have done its work."""
     numbered: bool = False
     """It takes `before`: for each task, how many rows reach this step in the tasks before it."""
-    trial: Callable[..., Iterator[bytes]] | None = None
+    isolated: bool = False
+    """What its task does to a process mustn't reach the job's other tasks."""
+    trial: Step | None = None
     """Runs in its place first, on a sample. It says what it tried, or raises `WrongCombiner`."""
     compiled: tuple[str, ...] = ()
     """For `--explain`: what the compiler made of the user's functions."""

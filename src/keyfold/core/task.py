@@ -144,6 +144,10 @@ class Task:
     def pure(self) -> bool:
         return all(step.pure for step in self.steps if step.python)
 
+    @property
+    def isolated(self) -> bool:
+        return any(step.isolated for step in self.steps) and not self.pure
+
     def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
         guesses = self.guesses
         while True:

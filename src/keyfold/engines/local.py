@@ -4,11 +4,10 @@ Columnar tasks run on threads, since Polars releases the GIL. Tasks that call th
 run in worker processes, but compiled ones move there only if they turn out to need it.
 """
 
-import pickle
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext, redirect_stdout, suppress
 from dataclasses import replace
@@ -16,16 +15,17 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from keyfold.core.blocks import Budget, Store, dump_spilling
+from keyfold.core.blocks import Budget, Store
 from keyfold.core.engine import Engine, Report
 from keyfold.core.task import NeedsProcess, Outcome, Task
-from keyfold.engines.workers import Pool, WorkerDied
-from keyfold.errors import KeyfoldError
+from keyfold.engines.elsewhere import run_alone, run_in
+from keyfold.engines.workers import Pool
 from keyfold.options import MB, RunOptions
 
 _TASKS_AHEAD = 4
 """For each worker. Outcomes are yielded in order, and one slow task shouldn't idle the others."""
-_ATTEMPTS = 3
+_SMALL = 1 * MB
+"""A lone Python task of no more input is not worth starting a worker for."""
 
 
 class LocalEngine(Engine):
@@ -43,9 +43,10 @@ class LocalEngine(Engine):
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         tasks = iter(tasks)
         first = list(islice(tasks, 2))
-        if len(first) == 1:  # not worth starting a worker
+        if len(first) == 1 and (not first[0].python or first[0].split.size <= _SMALL):
+            outcome = run_alone(first[0], self.scratch) if first[0].isolated else None
             with redirect_stdout(sys.stderr) if first[0].python else nullcontext():
-                outcome = self._run_here(first.pop(), report)
+                outcome = outcome or self._run_here(first.pop(), report)
             yield outcome
             return
         abandoned, moved = threading.Event(), threading.Event()
@@ -83,25 +84,7 @@ class LocalEngine(Engine):
             with suppress(NeedsProcess):
                 return self._run_here(replace(task, shares_process=True), report_or_stop)
             moved.set()
-        store = Store(Budget(0), self.scratch)
-        try:
-            return self._run_in_a_worker(
-                dump_spilling(task, store), partial(report_or_stop, task, 0)
-            )
-        finally:
-            store.path.unlink(missing_ok=True)
-
-    def _run_in_a_worker(self, task: bytes, stop_if_abandoned: Callable[[], None]) -> Outcome:
-        for _ in range(_ATTEMPTS):
-            stop_if_abandoned()
-            try:
-                return self._pool.call(partial(_unpickled_and_run, task, self.scratch))
-            except WorkerDied as death:
-                cause = str(death)
-        raise KeyfoldError(
-            f"A worker process died {_ATTEMPTS} times on one task. The last one {cause}.\n"
-            "If memory is short, try fewer --workers. To debug, use --engine inline."
-        )
+        return run_in(self._pool, task, self.scratch, partial(report_or_stop, task, 0))
 
     def _run_here(self, task: Task, report: Report) -> Outcome:
         return task.run(Store(self._budget, self.scratch), partial(report, task))
@@ -117,9 +100,3 @@ def _first_result(pending: deque[Future[Outcome]]) -> Outcome:
     """The future stays in the queue while it runs, so that Ctrl-C finds it there."""
     wait([pending[0]])
     return pending.popleft().result()
-
-
-def _unpickled_and_run(pickled: bytes, scratch: Path) -> Outcome:
-    # Blocks go back through files, so the main process holds none that it didn't budget for.
-    task: Task = pickle.loads(pickled)
-    return task.run(Store(Budget(0), scratch))

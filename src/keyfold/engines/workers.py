@@ -35,7 +35,7 @@ class Pool:
         self._all: set[_Worker] = set()
         self._lock, self._closed = threading.Lock(), False
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call(self, function: Callable[[], T], reuse: bool) -> T:
         with self._lock:
             if self._closed:
                 raise WorkerDied("was stopped")
@@ -47,7 +47,7 @@ class Pool:
             self._dismiss(worker)
             raise
         with self._lock:
-            if not self._closed:
+            if reuse and not self._closed:
                 self._idle.append(worker)
                 return result
         self._dismiss(worker)

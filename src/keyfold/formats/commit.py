@@ -14,6 +14,8 @@ from keyfold.formats.files import STANDARD_STREAM, SUCCESS_MARKER
 
 FOLDER_FORMAT_VERSION = 1
 
+_being_written: set[Path] = set()
+
 
 def is_folder(name: str) -> bool:
     return name.endswith(("/", os.sep)) or os.path.isdir(name)
@@ -90,6 +92,8 @@ def new_folder(name: str, overwrite: bool) -> Iterator[Path]:
 def _staging(name: str, overwrite: bool) -> Iterator[Path]:
     check(name, overwrite)
     target = Path(name).resolve()
+    if target in _being_written:
+        raise UsageError(f"Two outputs are named {printable(name)}. They need different names.")
     # A rename is atomic only within one file system, so the work is done beside the target.
     beside = next(parent for parent in target.parents if parent.exists())
     workshop = beside / f".keyfold-{os.urandom(8).hex()}"
@@ -99,6 +103,7 @@ def _staging(name: str, overwrite: bool) -> Iterator[Path]:
         raise KeyfoldError(f"Can't write {printable(name)}: {error.strerror}.") from None
     new, old = workshop / "new", workshop / "old"
     try:
+        _being_written.add(target)
         with needing_room(name):
             yield new
         check(name, overwrite)
@@ -109,6 +114,7 @@ def _staging(name: str, overwrite: bool) -> Iterator[Path]:
             target.rename(old)
         new.replace(target)
     finally:
+        _being_written.discard(target)
         if old.exists() and not target.exists():
             old.rename(target)
         shutil.rmtree(workshop, ignore_errors=True)

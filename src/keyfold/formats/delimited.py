@@ -47,6 +47,13 @@ class DelimitedReader(LineReader):
         field = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\r\n{delimiter}]*)'
         self._regular_record = rf"{field}(?:{delimiter}{field}){{{len(self.columns) - 1}}}"
         self._blank_row = rf"(?:\A|\n)[ \t{delimiter}]*\r?\n|(?:\A|\n)[ \t{delimiter}]+\z"
+        if self.dialect.doubtful_header:
+            warnings.warn(
+                f"The header of {printable(self.name)} was taken from line {self._first_line}, and "
+                "the lines above it are left out. To settle it, use --skip-rows.",
+                KeyfoldWarning,
+                stacklevel=1,
+            )
         self._warn_of_totals(head if is_all else file.tail(4 * KB))
 
     def inferred(self) -> list[str]:
@@ -187,9 +194,10 @@ class DelimitedReader(LineReader):
             advice = "A field that holds the delimiter needs quotes around it."
             if (place := chunk.place(row.line, row.text)).line < self._first_line + 10:
                 advice += " If the header isn't the first row, use --skip-rows." * (not place.after)
-            problem = (
-                f"This row has {len(row.fields)} fields, but the first has {len(self.columns)}."
-            )
+            if len(self.columns) == 1:
+                advice += " For a file of one column, name another delimiter: --delimiter ';'."
+            count = f"{len(row.fields)} field{'s' * (len(row.fields) > 1)}"
+            problem = f"This row has {count}, but the first has {len(self.columns)}."
             chunk.reject(BadRecord(problem, place, advice))
 
 

@@ -29,6 +29,8 @@ class Dialect:
     """A space follows each delimiter."""
     lines_above: int
     notation: Notation
+    doubtful_header: bool
+    """The rows above it might be records."""
 
     def inferred(self) -> list[str]:
         return [
@@ -87,9 +89,10 @@ def sniff(lines: list[str], file: InputFile, options: ReadOptions) -> Dialect:
     notation = Notation.PLAIN
     if delimiter != ",":
         notation = Notation.of(
-            cell for row in table.rows for cell in row.cells if cell[-1:].isdigit()
+            (cell for row in table.rows for cell in row.cells if cell[-1:].isdigit()), delimiter
         )
-    return Dialect(delimiter, spaced, first, notation)
+    above = [line for line in lines[:first] if line.strip(f" \t\r\n{delimiter}")]
+    return Dialect(delimiter, spaced, first, notation, len(above) > 1)
 
 
 def _best(tables: list[_Table], file: InputFile) -> _Table:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from keyfold.errors import BadRecord, first_line
+from keyfold.errors import BadRecord, RecordError, first_line
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
@@ -171,6 +171,10 @@ def _records(chunk: Chunk) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
             if not isinstance(record, dict):
                 raise ValueError("it isn't enclosed in { }")
         except ValueError as error:
+            if text.strip() == "[":  # skipping would keep only the last element
+                problem = "This file is one JSON array, not an object on each line."
+                advice = "Convert it to JSON Lines first, as with jq -c '.[]'."
+                raise RecordError(problem, chunk.place(index, line), advice) from None
             problem = f"This line is no JSON object: {getattr(error, 'msg', first_line(error))}."
             advice = (
                 "JSON Lines has one whole object on each line. To get the lines, use --from text."

@@ -17,6 +17,10 @@ def _written(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:{grouped}|[0-9]*)(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 
 
+def is_in_doubt(text: str) -> bool:
+    return bool(re.match(_doubtful(".,"), text.strip()))
+
+
 def _doubtful(mark: str) -> str:
     return rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"
 
@@ -33,16 +37,21 @@ class Notation(StrEnum):
     """Plain, or with a comma that can only be decimal."""
     LIKELY_COMMA = "likely comma"
     """Plain, or with any decimal comma. So `1.234` is in doubt."""
+    UNSETTLED = "unsettled"
+    """As EITHER, but `1.234` is in doubt too."""
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> Self:
+    def of(cls, cells: Iterable[str], delimiter: str) -> Self:
         """The notation of a file whose delimiter is no comma, from some of its cells."""
+        cells = list(cells)
         marks = {
             mark
             for cell in cells
             for mark, shape in ((",", _WITH_COMMA), (".", _WITH_POINT))
             if mark in cell and re.match(shape, cell) and not re.match(_doubtful(mark), cell)
         }
+        if delimiter == ";" and not marks and any(re.match(_doubtful("."), c) for c in cells):
+            return cls(cls.UNSETTLED)  # semicolons are the habit where commas are decimal
         return cls(cls.LIKELY_COMMA if marks == {","} else cls.EITHER)
 
     def plain(self, text: pl.Series) -> pl.Series:
@@ -60,8 +69,10 @@ class Notation(StrEnum):
         match self:
             case Notation.COMMA:
                 misread = cell.str.contains(".", literal=True)
-            case Notation.EITHER:
+            case Notation.EITHER | Notation.UNSETTLED:
                 fits &= has_comma & ~cell.str.contains(_doubtful(","))
+                if self is Notation.UNSETTLED:
+                    misread = cell.str.contains(_doubtful("."))
             case Notation.LIKELY_COMMA:
                 fits, misread = fits & has_comma, cell.str.contains(_doubtful("."))
         plain = pl.when(fits).then(rewritten).when(~misread).then(cell)

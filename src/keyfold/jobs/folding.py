@@ -10,7 +10,7 @@ import polars as pl
 
 from keyfold.jobs.columnar import KEY, Objects, Pairs, Runs, by_key, has_negative_zero, in_order
 from keyfold.jobs.compiler import layout, programs
-from keyfold.jobs.compiler.execute import TooLarge, execute
+from keyfold.jobs.compiler.execute import TooLarge, Unfit, execute
 from keyfold.jobs.compiler.ir import Fold
 from keyfold.jobs.compiler.programs import Program
 
@@ -27,7 +27,7 @@ def combined(program: Program, pairs: Pairs) -> Runs | None:
 def can_derive(reducer: Program) -> bool:
     """Whether one value can stand for several. It can't be both their sum and their least."""
     leaves = [fold.leaf for fold in reducer.folds - {_COUNT}]
-    return len(leaves) == len(set(leaves))
+    return reducer.is_whole and len(leaves) == len(set(leaves))
 
 
 def derived(reducer: Program, pairs: Pairs) -> Runs | None:
@@ -93,7 +93,9 @@ def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
 
 def _finished(program: Program, key: pl.Series, folded: pl.DataFrame) -> Pairs | Objects | None:
     try:
-        result = execute(program.block, folded.to_dict() | {programs.KEY: key}, folded.height)
-    except TooLarge:
+        result = execute(
+            program.block, folded.to_dict() | {programs.FOLDED_KEY: key}, folded.height
+        )
+    except (TooLarge, Unfit):
         return None
     return None if len(result.left) else in_order(result.emitted, [], [])

@@ -1,14 +1,19 @@
 """The law of combiners: the answer is the same however the values are grouped and combined."""
 
 import math
+import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import groupby, starmap
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+ROUNDING = 1e-11
+"""The distance between two answers that the last digits of floats can explain."""
 
 
 @dataclass(frozen=True)
@@ -16,9 +21,6 @@ class Combined:
     """One call of the combiner. Its parts are positions of values, or further calls."""
 
     parts: Sequence["int | Combined"]
-
-    def described(self, values: Sequence[str]) -> str:
-        return f"combine({described(self.parts, values)})"
 
 
 Grouping = Sequence[int | Combined]
@@ -39,7 +41,17 @@ def groupings(count: int) -> Iterator[Grouping]:
 
 
 def described(grouping: Grouping, values: Sequence[str]) -> str:
-    return ", ".join(values[p] if isinstance(p, int) else p.described(values) for p in grouping)
+    return listing(
+        values[part] if isinstance(part, int) else f"combine({described(part.parts, values)})"
+        for part in grouping
+    )
+
+
+def listing(texts: Iterable[str]) -> str:
+    runs = ((text, len(list(same))) for text, same in groupby(texts))
+    return ", ".join(
+        f"{text} ({n:,} times)" if n > 3 else ", ".join([text] * n) for text, n in runs
+    )
 
 
 def shrunk(values: list[Any], fault: Callable[[list[Any]], T | None], found: T) -> T:
@@ -66,57 +78,73 @@ def numbers_in(value: Any) -> Iterator[float]:
 
 
 def with_floats(value: Any, change: Callable[[float], float]) -> Any:
-    if type(value) is float:
-        return change(value) if math.isfinite(value) else value
+    if isinstance(value, float) or _is_single(value):
+        return type(value)(change(float(value))) if math.isfinite(value) else value
     if type(value) is dict:
         return {name: with_floats(item, change) for name, item in value.items()}
-    if type(value) in (tuple, list):
-        return type(value)(with_floats(item, change) for item in value)
+    if type(value) in (tuple, list) or hasattr(value, "_make"):  # or a named tuple
+        return getattr(value, "_make", type(value))(with_floats(item, change) for item in value)
     return value
+
+
+def _is_single(value: Any) -> bool:
+    return type(value).__name__ in ("float32", "float16")
 
 
 def on_a_grid(values: list[Any]) -> list[Any]:
     """Nearly the same values, but with so few digits that their sums are exact in any order."""
     largest = max(filter(math.isfinite, map(abs, numbers_in(values))), default=0)
-    step = 2.0 ** max(math.frexp(largest)[1] - 36, -1000)
+    bits = 11 if "float32" in repr(values[:1]) else 36
+    step = 2.0 ** max(math.frexp(largest)[1] - bits, -1000)
     rounded: list[Any] = with_floats(values, lambda x: round(x / step) * step)
     return rounded
 
 
-def alike(a: Any, b: Any) -> bool:
-    """Equal, but for rounding, and for the order of what may have come out of a set."""
-    if type(a) is type(b) and type(a) in (int, str, bytes) and a == b:
-        return True
+def distance(a: Any, b: Any) -> float:
+    """The largest relative difference of their numbers, or infinity if they differ in more.
+
+    The order of items or characters is ignored, since it may be a set's.
+    """
     if isinstance(a, Real | Decimal) and isinstance(b, Real | Decimal):
-        return _are_close(a, b)
+        return _between_numbers(a, b)
     if isinstance(a, str) and isinstance(b, str):
-        return sorted(a) == sorted(b)
+        return 0 if a == b or sorted(a) == sorted(b) else _between_texts(a, b)
     if isinstance(a, Mapping) and isinstance(b, Mapping):
-        return a.keys() == b.keys() and all(alike(a[key], b[key]) for key in a)
+        return _largest((a[key], b[key]) for key in a) if a.keys() == b.keys() else math.inf
     if isinstance(a, list | tuple | Set) and isinstance(b, list | tuple | Set):
-        return len(a) == len(b) and (
-            all(map(alike, a, b)) or all(map(alike, sorted(a, key=_place), sorted(b, key=_place)))
-        )
+        if len(a) != len(b):
+            return math.inf
+        as_given = _largest(zip(a, b, strict=True))
+        ordered = (sorted(side, key=_place) for side in (a, b))
+        return as_given and min(as_given, _largest(zip(*ordered, strict=True)))
     if type(a) is not type(b):
-        return False
+        return math.inf
     if hasattr(a, "tolist"):  # its == gives an array
-        return _are_close_arrays(a, b)
+        return distance(*(list(x) if getattr(x, "ndim", 1) else x.tolist() for x in (a, b)))
     if hasattr(a, "__dict__") or hasattr(a, "__slots__"):
-        return alike(a.__getstate__(), b.__getstate__())
-    return bool(a == b)
+        return distance(a.__getstate__(), b.__getstate__())
+    return 0 if a == b else math.inf
 
 
-def _are_close(a: Any, b: Any) -> bool:
+def _largest(pairs: Iterable[tuple[Any, ...]]) -> float:
+    return max(starmap(distance, pairs), default=0)
+
+
+def _between_numbers(a: Any, b: Any) -> float:
     if a == b or (a != a and b != b):
-        return True
-    if isinstance(a, Integral) and isinstance(b, Integral):
-        return False
-    single = any(getattr(x, "itemsize", 8) < 8 for x in (a, b))
-    return math.isclose(a, b, rel_tol=1e-3 if single else 1e-11, abs_tol=1e-12)
+        return 0
+    are_whole = isinstance(a, Integral) and isinstance(b, Integral)
+    if are_whole or not (math.isfinite(a) and math.isfinite(b)):
+        return math.inf
+    relative = abs(float(a) - float(b)) / max(abs(float(a)), abs(float(b)), 1e-300)
+    return relative * (1e-8 if _is_single(a) or _is_single(b) else 1)
 
 
-def _are_close_arrays(a: Any, b: Any) -> bool:
-    return alike(list(a), list(b)) if getattr(a, "ndim", 1) else alike(a.tolist(), b.tolist())
+def _between_texts(a: str, b: str) -> float:
+    first, second = (re.split(r"(-?\d+\.\d+(?:e[-+]\d+)?)", text) for text in (a, b))
+    if first[::2] != second[::2]:
+        return math.inf
+    return _largest(zip(map(float, first[1::2]), map(float, second[1::2]), strict=True))
 
 
 def _place(value: Any) -> str:

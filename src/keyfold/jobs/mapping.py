@@ -17,7 +17,7 @@ from keyfold.jobs import keys
 from keyfold.jobs.blame import Feed, Records
 from keyfold.jobs.columnar import Objects, Pairs, in_order
 from keyfold.jobs.compiler import programs
-from keyfold.jobs.compiler.execute import Result, TooLarge, execute
+from keyfold.jobs.compiler.execute import Result, TooLarge, Unfit, execute
 from keyfold.jobs.compiler.ir import FLOAT, INT, TEXT, Refusal
 from keyfold.jobs.compiler.programs import Program
 from keyfold.jobs.compiler.purity import Function
@@ -184,7 +184,10 @@ class CompiledMapper:
     def _attempt(self, program: Program, part: Part) -> Result | None:
         if self.input.has_gaps(part):
             return None
-        result = execute(program.block, self.input.columns(part), len(part), part.lines)
+        try:
+            result = execute(program.block, self.input.columns(part), len(part), part.lines)
+        except Unfit:
+            return None
         return result if len(result.left) <= max(len(part) // 3, 100) else None
 
     def _completed(self, result: Result, part: Part) -> Pairs | Objects:

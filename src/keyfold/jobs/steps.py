@@ -16,13 +16,13 @@ from keyfold.jobs.blame import Feed, Records, failure, shown
 from keyfold.jobs.columnar import KEY, Objects, Pairs, Runs
 from keyfold.jobs.compiler.ir import Refusal
 from keyfold.jobs.compiler.source import Sources
-from keyfold.jobs.compiling import Compiler
 from keyfold.jobs.groups import ORDER, Groups, regroup
 from keyfold.jobs.job import Job
 from keyfold.jobs.mapping import CompiledMapper, Input, parts_of
 from keyfold.jobs.pairs import emitting, listed, mapped
 from keyfold.jobs.records import RECORDS_IN_A_BATCH
 from keyfold.jobs.shipping import Shipped
+from keyfold.jobs.translation import Compiler
 
 _DERIVING = "a derived combiner is exact"
 _HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
@@ -35,6 +35,10 @@ class Steps:
     input: Input | None
     """If the mapper may compile, it gets frames. Otherwise it gets `Records`."""
     are_pure: bool
+    combines: bool
+
+    def _compiler(self, job: Job) -> Compiler:
+        return Compiler(job, self.sources, self.combines)
 
     def map(self, batches: Iterator[Any], context: Context) -> Iterator[Groups | Pairs]:
         job, is_empty = self.job.load(context), True
@@ -54,8 +58,6 @@ class Steps:
                 yield from _in_batches(pairs, context)
 
     def trial(self, batches: Iterator[Any], context: Context) -> Iterator[bytes]:
-        if not self.are_pure:
-            context.require_process()
         if input := self.input:
             parts = parts_of(batches, context, input.unparsed)
             batches = chain.from_iterable(map(input.records, parts))
@@ -72,7 +74,7 @@ class Steps:
             parts = parts_of(batches, context, self.input.unparsed)
             batches = chain.from_iterable(map(self.input.records, parts))
             with suppress(Refusal):
-                pure = Compiler(job, self.sources).pure("mapper")
+                pure = self._compiler(job).pure("mapper")
                 mapper = CompiledMapper(job.mapper, pure, self.input, bool(job.reducer), context)
                 batches = mapper.batches(parts)
         for are_records, alike in groupby(batches, lambda b: not self.input or type(b) is Records):
@@ -85,7 +87,7 @@ class Steps:
     def combine(self, batches: Iterator[Groups | Pairs], context: Context) -> Iterator[Any]:
         job = self.job.load(context)
         assert job.combiner
-        emit, compiler = emitting(job.combiner), Compiler(job, self.sources)
+        emit, compiler = emitting(job.combiner), self._compiler(job)
         for batch in batches:
             if isinstance(batch, Pairs):
                 program = compiler.fold("combiner", batch.column.dtype)
@@ -104,7 +106,7 @@ class Steps:
 
     def derive(self, batches: Iterator[Groups | Pairs], context: Context) -> Iterator[Any]:
         """Regrouping integers is exact only if no float joins them, and only all tasks can tell."""
-        compiler, guesses = Compiler(self.job.load(context), self.sources), context.outcome.guesses
+        compiler, guesses = self._compiler(self.job.load(context)), context.outcome.guesses
         for batch in batches:
             if not len(batch):
                 yield batch
@@ -122,7 +124,7 @@ class Steps:
 
     def reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[Records | Pairs]:
         job = self.job.load(context)
-        compiler = Compiler(job, self.sources)
+        compiler = self._compiler(job)
         for keys in ranges:
             folded = _folded(compiler, keys) if self.input and keys.fits else None
             yield from _reduced(job, keys) if folded is None else _in_batches(folded, context)

@@ -14,12 +14,12 @@ from keyfold.jobs.columnar import KEY
 from keyfold.jobs.compiler import programs
 from keyfold.jobs.compiler.ir import Refusal
 from keyfold.jobs.compiler.source import Sources
-from keyfold.jobs.compiling import Compiler, as_python
 from keyfold.jobs.job import Job, name_of
 from keyfold.jobs.mapping import Input, Part
 from keyfold.jobs.records import PAIR_COLUMNS, as_columns, record_views, records_of
 from keyfold.jobs.shipping import Shipped
 from keyfold.jobs.steps import Steps
+from keyfold.jobs.translation import Compiler, as_python
 from keyfold.tables.convert import convert
 from keyfold.tables.sources import Source
 from keyfold.tables.table import Columns, Derived, Table, Typing, View
@@ -31,7 +31,7 @@ class JobTable(Derived):
     def __init__(self, source: Table, job: Job, runner: Runner) -> None:
         super().__init__(source)
         self._job, self._runner = job, runner
-        self._compiler = Compiler(job, sources := Sources())
+        self._compiler = Compiler(job, sources := Sources(), runner.options.combine)
         self._sources, self.columns, self.shape = sources, Columns(PAIR_COLUMNS), "pair"
 
     @cached_property
@@ -44,9 +44,8 @@ class JobTable(Derived):
             records, input = python_records(self.source), None
             compiled = (as_python("job", refusal),)
         impure = {r for r in ("combiner", "reducer") if input and not self._compiler.is_pure(r)}
-        steps = Steps(
-            shipped, self._sources, input, are_pure=bool(input) and not (impure or job.order_by)
-        )
+        are_pure = bool(input) and not (impure or job.order_by)
+        steps = Steps(shipped, self._sources, input, are_pure, self._runner.options.combine)
 
         def step(role: str, run: Any, does: str = "", **more: Any) -> Step:
             return Step(run, does, python=True, pure=bool(input) and role not in impure, **more)
@@ -57,7 +56,10 @@ class JobTable(Derived):
         combiner = trial = None
         if job.combiner:
             does = f"calls {name_of(job.combiner)} on each key of a map task"
-            combiner, trial = step("combiner", steps.combine, does), steps.trial
+            combiner, trial = (
+                step("combiner", steps.combine, does),
+                Step(steps.trial, python=True, pure=are_pure, isolated=True),
+            )
         elif input and not any(earlier.python for earlier in records.steps):  # tasks may run again
             combiner = step("mapper", steps.derive, "none of its own")
         stage = Stage(
@@ -105,7 +107,7 @@ class JobTable(Derived):
         if len(input.views) < len(self.source.columns.names):
             facts[0] += f", and reads only {', '.join(v.column for v in input.views) or 'rows'}"
         if self._job.reducer:
-            facts += self._compiler.described(mapper, self._runner.options.combine)
+            facts += self._compiler.described(mapper)
         return tuple(facts)
 
     @cached_property

@@ -15,7 +15,9 @@ from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.states import States
 from keyfold.tables.table import Columns
 
-_VALUES = 200
+_ROWS, _VALUES = 10_000, 1000
+_TOLERANCE = 1e-7
+"""A state in Polars can't be nudged to see how far its rounding carries."""
 
 
 def run(
@@ -27,12 +29,12 @@ def run(
 ) -> Iterator[bytes]:
     sample = pl.DataFrame()
     for frame in frames:
-        sample = pl.concat([sample, frame.head(_VALUES)], how="diagonal")
-        if sample.height >= _VALUES:
+        sample = pl.concat([sample, frame.head(_ROWS)], how="diagonal")
+        if sample.height >= _ROWS:
             break
     for name, aggregate in named.items() if sample.height else ():
         states = States((), {name: aggregate}, columns)
-        column = states.values(sample).to_series()
+        column = states.values(sample).to_series().gather_every(sample.height // _VALUES + 1)
         fault, rows = partial(_fault, name, states, column), list(range(len(column)))
         if found := fault(rows):
             raise WrongCombiner(laws.shrunk(rows, fault, found))
@@ -45,9 +47,8 @@ def _fault(name: str, states: States, column: pl.Series, rows: list[int]) -> str
     whole = [Combined(range(len(rows)))]
     for grouping in laws.groupings(len(rows)):
         answers = [_answer(states, values, way) for way in (whole, grouping)]
-        if laws.alike(*answers) or laws.alike(
-            *(_answer(states, exact, w) for w in (whole, grouping))
-        ):
+        exactly = [_answer(states, exact, way) for way in (whole, grouping)]
+        if min(laws.distance(*answers), laws.distance(*exactly)) <= _TOLERANCE:
             continue
         texts = list(map(shown, values))
         return (

@@ -1,10 +1,12 @@
 """What a summary groups by: columns, and periods of time."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from keyfold.errors import KeyfoldWarning, excerpt
 from keyfold.tables.table import Columns, Form, View, written
 
 
@@ -96,3 +98,18 @@ def _resolved(part: str | Period, columns: Columns) -> str | Period:
     if colon and unit in _UNITS and not columns.match(part):
         return Period(unit, columns.find(column))
     return columns.find(part)
+
+
+def warn_of_lookalikes(name: str, keys: pl.Series) -> None:
+    """Texts that differ only in outer spaces, or in how accents are encoded, are separate keys."""
+    if keys.dtype != pl.String:
+        return
+    odd = keys.filter(keys.str.contains(r"^\s|\s$|\pM")).unique()
+    plain = odd.str.strip_chars().str.normalize("NFC")
+    if len(odd) and len(twins := odd.filter((odd != plain) & plain.is_in(keys.implode()))):
+        warnings.warn(
+            f"In {name!r}, {excerpt(ascii(twins.min()))} differs from another key only in spaces "
+            "or in how its accents are encoded. They count as two.",
+            KeyfoldWarning,
+            stacklevel=1,
+        )

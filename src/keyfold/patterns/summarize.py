@@ -13,7 +13,7 @@ from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.patterns import aggregate_trial, aggregates
 from keyfold.patterns.aggregates import Aggregate
-from keyfold.patterns.grouping import Key, Period, keys_of
+from keyfold.patterns.grouping import Key, Period, keys_of, warn_of_lookalikes
 from keyfold.patterns.overflow import Overflow
 from keyfold.patterns.states import States
 from keyfold.tables.convert import convert
@@ -45,6 +45,8 @@ class _Steps:
             assert merged is not None
             if self.keys:
                 merged = merged.sort(self.states.key, nulls_last=True)
+            for key in self.keys:
+                warn_of_lookalikes(key.name, merged[key.slot])
             labels = [key.label(merged[key.slot]) for key in self.keys]
             answers = pl.DataFrame([*labels, *self.states.finish(merged)])
             yield answers.with_columns(overflow.answers())
@@ -69,7 +71,9 @@ class Summary(Derived):
         values = ", ".join(sorted({view.column for view in self._states.views}))
         own = {n: a for n, a in self._named.items() if type(a).__module__ != aggregates.__name__}
         trial = (
-            partial(aggregate_trial.run, named=own, columns=self.source.columns) if own else None
+            Step(partial(aggregate_trial.run, named=own, columns=self.source.columns))
+            if own
+            else None
         )
         stage = Stage(
             "summarize",

@@ -103,7 +103,7 @@ class Top(Derived):
     def flow(self, views: Set[View]) -> Flow:
         origins = {
             view.name: view._replace(column=RANK) if view.column == self._old_rank else view
-            for view in views
+            for view in sorted(views)
             if view.column != RANK
         }
         function, per = self._function, tuple(view.name for view in self._per)

@@ -174,6 +174,8 @@ def _reject_misfits(
             advice += f" {dates.advice_on(value)}"
         elif re.fullmatch(r"\W*\d+([.,'\s]\d+)+\s*", value):
             advice = numerals.ADVICE
+            if numerals.is_in_doubt(value) and isinstance(kind, Real):
+                problem = "could have decimals or thousands"
         return f"{excerpt(repr(value))} in {view.column!r} {problem}.", locate(row), advice
 
     if hopeless.is_empty():

@@ -34,6 +34,10 @@ class TooLarge(Exception):
     """Loops would multiply the batch past what a task should hold."""
 
 
+class Unfit(Exception):
+    """The program can't be run after all, so Python takes the whole batch."""
+
+
 def numbers(height: int) -> pl.Series:
     return pl.int_range(height, dtype=pl.UInt32, eager=True)
 
@@ -128,6 +132,8 @@ def execute(
         sites = list(run.block(program, rows, (_RECORD,)))
         left = pl.concat([numbers(0), *run.left]).unique().sort()
         return Result(left, [_without(left, s, len(sites)) for s in sites], run.counted(left))
+    except (RecursionError, UnicodeError, pl.exceptions.PolarsError) as error:
+        raise Unfit from error
     finally:
         for some in run.visited:
             some.release()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from keyfold.jobs.compiler import folds
-from keyfold.jobs.compiler.ir import Increment, Refusal, holding, kind_of
+from keyfold.jobs.compiler.ir import Increment, Refusal, Restricted, holding, kind_of
 from keyfold.jobs.compiler.operations import apply
 from keyfold.jobs.compiler.operations.formatting import joined
 from keyfold.jobs.compiler.operations.table import know, of, present, text
@@ -164,6 +164,8 @@ class Evaluator(ABC):
         if subject is None:
             raise Raised(AttributeError)
         present(self.path, subject)
+        if isinstance(subject, Restricted):
+            raise Refusal(subject.why_not)
         if not hasattr(kind_of(subject), name):
             raise Refusal(f"`.{name}` can't be compiled for this {kind_of(subject).__name__}")
         return getattr(kind_of(subject), name)
@@ -171,7 +173,8 @@ class Evaluator(ABC):
     def _call(self, node: ast.Call, iterated: bool) -> Any:
         if isinstance(node.func, ast.Attribute):
             arguments = [self.value(node.func.value)]
-            function = self._member(arguments[0], node.func.attr)
+            if not callable(function := self._member(arguments[0], node.func.attr)):
+                raise LeftToPython
         else:
             function, arguments = self.value(node.func), []
         match node.args:
@@ -209,6 +212,8 @@ class Evaluator(ABC):
 def _positional(function: Any, arguments: list[Any], named: dict[str, Any]) -> Sequence[Any]:
     if not named:
         return arguments
+    if function is str.split and len(arguments) == 1:
+        named = {"sep": None} | named
     with suppress(TypeError, ValueError):
         if not (bound := inspect.signature(function).bind(*arguments, **named)).kwargs:
             return bound.args

@@ -20,7 +20,7 @@ from keyfold.jobs.compiler.ir import (
     Fold,
     Parts,
     Refusal,
-    Symbol,
+    Restricted,
     items_of,
     kind_of,
 )
@@ -29,7 +29,7 @@ from keyfold.jobs.compiler.paths import LeftToPython, Path
 
 
 @dataclass(frozen=True)
-class Leaf(Symbol):
+class Leaf(Restricted):
     """One scalar of each value, such as the count in `(total, count)`."""
 
     index: int
@@ -37,7 +37,7 @@ class Leaf(Symbol):
 
 
 @dataclass
-class Values(Symbol):
+class Values(Restricted):
     """Each of a key's values, or a part of each."""
 
     each: Any
@@ -60,7 +60,7 @@ class Values(Symbol):
             return apply(self.path, operator.mul, self.folded("count", None), part)
         if how == "count":
             fold, dtype = Fold(how, 0), INT
-        elif not isinstance(part, Leaf) or part.dtype not in (INT, FLOAT, _THIRD[how]):
+        elif not isinstance(part, Leaf) or part.dtype not in (INT, FLOAT, _ALSO_TAKES[how]):
             raise Refusal(f"{how} is compiled only over the values themselves, or their parts")
         elif how == "sum" and part.dtype == FLOAT and not self.regroups_floats:
             raise Refusal(_KEEPS_ITS_ORDER)
@@ -70,7 +70,7 @@ class Values(Symbol):
         return Column(fold.name, dtype)
 
 
-_THIRD = {"sum": BOOL, "min": TEXT, "max": TEXT}
+_ALSO_TAKES = {"sum": BOOL, "min": TEXT, "max": TEXT}
 """What each fold takes besides numbers."""
 _MERGES: dict[str, Any] = {"sum": operator.add, "min": min, "max": max}
 _KEEPS_ITS_ORDER = "a sum of floats depends on its order, and no combiner allows regrouping it"
@@ -109,14 +109,14 @@ def transposed(path: Path, values: Any) -> Parts:
 
 
 @dataclass(frozen=True)
-class Carried(Symbol):
+class Carried(Restricted):
     """A variable as an earlier turn of a loop over the values left it."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Advanced(Symbol):
+class Advanced(Restricted):
     """The same variable at the end of the turn."""
 
     name: str
@@ -135,3 +135,8 @@ def _advance(how: str, path: Path, carried: Carried, part: Any) -> Advanced:
 
 for _how, _merge in _MERGES.items():
     operation(_merge, fixed(Carried), fixed(Leaf, int))(partial(_advance, _how))
+
+
+@operation(operator.add, fixed(Leaf, int), fixed(Carried))
+def _added_to(path: Path, part: Any, carried: Carried) -> Advanced:
+    return Advanced(carried.name, "sum", part)

@@ -51,6 +51,12 @@ class Symbol:
         return type(self)
 
 
+class Restricted(Symbol):
+    """Only the operations that name its class may take it."""
+
+    why_not = "only sum, min, max and counting are compiled for the values"
+
+
 @dataclass(frozen=True)
 class Column(Symbol):
     name: str
@@ -64,10 +70,10 @@ class Column(Symbol):
 
 
 @dataclass(frozen=True)
-class Opaque(Symbol):
+class Opaque(Restricted):
     """An input of a type that no operation takes."""
 
-    dtype: pl.DataType
+    why_not = "a column's type isn't compiled"
 
 
 @dataclass(frozen=True)

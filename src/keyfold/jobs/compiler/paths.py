@@ -36,15 +36,17 @@ from keyfold.jobs.compiler.ir import (
 _MOST_PATHS = 200
 
 
-class Raised(Exception):
-    """On this path the user's code raises an exception. Unless it is caught, Python takes over."""
+class LeftToPython(Exception):
+    """This path is one that only Python can follow."""
+
+    place: tuple[str, int] | None = None
+
+
+class Raised(LeftToPython):
+    """On this path the user's code raises an exception, which a handler of theirs may catch."""
 
     def __init__(self, kind: type[BaseException]) -> None:
         self.kind = kind
-
-
-class LeftToPython(Exception):
-    """This path is one that only Python can follow."""
 
 
 @dataclass
@@ -57,6 +59,9 @@ class Compilation:
     """For each split, the indexes that any path takes from it."""
     folds: set[Fold] = field(default_factory=set)
     paths: int = 0
+    left: Refusal | None = None
+    """The first place at which a path was left to Python."""
+    catches: bool = False
 
 
 class Path:
@@ -143,8 +148,12 @@ def explore(write: Callable[[Path], object], compilation: Compilation, prefix: s
         path = Path(compilation, prefix, answers)
         try:
             write(path)
-        except (Raised, LeftToPython):
+        except LeftToPython as end:
             path.add(Leave())
+            refusal = Refusal("the compiler can't follow its records past this point")
+            compilation.left = compilation.left or (
+                refusal.at(*end.place) if end.place else refusal
+            )
         block = tuple(path.stretches[-1])
         for at in reversed(range(len(answers), len(path.conditions))):
             otherwise = written([*path.answers[:at], False])

@@ -30,7 +30,7 @@ from keyfold.jobs.compiler.paths import Compilation, LeftToPython, Path, explore
 from keyfold.jobs.compiler.purity import Function
 from keyfold.jobs.compiler.statements import Call
 
-KEY = "key"
+FOLDED_KEY = "key"
 """The input of a fold's program, beside the folds."""
 
 
@@ -38,7 +38,9 @@ KEY = "key"
 class Program:
     block: Block
     """It emits structs of a key and a value."""
-    folds: frozenset[Fold] = frozenset()
+    folds: frozenset[Fold]
+    is_whole: bool
+    """Python has no way through the function that the program lacks, even past a failed guard."""
 
 
 def input_of(column: str) -> str:
@@ -66,23 +68,28 @@ def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) 
 
     def write(path: Path) -> None:
         values = Values(_leaves(value, count()), path, regroups_floats)
-        first = path.unpacked(Column(KEY, key, optional=True))
+        first = path.unpacked(Column(FOLDED_KEY, key, optional=True))
         _call(Call(path, {}, False, function, partial(_emit, keyed)), first, values)
 
     return _program(write, Compilation())
 
 
 def _program(write: Any, compilation: Compilation) -> Program:
-    block = explore(write, compilation)
+    try:
+        block = explore(write, compilation)
+    except (RecursionError, TypeError, UnicodeError) as error:
+        raise Refusal(f"compiling it raised {type(error).__name__}") from None
     if not emitted_types(block):
-        raise Refusal("no path that yields a pair can be compiled")
-    return Program(block, frozenset(compilation.folds))
+        raise compilation.left or Refusal("it yields nothing")
+    return Program(
+        block, frozenset(compilation.folds), not (compilation.left or compilation.catches)
+    )
 
 
 def _admitted(path: Path, column: Column) -> Column | Opaque:
     if column.dtype == FLOAT:
         path.guard(lambda x: x.is_finite().fill_null(True), column)
-    return column if column.dtype in DTYPES.values() else Opaque(column.dtype)
+    return column if column.dtype in DTYPES.values() else Opaque()
 
 
 def _leaves(dtype: Any, numbers: "count[int]") -> Any:

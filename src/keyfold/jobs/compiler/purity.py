@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import chain
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from keyfold.jobs.compiler import operations
 from keyfold.jobs.compiler.ir import Refusal
@@ -266,6 +266,8 @@ def _fresh_targets(node: ast.AST) -> list[ast.expr]:
             targets, ast.BinOp() | ast.JoinedStr() | ast.Constant(str() | int() | float())
         ):
             return targets
+        case ast.Assign(targets, ast.Call(ast.Constant() as maker)):
+            return targets if cast(object, maker.value) in (len, int, float, str) else []
     return []
 
 

@@ -23,6 +23,8 @@ class Regex:
     may_be_empty: bool
     looks_around: bool
     """A match depends on more than its own text."""
+    is_one_group: bool
+    """But for anchors."""
 
 
 @lru_cache(maxsize=256)
@@ -34,7 +36,20 @@ def translated(pattern: re.Pattern[str], spaces: str) -> Regex:
         pl.Series([""]).str.contains(source)
     except pl.exceptions.PolarsError:
         raise Refusal("the regular expression is too large") from None
-    return Regex(source, frozenset(writer.needs), not tree.getwidth()[0], writer.looks_around)
+    may_be_empty = not tree.getwidth()[0]
+    return Regex(
+        source, frozenset(writer.needs), may_be_empty, writer.looks_around, _is_a_group(tree)
+    )
+
+
+def _is_a_group(items: Any) -> bool:
+    parts = [(str(kind), value) for kind, value in items if str(kind) != "AT"]
+    return len(parts) == 1 and parts[0][0] == "SUBPATTERN" and bool(parts[0][1][0])
+
+
+def _takes_part(body: Any) -> bool:
+    """It is one group with none inside, so each turn of a repeat sets it."""
+    return len(body) == 1 and _is_a_group(body) and "SUBPATTERN" not in str(body[0][1][3])
 
 
 class _Writer:
@@ -69,7 +84,7 @@ class _Writer:
             # The two differ on a repeat of what can be empty, and on the groups inside a repeat.
             case "MAX_REPEAT" | "MIN_REPEAT", (least, most, body) if body.getwidth()[0]:
                 times = f"{{{least},{'' if most == _parser.MAXREPEAT else most}}}"
-                inner = self.sequence(body, repeated or most > 1)
+                inner = self.sequence(body, repeated or (most > 1 and not _takes_part(body)))
                 return f"(?:{inner}){times}" + "?" * (kind == "MIN_REPEAT")
             case "AT", name if (where := str(name).removeprefix("AT_")) != "NON_BOUNDARY":
                 return self._anchor(where)

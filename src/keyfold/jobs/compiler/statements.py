@@ -79,11 +79,14 @@ class Call(Evaluator):
 
     def _block(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
+            line = getattr(statement, "lineno", None)  # a comprehension's statements have none
             try:
                 self._statement(statement)
             except Refusal as refusal:
-                line = getattr(statement, "lineno", None)
                 raise refusal.at(self.function.file, line) if line else refusal from None
+            except LeftToPython as end:
+                end.place = end.place or ((self.function.file, line) if line else None)
+                raise
 
     def _statement(self, statement: ast.stmt) -> None:
         match statement:
@@ -166,6 +169,7 @@ class Call(Evaluator):
 
     def _try(self, statement: ast.Try) -> None:
         was_catching, self.path.catching = self.path.catching, True
+        self.path.compilation.catches = True
         try:
             self._block(statement.body)
             rest = statement.orelse

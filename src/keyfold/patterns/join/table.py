@@ -57,7 +57,9 @@ class Join(Table):
             name(i): i for i in range(len(self._keys[0])) for name in (typed_column, text_column)
         }
         key_columns |= {
-            v.name: self._keys[0].index(v.column) for v in views if v.column in self._keys[0]
+            v.name: self._keys[0].index(v.column)
+            for v in sorted(views)
+            if v.column in self._keys[0]
         }
         sides, sizes = [], []
         for number, table in enumerate(self._inputs):

@@ -19,7 +19,6 @@ from keyfold.jobs.compiler.ir import (
     holding,
     items_of,
 )
-from keyfold.jobs.compiler.operations import text as _  # noqa: F401  its entries are more specific
 from keyfold.jobs.compiler.operations.table import (
     anything,
     apply,
@@ -161,7 +160,7 @@ def _equal_to(column: Column, keys: Any) -> dict[Any, Any]:
     """Those of some keys that a value of the column could equal, by that value."""
     if column.kind is str:
         return {key: key for key in keys if type(key) is str and _is_unicode(key)}
-    numbers = (key for key in keys if type(key) in (int, bool, float) and abs(key) < 2**63)
+    numbers = (key for key in keys if type(key) in (int, bool, float) and -(2**63) <= key < 2**63)
     return {column.kind(key): key for key in numbers if column.kind(key) == key}
 
 
@@ -171,8 +170,6 @@ def _is_unicode(key: str) -> bool:
 
 @operation(operator.contains, fixed(tuple, list, set, frozenset, dict), _a_key, takes_none=True)
 def _among(path: Path, container: Any, value: Column) -> Column:
-    if value.kind is int:
-        path.guard(lambda x: x.ne_missing(-(2**63)), value)
     members = pl.Series(list(_equal_to(value, container)), dtype=value.dtype).implode()
     return path.let(BOOL, lambda x: x.is_in(members).fill_null(None in container), value)
 
@@ -197,6 +194,18 @@ def _dtype_of(value: Any) -> pl.DataType:
     if type(value) in (tuple, list) and value:
         return pl.Struct(dict(zip(layout.field_names(value), map(_dtype_of, value), strict=True)))
     return DTYPES.get(type(value), TEXT)
+
+
+@operation(operator.getitem, fixed(tuple, list), of(int))
+def _look_up_by_index(path: Path, items: Any, index: Column) -> Any:
+    table = dict(enumerate(items)) | dict(enumerate(items, -len(items)))
+    path.require(IndexError, lambda found: found, _among(path, table, index))
+    return _looked_up(path, table, index)
+
+
+@operation(operator.contains, lambda value: type(value) is range and value.step == 1, of(int))
+def _in_range(path: Path, numbers: range, value: Column) -> Column:
+    return path.let(BOOL, lambda x, a, b: (a <= x) & (x < b), value, numbers.start, numbers.stop)
 
 
 @operation(operator.getitem, fixed(dict), _a_key)

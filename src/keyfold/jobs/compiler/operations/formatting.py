@@ -55,7 +55,7 @@ def _padded(path: Path, value: Column, spec: str) -> Column:
     return path.let(TEXT, lambda x: x.cast(TEXT).str.zfill(int(spec[1])), value)
 
 
-@operation(format, number, _spec(r"\.[1-9]f"))
+@operation(format, number, _spec(r"\.[0-9]f"))
 def _with_decimals(path: Path, value: Column, spec: str) -> Column:
     digits = int(spec[1])
     units = scaled(path, as_float(path, value), digits)
@@ -64,7 +64,7 @@ def _with_decimals(path: Path, value: Column, spec: str) -> Column:
     def spelled(x: pl.Expr) -> pl.Expr:
         whole, sign = x.abs().cast(INT), pl.when(x < 0).then(pl.lit("-")).otherwise(pl.lit(""))
         fraction = (whole % 10**digits).cast(TEXT).str.zfill(digits)
-        return pl.format("{}{}.{}", sign, whole // 10**digits, fraction)
+        return pl.concat_str(sign, whole // 10**digits, "." + fraction if digits else pl.lit(""))
 
     return path.let(TEXT, spelled, units)
 
@@ -76,7 +76,7 @@ def joined(path: Path, parts: list[Any]) -> Any:
 @operation(operator.mod, fixed(str), anything)
 def _percent(path: Path, template: str, given: Any) -> Any:
     values = list(items_of(given)) if kind_of(given) is tuple else [given]
-    literals = re.split(r"%(s|d|0[1-9]d|\.[1-9]f)", template)
+    literals = re.split(r"%(s|d|0[1-9]d|\.[0-9]f)", template)
     specs, literals = literals[1::2], literals[::2]
     if any("%" in literal for literal in literals):
         raise Refusal(f"the format {template!r} is not known to the compiler")

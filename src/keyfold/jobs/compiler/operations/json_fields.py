@@ -115,6 +115,11 @@ def _a_name(name: Any) -> bool:
     return type(name) is str and name.isprintable() and not {'"', "\\"} & set(name)
 
 
+@operation(bool, fixed(JsonObject))
+def _is_filled(path: Path, owner: JsonObject) -> Column:
+    return path.let(BOOL, lambda x: x.str.contains(rf'\A{_GAP}\{{{_GAP}"'), owner.text)
+
+
 @operation(operator.contains, fixed(JsonObject), _a_name)
 def _has(path: Path, owner: JsonObject, name: str) -> Column:
     return _from_field(path, owner, name)[1]

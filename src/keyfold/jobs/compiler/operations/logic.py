@@ -8,7 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.jobs.compiler.ir import BOOL, Column, Parts, Refusal, Symbol, items_of, kind_of
+from keyfold.jobs.compiler.ir import (
+    BOOL,
+    Column,
+    Parts,
+    Symbol,
+    holding,
+    items_of,
+    kind_of,
+)
 from keyfold.jobs.compiler.operations.numbers import as_float, as_int
 from keyfold.jobs.compiler.operations.table import (
     anything,
@@ -66,8 +74,6 @@ def _is_bool(path: Path, value: Column, wanted: bool) -> Any:
 
 @operation(isinstance, anything, fixed(type, tuple), takes_none=True)
 def _is_instance(path: Path, value: Symbol, kinds: Any) -> bool:
-    if not (isinstance(value, Column | Parts) or value.kind is dict):
-        raise Refusal("this value's type isn't known")
     is_none = path.decide(_is_none(path, value, None))
     return issubclass(type(None) if is_none else value.kind, kinds)
 
@@ -86,9 +92,16 @@ def _equal(path: Path, a: Any, b: Any) -> Any:
     return all(path.decide(apply(path, operator.is_, side, None)) for side in (a, b))
 
 
-@operation(operator.ne, scalar, scalar, takes_none=True)
+@operation(operator.eq, sized(tuple), sized(tuple))
+def _equal_tuples(path: Path, a: Any, b: Any) -> Any:
+    a, b = items_of(a), items_of(b)
+    each = partial(apply, path, operator.eq)
+    return len(a) == len(b) and apply(path, all, holding(list(map(each, a, b))))
+
+
+@operation(operator.ne, anything, anything, takes_none=True)
 def _unequal(path: Path, a: Any, b: Any) -> Any:
-    return apply(path, operator.not_, _equal(path, a, b))
+    return apply(path, operator.not_, apply(path, operator.eq, a, b))
 
 
 for _order in operator.lt, operator.le, operator.gt, operator.ge:
@@ -96,7 +109,7 @@ for _order in operator.lt, operator.le, operator.gt, operator.ge:
         operation(_order, _kind, _kind)(partial(_compare, _order))
 
 
-def _extreme(beats: Any, path: Path, first: Any, second: Any) -> Any:
+def _better(beats: Any, path: Path, first: Any, second: Any) -> Any:
     wins = apply(path, beats, second, first)
     if isinstance(wins, Column) and kind_of(first) is kind_of(second):
         dtype = (first if isinstance(first, Column) else second).dtype
@@ -104,13 +117,16 @@ def _extreme(beats: Any, path: Path, first: Any, second: Any) -> Any:
     return second if path.decide(wins) else first
 
 
-def _extreme_of(beats: Any, path: Path, values: Any) -> Any:
-    return reduce(partial(_extreme, beats, path), items_of(values))
+def _extreme(beats: Any, path: Path, *values: Any) -> Any:
+    return reduce(partial(_better, beats, path), values)
 
 
 for _function, _beats in (max, operator.gt), (min, operator.lt):
     operation(_function, scalar, scalar)(partial(_extreme, _beats))
-    operation(_function, sized(tuple, list))(partial(_extreme_of, _beats))
+    operation(_function, scalar, scalar, scalar)(partial(_extreme, _beats))
+    operation(_function, sized(tuple, list))(
+        lambda path, xs, b=_beats: _extreme(b, path, *xs.items)
+    )
 
 
 def _some(found: bool, path: Path, values: Any) -> Any:

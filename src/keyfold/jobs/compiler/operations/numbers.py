@@ -67,7 +67,7 @@ def _whole(kernel: Kernel, path: Path, *operands: Any) -> Column:
 def _arithmetic(kernel: Kernel, path: Path, *operands: Any) -> Column:
     if all(map(integer, operands)):
         return _whole(kernel, path, *operands)
-    return _finite(path, kernel, *operands)
+    return _finite(path, partial(_literally, kernel) if operands[1:] else kernel, *operands)
 
 
 for _function in operator.add, operator.sub, operator.mul:
@@ -82,16 +82,20 @@ def _power(path: Path, base: Any, power: int) -> Column:
     return _whole(lambda x: reduce(operator.mul, [x] * power), path, base)
 
 
-def _divided(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """By a constant, Polars would multiply with its reciprocal, and miss the last digit."""
-    return pl.map_batches([a, b], _divided_columns, FLOAT)
+def _literally(function: Any, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """With a constant Polars takes short cuts: -0.0 + 0 stays -0.0, and x / 3 is x * (1 / 3)."""
+
+    def on_whole_columns(columns: Any) -> pl.Series:
+        height = max(map(len, columns))
+        result: pl.Series = function(
+            *(c.extend_constant(c[0], max(height, 2) - len(c)) for c in columns)
+        )
+        return result.head(height)
+
+    return pl.map_batches([a, b], on_whole_columns, FLOAT)
 
 
-def _divided_columns(columns: Any) -> pl.Series:
-    height = max(map(len, columns))
-    a, b = (c.extend_constant(c[0], max(height, 2) - len(c)) for c in columns)
-    quotients: pl.Series = a / b
-    return quotients.head(height)
+_divided = partial(_literally, operator.truediv)
 
 
 def _require_divisor(path: Path, divisor: Any) -> None:

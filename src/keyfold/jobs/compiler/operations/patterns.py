@@ -37,7 +37,7 @@ def _ready(path: Path, pattern: re.Pattern[Any], value: Column, repeatedly: bool
 def _find_all(path: Path, pattern: re.Pattern[str], value: Column) -> Column:
     regex = _ready(path, pattern, value, repeatedly=True)
     matches = path.let(TEXTS, lambda x: x.str.extract_all(regex.source), value)
-    if not pattern.groups:
+    if not pattern.groups or (pattern.groups == 1 and regex.is_one_group):
         return matches
     if pattern.groups > 1 or regex.looks_around:
         raise Refusal("findall takes one group at most, and then no anchor")
@@ -88,6 +88,12 @@ def _group(path: Path, match: Match, name: Any = 0) -> Column:
     if (number := match.pattern.groupindex.get(name, name)) not in range(match.pattern.groups + 1):
         raise Raised(IndexError)
     return path.let(TEXT, lambda x: x.struct[number], match.groups, optional=bool(number))
+
+
+@operation(re.Match.group, fixed(Match), fixed(int, str), fixed(int, str))
+@operation(re.Match.group, fixed(Match), fixed(int, str), fixed(int, str), fixed(int, str))
+def _several_groups(path: Path, match: Match, *names: Any) -> Parts:
+    return Parts(tuple(_group(path, match, name) for name in names))
 
 
 @operation(re.Match.groups, fixed(Match))

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from keyfold.jobs.compiler.ir import Column, Kernel, Opaque, Parts, Refusal, Symbol, kind_of
+from keyfold.jobs.compiler.ir import Column, Kernel, Parts, Refusal, Restricted, Symbol, kind_of
 from keyfold.jobs.compiler.paths import LeftToPython, Path, Raised
 
 Takes = Callable[[Any], bool]
@@ -33,7 +33,7 @@ def sized(*kinds: type) -> Takes:
 
 
 def anything(value: Any) -> bool:
-    return True
+    return not isinstance(value, Restricted)
 
 
 def lists(value: Any) -> bool:
@@ -66,9 +66,14 @@ _ATTRIBUTES: set[str] = set()
 _WITH_EFFECTS: set[int] = set()
 
 
-def operation(function: Any, *signature: Takes, takes_none: bool = False) -> Callable[[F], F]:
+def operation(
+    function: Any, *signature: Takes, takes_none: bool = False, shortcut: bool = False
+) -> Callable[[F], F]:
+    """The first entry that fits is taken. A `shortcut` goes ahead of those of other modules."""
+
     def enter(write: F) -> F:
-        _TABLE[id(function)].append(_Entry(signature, write, takes_none))
+        entries = _TABLE[id(function)]
+        entries.insert(0 if shortcut else len(entries), _Entry(signature, write, takes_none))
         know(function)
         return write
 
@@ -107,14 +112,14 @@ def apply(path: Path, function: Any, *arguments: Any) -> Any:
             return function(*arguments) if callable(function) else function.__get__(*arguments)
         except Exception as error:
             raise Raised(type(error)) from None
-    for argument in arguments:
-        if isinstance(argument, Opaque):
-            raise Refusal(f"a column of type {argument.dtype} isn't compiled")
     for entry in _TABLE[id(function)]:
         if entry.takes(arguments):
             if not entry.takes_none:
                 present(path, *arguments)
             return entry.write(path, *arguments)
+    for argument in arguments:
+        if isinstance(argument, Restricted):
+            raise Refusal(argument.why_not)
     if any(argument is None for argument in arguments):
         raise LeftToPython
     kinds = " and ".join(kind_of(argument).__name__ for argument in arguments)

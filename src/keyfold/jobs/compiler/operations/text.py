@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.jobs.compiler.ir import BOOL, INT, TEXT, Column, Cut, holding, items_of
+from keyfold.jobs.compiler.ir import BOOL, INT, TEXT, Column, Cut, Refusal, holding, items_of
 from keyfold.jobs.compiler.operations.characters import SPACES, require_agreement, require_ascii
 from keyfold.jobs.compiler.operations.table import (
     apply,
@@ -44,6 +44,10 @@ exact(
     TEXT,
     lambda x, old, new: x.str.split(old).list.join(new),
 )
+
+
+def _a_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 1000
 
 
 def _with_any(method: Any, path: Path, value: Column, choices: tuple[Any, ...]) -> Any:
@@ -137,12 +141,47 @@ def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Colum
     return path.let(TEXTS, lambda x: x.map_batches(words, TEXTS), value)
 
 
-@operation(str.split, text, filled_text, lambda most: type(most) is int and 0 < most < 100)
+@operation(str.split, text, filled_text, _a_count)
 def _split_at_most(path: Path, value: Column, separator: str, most: int) -> Column:
     def parts(x: pl.Expr, by: pl.Expr) -> pl.Expr:
         return pl.concat_list(x.str.splitn(by, most + 1).struct.unnest()).list.drop_nulls()
 
     return path.let(TEXTS, parts, value, separator)
+
+
+@operation(str.split, text, fixed(type(None)), _a_count)
+def _split_at_most_at_spaces(path: Path, value: Column, separator: None, most: int) -> Column:
+    word, gap = f"[^{SPACES}]+", f"[{SPACES}]"
+
+    def parts(x: pl.Expr) -> pl.Expr:
+        rest = x.str.replace(rf"\A{gap}*(?:{word}(?:{gap}+|\z)){{0,{most}}}", "")
+        first = x.str.extract_all(word).list.head(most)
+        return pl.concat_list(first, pl.when(rest != "").then(rest)).list.drop_nulls()
+
+    return path.let(TEXTS, parts, value)
+
+
+@operation(str.rsplit, text, filled_text, _a_count)
+def _split_from_the_end(path: Path, value: Column, separator: str, most: int) -> Column:
+    if len(separator) > 1:  # its occurrences may overlap
+        raise Refusal("rsplit is compiled for a separator of one character")
+
+    def parts(x: pl.Expr, by: pl.Expr) -> pl.Expr:
+        every = x.str.split(by)
+        kept = (every.list.len().cast(INT) - most).clip(1)
+        return pl.concat_list(every.list.head(kept).list.join(by), every.list.slice(kept))
+
+    return path.let(TEXTS, parts, value, separator)
+
+
+@operation(str.partition, text, filled_text)
+def _partition(path: Path, value: Column, separator: str) -> Any:
+    def piece(number: int) -> Column:
+        return path.let(TEXT, lambda x, by: x.str.splitn(by, 2).struct[number], value, separator)
+
+    if path.decide(apply(path, operator.contains, value, separator)):
+        return holding((piece(0), separator, piece(1)))
+    return holding((value, "", ""))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +202,7 @@ def _split(path: Path, value: Column, separator: str) -> Fields:
     return Fields(whole.name, TEXTS, text=value, separator=separator, cut=cut)
 
 
-@operation(len, fixed(Fields))
+@operation(len, fixed(Fields), shortcut=True)
 def _field_count(path: Path, fields: Fields) -> Column:
     return path.let(
         INT,
@@ -173,7 +212,7 @@ def _field_count(path: Path, fields: Fields) -> Column:
     )
 
 
-@operation(operator.getitem, fixed(Fields), lambda index: type(index) is int and 0 <= index < 1000)
+@operation(operator.getitem, fixed(Fields), _a_count, shortcut=True)
 def _field(path: Path, fields: Fields, index: int) -> Column:
     path.compilation.fields[fields.cut.name].add(index)
     field = path.let(TEXT, lambda cut: cut.struct.field(str(index)), fields.cut)

@@ -190,3 +190,12 @@ def test_the_first_zero_keeps_its_sign(zeros):
 
     for mapper in (lambda x: [((1, (x,)), 1.0)], lambda x: [("k", x)]):
         assert run(kf.from_data(zeros * 20).map_reduce(mapper, extremes))[1]["records_compiled"]
+
+
+def test_a_program_too_long_to_run_is_left_to_python(save):
+    source = """
+def mapper(line):
+    for n in range(90):
+        line = line.replace(str(n), " ").replace("x", "").replace("  ", " ").strip()
+    yield line, 1"""
+    assert run(job_of(source, kf.read(save("in.txt", "a1x b\n"))))[0] == [("a b", 1)]

@@ -14,8 +14,8 @@ from keyfold.jobs.job import Job
 
 
 class Compiler:
-    def __init__(self, job: Job, sources: Sources) -> None:
-        self._job, self._sources = job, sources
+    def __init__(self, job: Job, sources: Sources, combines: bool) -> None:
+        self._job, self._sources, self._combines = job, sources, combines
         self._folds: dict[tuple[str, Any], Program | None] = {}
 
     def pure(self, role: str) -> Function:
@@ -37,12 +37,12 @@ class Compiler:
     def _fold(self, role: str, pair: Any) -> Program:
         if self._job.order_by:
             raise Refusal("its values are sorted by a function")
-        has_combiner = self._job.combiner is not None
+        has_combiner = self._combines and self._job.combiner is not None
         return programs.for_fold(self.pure(role), pair, role == "combiner", has_combiner)
 
-    def described(self, mapper: Program, combines: bool) -> Iterator[str]:
+    def described(self, mapper: Program) -> Iterator[str]:
         """For `--explain`: what follows a compiled mapper."""
-        pairs = emitted_types(mapper.block)
+        pairs, combines = emitted_types(mapper.block), self._combines
         for role in ("combiner",) * bool(combines and self._job.combiner) + ("reducer",):
             try:
                 if len(pairs) != 1:

@@ -1,0 +1,48 @@
+"""A task in a worker process."""
+
+import pickle
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from keyfold.core.blocks import Budget, Store, dump_spilling
+from keyfold.core.task import Outcome, Task
+from keyfold.engines.workers import Pool, WorkerDied
+from keyfold.errors import KeyfoldError
+
+_ATTEMPTS = 3
+
+
+def run_in(pool: Pool, task: Task, scratch: Path, proceed: Callable[[], None]) -> Outcome:
+    """It is run again if its worker dies, unless `proceed` raises."""
+    store = Store(Budget(0), scratch)
+    try:
+        call = partial(_run, dump_spilling(task, store), scratch)
+        for _ in range(_ATTEMPTS):
+            proceed()
+            try:
+                return pool.call(call, reuse=not task.isolated)
+            except WorkerDied as death:
+                cause = str(death)
+    finally:
+        store.path.unlink(missing_ok=True)
+    raise KeyfoldError(
+        f"A worker process died {_ATTEMPTS} times on one task. The last one {cause}.\n"
+        "If memory is short, try fewer --workers. To debug, use --engine inline."
+    )
+
+
+def run_alone(task: Task, scratch: Path) -> Outcome | None:
+    """None if its functions are of a module that only this process can import, as a test's are."""
+    try:
+        with closing(Pool()) as pool:
+            return run_in(pool, task, scratch, lambda: None)
+    except (ImportError, AttributeError):
+        return None
+
+
+def _run(pickled: bytes, scratch: Path) -> Outcome:
+    # Blocks go back through files, so the main process holds none that it didn't budget for.
+    task: Task = pickle.loads(pickled)
+    return task.run(Store(Budget(0), scratch))

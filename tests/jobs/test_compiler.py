@@ -147,8 +147,13 @@ def test_one_float_among_integers_takes_the_derived_combiner_back(save, engine):
             return
         yield "k", 2.0**53
 
+    def reducer(key, values):
+        yield key, sum(values)
+
     data = kf.read(save("in.txt", "start\n" + "1\n" * 40))
-    assert run(data.map_reduce(mapper, total), split_size=10, engine=engine)[0] == [("k", 2.0**53)]
+    assert run(data.map_reduce(mapper, reducer), split_size=10, engine=engine)[0] == [
+        ("k", 2.0**53)
+    ]
 
 
 def test_a_row_mapper_reads_only_its_columns_but_fails_as_it_would_have(save):

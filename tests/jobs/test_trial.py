@@ -78,7 +78,7 @@ def test_a_wrong_combiner_stops_the_job_with_a_few_values(kind):
     with pytest.raises(kf.KeyfoldError, match=f"(?s)^The combiner [^\n]*{kind}.*--no-check") as e:
         WRONG[kind].collect()
     assert str(e.value).splitlines()[2].count(",") < 6
-    assert WRONG[kind].collect(check=False).height == 1
+    assert WRONG[kind].collect(check=False).height == (kind != "drops values")
 
 
 @pytest.mark.parametrize("name", RIGHT)

@@ -50,7 +50,7 @@ class Attempt:
 
     def _nudged(self, number: float) -> float:
         """Up and down by turns, which shows how far rounding can carry."""
-        return number * (1 + self._nudge * (-1) ** len(self.calls))
+        return number * (1 + self._nudge * (-1 if len(self.calls) % 2 else 1))
 
     def distance(self, other: "Attempt") -> float:
         if isinstance(self.answer, Raised) or isinstance(other.answer, Raised):

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+pytest_plugins = ["servers"]
+
 settings.register_profile(
     "quick",
     max_examples=40,

@@ -62,9 +62,9 @@ from keyfold.tables.table import Form, Table
 class Dataset:
     """Records and the steps to apply to them. Get one from `read` or `from_data`.
 
-    Methods that start work take the run options as keywords: `engine`, `workers`, `memory`,
-    `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `check`, `compile`, `files`,
-    `stats` and `quiet`.
+    Methods that start work take the run options as keywords: `engine`, `master`, `spark_conf`,
+    `workers`, `memory`, `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `check`,
+    `compile`, `files`, `stats` and `quiet`.
     """
 
     def __init__(self, build: Callable[[Runner], Table]) -> None:
@@ -259,8 +259,8 @@ class Dataset:
         analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
         with running(RunOptions.of(options)) as runner:
             flow = documents(self._build(runner), id, texts)
-            with commit.new_folder(os.path.join(os.path.expanduser(path), ""), overwrite) as folder:
-                index.build(runner, flow, analyzer, folder)
+            with commit.new_folder(os.path.join(os.path.expanduser(path), ""), overwrite) as draft:
+                index.build(runner, flow, analyzer, draft)
 
     def explain(self, **options: Any) -> str:
         """The stages in words: what each mapper and reducer does, and what it emits."""
@@ -289,7 +289,7 @@ class Dataset:
 
 
 def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
-    """Files, folders or globs, in the order given. `"-"` is standard input.
+    """Files, folders or globs, as paths or URLs, in the order given. `"-"` is standard input.
 
     The options are `format`, `pattern`, `delimiter`, `encoding`, `header`, `skip_rows`,
     `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`, `file_column`, `null`,

@@ -102,6 +102,26 @@ def _renames(value: Any) -> tuple[tuple[str, str], ...]:
     return pairs
 
 
+def _settings(value: Any) -> tuple[tuple[str, str], ...]:
+    """Its message leaves the value out, since a setting may hold a password."""
+    if isinstance(value, Mapping):
+        return tuple((str(name), str(setting)) for name, setting in value.items())
+    parts = [text.partition("=") for text in _texts(value)]
+    if not all(name and sign for name, sign, _ in parts):
+        raise UsageError("--spark-conf takes NAME=VALUE.")
+    return tuple((name, setting) for name, _, setting in parts)
+
+
+def _local_path(value: Any) -> str:
+    if "://" in (path := _path(value)):
+        raise UsageError("--tmp-dir, --checkpoint and --file take paths on this machine, not URLs.")
+    return path
+
+
+def _local_paths(value: Any) -> tuple[str, ...]:
+    return tuple(map(_local_path, _texts(value)))
+
+
 def _path(value: Any) -> str:
     if not (path := os.path.expanduser(os.fsdecode(value))):
         raise ValueError("give a path")
@@ -207,12 +227,16 @@ class WriteOptions(Options):
 
 @dataclass(frozen=True)
 class RunOptions(Options):
-    from_environment = ("engine", "workers", "memory", "split_size", "partitions", "tmp_dir",
-                        "checkpoint")
+    from_environment = ("engine", "master", "workers", "memory", "split_size", "partitions",
+                        "tmp_dir", "checkpoint")
 
     engine: str = _option(
-        "local", "--engine", "local (every core), or inline (one process, for debugging)",
-        _one_of("local", "inline"), "NAME")
+        "local", "--engine", "local (every core), inline (one process, for debugging) or spark",
+        _one_of("local", "inline", "spark"), "NAME")
+    master: str | None = _option(
+        None, "--master", "Spark's master, such as yarn or spark://host:7077", str, "URL")
+    spark_conf: tuple[tuple[str, str], ...] = _option(
+        (), "--spark-conf", "a Spark setting", _settings, "NAME=VALUE", repeated=True)
     workers: int = _option(
         _WORKERS, "--workers", "tasks to run at once; by default one for each core",
         _at_least(1), "N")
@@ -223,9 +247,10 @@ class RunOptions(Options):
     partitions: int | None = _option(
         None, "--partitions", "the number of reduce tasks", _at_least(1), "N")
     tmp_dir: str | None = _option(
-        None, "--tmp-dir", "where data goes that doesn't fit in memory", _path, "DIR")
+        None, "--tmp-dir", "where data goes that doesn't fit in memory", _local_path, "DIR")
     checkpoint: str | None = _option(
-        None, "--checkpoint", "keep finished tasks here, for the next run to reuse", _path, "DIR")
+        None, "--checkpoint", "keep finished tasks here, for the next run to reuse", _local_path,
+        "DIR")
     combine: bool = _option(
         True, "--no-combiner", "shuffle the mapper's output as it is")
     check: bool = _option(
@@ -233,9 +258,19 @@ class RunOptions(Options):
     compile: bool = _option(
         True, "--no-compile", "run Python functions as Python")
     files: tuple[str, ...] = _option(
-        (), "--file", "a file for tasks to open with kf.side_file", _texts, "PATH", repeated=True)
+        (), "--file", "a file for tasks to open with kf.side_file", _local_paths, "PATH",
+        repeated=True)
     stats: str | dict[str, Any] | None = _option(
         None, "--stats", "write the run's figures and counters as JSON", _stats, "FILE")
     quiet: bool = _option(
         False, "--quiet", "show no progress bar and no counters")
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        options = super().of(given)
+        if options.engine != "spark" and (given.get("master") or options.spark_conf):
+            raise UsageError("--master and --spark-conf are for Spark. Add --engine spark.")
+        if options.engine == "spark" and options.checkpoint:
+            raise UsageError("--checkpoint is for one machine. Spark reruns lost tasks by itself.")
+        return options
 # fmt: on

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from keyfold import engines
 from keyfold.core.progress import Progress
 from keyfold.core.runner import Runner
-from keyfold.engines import ENGINES
 from keyfold.errors import KeyfoldError, printable
 from keyfold.formats import commit
 from keyfold.options import RunOptions
@@ -31,7 +31,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
         if isinstance(options.stats, str):  # opened first, so that a wrong path wastes no work
             stats_file = enter(commit.new_report(options.stats, "--stats", _START_OF_STATS))
         scratch = Path(enter(_private_folder(options.tmp_dir)))
-        engine = enter(closing(ENGINES[options.engine](options, scratch)))
+        engine = enter(closing(engines.start(options, scratch)))
         with closing(Progress(visible)) as bar:
             runner = Runner(engine, bar)
             enter(runner.rejects)

@@ -80,6 +80,7 @@ def run(given: Namespace) -> int:
     shared.start_polars(given)
     from keyfold.core.explain import explain
     from keyfold.formats import files
+    from keyfold.formats.remote import located
     from keyfold.patterns.grep_output import Listing
     from keyfold.running import running
 
@@ -98,7 +99,7 @@ def run(given: Namespace) -> int:
                     raise
                 print(f"keyfold: {error}", file=sys.stderr)
                 failed = True
-        several = len(names) > 1 or len(found) > 1 or os.path.isdir(names[0])
+        several = len(names) > 1 or len(found) > 1 or located(names[0]).is_dir()
         listing = Listing(found, search, _layout(given, several), writing.limit)
         if given.explain:
             print(explain(listing.flow, runner.options), end="")

@@ -42,6 +42,11 @@ class Block:
             return cls(len(content), 0, None, content)
         return cls(footprint(content), content.height, content.schema, content)
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether `data` must fetch it from another machine."""
+        return self.content is None and self.spill is None
+
     def frame(self) -> pl.DataFrame:
         if isinstance(self.content, pl.DataFrame):
             return self.content

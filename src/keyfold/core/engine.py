@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
+from keyfold.core.blocks import Block, bundles
 from keyfold.core.task import Outcome, Task
 from keyfold.options import RunOptions
 
@@ -12,8 +13,28 @@ Report = Callable[[Task, int], None]
 
 
 class Engine(ABC):
+    distributed = False
+    """Tasks run on other machines, and their larger blocks stay there."""
+
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
+
+    @property
+    def parallelism(self) -> int:
+        """How many tasks run at once."""
+        return self.options.workers
+
+    @property
+    def room(self) -> int:
+        """The bytes of blocks that a task may load at a time.
+
+        Half the budget holds blocks. Tasks share the rest, and need some four times their input.
+        """
+        return self.options.memory // (8 * self.options.workers)
+
+    def bundles(self, blocks: list[Block], size: int) -> list[list[Block]]:
+        """Consecutive blocks in groups of up to about a size, each for one task to take."""
+        return bundles(blocks, size)
 
     @abstractmethod
     def split_size(self, input_size: int, python: bool) -> int:

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from keyfold.core import samples, shuffle
-from keyfold.core.blocks import Block, bundles, tie_to_file
+from keyfold.core.blocks import Block, tie_to_file
 from keyfold.core.broadcast import Broadcast
 from keyfold.core.checkpoint import SPLIT_SIZE, Checkpoint
 from keyfold.core.engine import Engine
@@ -39,8 +39,8 @@ class Runner:
         self.side_files = SideFiles(self.options.files)
         self.rejects = Rejects()
         self._engine, self._progress = engine, progress
-        # Half the budget holds blocks. Tasks share the rest, and need some four times their input.
-        self._room = self.options.memory // (8 * self.options.workers)
+        self._room, self.distributed = engine.room, engine.distributed
+        self._written: list[Any] = []
         self._checkpoint = Checkpoint(self.options.checkpoint) if self.options.checkpoint else None
         self.explaining = False
         self.trials: list[str] = []
@@ -64,6 +64,12 @@ class Runner:
 
     def store(self, flow: Flow) -> Stored:
         return Stored([outcome.blocks for outcome in self._run(flow)])
+
+    def write(self, flow: Flow) -> list[Any]:
+        """Run a flow whose tasks write files. Gives their notes, of accepted outcomes only."""
+        start = len(self._written)
+        deque(self._run(flow), maxlen=0)
+        return self._written[start:]
 
     def before_writing(self, flow: Flow) -> Flow:
         """A task that writes output is never reused, so a checkpoint keeps what leads up to it."""
@@ -107,6 +113,7 @@ class Runner:
                 started += elapsed
                 self.stats.add(outcome, elapsed, mapping=stage, reducing=reducing)
                 self.rejects.add(outcome)
+                self._written += outcome.written
                 yield outcome
 
     def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | None]:
@@ -182,9 +189,9 @@ class Runner:
         cuts = shuffle.cuts_for(sides, stage.key, count)
         if not stage.spread:
             cuts = replace(cuts, alone=cuts.alone.clear())
-        deal = Step(partial(shuffle.deal, key=stage.key, cuts=cuts))
+        deal = Step(partial(shuffle.deal, key=stage.key, cuts=cuts), ranges=cuts.count)
         self._progress.begin(f"{stage.name}: shuffle", stats.bytes_shuffled)
-        dealt = [self._deal(blocks, deal) for blocks in sides]
+        dealt = self._deal(sides, deal)
         partitions: list[Split] = []
         hot, share = cuts.of_one_key, max(stats.bytes_shuffled // count, 1)
         for number, part in enumerate(shuffle.gather(dealt, cuts.count)):
@@ -204,19 +211,22 @@ class Runner:
             stats.map_tasks > 1 if stage.reducer.python else stats.bytes_shuffled > _WORTH_SHARING
         )
         for_memory = 2 * stats.bytes_shuffled // max(self._room, MB) + 1
-        return max(for_memory, 2 * self.options.workers if share else 1)
+        return max(for_memory, 2 * self._engine.parallelism if share else 1)
 
-    def _deal(self, blocks: list[Block], deal: Step) -> list[list[Block]]:
+    def _deal(self, sides: list[list[Block]], deal: Step) -> list[list[list[Block]]]:
         """Partition the blocks, letting go of each as soon as it is dealt out."""
-        share = sum(block.size for block in blocks) // self.options.workers
-        waiting = deque(bundles(blocks, min(self._room, max(share, MB))))
-        blocks.clear()
+        waiting, origins = deque[list[Block]](), list[int]()
+        for side, blocks in enumerate(sides):
+            share = sum(block.size for block in blocks) // self._engine.parallelism
+            waiting += self._engine.bundles(blocks, min(self._room, max(share, MB)))
+            origins += [side] * (len(waiting) - len(origins))
+            blocks.clear()
         work = ((n, StoredSplit(waiting.popleft()), NO_GUESSES) for n in range(len(waiting)))
-        dealt = []
-        for outcome in self._execute((deal,), (), work):
+        dealt: list[list[list[Block]]] = [[] for _ in sides]
+        for side, outcome in zip(origins, self._execute((deal,), (), work), strict=True):
             if outcome.failure:
                 raise outcome.failure
-            dealt.append(outcome.blocks)
+            dealt[side].append(outcome.blocks)
         return dealt
 
     def _pass(

@@ -62,6 +62,8 @@ class Outcome:
     """keyfold's own counts."""
     counters: Counter[str] = field(default_factory=Counter)
     """The user's."""
+    written: list[Any] = field(default_factory=list)
+    """A note for each file of the output that the task made an attempt at."""
     extent: Extent | None = None
     lines_before: int = 0
     """In its file. Only the earlier tasks can tell."""
@@ -143,6 +145,10 @@ class Task:
     @property
     def pure(self) -> bool:
         return all(step.pure for step in self.steps if step.python)
+
+    @property
+    def ranges(self) -> int:
+        return self.steps[-1].ranges if self.steps else 0
 
     @property
     def isolated(self) -> bool:

@@ -1,32 +1,77 @@
-"""Output that appears whole or not at all: it is written under a hidden name, then renamed."""
+"""Output that appears whole or not at all: it is drafted in a hidden folder, then published.
+
+Every attempt at a file has a random name. So tasks that are retried, or run twice at once, can't
+harm each other, and only the attempts that the main process accepts become output.
+"""
 
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from keyfold.errors import KeyfoldError, UsageError, needing_room, printable
-from keyfold.formats.files import STANDARD_STREAM, SUCCESS_MARKER
+from keyfold.formats.files import SHARING_ADVICE, STANDARD_STREAM
+from keyfold.formats.listing import PENDING_MARKER, SUCCESS_MARKER, WORKSHOP_PREFIX
+from keyfold.formats.publishing import WHOLE, files_in, publisher_for
+from keyfold.formats.remote import Url, located
 
 FOLDER_FORMAT_VERSION = 1
 
-_being_written: set[Path] = set()
+_being_written: set[Path | Url] = set()
+
+
+class OutOfReach(KeyfoldError):
+    """A task runs on a machine that doesn't have the output's folder."""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Where tasks write their attempts."""
+
+    folder: Path | Url
+
+    @contextmanager
+    def attempt(self) -> Iterator[tuple[str, BinaryIO]]:
+        if isinstance(self.folder, Path) and not os.access(self.folder, os.W_OK):
+            shown = printable(str(self.folder.parent))
+            raise OutOfReach(f"A task can't write in {shown}.\n{SHARING_ADVICE}")
+        name = os.urandom(8).hex()
+        with (self.folder / name).open("wb") as file:
+            yield name, file
+
+
+@dataclass(frozen=True)
+class Draft:
+    workshop: Workshop
+    accepted: dict[str, str] = field(default_factory=dict)
+    """For each file of the output, the attempt that will be it."""
+
+    @contextmanager
+    def create(self, name: str = WHOLE) -> Iterator[BinaryIO]:
+        with self.workshop.attempt() as (self.accepted[name], file):
+            yield file
 
 
 def is_folder(name: str) -> bool:
-    return name.endswith(("/", os.sep)) or os.path.isdir(name)
+    return name.endswith(("/", os.sep)) or located(name).is_dir()
+
+
+def is_stream(name: str) -> bool:
+    """A device or a named pipe."""
+    special = os.path.exists(name) and not os.path.isfile(name)
+    return special or name in ("/dev/stdout", "/dev/stderr")
 
 
 def check(name: str, overwrite: bool) -> None:
     """Refuse an output that would destroy something. A commit checks again at its last moment."""
-    path, shown = Path(name), printable(name)
+    path, shown = located(name), printable(name)
     if path.is_dir():
         own = _own_files(path)
-        if stranger := next((file for file in _files_in(path) if file not in own), None):
+        if stranger := next((file for file in files_in(path) if file not in own), None):
             raise KeyfoldError(
                 f"{shown} holds files that keyfold didn't write, such as "
                 f"{printable(stranger)}, so it is never replaced. Choose another folder."
@@ -40,28 +85,23 @@ def check(name: str, overwrite: bool) -> None:
         raise KeyfoldError(f"{shown} exists. To replace it, add --overwrite.")
 
 
-def _files_in(folder: Path) -> Iterator[str]:
-    for path in folder.rglob("*"):
-        if (path.is_symlink() or not path.is_dir()) and path.name != ".DS_Store":
-            yield path.relative_to(folder).as_posix()
-
-
-def _own_files(folder: Path) -> set[str]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        marker = json.loads((folder / SUCCESS_MARKER).read_bytes())
-        if marker["keyfold_format"] <= FOLDER_FORMAT_VERSION:
-            return {SUCCESS_MARKER, *marker["files"]}
-    return set()
+def _own_files(folder: Path | Url) -> set[str]:
+    own: set[str] = set()
+    for name in SUCCESS_MARKER, PENDING_MARKER:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            marker = json.loads((folder / name).read_bytes() if (folder / name).is_file() else "")
+            if marker["keyfold_format"] <= FOLDER_FORMAT_VERSION:
+                own |= {name, *marker["files"]}
+    return own
 
 
 @contextmanager
 def new_file(name: str, overwrite: bool) -> Iterator[BinaryIO]:
-    is_stream = os.path.exists(name) and not os.path.isfile(name)  # a device or a named pipe
-    if is_stream or name in ("/dev/stdout", "/dev/stderr"):
+    if is_stream(name):
         with needing_room(name), open(name, "ab") as stream:
             yield stream
         return
-    with _staging(name, overwrite) as staged, staged.open("wb") as file:
+    with drafting(name, overwrite) as draft, draft.create() as file:
         yield file
 
 
@@ -69,52 +109,39 @@ def new_report(name: str, flag: str, start: bytes) -> AbstractContextManager[Bin
     """A file that replaces only one that starts as it does: `--stats data.csv` is a slip."""
     if name == STANDARD_STREAM or is_folder(name):
         raise UsageError(f"{flag} takes a file's name, which may be /dev/stderr.")
-    if os.path.isfile(name) and not name.startswith("/dev/std"):
-        with open(name, "rb") as file:
+    if located(name).is_file() and not name.startswith("/dev/std"):
+        with located(name).open("rb") as file:
             if (head := file.read(8192)) and not re.match(start, head):
                 raise UsageError(f"{flag} won't replace {printable(name)}: it holds other data.")
     return new_file(name, overwrite=True)
 
 
 @contextmanager
-def new_folder(name: str, overwrite: bool) -> Iterator[Path]:
-    """A folder to fill. Files whose names start with a dot are failed attempts, and are dropped."""
-    with _staging(name, overwrite) as staged:
-        staged.mkdir()
-        yield staged
-        for attempt in staged.glob(".*"):
-            attempt.unlink()
-        marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(_files_in(staged))}
-        (staged / SUCCESS_MARKER).write_text(json.dumps(marker) + "\n")
+def new_folder(name: str, overwrite: bool) -> Iterator[Draft]:
+    with drafting(name, overwrite) as draft:
+        yield draft
+        marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(draft.accepted)}
+        with draft.create(SUCCESS_MARKER) as file:
+            file.write(json.dumps(marker).encode() + b"\n")
 
 
 @contextmanager
-def _staging(name: str, overwrite: bool) -> Iterator[Path]:
+def drafting(name: str, overwrite: bool) -> Iterator[Draft]:
     check(name, overwrite)
-    target = Path(name).resolve()
+    target = located(name)
+    target = target.resolve() if isinstance(target, Path) else target
     if target in _being_written:
         raise UsageError(f"Two outputs are named {printable(name)}. They need different names.")
-    # A rename is atomic only within one file system, so the work is done beside the target.
-    beside = next(parent for parent in target.parents if parent.exists())
-    workshop = beside / f".keyfold-{os.urandom(8).hex()}"
     try:
-        workshop.mkdir(mode=0o700)
+        publisher = publisher_for(target, WORKSHOP_PREFIX + os.urandom(8).hex(), is_folder(name))
     except OSError as error:
         raise KeyfoldError(f"Can't write {printable(name)}: {error.strerror}.") from None
-    new, old = workshop / "new", workshop / "old"
     try:
         _being_written.add(target)
         with needing_room(name):
-            yield new
-        check(name, overwrite)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.exists():
-            shutil.copymode(target, new)
-        if target.is_dir():
-            target.rename(old)
-        new.replace(target)
+            yield (draft := Draft(Workshop(publisher.workshop)))
+            check(name, overwrite)
+            publisher.publish(draft.accepted)
     finally:
         _being_written.discard(target)
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(workshop, ignore_errors=True)
+        publisher.clean_up()

@@ -1,6 +1,5 @@
 """From the names that a user gives to the files that get read."""
 
-import glob
 import hashlib
 import io
 import os
@@ -9,19 +8,20 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 from urllib.parse import unquote
 
 from keyfold.errors import KeyfoldError, first_line, in_scratch, printable
-from keyfold.formats import compression
+from keyfold.formats import compression, listing
+from keyfold.formats.remote import Url
 from keyfold.options import ReadOptions
 
 STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
-SUCCESS_MARKER = "_SUCCESS"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
+SHARING_ADVICE = "On a cluster, use hdfs://, s3:// or a path that all machines share."
 
 _EXTENSIONS = {
     ".csv": "csv",
@@ -50,16 +50,16 @@ def format_of(name: str) -> str:
 class InputFile:
     name: str
     """As the user would write it."""
-    path: str
+    path: Path | Url
     size: int
     format: str
     compression: compression.Compression | None
     encoding: str | None
-    stamp: tuple[int, ...] | None
+    stamp: tuple[Any, ...] | None
     """Differs once the file has changed. The copy of a pipe has none."""
 
     def __fingerprint__(self) -> object:
-        return replace(self, path="").__dict__, self.path if self.stamp else _digest(self.path)
+        return vars(self) | {"path": str(self.path) if self.stamp else _digest(self.path)}
 
     def tail(self, size: int) -> bytes:
         """The last bytes, if they can be had without reading the rest."""
@@ -80,7 +80,9 @@ class InputFile:
         """The file's content as UTF-8."""
         with ExitStack() as stack:
             with self.reading():
-                stream: io.BufferedReader = stack.enter_context(open(self.path, "rb"))
+                stream = cast(io.BufferedReader, stack.enter_context(self.path.open("rb")))
+            if isinstance(self.path, Url) and self.path.stamp() != self.stamp:
+                raise KeyfoldError(f"{printable(self.name)} changed while the job was running.")
             if not self.splittable:
                 stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream)))
             yield stream
@@ -90,19 +92,29 @@ class InputFile:
         """Name this file in whatever goes wrong. The codecs' errors have no common base class."""
         try:
             yield
+        except KeyfoldError:
+            raise
+        except FileNotFoundError:
+            raise KeyfoldError(
+                f"Can't read {printable(self.name)}: it is gone, or not on this machine.\n"
+                + SHARING_ADVICE
+            ) from None
         except Exception as error:
             reason = getattr(error, "strerror", None) or first_line(error)
             raise KeyfoldError(f"Can't read {printable(self.name)}: {reason}.") from None
 
 
-def stamp_of(path: str | Path) -> tuple[int, ...]:
+def stamp_of(path: str | Path | Url) -> tuple[Any, ...]:
+    """Its size, and what differs once it has changed."""
+    if isinstance(path, Url):
+        return path.stamp()
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @lru_cache
-def _digest(path: str) -> bytes:
-    with open(path, "rb") as file:
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
@@ -121,8 +133,9 @@ class _Decoded(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def fileno(self) -> int:
-        return self._raw.fileno()
+    def tell(self) -> int:
+        """In the file as it is stored."""
+        return self._raw.tell()
 
     def readinto(self, buffer: Any) -> int:
         if not self._ready:
@@ -144,18 +157,21 @@ def find(
     Its format is `stream_format`, unless its name or the options say otherwise.
     """
     found = []
-    for name in (file for given in names for file in _expand(given)):
-        try:
-            found.append(_input_file(name, options, stream_format, spool))
-        except OSError as error:
-            raise KeyfoldError(f"Can't read {printable(name)}: {error.strerror}.") from None
+    for name in names:
+        for entry in [name] if name == STANDARD_STREAM else listing.expand(name):
+            try:
+                found.append(_input_file(entry, options, stream_format, spool))
+            except OSError as error:
+                shown = printable(str(entry))
+                raise KeyfoldError(f"Can't read {shown}: {error.strerror}.") from None
     return found
 
 
 def _input_file(
-    name: str, options: ReadOptions, stream_format: str, spool: Callable[[str], Path]
+    entry: listing.Entry, options: ReadOptions, stream_format: str, spool: Callable[[str], Path]
 ) -> InputFile:
-    path, format = Path(name), format_of(name)
+    name, path = str(entry), entry if isinstance(entry, Url) else Path(entry).absolute()
+    format = format_of(name)
     if piped := name == STANDARD_STREAM or not path.is_file():
         path = _spooled(name, spool(name))
         format = stream_format if format == "text" else format
@@ -171,9 +187,10 @@ def _input_file(
             f"Can't read {printable(name)}: the archive is cut off before its start."
         )
     label = STANDARD_INPUT if name == STANDARD_STREAM else name
-    format, place = options.format or format, str(path.absolute())
+    format = options.format or format
+    path = path.unlisted() if isinstance(path, Url) else path
     return InputFile(
-        label, place, stamp[0], format, codec, options.encoding, None if piped else stamp
+        label, path, stamp[0], format, codec, options.encoding, None if piped else stamp
     )
 
 
@@ -193,43 +210,3 @@ def _spooled(name: str, copy: Path) -> Path:
             pipe = sys.stdin.buffer if standard else stack.enter_context(open(name, "rb"))
             shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")), 2**20)
     return copy
-
-
-def _expand(name: str) -> list[str]:
-    path = os.path.expanduser(name)
-    if name == STANDARD_STREAM:
-        return [name]
-    if os.path.basename(path) == SUCCESS_MARKER:
-        return []  # from a shell's `out/*`
-    if os.path.isdir(path):
-        if files := list(_walk(path)):
-            return files
-        raise KeyfoldError(f"The folder {printable(name)} holds no files to read.")
-    if os.path.exists(path):
-        return [path]
-    matches = sorted(glob.glob(path, recursive=True), key=lambda match: Path(match).parts)
-    if not _hidden(path):
-        matches = [match for match in matches if not _hidden(match)]
-    if not matches:
-        raise KeyfoldError(f"No file or folder matches {printable(name)}.")
-    files = [
-        file for match in matches for file in (_walk(match) if os.path.isdir(match) else [match])
-    ]
-    return list(dict.fromkeys(files))  # `**` matches a folder and the files in it
-
-
-def _walk(folder: str) -> Iterator[str]:
-    for name in sorted(os.listdir(folder)):
-        path = os.path.join(folder, name)
-        if not (_hidden(name) or _is_index(path)):
-            yield from _walk(path) if os.path.isdir(path) else [path]
-
-
-def _is_index(path: str) -> bool:
-    """An index that was built inside the folder of its documents isn't one of them."""
-    marks = SUCCESS_MARKER, "manifest.json", "postings"
-    return all(os.path.exists(os.path.join(path, mark)) for mark in marks)
-
-
-def _hidden(path: str) -> bool:
-    return os.path.basename(path).startswith(("_", "."))

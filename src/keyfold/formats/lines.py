@@ -1,7 +1,6 @@
 """Reading by byte range, for the formats whose records end at line ends."""
 
 import codecs
-import os
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -93,4 +92,4 @@ class LineReader(Reader):
                 extent.end += chunk.size
                 extent.lines += chunk.lines
                 extent.blank_rows += chunk.blank_rows
-                extent.bytes_done = os.lseek(stream.fileno(), 0, os.SEEK_CUR) - extent.start
+                extent.bytes_done = stream.raw.tell() - extent.start

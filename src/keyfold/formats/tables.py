@@ -30,10 +30,13 @@ class _TableReader(Reader):
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
-        for start, stop in even_cuts(span.start, span.stop or self.rows, _ROWS_IN_A_BATCH):
+        for start, stop in self._batches(span.start, span.stop or self.rows):
             frame = self.fetch(names, start, stop) if names else pl.DataFrame(height=stop - start)
             whole = cache(partial(self.fetch, list(self.columns), start, stop))
             yield Batch(frame, partial(self._locate, self.first_row + start, whole))
+
+    def _batches(self, start: int, stop: int) -> list[tuple[int, int]]:
+        return even_cuts(start, stop, _ROWS_IN_A_BATCH)
 
     def _locate(self, start: int, whole: Callable[[], pl.DataFrame], row: int) -> Place:
         record = {column.name: python_values(column)[0] for column in whole().slice(row, 1)}
@@ -44,13 +47,15 @@ class ParquetReader(_TableReader):
     def __init__(self, file: InputFile) -> None:
         self.file, self.name = file, file.name
         with file.reading():
-            self.columns = dict(self._scan().collect_schema())
-            self.rows = self._scan().select(pl.len()).collect().item()
+            self.columns, self.rows = self._outline()
         # A split is sized by the memory it takes, which compression hides.
         self.size = max(file.size, self.rows * len(self.columns) * 8)
 
+    def _outline(self) -> tuple[dict[str, pl.DataType], int]:
+        return dict(self._scan().collect_schema()), self._scan().select(pl.len()).collect().item()
+
     def _scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.file.path, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(str(self.file.path), glob=False, hive_partitioning=False)
 
     def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
         positions = [list(self.columns).index(name) for name in names]

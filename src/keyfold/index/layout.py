@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from keyfold.errors import KeyfoldError, printable
+from keyfold.formats.listing import require_committed
+from keyfold.formats.remote import Url
 
 INDEX_FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -34,12 +36,13 @@ class Manifest:
     integer_ids: bool
     parts: list[Part]
 
-    def write(self, folder: Path) -> None:
+    def encoded(self) -> bytes:
         fields = {"format": _FORMAT, "format_version": INDEX_FORMAT_VERSION, **asdict(self)}
-        (folder / MANIFEST).write_text(json.dumps(fields | {"crc32": _checksum(fields)}) + "\n")
+        return json.dumps(fields | {"crc32": _checksum(fields)}).encode() + b"\n"
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path | Url) -> Self:
+        require_committed(folder)
         name = printable(str(folder))
         if not (folder / MANIFEST).is_file():
             why = f"it has no {MANIFEST}" if folder.is_dir() else "no folder has this name"
@@ -66,7 +69,7 @@ def _checksum(fields: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(fields, sort_keys=True).encode())
 
 
-def damaged(folder: Path, reason: str) -> KeyfoldError:
+def damaged(folder: Path | Url, reason: str) -> KeyfoldError:
     return KeyfoldError(
         f"The index {printable(str(folder))} is damaged: {printable(reason)}.\n"
         "Remove it, and build it again."

@@ -2,11 +2,11 @@
 
 import os
 from numbers import Integral
-from pathlib import Path
 
 import polars as pl
 
 from keyfold.errors import UsageError
+from keyfold.formats.remote import located
 from keyfold.index.matching import Matcher
 from keyfold.index.query import parse, phrases
 from keyfold.index.ranking import Ranking
@@ -20,7 +20,7 @@ class Index:
     """An index to keep open for many queries. It needs no closing, and follows a rebuild."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._store = Store(Path(os.path.expanduser(path)))
+        self._store = Store(located(os.fspath(path)))
 
     def search(self, query: str, *, k: int | None = 10, any: bool = False) -> pl.DataFrame:
         """The `id`, `score` and `snippet` of the k best documents, or with `k=None` of all.

@@ -1,15 +1,16 @@
 """Reading the parts of an index that a search needs, each checked before it is believed."""
 
-import os
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from keyfold.formats.files import stamp_of
+from keyfold.formats.remote import Url
 from keyfold.index.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part, damaged
 
 Range = tuple[str, str]
@@ -22,28 +23,27 @@ _POSTINGS = {"term": pl.String()} | dict.fromkeys(
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self._name, self._folder = folder, folder.absolute()
+    def __init__(self, folder: Path | Url) -> None:
+        self._name, self._folder = folder, folder.absolute() if isinstance(folder, Path) else folder
         self._version = self._manifest_version()
         self.manifest = Manifest.read(folder)
         self._parts = {
             kind: [part for part in self.manifest.parts if part.file.startswith(kind)]
             for kind in (POSTINGS, DOCUMENTS, TEXTS)
         }
-        self._scans: dict[tuple[str, int, int], pl.LazyFrame] = {}
+        self._scans: dict[tuple[Any, ...], pl.LazyFrame] = {}
         self._documents: dict[str, pl.DataFrame] = {}
-        for part in self.manifest.parts:
-            self._status(part)
+        if isinstance(folder, Path):  # elsewhere, each would take a request
+            for part in self.manifest.parts:
+                self._stamp(part)
 
     def up_to_date(self) -> "Store":
         """This store, or a new one if the index has been built again."""
         return self if self._manifest_version() == self._version else Store(self._folder)
 
-    def _manifest_version(self) -> tuple[int, int] | None:
-        with suppress(OSError):
-            status = (self._folder / MANIFEST).stat()
-            return status.st_ino, status.st_mtime_ns
-        return None
+    def _manifest_version(self) -> tuple[Any, ...] | None:
+        manifest = self._folder / MANIFEST
+        return stamp_of(manifest) if manifest.is_file() else None
 
     def postings(self, ranges: Sequence[Range], columns: Sequence[str]) -> list[pl.DataFrame]:
         """For each range, these columns of its terms' rows."""
@@ -93,25 +93,23 @@ class Store:
 
     def _scan(self, part: Part) -> pl.LazyFrame:
         """A file's scan is kept, with its footer, for as long as the file stays the same."""
-        path, status = self._folder / part.file, self._status(part)
-        version = part.file, status.st_ino, status.st_mtime_ns
+        path, version = self._folder / part.file, (part.file, *self._stamp(part))
         if version not in self._scans:
-            if zlib.crc32(path.read_bytes()) != part.crc32:
+            if zlib.crc32(data := path.read_bytes()) != part.crc32:
                 raise damaged(self._name, f"{part.file} has been changed")
-            self._scans[version] = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            source = path if isinstance(path, Path) else data
+            self._scans[version] = pl.scan_parquet(source, glob=False, hive_partitioning=False)
             self._scans[version].collect_schema()
         return self._scans[version]
 
-    def _status(self, part: Part) -> os.stat_result:
+    def _stamp(self, part: Part) -> tuple[Any, ...]:
         try:
-            status = (self._folder / part.file).stat()
+            stamp = stamp_of(self._folder / part.file)
         except FileNotFoundError:
             raise damaged(self._name, f"{part.file} is missing") from None
-        if status.st_size != part.bytes:
-            raise damaged(
-                self._name, f"{part.file} has {status.st_size:,} bytes, not {part.bytes:,}"
-            )
-        return status
+        if stamp[0] != part.bytes:
+            raise damaged(self._name, f"{part.file} has {stamp[0]:,} bytes, not {part.bytes:,}")
+        return stamp
 
 
 def _collected(queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:

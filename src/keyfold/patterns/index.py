@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -12,10 +11,11 @@ from keyfold.core.stage import Answers, Barrier, Flow, Outline, Stage, Step
 from keyfold.core.stats import tally
 from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError
+from keyfold.formats.commit import Draft
 from keyfold.index import postings
 from keyfold.index.layout import DOCUMENTS, POSTINGS, TEXTS
 from keyfold.index.words import Analyzer, words
-from keyfold.index.writing import IndexWriter
+from keyfold.index.writing import IndexWriter, Note, finish
 
 _MOST_DOCUMENTS = 2**32 - 1
 
@@ -33,7 +33,7 @@ class _Steps:
             rows, lengths = postings.invert(
                 words(frame["text"]), self.analyzer, first, frame.height
             )
-            self._store_documents(frame, first, lengths)
+            context.outcome.written += self._store_documents(frame, first, lengths)
             yield rows
             first += frame.height
 
@@ -41,17 +41,23 @@ class _Steps:
         frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
         for number, frame in enumerate(frames):
             name = f"{context.number:06}-{number:04}"
-            self.writer.write(POSTINGS, frame, postings.sizes(frame), name)
+            context.outcome.written += self.writer.write(
+                POSTINGS, frame, postings.sizes(frame), name
+            )
         yield from ()
 
-    def _store_documents(self, frame: pl.DataFrame, first: int, lengths: pl.Series) -> None:
+    def _store_documents(
+        self, frame: pl.DataFrame, first: int, lengths: pl.Series
+    ) -> Iterator[Note]:
         numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
         ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
         listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
         texts = pl.DataFrame({"document": numbers, "text": frame["text"]})
         name = f"{first:010}"
-        self.writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name)
-        self.writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
+        yield from self.writer.write(
+            DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name
+        )
+        yield from self.writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
 
 
 _ANSWERS = Answers(
@@ -67,15 +73,15 @@ def outline(documents: Flow) -> Flow:
     return Flow(Barrier((), lambda: documents, Outline("index", (documents,), _ANSWERS)))
 
 
-def build(runner: Runner, documents: Flow, analyzer: Analyzer, folder: Path) -> None:
+def build(runner: Runner, documents: Flow, analyzer: Analyzer, draft: Draft) -> None:
     """The documents are read first: a mapper must know the numbers of its own."""
     stored = runner.store(documents.then(tally("records_written")))
     count = sum(block.rows for block in stored.blocks)
     if count > _MOST_DOCUMENTS:
         raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
     integer_ids = stored.schema.get("id") != pl.String
-    steps = _Steps(analyzer, IndexWriter.for_collection(folder, stored.size))
+    steps = _Steps(analyzer, IndexWriter.for_collection(draft.workshop, stored.size))
     mapper = Flow(stored).then(Step(steps.mapper, numbered=True, writes=True))
     reducer = Step(steps.reducer, writes=True)
-    runner.store(Flow(Stage("index", (mapper,), None, ("term",), reducer, _ANSWERS)))
-    steps.writer.finish(analyzer.language, count, integer_ids)
+    notes = runner.write(Flow(Stage("index", (mapper,), None, ("term",), reducer, _ANSWERS)))
+    finish(draft, notes, analyzer.language, count, integer_ids)

@@ -17,6 +17,8 @@ from keyfold.formats.jsonl import JsonReader, Survey, merge_fields
 from keyfold.formats.numerals import Notation
 from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Extent, Reader
+from keyfold.formats.remote import Url
+from keyfold.formats.remote_parquet import RemoteParquetReader
 from keyfold.formats.tables import ParquetReader
 from keyfold.formats.text import TextReader
 from keyfold.options import ReadOptions
@@ -57,6 +59,8 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
             reader = DelimitedReader(file, options)
         case "jsonl":
             reader = JsonReader(file, options.skip_rows)
+        case "parquet" if isinstance(file.path, Url):
+            reader = RemoteParquetReader(file)
         case "parquet":
             reader = ParquetReader(file)
         case _ if options.pattern:

@@ -1,12 +1,10 @@
 """Where a table ends up: in a file, a folder of parts, a stream or memory."""
 
-import os
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
@@ -19,6 +17,7 @@ from keyfold.core.task import Context
 from keyfold.errors import UsageError, needing_room
 from keyfold.formats import commit, compression
 from keyfold.formats.files import format_of
+from keyfold.formats.publishing import WHOLE
 from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
 from keyfold.options import WriteOptions
 from keyfold.tables.table import Form, Table
@@ -34,28 +33,38 @@ def frames(
 
 def write(runner: Runner, table: Table, name: str, options: WriteOptions) -> None:
     if commit.is_folder(name):
-        with commit.new_folder(name, options.overwrite) as folder:
+        with commit.new_folder(name, options.overwrite) as draft:
             named = format_of(name) if format_of(name) != "text" else None
-            _write_parts(runner, table, folder, replace(options, format=options.format or named))
+            _write_parts(runner, table, draft, replace(options, format=options.format or named))
         return
     encoding = LineWriter(options.format or format_of(name), compression.by_name(name))
     if encoding.format == "parquet" and encoding.compression:
         raise UsageError("Parquet is compressed inside already. End the name in .parquet.")
-    with commit.new_file(name, options.overwrite) as file:
-        _write_one(runner, table, file, encoding, options.limit)
+    records = partial(_records, runner, table, _form(encoding.format), options.limit)
+    if not runner.distributed or commit.is_stream(name):
+        with commit.new_file(name, options.overwrite) as file:
+            _write_here(runner, table, records(), file, encoding)
+        return
+    with commit.drafting(name, options.overwrite) as draft:
+        stored = runner.store(records())
+        if not _written_by_a_task(runner, stored, draft, encoding):
+            with draft.create() as file:
+                _write_here(runner, table, Flow(stored), file, encoding)
 
 
 def write_stream(runner: Runner, table: Table, stream: BinaryIO, options: WriteOptions) -> None:
+    writer = LineWriter(_format(table, options))
     with needing_room("the output"):
-        _write_one(runner, table, stream, LineWriter(_format(table, options)), options.limit)
+        records = _records(runner, table, _form(writer.format), options.limit)
+        _write_here(runner, table, records, stream, writer)
 
 
 def write_bytes(pieces: Iterable[bytes], name: str, overwrite: bool) -> None:
     """For output that is no table."""
     with ExitStack() as stack:
         if commit.is_folder(name):
-            folder = stack.enter_context(commit.new_folder(name, overwrite))
-            file: BinaryIO = stack.enter_context((folder / "part-00000.txt").open("wb"))
+            draft = stack.enter_context(commit.new_folder(name, overwrite))
+            file = stack.enter_context(draft.create("part-00000.txt"))
         else:
             file = stack.enter_context(commit.new_file(name, overwrite))
         codec = compression.by_name(name)
@@ -88,10 +97,9 @@ def _head(runner: Runner, flow: Flow, limit: int) -> Flow:
     return Flow(Stored([taken]))
 
 
-def _write_one(
-    runner: Runner, table: Table, file: BinaryIO, writer: LineWriter, limit: int | None
+def _write_here(
+    runner: Runner, table: Table, flow: Flow, file: BinaryIO, writer: LineWriter
 ) -> None:
-    flow = _records(runner, table, _form(writer.format), limit)
     if writer.format == "parquet":
         write_parquet([block.frame for block in runner.stream(flow)], file)
         return
@@ -110,27 +118,40 @@ def _encode(
     return map(writer.rows, batches)
 
 
-def _write_parts(runner: Runner, table: Table, folder: Path, options: WriteOptions) -> None:
-    """Each task writes a file under a name of its own. Only accepted ones are renamed to parts."""
+def _written_by_a_task(
+    runner: Runner, records: Stored, draft: commit.Draft, writer: LineWriter
+) -> bool:
+    """Not if the records are here already, or if only this machine has the file's folder."""
+    if any(block.is_elsewhere for block in records.blocks):
+        with suppress(commit.OutOfReach):
+            flow = Flow(Stored([records.blocks]))
+            ((draft.accepted[WHOLE], _),) = _attempts(runner, flow, _Part(draft.workshop, writer))
+    return bool(draft.accepted)
+
+
+def _write_parts(runner: Runner, table: Table, draft: commit.Draft, options: WriteOptions) -> None:
     format = _format(table, options)
     records = runner.before_writing(_records(runner, table, _form(format), options.limit))
-    flow = records.then(Step(_Part(folder, format).write, writes=True))
-    attempts = [block.frame().row(0) for block in runner.stream(flow)]
+    attempts = _attempts(runner, records, _Part(draft.workshop, LineWriter(format)))
     parts = [name for name, rows in attempts if rows] or [attempts[0][0]]
     digits = max(5, len(str(len(parts) - 1)))
     for number, name in enumerate(parts):
-        (folder / name).rename(folder / f"part-{number:0{digits}}.{EXTENSIONS[format]}")
+        draft.accepted[f"part-{number:0{digits}}.{EXTENSIONS[format]}"] = name
+
+
+def _attempts(runner: Runner, records: Flow, part: "_Part") -> list[tuple[str, int]]:
+    """Each task writes a file. These are the names and rows of those whose outcomes count."""
+    return runner.write(records.then(Step(part.write, writes=True)))
 
 
 @dataclass(frozen=True)
 class _Part:
-    folder: Path
-    format: str
+    workshop: commit.Workshop
+    writer: LineWriter
 
     def write(self, batches: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         if (first := next(batches, None)) is None:
             return
-        name, writer = f".{os.urandom(8).hex()}", LineWriter(self.format)
         rows = 0
 
         def counted() -> Iterator[pl.DataFrame]:
@@ -139,11 +160,12 @@ class _Part:
                 rows += frame.height
                 yield frame
 
-        with (self.folder / name).open("wb") as file:
-            if self.format == "parquet":
+        with self.workshop.attempt() as (name, file):
+            if self.writer.format == "parquet":
                 blocks = list(map(context.store.put, counted()))
                 write_parquet([block.frame for block in blocks], file)
             else:
-                file.write(writer.header(first.columns))
-                file.writelines(map(writer.rows, counted()))
-        yield pl.DataFrame({"name": [name], "rows": [rows]})
+                file.write(self.writer.header(first.columns))
+                file.writelines(map(self.writer.rows, counted()))
+        context.outcome.written.append((name, rows))
+        yield from ()

@@ -1,0 +1,1 @@
+"""The engine for clusters. Spark schedules, retries, broadcasts and shuffles keyfold's tasks."""

@@ -1,0 +1,89 @@
+"""Files for executors: side files, the copy of a pipe, and the job's own modules."""
+
+import os
+import pkgutil
+import sys
+import sysconfig
+import tarfile
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.machinery import PathFinder, all_suffixes
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from keyfold.core import modules
+from keyfold.core.fingerprint import fingerprint
+from keyfold.errors import in_scratch
+
+_INSTALLED_APART = {"keyfold", "pyspark", "py4j", "sitecustomize", "usercustomize"}
+
+_folders: WeakKeyDictionary[Any, tempfile.TemporaryDirectory[str]] = WeakKeyDictionary()
+"""An executor that joins later fetches every archive, so they last as long as Spark does."""
+
+
+def ship(context: Any, files: Mapping[str, Path]) -> str:
+    """Gives the name under which `SparkFiles` has a folder with these files."""
+    if context not in _folders:
+        _folders[context] = tempfile.TemporaryDirectory(prefix="_keyfold-")
+    stamps = [(name, str(path), modules.current(str(path))) for name, path in sorted(files.items())]
+    archive = Path(_folders[context].name, f"keyfold-{fingerprint(stamps)}.tar")
+    if not archive.exists():
+        unfinished = archive.with_suffix(".unfinished")
+        with (
+            in_scratch(archive.parent.parent),
+            tarfile.open(unfinished, "w", dereference=True) as tar,
+        ):
+            for name, path in files.items():
+                tar.add(path, name, recursive=False)
+        context.addArchive(str(unfinished.rename(archive)))
+    return archive.name
+
+
+def contents(path: Path) -> dict[str, Path]:
+    """A file, or a folder and all that is in it."""
+    walk = os.walk(path, followlinks=True)
+    inner = (Path(at, name) for at, folders, files in walk for name in (*folders, *files))
+    return {file.relative_to(path.parent).as_posix(): file for file in (path, *inner)}
+
+
+def own_modules() -> dict[str, Path]:
+    """The code that this process can import, or has, and that is no installed package's."""
+    found = dict((*_importable(), *_imported()))
+    tops = {name: name.partition("/")[0].partition(".")[0] for name in found}
+    left_out = _INSTALLED_APART | sys.stdlib_module_names
+    return {name: path for name, path in found.items() if tops[name] not in left_out}
+
+
+def _importable() -> Iterator[tuple[str, Path]]:
+    """A function may import a module only once it runs."""
+    folders = [os.path.abspath(entry) for entry in sys.path if _is_own(os.path.abspath(entry))]
+    for module in pkgutil.iter_modules(folders):
+        spec = PathFinder.find_spec(module.name)
+        if spec and spec.origin and module.name not in _INSTALLED_APART:
+            top = (
+                Path(spec.origin).absolute().parent
+                if module.ispkg
+                else Path(spec.origin).absolute()
+            )
+            if str(top.parent) in folders:
+                files = contents(top).items()
+                yield from (
+                    f for f in files if f[0].endswith(tuple(set(all_suffixes()) - {".pyc"}))
+                )
+
+
+def _imported() -> Iterator[tuple[str, Path]]:
+    for name, module in sys.modules.copy().items():
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and file.endswith(".py") and not name.startswith("__main__"):
+            relative = name.replace(".", "/") + ("/__init__" * file.endswith("__init__.py")) + ".py"
+            if file.endswith(relative) and _is_own(file.removesuffix(relative) or "."):
+                yield relative, Path(file).absolute()
+
+
+@cache
+def _is_own(folder: str) -> bool:
+    is_standard = folder.startswith(sysconfig.get_path("stdlib"))
+    return os.path.isdir(folder) and not is_standard and not any(Path(folder).glob("*.dist-info"))

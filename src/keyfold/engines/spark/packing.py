@@ -1,0 +1,74 @@
+"""Pickling tasks for machines that share no disk with this one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from keyfold.core.broadcast import Broadcast
+from keyfold.core.task import Task
+from keyfold.engines.spark import archives
+from keyfold.engines.spark.shelves import Shelved
+from keyfold.engines.spark.work import Order
+from keyfold.pickling import Pickler
+
+
+@dataclass(frozen=True)
+class Parcel:
+    order: Order
+    size: int
+    """Of its input."""
+    needs: list[Shelved]
+
+
+class Packer:
+    """Leaves out blocks, tables and files, which Spark delivers, and puts references instead."""
+
+    def __init__(self, context: Any, scratch: Path, broadcast: Callable[[Any], Any]) -> None:
+        self._context, self._scratch, self._broadcast = context, scratch, broadcast
+        self.tables: list[Any] = []
+        self._indexes: dict[Broadcast, int] = {}
+        self._archives: dict[Path, str] = {}
+        self._side_files: set[Path] = set()
+
+    def pack(self, tasks: list[Task]) -> list[Parcel]:
+        """The tasks of a wave differ only in their splits, numbers and guesses."""
+        steps, settings = tasks[0].steps, tasks[0].settings
+        self._side_files = set(settings.side_files.values())
+        common, parcels = self._dump({"steps": steps, "settings": settings}, []), []
+        for number, task in enumerate(tasks):
+            needs: list[Shelved] = []
+            own = self._dump(replace(task, steps=(), settings=None), needs)  # type: ignore[arg-type]
+            parcels.append(Parcel(Order(number, common, own), task.split.size, needs))
+        return parcels
+
+    def _dump(self, value: Any, needs: list[Shelved]) -> bytes:
+        def reference(part: Any) -> tuple[Any, ...] | None:
+            if type(part) is Shelved:
+                needs.append(part)
+                return "block", part.name, part.size, part.rows, part.schema
+            if type(part) is Broadcast:
+                return "table", self._table(part)
+            if isinstance(part, Path) and (
+                part in self._side_files or part.parent == self._scratch
+            ):
+                return "file", self._archive(part), part.name
+            return None
+
+        class Referring(Pickler):
+            persistent_id = staticmethod(reference)
+
+        Referring(buffer := BytesIO()).dump(value)
+        return buffer.getvalue()
+
+    def _table(self, table: Broadcast) -> int:
+        if table not in self._indexes:
+            self._indexes[table] = len(self.tables)
+            self.tables.append(self._broadcast(table.frame))
+        return self._indexes[table]
+
+    def _archive(self, path: Path) -> str:
+        if path not in self._archives:
+            self._archives[path] = archives.ship(self._context, archives.contents(path))
+        return self._archives[path]

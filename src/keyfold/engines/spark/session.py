@@ -1,0 +1,129 @@
+"""Finding or starting Spark, and running its jobs."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from typing import Any
+from weakref import WeakSet
+
+from keyfold.engines.spark import entry
+from keyfold.errors import KeyfoldError, UsageError, excerpt, printable
+from keyfold.options import RunOptions
+
+_QUIET = {"spark.log.level": "ERROR", "spark.ui.showConsoleProgress": "false"}
+_POLL = 0.1
+
+_examined: WeakSet[Any] = WeakSet()
+
+
+class Session:
+    """One run's use of the process's SparkContext, which outlives it."""
+
+    def __init__(self, options: RunOptions) -> None:
+        self.context = _context(options)
+        self._versions = entry.versions()
+        # A thread of its own keeps the job group from the user's jobs, and Ctrl-C from Py4J.
+        self._group = f"keyfold-{os.urandom(8).hex()}"
+        self._pool = self.context.getLocalProperty("spark.scheduler.pool")
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="keyfold")
+        if self.context not in _examined:
+            self.collect(self.tasks(self.empty(self.context.defaultParallelism), None, []))
+            _examined.add(self.context)
+
+    def empty(self, partitions: int) -> Any:
+        return self.context.parallelize([], partitions)
+
+    def tasks(self, inputs: Any, work: Any, tables: list[Any]) -> Any:
+        """What executors make of some broadcast `Work`, given these inputs."""
+        return inputs.mapPartitionsWithIndex(partial(entry.enter, self._versions, work, tables))
+
+    def collect(
+        self, rdd: Any, only: int | None = None, report: Callable[[float], None] | None = None
+    ) -> list[Any]:
+        """All partitions, or one. `report` is told what share of the stage before them is done."""
+
+        def job() -> list[Any]:
+            self.context.setJobGroup(self._group, "keyfold")
+            self.context.setLocalProperty("spark.scheduler.pool", self._pool)
+            return list(self.context.runJob(rdd, list, None if only is None else [only]))
+
+        running = self._thread.submit(job)
+        try:
+            while not wait([running], _POLL).done:
+                if report:
+                    report(self._share_done())
+        finally:
+            while not running.done():  # it may not have reached Spark yet
+                self.context.cancelJobGroup(self._group)
+                wait([running], _POLL)
+        if error := running.exception():
+            raise KeyfoldError(_explained(error))
+        return running.result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _share_done(self) -> float:
+        status = self.context.statusTracker()
+        job = status.getJobInfo(max(status.getJobIdsForGroup(self._group), default=-1))
+        stages = sorted(job.stageIds) if job and job.status == "RUNNING" else []
+        stage = status.getStageInfo(stages[-2]) if stages[1:] else None
+        return float(stage.numCompletedTasks / stage.numTasks) if stage else 0
+
+
+def _context(options: RunOptions) -> Any:
+    try:
+        from pyspark import SparkConf, SparkContext, cloudpickle
+        from pyspark.sql.utils import is_remote
+    except ImportError:
+        raise KeyfoldError(
+            "--engine spark needs PySpark, which is keyfold's `spark` extra, and Java 17.\n"
+            'In keyfold\'s folder, run: pip install ".[spark]"'
+        ) from None
+    asked = dict(options.spark_conf) | ({"spark.master": options.master} if options.master else {})
+    remote = asked.get("spark.remote") or os.environ.get("SPARK_REMOTE")
+    if is_remote() or remote or asked.get("spark.master", "").startswith("sc://"):
+        raise UsageError(
+            "keyfold can't use Spark Connect, which has no RDDs and no broadcast variables.\n"
+            "Use a classic session: --master without SPARK_REMOTE, or spark-submit."
+        )
+    cloudpickle.register_pickle_by_value(entry)
+    named = {} if "PYSPARK_GATEWAY_PORT" in os.environ else {"spark.app.name": "keyfold"}
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        context = SparkContext.getOrCreate(SparkConf().setAll([*(_QUIET | named | asked).items()]))
+    except Exception as error:
+        if "JAVA_GATEWAY_EXITED" not in str(error):
+            raise KeyfoldError(_explained(error)) from None
+        raise KeyfoldError(
+            "Spark didn't start, for the reason above. It needs Java 17 or newer, such as "
+            "the package openjdk-17-jre-headless, on the PATH or in JAVA_HOME."
+        ) from None
+    finally:
+        if signal.getsignal(signal.SIGINT) != on_interrupt:  # PySpark's cancels all users' jobs
+            signal.signal(signal.SIGINT, on_interrupt)
+    settings = context.getConf()
+    if differing := [name for name, value in asked.items() if settings.get(name) != value]:
+        raise UsageError(
+            f"Spark is running already, with another {printable(differing[0])}. "
+            "Stop that session, or leave the setting out."
+        )
+    if "PYSPARK_PYTHON" not in os.environ and context.pythonExec == "python3":
+        usual = sys.executable if context.master.startswith("local") else "python3"
+        context.pythonExec = settings.get("spark.pyspark.python", usual)
+    return context
+
+
+def _explained(error: BaseException) -> str:
+    """Of Spark's pages of stack traces, the line that names the cause."""
+    text = str(error)
+    if own := re.search(r"(?:RuntimeError: keyfold|KeyfoldError): (.*)", text):
+        return printable(own[1])
+    before_java_frames = text.partition("\n\tat ")[0].partition("\nDriver stacktrace")[0]
+    lines = [line for line in before_java_frames.splitlines() if line[:1].strip()]
+    cause = lines[-1].removeprefix(": ").rpartition("most recent failure: ")[2] if lines else ""
+    return f"Spark failed: {excerpt(cause or type(error).__name__)}"

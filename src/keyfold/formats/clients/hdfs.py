@@ -1,0 +1,13 @@
+"""HDFS, through hdfs-native, which needs no Java. It reads HADOOP_CONF_DIR as Hadoop does."""
+
+from hdfs_native.fsspec import HdfsFileSystem
+
+
+class Hdfs(HdfsFileSystem):  # type: ignore[misc]
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        """Its own parses a path as a URL, which ends a name at `#` or `?`."""
+        return path
+
+    def remove_tree(self, path: str) -> None:
+        self.rm(path, recursive=True)

@@ -1,0 +1,105 @@
+"""Real HDFS and YARN. Input goes in, and output comes out, through Hadoop's own client."""
+
+import random
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+from servers import QUICK_JVM
+
+import keyfold as kf
+
+pytestmark = pytest.mark.xdist_group("hadoop")
+
+
+@pytest.fixture(scope="module")
+def tables(hadoop, tmp_path_factory):
+    """Their folder on this machine. On HDFS it is /in, and the orders take several blocks."""
+    folder, pick = tmp_path_factory.mktemp("tables"), random.Random(7).randrange
+    orders = [(n, pick(60_000), pick(1000)) for n in range(300_000)]
+    pl.DataFrame(orders, ["id", "user", "amount"], orient="row").write_csv(folder / "orders.csv")
+    users = pl.select(user=pl.int_range(50_000), name=pl.format("user {}", pl.int_range(50_000)))
+    users.write_parquet(folder / "users #1.parquet")
+    hadoop("-put", folder, "/in")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def yarn(hadoop, java):
+    """The options that run a job there."""
+    from pyspark import SparkContext
+
+    settings = {
+        "spark.yarn.jars": f"local:{java}/jars/*",
+        "spark.driver.host": "127.0.0.1",
+        "spark.executorEnv.SPARK_LOCAL_IP": "127.0.0.1",
+        "spark.yarn.appMasterEnv.SPARK_LOCAL_IP": "127.0.0.1",
+        "spark.executor.extraJavaOptions": QUICK_JVM,
+        "spark.executor.instances": "2",
+        "spark.ui.enabled": "false",
+    }
+    yield {"engine": "spark", "master": "yarn", "spark_conf": settings, "split_size": "1MB"}
+    context = SparkContext.getOrCreate()
+    assert context.applicationId.startswith("application_")
+    context.stop()
+
+
+def written(hadoop, name):
+    hadoop("-get", name, "out")
+    assert Path("out/_SUCCESS").exists()
+    return duckdb.sql("from 'out/*.csv' order by all").fetchall()
+
+
+def sql(tables, query):
+    with duckdb.connect(config={"file_search_path": str(tables)}) as database:
+        return database.sql(f"from ({query}) order by all").fetchall()
+
+
+def test_a_summary_on_yarn(hadoop, tables, yarn):
+    summary = kf.read("hdfs:///in/orders.csv").summarize(by="user", mid=kf.median("amount"))
+    summary.write("hdfs:///summary/", **yarn)
+    expected = sql(tables, "select user, median(amount) from 'orders.csv' group by user")
+    assert written(hadoop, "/summary") == expected
+
+
+def test_a_python_job_with_a_side_file_on_yarn(hadoop, tables, yarn, save):
+    def mapper(row):
+        yield row["user"] % 100, row["amount"]
+
+    def reducer(key, amounts):
+        rate = kf.side_file("rate.txt")
+        assert "usercache" in str(rate), "it came through YARN's folders"
+        yield key, sum(amounts) * int(rate.read_text())
+
+    job = kf.read("hdfs:///in/*.csv").map_reduce(mapper, reducer, files=save("rate.txt", "3"))
+    job.write("hdfs:///job/", **yarn)
+    expected = sql(tables, "select user % 100, 3 * sum(amount) from 'orders.csv' group by 1")
+    assert written(hadoop, "/job") == expected
+
+
+def test_a_repartition_join_on_yarn(hadoop, tables, yarn):
+    orders, users = kf.read("hdfs:///in/orders.csv"), kf.read("hdfs:///in/users #1.parquet")
+    orders.join(users, on="user", strategy="repartition").write("hdfs:///joined/", **yarn)
+    expected = sql(tables, "from 'orders.csv' join 'users #1.parquet' using (user)")
+    assert written(hadoop, "/joined") == expected
+
+
+@pytest.mark.parametrize("engine", ["local", "inline"])
+@pytest.mark.parametrize("name", ["parts/", "one.csv.gz", "one.parquet"])
+def test_output_on_hdfs_is_replaced_whole_or_not_at_all(hadoop, tables, engine, name):
+    orders, out = kf.read("hdfs:///in/orders.csv"), f"hdfs:///{engine}/{name}"
+    orders.filter("id < 9").write(out, engine=engine)
+    with pytest.raises(kf.KeyfoldError, match="--overwrite"):
+        orders.write(out, engine=engine)
+    with pytest.raises(kf.KeyfoldError, match="ZeroDivisionError"):
+        kf.from_data([0]).map_reduce(lambda n: [(1 / n, n)]).write(out, overwrite=True)
+    assert kf.read(out).collect().height == 9
+    orders.write(out, engine=engine, overwrite=True, split_size="1MB")
+    assert kf.read(out).collect().rows() == sql(tables, "from 'orders.csv'")
+    assert ".keyfold" not in hadoop("-ls", "-R", "/")
+
+
+def test_an_index_on_hdfs(tables):
+    kf.read("hdfs:///in/*.parquet").index("hdfs:///index", id="user", text="name")
+    assert kf.search("hdfs:///index", "4242")["id"].item() == 4242

@@ -118,10 +118,10 @@ def bucket(s3):
 
 @pytest.fixture(scope="session")
 def spark(java, s3, tmp_path_factory):
-    """A session on a standalone cluster. Its `home` holds a folder for each worker."""
+    """A session on a standalone cluster. Its `workers` are process ids, with folders in `home`."""
     from pyspark.sql import SparkSession
 
-    home, port = tmp_path_factory.mktemp("spark"), free_port()
+    home, port, workers = tmp_path_factory.mktemp("spark"), free_port(), []
     start, master = java / "bin" / "spark-class", f"spark://127.0.0.1:{port}"
     daemon = {"SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false"}
     with ExitStack() as stack:
@@ -133,7 +133,8 @@ def spark(java, s3, tmp_path_factory):
             folder = home / f"worker-{host}"
             command = [start, "org.apache.spark.deploy.worker.Worker", master, "-h", host]
             command += ["-c", 1, "-m", "1g", "-d", folder / "work", "--webui-port", 0]
-            stack.enter_context(server(command, folder, SPARK_LOCAL_DIRS=folder, **daemon))
+            worker = server(command, folder, SPARK_LOCAL_DIRS=folder, **daemon)
+            workers.append(stack.enter_context(worker).pid)
         settings = {
             "spark.master": master,
             "spark.driver.host": "127.0.0.1",
@@ -152,7 +153,7 @@ def spark(java, s3, tmp_path_factory):
             "spark.ui.showConsoleProgress": "false",
         }
         session = stack.enter_context(SparkSession.builder.config(map=settings).getOrCreate())
-        session.home = home
+        session.home, session.workers = home, workers
         yield session
 
 

@@ -37,14 +37,15 @@ def first_to(what):
     return True
 
 
-def kill_own_executor():
-    parents = psutil.Process().parents()
-    next(p for p in parents if "ExecutorBackend" in " ".join(p.cmdline())).kill()
+def kill_executors(workers):
+    """Both, so that blocks are surely lost, wherever they lay."""
+    for executor in [child for pid in workers for child in psutil.Process(pid).children()]:
+        executor.kill()
     os._exit(1)
 
 
 @ON_SPARK
-def test_a_killed_executor_changes_neither_answer_nor_counters(spark, numbers, tmp_path):
+def test_killed_executors_change_neither_answer_nor_counters(spark, numbers, tmp_path):
     def mapper(line):
         kf.increment("mapped")
         if int(line) % (COUNT // 4) == 0:
@@ -53,11 +54,11 @@ def test_a_killed_executor_changes_neither_answer_nor_counters(spark, numbers, t
 
     def reducer(key, values):
         if key == 20 and first_to(tmp_path / "killed"):
-            kill_own_executor()
+            kill_executors(workers)
         kf.increment("reduced")
         yield key, sum(int(value[:5]) for value in values)
 
-    stats = {}
+    stats, workers = {}, spark.workers
     numbers.map_reduce(mapper, reducer).write(
         "out/", engine="spark", split_size=COUNT * 6 // 4, stats=stats
     )
@@ -74,9 +75,10 @@ def test_a_rerun_that_differs_is_an_error(spark, numbers, tmp_path):
 
     def reducer(key, values):
         if first_to(tmp_path / "killed"):
-            kill_own_executor()
+            kill_executors(workers)
         yield key, 1
 
+    workers = spark.workers
     with pytest.raises(kf.KeyfoldError, match="gave another when it ran again"):
         run(numbers.map_reduce(mapper, reducer))
 

@@ -39,6 +39,7 @@ class SparkEngine(Engine):
 
     @property
     def parallelism(self) -> int:
+        """It follows the executors that have joined."""
         return int(self._session.context.defaultParallelism)
 
     @property

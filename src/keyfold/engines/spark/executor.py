@@ -1,6 +1,5 @@
 """One Spark task: it takes blocks from the shuffle, runs keyfold's tasks, and gives blocks back."""
 
-import importlib
 import os
 import pickle
 import sys
@@ -60,7 +59,6 @@ class _Visit:
         self._modules = surroundings.modules and SparkFiles.get(surroundings.modules)
         if self._modules:
             sys.path.insert(0, self._modules)
-            importlib.invalidate_caches()
         sys.argv[:] = surroundings.argv
         os.environ.setdefault("HADOOP_USER_NAME", surroundings.user)
 

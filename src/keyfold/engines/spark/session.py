@@ -10,12 +10,14 @@ from functools import partial
 from typing import Any
 from weakref import WeakSet
 
+from keyfold.core.fingerprint import fingerprint
 from keyfold.engines.spark import entry
 from keyfold.errors import KeyfoldError, UsageError, excerpt, printable
 from keyfold.options import RunOptions
 
 _QUIET = {"spark.log.level": "ERROR", "spark.ui.showConsoleProgress": "false"}
-_POLL = 0.1
+_ASKED = "spark.keyfold.settings"
+_POLL = 0.5
 
 _examined: WeakSet[Any] = WeakSet()
 
@@ -93,6 +95,8 @@ def _context(options: RunOptions) -> Any:
         )
     cloudpickle.register_pickle_by_value(entry)
     named = {} if "PYSPARK_GATEWAY_PORT" in os.environ else {"spark.app.name": "keyfold"}
+    # Spark adds to some settings, so only this shows that it was started with these very ones.
+    named[_ASKED] = fingerprint(sorted(asked.items()))
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         context = SparkContext.getOrCreate(SparkConf().setAll([*(_QUIET | named | asked).items()]))
@@ -107,7 +111,8 @@ def _context(options: RunOptions) -> Any:
         if signal.getsignal(signal.SIGINT) != on_interrupt:  # PySpark's cancels all users' jobs
             signal.signal(signal.SIGINT, on_interrupt)
     settings = context.getConf()
-    if differing := [name for name, value in asked.items() if settings.get(name) != value]:
+    differing = [name for name, value in asked.items() if settings.get(name) != value]
+    if differing and settings.get(_ASKED) != named[_ASKED]:
         raise UsageError(
             f"Spark is running already, with another {printable(differing[0])}. "
             "Stop that session, or leave the setting out."

@@ -9,6 +9,14 @@ import org.apache.hadoop.yarn.server.MiniYARNCluster;
 /** HDFS and YARN on loopback. Once they are up, conf/ in the working folder has their settings. */
 public class Cluster {
   public static void main(String[] arguments) throws Exception {
+    Thread.currentThread()
+        .setUncaughtExceptionHandler(
+            (thread, error) -> {
+              error.printStackTrace();
+              System.exit(1);
+            });
+    org.apache.log4j.BasicConfigurator.configure();
+    org.apache.log4j.Logger.getRootLogger().setLevel(org.apache.log4j.Level.WARN);
     YarnConfiguration settings = new YarnConfiguration();
     settings.set("dfs.blocksize", "1m");
     settings.set("yarn.nodemanager.disk-health-checker.enable", "false");

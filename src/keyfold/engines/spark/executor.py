@@ -22,6 +22,9 @@ from keyfold.engines.elsewhere import run_alone
 from keyfold.engines.spark.work import Inbox, Order, Piece, Surroundings, Work, pieces
 from keyfold.pickling import JOB_MODULE, dump
 
+_ON_YARN = "__spark_conf__/__hadoop_conf__"
+"""Where Spark puts the driver's Hadoop settings in a container."""
+
 
 def run(work: Work, tables: Sequence[Any], number: int, items: Iterator[Piece]) -> Iterator[Piece]:
     if number not in work.orders:
@@ -61,6 +64,8 @@ class _Visit:
             sys.path.insert(0, self._modules)
         sys.argv[:] = surroundings.argv
         os.environ.setdefault("HADOOP_USER_NAME", surroundings.user)
+        if os.path.isdir(_ON_YARN):
+            os.environ["HADOOP_CONF_DIR"] = os.path.abspath(_ON_YARN)
 
     def _leave(self) -> None:
         """The job's modules may be edited before the next run, and they may hold state."""

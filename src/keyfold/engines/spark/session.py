@@ -15,7 +15,8 @@ from keyfold.engines.spark import entry
 from keyfold.errors import KeyfoldError, UsageError, excerpt, printable
 from keyfold.options import RunOptions
 
-_QUIET = {"spark.log.level": "ERROR", "spark.ui.showConsoleProgress": "false"}
+_QUIET = {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
+"""At ERROR, Spark prints pages for each failure that keyfold reports in a line."""
 _ASKED = "spark.keyfold.settings"
 _POLL = 0.5
 

@@ -85,11 +85,11 @@ def measure(name: str, tools: Tools, repeats: int) -> None:
 
 def measure_blocks() -> None:
     """What the driver pays for each block, from a shuffle that is cut far too finely."""
-    data, figures = kf.read("air.csv").select("sensor").distinct(), []
-    for partitions in 20, 1000:
+    data, figures = kf.read("air.csv").summarize(by="sensor", n=kf.count()), []
+    for partitions in 20, 400:
         shutil.rmtree(OUT, ignore_errors=True)
         started = time.process_time()
-        stats = with_keyfold(data, partitions=partitions, split_size="8MB", memory="64MB")
+        stats = with_keyfold(data, partitions=partitions, split_size="8MB", memory="16MB")
         figures.append(
             (time.process_time() - started, stats["stages"][0]["map_tasks"] * partitions)
         )

@@ -152,9 +152,14 @@ def test_one_key_that_is_far_larger_than_the_budget_is_exact(save_rows, combine)
     assert found.row(0) == (statistics.median(values), len(set(values)), sum(values))
 
 
-@pytest.mark.parametrize("twin", [" é", "e\u0301"])
-def test_keys_that_only_look_alike_get_a_warning(twin):
-    with pytest.warns(kf.KeyfoldWarning, match="count as two"):
-        assert (
-            kf.from_data({"k": ["é", twin]}).summarize(by="k", n=kf.count()).collect().height == 2
-        )
+@pytest.mark.parametrize(("twin", "partitions"), [(" é", 3), ("é ", 1), ("e\u0301", 1)])
+def test_keys_that_only_look_alike_get_a_warning(twin, partitions):
+    summary = kf.from_data({"k": ["é", "a", twin]}).summarize(by="k", n=kf.count())
+    with pytest.warns(kf.KeyfoldWarning, match="other keys"):
+        assert summary.collect(partitions=partitions).height == 3
+
+
+def test_a_small_input_gives_the_same_last_digits_every_time():
+    rows = [{"k": n % 4, "x": 1000 * (n % 5) + n * 1.37 + 0.01} for n in range(30)]
+    summary = kf.from_data(rows).summarize(by="k", total=kf.sum("x"))
+    assert len({tuple(summary.collect()["total"]) for _ in range(30)}) == 1

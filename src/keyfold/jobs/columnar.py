@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.core.aggregation import aggregated
 from keyfold.jobs import keys
 from keyfold.jobs.compiler import layout
 from keyfold.jobs.compiler.execute import Emitted, merged, order_of
@@ -92,8 +93,7 @@ def by_key(
 ) -> pl.DataFrame:
     """A row for each key: the key, and then the aggregates. If `ordered`, as first seen."""
     parts = {f"key {n}": leaf for n, leaf in enumerate(layout.leaves(key))}
-    rows = pl.LazyFrame(parts | columns)
-    groups = rows.group_by(list(parts), maintain_order=ordered).agg(aggregates).collect()
+    groups = aggregated(pl.DataFrame(parts | columns), list(parts), aggregates, ordered)
     distinct = layout.from_leaves(key.dtype, iter(groups))
     return pl.DataFrame([distinct.alias(KEY), *groups.get_columns()[len(parts) :]])
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, excerpt
+from keyfold.errors import KeyfoldWarning
 from keyfold.tables.table import Columns, Form, View, written
+
+_ODD = r"^\s|\s$|\pM"
 
 
 @dataclass(frozen=True)
@@ -101,15 +103,14 @@ def _resolved(part: str | Period, columns: Columns) -> str | Period:
 
 
 def warn_of_lookalikes(name: str, keys: pl.Series) -> None:
-    """Texts that differ only in outer spaces, or in how accents are encoded, are separate keys."""
-    if keys.dtype != pl.String:
+    """A key's twin may be in another task, so an odd spelling is enough. No key is quoted: Python
+    then shows the warning once, however many tasks give it."""
+    if keys.dtype != pl.String or (odd := keys.filter(keys.str.contains(_ODD))).is_empty():
         return
-    odd = keys.filter(keys.str.contains(r"^\s|\s$|\pM")).unique()
-    plain = odd.str.strip_chars().str.normalize("NFC")
-    if len(odd) and len(twins := odd.filter((odd != plain) & plain.is_in(keys.implode()))):
-        warnings.warn(
-            f"In {name!r}, {excerpt(ascii(twins.min()))} differs from another key only in spaces "
-            "or in how its accents are encoded. They count as two.",
-            KeyfoldWarning,
-            stacklevel=1,
-        )
+    if (odd != odd.str.strip_chars()).any():
+        problem = "start or end with a space, and are other keys than the same text without it"
+    elif all((keys != keys.str.normalize(form)).any() for form in ("NFC", "NFD")):
+        problem = "encode their accents in another way than others, and so are other keys"
+    else:
+        return
+    warnings.warn(f"Some values of {name!r} {problem}.", KeyfoldWarning, stacklevel=1)

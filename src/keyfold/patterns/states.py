@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from keyfold.core.aggregation import aggregated
 from keyfold.errors import KeyfoldError
 from keyfold.jobs.blame import own_frames
 from keyfold.patterns.aggregates import Aggregate, Holistic
@@ -79,7 +80,7 @@ class States:
 
     def _for_each_key(self, frame: pl.DataFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
         if self.key:
-            return frame.lazy().group_by(self.key).agg(exprs).collect()
+            return aggregated(frame, self.key, exprs)
         # Several values for a group make a list in `agg`, but several rows in `select`.
         return frame.select(
             e if e.meta.is_scalar(schema=frame.schema) else e.implode() for e in exprs

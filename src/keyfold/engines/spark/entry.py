@@ -37,7 +37,10 @@ def versions() -> dict[str, str]:
     """keyfold goes by a checksum of its source, which differs between any two commits."""
     found = {"keyfold": "no keyfold", "polars": "no Polars"}
     with suppress(ImportError):
-        found["keyfold"] = f"keyfold {_checksum(resources.files('keyfold'), 0):08x}"
+        package = vars(import_module("keyfold"))  # unlike this module, it outlives a task
+        if "_checksum" not in package:
+            package["_checksum"] = _checksum(resources.files("keyfold"), 0)
+        found["keyfold"] = f"keyfold {package['_checksum']:08x}"
         found["polars"] = f"Polars {import_module('polars').__version__}"
     return found
 

@@ -1,0 +1,19 @@
+"""Folding a frame's rows by key."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+_FEW_ROWS = 100_000
+
+
+def aggregated(
+    frame: pl.DataFrame, key: Sequence[str], aggregates: Iterable[pl.Expr], ordered: bool = False
+) -> pl.DataFrame:
+    """A row for each key: the key, and then the aggregates. If `ordered`, as first seen.
+
+    Polars' streaming engine is the faster, but deals rows to its threads as they come free. So the
+    last digits of a sum of floats vary from run to run, which a small input is spared.
+    """
+    groups = frame.lazy().group_by(key, maintain_order=ordered).agg(aggregates)
+    return groups.collect(engine="in-memory" if frame.height <= _FEW_ROWS else "streaming")

@@ -163,3 +163,19 @@ def test_a_small_input_gives_the_same_last_digits_every_time():
     rows = [{"k": n % 4, "x": 1000 * (n % 5) + n * 1.37 + 0.01} for n in range(30)]
     summary = kf.from_data(rows).summarize(by="k", total=kf.sum("x"))
     assert len({tuple(summary.collect()["total"]) for _ in range(30)}) == 1
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_rows_whose_keys_rarely_repeat_pass_the_combiner_by(partitions):
+    n = pl.int_range(300_000)
+    rows = pl.select(k=pl.when(n < 150_000).then(n).otherwise(n % 7), x=n % 11)
+    for number, half in enumerate(rows.iter_slices(150_000)):
+        half.write_csv(f"{number}.csv")
+    figures = {"n": kf.count(), "sum": kf.sum("x"), "median": kf.median("x")}
+    summary = kf.read("?.csv").summarize(by="k", **figures)
+    found = summary.collect(split_size="1.5MB", partitions=partitions, stats=(stats := {}))
+    x = pl.col("x")
+    assert (
+        found.rows() == rows.group_by("k").agg(pl.len(), s=x.sum(), m=x.median()).sort("k").rows()
+    )
+    assert stats["records_shuffled"] == 150_007

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-_FEW_ROWS = 100_000
+_FEW_ROWS, _SAMPLE = 100_000, 10_000
 
 
 def aggregated(
@@ -17,3 +17,13 @@ def aggregated(
     """
     groups = frame.lazy().group_by(key, maintain_order=ordered).agg(aggregates)
     return groups.collect(engine="in-memory" if frame.height <= _FEW_ROWS else "streaming")
+
+
+def keys_rarely_repeat(frame: pl.DataFrame, key: Sequence[str]) -> bool:
+    """Whether a row has less than one twin on average, so that a combiner would save nothing."""
+    if not key or frame.height <= _FEW_ROWS:
+        return False
+    rows = pl.DataFrame([frame[name] for name in key]).sample(_SAMPLE, seed=0)
+    repeats = _SAMPLE - rows.hash_rows().n_unique()
+    # A twin is drawn as often as any row, and a pair of twins makes one repeat.
+    return 2 * repeats / _SAMPLE < _SAMPLE / frame.height

@@ -107,8 +107,8 @@ class Budget:
 class Store:
     """Where one task puts its blocks. Those that spill share one file."""
 
-    def __init__(self, budget: Budget, scratch: Path) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget, scratch: Path, compressed: bool = False) -> None:
+        self._budget, self._compressed = budget, compressed
         self.path = scratch / f"{os.urandom(8).hex()}.blocks"
 
     def put(self, content: pl.DataFrame | bytes) -> Block:
@@ -116,7 +116,7 @@ class Store:
         if not self._budget.reserve(block):
             with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
                 start = file.tell()
-                _write(content, file)
+                _write(content, file, self._compressed)
                 block.spill = self.path, start, file.seek(0, os.SEEK_END) - start
             block.content = None
         elif isinstance(content, pl.DataFrame) and block.size < _REMNANT:
@@ -147,12 +147,16 @@ def detached(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.read_ipc_stream(buffer.getvalue())
 
 
-def _write(content: pl.DataFrame | bytes, file: BinaryIO) -> None:
+def _write(content: pl.DataFrame | bytes, file: BinaryIO, compressed: bool = False) -> None:
     if isinstance(content, bytes):
         file.write(content)
     else:
         # Text goes twice as fast in the old layout. A small frame's `write_ipc` is far slower.
-        content.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
+        content.write_ipc_stream(
+            file,
+            compression="lz4" if compressed else "uncompressed",
+            compat_level=pl.CompatLevel.oldest(),
+        )
 
 
 class _SpillFile:

@@ -211,7 +211,10 @@ class Runner:
             stats.map_tasks > 1 if stage.reducer.python else stats.bytes_shuffled > _WORTH_SHARING
         )
         for_memory = 2 * stats.bytes_shuffled // max(self._room, MB) + 1
-        return max(for_memory, 2 * self._engine.parallelism if share else 1)
+        if not share:
+            return for_memory
+        cores = self._engine.parallelism
+        return cores * max(2, -(-for_memory // cores))
 
     def _deal(self, sides: list[list[Block]], deal: Step) -> list[list[list[Block]]]:
         """Partition the blocks, letting go of each as soon as it is dealt out."""

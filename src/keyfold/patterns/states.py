@@ -13,6 +13,7 @@ from keyfold.tables.table import Columns, View, written
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""
+_BARE = "bare"
 
 
 class States:
@@ -59,11 +60,22 @@ class States:
             [frame[view.name] for view in sorted(self.views)] + ones * self._needs_ones
         )
 
-    def are_in(self, frame: pl.DataFrame) -> bool:
-        """Whether a combiner has run."""
-        return self._partial[0].meta.output_name() in frame.columns
+    def passed_by(self, values: pl.DataFrame) -> pl.DataFrame:
+        """Values that will be shuffled beside states."""
+        return values.drop(_ONE, strict=False).with_columns(pl.lit(True).alias(_BARE))
+
+    def of(self, shuffled: pl.DataFrame) -> pl.DataFrame:
+        """A state for each key, from values, states or both."""
+        if self._partial[0].meta.output_name() not in shuffled.columns:
+            return self.partial(shuffled)
+        if _BARE in shuffled.columns:
+            late = self.partial(shuffled.filter(_BARE))
+            shuffled = pl.concat([shuffled.filter(pl.col(_BARE).is_null()), late], how="diagonal")
+        return self.merge(shuffled)
 
     def partial(self, values: pl.DataFrame) -> pl.DataFrame:
+        if self._needs_ones and _BARE in values.columns:
+            values = values.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
         return self._for_each_key(values, self._partial)
 
     def merge(self, states: pl.DataFrame) -> pl.DataFrame:

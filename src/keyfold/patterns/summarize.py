@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from keyfold.core.aggregation import keys_rarely_repeat
 from keyfold.core.runner import Runner
 from keyfold.core.shuffle import KeyRange
 from keyfold.core.stage import Answers, Flow, Stage, Step
@@ -24,24 +25,25 @@ from keyfold.tables.table import Columns, Derived, Form, Table, Typing, View
 class _Steps:
     keys: Sequence[Key]
     states: States
+    in_any_order: bool
+    """The built-in statistics don't mind if values and states reach them out of turn."""
 
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
             yield self.states.values(frame).hstack([key.of(frame) for key in self.keys])
 
     def combiner(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-        return map(self.states.partial, frames)
+        for frame in frames:
+            is_futile = self.in_any_order and keys_rarely_repeat(frame, self.states.key)
+            yield self.states.passed_by(frame) if is_futile else self.states.partial(frame)
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         for key_range in ranges:
-            merged, overflow = (
-                None,
-                Overflow({} if key_range.fits else self.states.holistic, context),
-            )
+            overflow = Overflow({} if key_range.fits else self.states.holistic, context)
+            merged = None
             for frame in key_range.frames():
-                states = frame if self.states.are_in(frame) else self.states.partial(frame)
-                states = overflow.relieve(states)
-                merged = self.states.merge(states if merged is None else merged.vstack(states))
+                states = overflow.relieve(self.states.of(frame))
+                merged = states if merged is None else self.states.merge(merged.vstack(states))
             assert merged is not None
             if self.keys:
                 merged = merged.sort(self.states.key, nulls_last=True)
@@ -65,11 +67,11 @@ class Summary(Derived):
         self.columns = Columns(names, text=source.columns.text.intersection(names) - set(named))
 
     def flow(self, views: Set[View]) -> Flow:
-        steps = _Steps(self._keys, self._states)
         needed = {key.view for key in self._keys} | self._states.views
         keys = ", ".join(key.name for key in self._keys)
         values = ", ".join(sorted({view.column for view in self._states.views}))
         own = {n: a for n, a in self._named.items() if type(a).__module__ != aggregates.__name__}
+        steps = _Steps(self._keys, self._states, in_any_order=not own)
         trial = (
             Step(partial(aggregate_trial.run, named=own, columns=self.source.columns))
             if own

@@ -37,7 +37,8 @@ def run(work: Work, tables: Sequence[Any], number: int, items: Iterator[Piece]) 
         for order in orders:
             task = _unpacked(order, inbox, visit, tables)
             outcome = run_alone(task, folder) if task.isolated else None
-            outcome = outcome or task.run(Store(Budget(0), folder))
+            # Spark would compress blocks too, but only after it has copied them several times.
+            outcome = outcome or task.run(Store(Budget(0), folder, compressed=True))
             yield from _sent(outcome, work, order.number, None if task.ranges else slot)
 
 

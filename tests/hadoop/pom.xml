@@ -11,6 +11,11 @@
       <artifactId>hadoop-client-minicluster</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-streaming</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
     <!-- The cluster's classes use these, but don't declare them. -->
     <dependency>
       <groupId>org.junit.jupiter</groupId>

@@ -1,6 +1,6 @@
 """Try a job's combiners on the mapper's output for the start of the input. The answer must be the
 same whether a combiner runs never, once or many times. A sample can find a fault, but can't prove
-that there is none.
+that there is none. The job may be one for mrjob; its own flags then follow `--`.
 
 example:
   keyfold check mean.py readings.csv
@@ -33,5 +33,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
+    shared.start_polars(given)
+    from keyfold.compat.mrjob import check, script
+
+    if script.is_for_mrjob(given.job):
+        print(check.run(given.job, given.inputs), end="")
+        return
     with loaded(given) as job:
         print(job.check(**shared.keywords(given, RunOptions)), end="")

@@ -23,6 +23,8 @@ COMMANDS = {
     "join": "join two or more inputs on a key",
     "index": "build an inverted index of documents, web pages or rows",
     "search": "search an index, best first",
+    "mrjob": "run a script that was written for mrjob",
+    "streaming": "run a Hadoop Streaming job",
 }
 
 
@@ -30,14 +32,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     name = _overview().parse_args(arguments[:1] or ["--help"]).command
     command = import_module(f"keyfold.cli.{name}")
-    given = _parse(command_parser(name), getattr(command, "respelled", list)(arguments[1:]))
-    failed = getattr(command, "FAILED", 1)
+    failed, misused = getattr(command, "FAILED", 1), getattr(command, "MISUSED", 2)
+    try:
+        given = _parse(command_parser(name), getattr(command, "respelled", list)(arguments[1:]))
+    except SystemExit as stop:
+        return misused if stop.code else 0
     try:
         with warnings.catch_warnings(), _stopping_on_signals():
             _show_warnings_plainly()
             return int(command.run(given) or 0)
     except KeyfoldError as error:
-        return _fail(str(error), 2 if isinstance(error, UsageError) else failed)
+        return _fail(str(error), misused if isinstance(error, UsageError) else failed)
     except BrokenPipeError:
         # The reader has all it wants. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -49,8 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """Flags may stand between inputs, unless `--` ends them: argparse can't do both at once."""
-    return parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    """Flags may stand between inputs, unless `--` or a script ends them: argparse can't do both."""
+    in_order = "--" in words or "SCRIPT.py" in (parser.usage or "")
+    return parser.parse_args(words) if in_order else parser.parse_intermixed_args(words)
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +51,12 @@ def add_run_flags(parser: ArgumentParser) -> None:
     running = parser.add_argument_group("running")
     add_options(running, RunOptions)
     running.add_argument("--explain", action="store_true", help="describe the stages, and stop")
+
+
+def add_engine_flags(parser: ArgumentParser, *more: str) -> None:
+    """For the commands that take another program's arguments."""
+    names = "engine master spark_conf workers memory split_size tmp_dir stats quiet".split()  # noqa: SIM905
+    add_options(parser.add_argument_group("running"), RunOptions, only=[*names, *more])
 
 
 def add_options(group: Any, options: type[Options], only: Collection[str] = ()) -> None:
@@ -118,5 +124,9 @@ def deliver(data: Dataset, given: Namespace) -> None:
     else:
         terminal.show(data, RunOptions.of(running), WriteOptions.of(writing).limit)
     if isinstance(stats, dict) and not running["quiet"]:
-        for name, value in stats["counters"].items():
-            print(f"{printable(name)}: {value:,}", file=sys.stderr)
+        show_counters(stats["counters"])
+
+
+def show_counters(counters: Mapping[str, float]) -> None:
+    for name, value in counters.items():
+        print(f"{printable(name)}: {value:,}", file=sys.stderr)

@@ -47,6 +47,12 @@ class Cuts:
         hot = keys.filter(keys.is_duplicated())  # such a key fills a range at least
         return cls(keys.unique().sort(), hot.unique().sort())
 
+    @classmethod
+    def between_numbers(cls, count: int) -> Self:
+        """A range for each of the keys 0, 1, 2..."""
+        last = pl.int_range(count - 1, dtype=pl.UInt64, eager=True)
+        return cls(last, last.clear())
+
     @property
     def count(self) -> int:
         return len(self.last) + len(self.alone) + 1

@@ -20,6 +20,7 @@ from keyfold.core.checkpoint import SPLIT_SIZE, Checkpoint
 from keyfold.core.engine import Engine
 from keyfold.core.guesses import NO_GUESSES
 from keyfold.core.progress import Progress
+from keyfold.core.ranges import Cuts
 from keyfold.core.rejects import Rejects
 from keyfold.core.side_files import SideFiles
 from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, StoredSplit
@@ -183,13 +184,16 @@ class Runner:
             outcomes = self._run(mapper.then(*ending), stats, stage.key)
             sides.append([block for outcome in outcomes for block in outcome.blocks])
         stats.bytes_shuffled = shuffle.size_of(sides)
-        count = self._partition_count(stage, stats)
-        if count == 1 or not shuffle.has_rows(sides):
+        count = stage.partitions or self._partition_count(stage, stats)
+        if count == 1 or not (stage.prepartitioned or shuffle.has_rows(sides)):
             return [shuffle.Partition(sides, stage.key)]
-        cuts = shuffle.cuts_for(sides, stage.key, count)
+        if stage.prepartitioned:
+            by, cuts = stage.key[:1], Cuts.between_numbers(count)
+        else:
+            by, cuts = stage.key, shuffle.cuts_for(sides, stage.key, count)
         if not stage.spread:
             cuts = replace(cuts, alone=cuts.alone.clear())
-        deal = Step(partial(shuffle.deal, key=stage.key, cuts=cuts), ranges=cuts.count)
+        deal = Step(partial(shuffle.deal, key=by, cuts=cuts), ranges=cuts.count)
         self._progress.begin(f"{stage.name}: shuffle", stats.bytes_shuffled)
         dealt = self._deal(sides, deal)
         partitions: list[Split] = []
@@ -197,7 +201,7 @@ class Runner:
         for number, part in enumerate(shuffle.gather(dealt, cuts.count)):
             if stage.spread and number in hot:
                 partitions += [shuffle.Partition(some, ()) for some in stage.spread(part, share)]
-            elif shuffle.has_rows(part):
+            elif stage.prepartitioned or shuffle.has_rows(part):
                 partitions.append(shuffle.Partition(part, stage.key))
         return partitions
 

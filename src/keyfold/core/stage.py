@@ -118,6 +118,10 @@ class Stage:
     answers: Answers
     spread: Callable[[Sides, int], Iterable[Sides]] | None = None
     """Cuts one hot key's blocks into shares of about a size, if tasks can reduce them apart."""
+    partitions: int | None = None
+    """The number of reduce tasks, where the job's answer depends on it."""
+    prepartitioned: bool = False
+    """The key's first column has each row's partition. Even an empty one gets a task."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -197,6 +197,10 @@ class Task:
             self._finish_reading(streams, context)
         except KeyfoldError as failure:
             context.outcome.failure = failure
+        finally:  # a failure's traceback would keep the steps before it from cleaning up
+            for stream in reversed(streams):
+                if isinstance(stream, Generator):
+                    stream.close()
 
     def _keep(self, batch: pl.DataFrame | bytes | Packable, store: Store) -> Block:
         if isinstance(batch, bytes):

@@ -21,6 +21,10 @@ _ANY_END, _LINE_FEED = re.compile(rb"[\r\n]"), re.compile(rb"\n")
 _MISTAKEN_START = re.compile(rb"x[\x01\x5e\x9c\xda]|\x1f\x8b|\x28\xb5|\xef\xbb\xbf")
 
 
+def is_taken_literally(data: bytes) -> bool:
+    return not _MISTAKEN_START.match(data)
+
+
 class Lines:
     """A stream that is read up to line ends, and takes back what was read too much."""
 
@@ -118,14 +122,14 @@ class Chunk:
 
     def for_polars(self, filler: bytes = b"\n") -> tuple[bytes, int]:
         """The data as Polars will take it literally, and how many lines were put before it."""
-        return (filler + self.data, 1) if _MISTAKEN_START.match(self.data) else (self.data, 0)
+        return (self.data, 0) if is_taken_literally(self.data) else (filler + self.data, 1)
 
     def contains(self, pattern: str) -> bool:
         """Search with Polars' regex engine, which runs in linear time and outside the GIL."""
         return bool(pl.Series([self.data]).cast(pl.String).str.contains(pattern).item())
 
     def count(self, character: str) -> int:
-        if len(self.data) < 256 * KB or _MISTAKEN_START.match(self.data):
+        if len(self.data) < 256 * KB or not is_taken_literally(self.data):
             return self.data.count(character.encode())
         # Polars counts "lines" that end in any byte ten times as fast, and outside the GIL.
         pieces = pl.scan_csv(

@@ -21,6 +21,7 @@ from keyfold.formats.remote import Url, located
 
 FOLDER_FORMAT_VERSION = 1
 
+_HADOOPS = re.compile(rf"part-\d{{5,}}|{SUCCESS_MARKER}|{PENDING_MARKER}")
 _being_written: set[Path | Url] = set()
 
 
@@ -66,11 +67,11 @@ def is_stream(name: str) -> bool:
     return special or name in ("/dev/stdout", "/dev/stderr")
 
 
-def check(name: str, overwrite: bool) -> None:
+def check(name: str, overwrite: bool, as_hadoop: bool = False) -> None:
     """Refuse an output that would destroy something. A commit checks again at its last moment."""
     path, shown = located(name), printable(name)
     if path.is_dir():
-        own = _own_files(path)
+        own = set(filter(_HADOOPS.fullmatch, files_in(path))) if as_hadoop else _own_files(path)
         if stranger := next((file for file in files_in(path) if file not in own), None):
             raise KeyfoldError(
                 f"{shown} holds files that keyfold didn't write, such as "
@@ -126,8 +127,17 @@ def new_folder(name: str, overwrite: bool) -> Iterator[Draft]:
 
 
 @contextmanager
-def drafting(name: str, overwrite: bool) -> Iterator[Draft]:
-    check(name, overwrite)
+def new_hadoop_folder(name: str, overwrite: bool) -> Iterator[Draft]:
+    """Its marker is empty, since people `cat out/*`. So its files are known by their names."""
+    with drafting(os.path.join(name, ""), overwrite, as_hadoop=True) as draft:
+        yield draft
+        with draft.create(SUCCESS_MARKER):
+            pass
+
+
+@contextmanager
+def drafting(name: str, overwrite: bool, as_hadoop: bool = False) -> Iterator[Draft]:
+    check(name, overwrite, as_hadoop)
     target = located(name)
     target = target.resolve() if isinstance(target, Path) else target
     if target in _being_written:
@@ -140,7 +150,7 @@ def drafting(name: str, overwrite: bool) -> Iterator[Draft]:
         _being_written.add(target)
         with needing_room(name):
             yield (draft := Draft(Workshop(publisher.workshop)))
-            check(name, overwrite)
+            check(name, overwrite, as_hadoop)
             publisher.publish(draft.accepted)
     finally:
         _being_written.discard(target)

@@ -80,7 +80,7 @@ class _Copying:
             workshop.copy_out({accepted[WHOLE]: target})
             return
         old = set(files_in(target)) - {PENDING_MARKER}
-        marker = json.loads((workshop / accepted[SUCCESS_MARKER]).read_bytes())
+        marker = json.loads((workshop / accepted[SUCCESS_MARKER]).read_bytes() or "{}")
         copies = {name: f"{workshop.name}/{attempt}" for name, attempt in accepted.items()}
         pending = marker | {"files": sorted(old.union(accepted)), "copies": copies}
         (target / PENDING_MARKER).write_bytes(json.dumps(pending).encode())

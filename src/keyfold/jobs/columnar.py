@@ -142,10 +142,12 @@ class Runs:
         leaves = (leaf.explode(empty_as_null=False) for leaf in layout.leaves(self.lists))
         return layout.from_leaves(self.lists.dtype, leaves)
 
-    def to_frame(self) -> pl.DataFrame:
+    def to_frame(self, encoded: pl.Series | None = None) -> pl.DataFrame:
+        """`encoded` has the bytes that the keys sort by, if those aren't the usual ones."""
+        encoded = _encoded(self.key) if encoded is None else encoded
         parts = enumerate([self.key, self.lists, *(self.filling or ())])
         runs = pl.DataFrame({str(n): part for n, part in parts}).to_struct()
-        return pl.DataFrame({KEY: _encoded(self.key), f"{_RUNS}{runs.dtype}": runs})
+        return pl.DataFrame({KEY: encoded, f"{_RUNS}{runs.dtype}": runs})
 
     def to_python(self) -> Iterator[tuple[Any, Iterator[Any]]]:
         """A run's values are skipped once the next run is asked for."""

@@ -3,25 +3,55 @@
 Each function gives None where the batch has anything that Polars would fold otherwise.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
+from keyfold.core.guesses import Guess, GuessChanged
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.task import Context
 from keyfold.jobs.columnar import KEY, Objects, Pairs, Runs, by_key, has_negative_zero, in_order
 from keyfold.jobs.compiler import layout, programs
 from keyfold.jobs.compiler.execute import TooLarge, Unfit, execute
 from keyfold.jobs.compiler.ir import Fold
 from keyfold.jobs.compiler.programs import Program
 
+Programs = Callable[[Any], Program | None]
+"""Compiles a combiner or reducer for pairs of a type."""
+
 _COUNT = Fold("count", 0)
+_DERIVING = "a derived combiner is exact"
+_HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
 
 
-def combined(program: Program, pairs: Pairs) -> Runs | None:
+def combined(
+    program: Program, pairs: Pairs, order: Callable[[pl.Series], pl.Series] | None = None
+) -> Pairs | Objects | None:
+    """`order` gives what the keys are to be sorted by."""
     if (folded := _by_key(program.folds, pairs)) is None:
         return None
-    result = _finished(program, folded[KEY], folded)
-    return Runs.singly(result.keys, result.values) if isinstance(result, Pairs) else None
+    folded = folded[order(folded[KEY]).arg_sort()] if order else folded
+    return _finished(program, folded[KEY], folded)
+
+
+def deriving(batches: Iterable[Any], reducer: Programs, context: Context) -> Iterator[Any]:
+    """Regrouping integers is exact only if no float joins them, and only all tasks can tell."""
+    guesses = context.outcome.guesses
+    for batch in batches:
+        if not len(batch):
+            yield batch
+            continue
+        runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
+        if isinstance(batch, Pairs) and known != _REFUTED:
+            program = reducer(batch.column.dtype)
+            if program and can_derive(program):
+                runs = _derived(program, batch)
+        has_derived = guesses.get(_DERIVING) == _HOLDS
+        guesses[_DERIVING] = _HOLDS if runs else _REFUTED
+        if has_derived and not runs:
+            raise GuessChanged
+        yield runs or batch
 
 
 def can_derive(reducer: Program) -> bool:
@@ -30,7 +60,7 @@ def can_derive(reducer: Program) -> bool:
     return reducer.is_whole and len(leaves) == len(set(leaves))
 
 
-def derived(reducer: Program, pairs: Pairs) -> Runs | None:
+def _derived(reducer: Program, pairs: Pairs) -> Runs | None:
     """For each key, values that the reducer can't tell from the real ones, even as Python."""
     if (folded := _by_key(reducer.folds, pairs)) is None:
         return None
@@ -44,7 +74,16 @@ def derived(reducer: Program, pairs: Pairs) -> Runs | None:
     return Runs.singly(folded[KEY], value, filling)
 
 
-def reduced(program: Program, runs: Runs, encoded: pl.Series) -> Pairs | Objects | None:
+def reduced(keys: KeyRange, reducer: Programs) -> Pairs | Objects | None:
+    for frame in keys.frames() if keys.fits else ():
+        for rows, runs in Runs.all_in(frame):
+            pair = pl.Struct({"key": runs.key.dtype, "value": runs.values.dtype})
+            if rows.all() and (program := reducer(pair)):
+                return _reduced(program, runs, frame[KEY])
+    return None
+
+
+def _reduced(program: Program, runs: Runs, encoded: pl.Series) -> Pairs | Objects | None:
     if not _are_plain(program.folds, runs.values):
         return None
     lists, parts = layout.leaves(runs.lists), {}

@@ -70,15 +70,7 @@ class Groups:
     def to_frame(self) -> pl.DataFrame:
         if self.order_by:
             return self._to_sortable_frame(self.order_by)
-        runs = list(self.values.items())
-        if max(map(len, self.values.values()), default=0) > _VALUES_IN_A_RUN:
-            runs = [
-                (key, values[start : start + _VALUES_IN_A_RUN])
-                for key, values in runs
-                for start in range(0, len(values), _VALUES_IN_A_RUN)
-            ]
-        columns = {KEY: keys.encode_all(map(itemgetter(0), runs)), RUN: dump_each(runs)}
-        return pl.DataFrame(columns, schema={KEY: pl.Binary, RUN: pl.Binary})
+        return frame_of_runs(list(self.values.items()), keys.encode_all)
 
     def _to_sortable_frame(self, order_by: Callable[[Any], Any]) -> pl.DataFrame:
         """A row for each value, after a row that sorts first and holds the key itself."""
@@ -94,6 +86,19 @@ class Groups:
             RUN: dump_each([(key, []) for key in self.values] + [(None, [v]) for v in values]),
         }
         return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.Binary))
+
+
+def frame_of_runs(
+    runs: list[tuple[Any, list[Any]]], encode_all: Callable[[Iterable[Any]], list[bytes]]
+) -> pl.DataFrame:
+    if max(map(len, map(itemgetter(1), runs)), default=0) > _VALUES_IN_A_RUN:
+        runs = [
+            (key, values[start : start + _VALUES_IN_A_RUN])
+            for key, values in runs
+            for start in range(0, len(values), _VALUES_IN_A_RUN)
+        ]
+    columns = {KEY: encode_all(map(itemgetter(0), runs)), RUN: dump_each(runs)}
+    return pl.DataFrame(columns, schema={KEY: pl.Binary, RUN: pl.Binary})
 
 
 def regroup(keys: KeyRange, by: tuple[str, ...]) -> Iterator[tuple[Any, Iterator[Any]]]:

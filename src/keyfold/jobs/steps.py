@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any
 
-import polars as pl
-
-from keyfold.core.guesses import Guess, GuessChanged
 from keyfold.core.shuffle import KeyRange
 from keyfold.core.task import Context
 from keyfold.jobs import folding, trial
 from keyfold.jobs.blame import Feed, Records, failure, shown
-from keyfold.jobs.columnar import KEY, Objects, Pairs, Runs
+from keyfold.jobs.columnar import KEY, Pairs, Runs
 from keyfold.jobs.compiler.ir import Refusal
 from keyfold.jobs.compiler.source import Sources
 from keyfold.jobs.groups import ORDER, Groups, regroup
@@ -23,9 +21,6 @@ from keyfold.jobs.pairs import emitting, listed, mapped
 from keyfold.jobs.records import RECORDS_IN_A_BATCH
 from keyfold.jobs.shipping import Shipped
 from keyfold.jobs.translation import Compiler
-
-_DERIVING = "a derived combiner is exact"
-_HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
 
 
 @dataclass(frozen=True)
@@ -91,8 +86,8 @@ class Steps:
         for batch in batches:
             if isinstance(batch, Pairs):
                 program = compiler.fold("combiner", batch.column.dtype)
-                if program and (runs := folding.combined(program, batch)):
-                    yield runs
+                if program and isinstance(pairs := folding.combined(program, batch), Pairs):
+                    yield Runs.singly(pairs.keys, pairs.values)
                     continue
                 context.require_process()
                 batch = Groups.of(Runs.grouped(batch))
@@ -105,28 +100,14 @@ class Steps:
             yield combined
 
     def derive(self, batches: Iterator[Groups | Pairs], context: Context) -> Iterator[Any]:
-        """Regrouping integers is exact only if no float joins them, and only all tasks can tell."""
-        compiler, guesses = self._compiler(self.job.load(context)), context.outcome.guesses
-        for batch in batches:
-            if not len(batch):
-                yield batch
-                continue
-            runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
-            if isinstance(batch, Pairs) and known != _REFUTED:
-                program = compiler.fold("reducer", batch.column.dtype)
-                if program and folding.can_derive(program):
-                    runs = folding.derived(program, batch)
-            has_derived = guesses.get(_DERIVING) == _HOLDS
-            guesses[_DERIVING] = _HOLDS if runs else _REFUTED
-            if has_derived and not runs:
-                raise GuessChanged
-            yield runs or batch
+        reducer = partial(self._compiler(self.job.load(context)).fold, "reducer")
+        yield from folding.deriving(batches, reducer, context)
 
     def reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[Records | Pairs]:
         job = self.job.load(context)
-        compiler = self._compiler(job)
+        reducer = partial(self._compiler(job).fold, "reducer")
         for keys in ranges:
-            folded = _folded(compiler, keys) if self.input and keys.fits else None
+            folded = folding.reduced(keys, reducer) if self.input else None
             yield from _reduced(job, keys) if folded is None else _in_batches(folded, context)
 
 
@@ -139,15 +120,6 @@ def _grouped(pairs: Iterator[Any], job: Job, context: Context) -> Iterator[Group
             yield groups
             groups, held = Groups(job.order_by), 0
     yield groups
-
-
-def _folded(compiler: Compiler, keys: KeyRange) -> Pairs | Objects | None:
-    (frame,) = keys.frames()
-    for rows, runs in Runs.all_in(frame):
-        pair = pl.Struct({"key": runs.key.dtype, "value": runs.values.dtype})
-        if rows.all() and (program := compiler.fold("reducer", pair)):
-            return folding.reduced(program, runs, frame[KEY])
-    return None
 
 
 def _reduced(job: Job, keys: KeyRange) -> Iterator[Records | Pairs]:

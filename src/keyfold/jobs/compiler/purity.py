@@ -121,7 +121,8 @@ def _statements(tree: Definition) -> list[ast.stmt]:
 
 def _is_library(function: Any) -> bool:
     """Its source would only lead to a refusal that means nothing to the user."""
-    return (function.__module__ or "").partition(".")[0] in {*sys.stdlib_module_names, "keyfold"}
+    package = (function.__module__ or "").partition(".")[0]
+    return package in {*sys.stdlib_module_names, "keyfold"} and not hasattr(function, "compiles")
 
 
 def _is_standard_error(value: Any) -> bool:

@@ -1,0 +1,27 @@
+"""Run a script that was written for mrjob, as `python SCRIPT.py ARGS` would with mrjob installed.
+keyfold's own options stand before the script. `keyfold mrjob SCRIPT.py --help` lists the script's.
+
+example:
+  keyfold mrjob word_count.py books/ --output-dir counts
+"""
+
+from argparse import REMAINDER, ArgumentParser, Namespace
+
+from keyfold.cli import shared
+from keyfold.options import RunOptions
+
+USAGE = "[OPTION]... SCRIPT.py [ARGUMENT]..."
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("script", metavar="SCRIPT.py", help="a job, or a script that runs jobs")
+    parser.add_argument("arguments", nargs=REMAINDER, metavar="ARGUMENT", help="the script's own")
+    shared.add_engine_flags(parser, "compile")
+
+
+def run(given: Namespace) -> None:
+    shared.start_polars(given)
+    from keyfold.compat.mrjob import runner, script
+
+    runner.Runner.defaults = shared.keywords(given, RunOptions)
+    script.run(given.script, given.arguments)

@@ -1,0 +1,106 @@
+"""Run a Hadoop Streaming job. It takes the arguments of `hadoop jar hadoop-streaming.jar`.
+
+example:
+  keyfold streaming -files map.py,add.py -input books -output counts -mapper map.py -reducer add.py
+"""
+
+import re
+import sys
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Iterable
+
+from keyfold.cli import shared
+from keyfold.errors import UsageError, printable
+from keyfold.options import RunOptions
+
+USAGE = "-input PATH -output DIR [-mapper COMMAND] [-reducer COMMAND] [OPTION]..."
+MISUSED = 1
+
+_NO_INPUT, _OUTPUT_EXISTS = 2, 4
+_ENVIRONMENTS = ("mapred.child.env", "mapreduce.map.env", "mapreduce.reduce.env")
+
+
+def configure(parser: ArgumentParser) -> None:
+    def add(*flags: str, metavar: str, help: str, several: bool = False, **more: object) -> None:
+        how: dict[str, object] = (
+            {"action": "extend", "nargs": "+", "default": []} if several else {}
+        )
+        parser.add_argument(*flags, metavar=metavar, help=help, **how | more)  # type: ignore[arg-type]
+
+    add("-input", metavar="PATH", help="files, folders or globs", several=True, required=True)
+    add("-output", metavar="DIR", help="a folder that doesn't exist yet", required=True)
+    add("-mapper", metavar="COMMAND", help="by default the identity")
+    add("-combiner", metavar="COMMAND", help="it may run any number of times")
+    add("-reducer", metavar="COMMAND", help="or NONE, or aggregate; by default the identity")
+    add("-numReduceTasks", metavar="N", help="the number of part files; 0 for no shuffle")
+    add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner or HashPartitioner")
+    add("-D", "-jobconf", metavar="NAME=VALUE", help="a setting", action="append", default=[])
+    add("-cmdenv", metavar="NAME=VALUE", help="a variable for the commands", several=True)
+    add(
+        "-files",
+        "-file",
+        "-cacheFile",
+        metavar="A,B",
+        help="files for each task's folder",
+        several=True,
+    )
+    add("-archives", "-cacheArchive", metavar="A,B", help="archives to unpack there", several=True)
+    parser.add_argument("-lazyOutput", action="store_true", help="write no empty part")
+    for flag in "-inputformat", "-outputformat", "-inputreader", "-io", "-conf", "-fs":
+        parser.add_argument(flag, help=SUPPRESS)
+    for ignored in "-libjars", "-jt", "-mapdebug", "-reducedebug":
+        parser.add_argument(ignored, help=SUPPRESS)
+    parser.add_argument("-verbose", "-background", action="store_true", help=SUPPRESS)
+    parser.add_argument("-help", "-info", action="help", help=SUPPRESS)
+    shared.add_engine_flags(parser)
+
+
+def run(given: Namespace) -> int:
+    _refuse_java(given)
+    shared.start_polars(given)
+    from keyfold.compat.settings import REDUCES, Settings
+    from keyfold.compat.streaming import job, running
+
+    flags = {
+        REDUCES: given.numReduceTasks,
+        job.PARTITIONER: given.partitioner,
+        job.INPUT_FORMAT: given.inputformat,
+        job.OUTPUT_FORMAT: given.outputformat,
+        job.LAZY: given.lazyOutput and "true",
+    }
+    settings = Settings(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
+    inherited = _listed(settings.get(name, "") for name in _ENVIRONMENTS)
+    variables = _assigned([*inherited, *given.cmdenv])
+    files, archives = _listed(given.files), _listed(given.archives)
+    launch = running.Launch(given.input, given.output, settings, variables, files, archives)
+    options = RunOptions.of(shared.keywords(given, RunOptions))
+    try:
+        asked = job.Job.of(given.mapper, given.combiner, given.reducer, settings)
+        counters = running.run(asked, launch, options)
+    except (running.NoInput, running.OutputExists) as error:
+        print(f"keyfold: {error}", file=sys.stderr)
+        return _NO_INPUT if isinstance(error, running.NoInput) else _OUTPUT_EXISTS
+    if not options.quiet:
+        shared.show_counters(dict(sorted(counters.items())))
+    return 0
+
+
+def _refuse_java(given: Namespace) -> None:
+    for flag, usual in {"inputreader": "", "io": "text", "conf": "", "fs": "local|file:/*"}.items():
+        if (value := getattr(given, flag)) and not re.fullmatch(usual, value):
+            raise UsageError(f"-{flag} {printable(value)} isn't supported.")
+
+
+def _assigned(texts: Iterable[str]) -> dict[str, str]:
+    assigned = {}
+    for name, sign, value in (text.partition("=") for text in texts):
+        if not (name and sign):
+            raise UsageError(
+                f"A setting or variable is given as NAME=VALUE, not {printable(name)}."
+            )
+        assigned[name] = value
+    return assigned
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    return [name for text in texts for name in text.split(",") if name]

@@ -1,0 +1,144 @@
+"""Piping lines through a program.
+
+One loop serves all three of its pipes, so it can't block on any of them.
+"""
+
+import errno
+import os
+import re
+import selectors
+import shlex
+import shutil
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from subprocess import PIPE, Popen
+
+from keyfold.compat.workplace import Workplace
+from keyfold.errors import KeyfoldError, excerpt, printable
+from keyfold.formats.raw import for_terminal
+from keyfold.options import KB, MB
+
+_REPORT = re.compile(rb"^reporter:(?:counter:(.*,.*),\s*(-?\d+)\s*?|status:.*)\n", re.MULTILINE)
+_LAST_WORDS = 20
+"""So many lines of standard error are held back, to be part of a failure's message."""
+
+
+class CommandFailed(KeyfoldError):
+    pass
+
+
+@dataclass(frozen=True)
+class Command:
+    role: str
+    words: Sequence[str]
+    may_fail: bool = False
+
+    def __str__(self) -> str:
+        return f"The {self.role} `{excerpt(shlex.join(self.words))}`"
+
+    def run(self, data: Iterable[bytes], place: Workplace, size: int) -> Iterator[bytes]:
+        """Yields whole lines, about `size` bytes at a time."""
+        errors, held = _Errors(place), bytearray()
+        with self._started(place) as process:
+            try:
+                for output in _exchange(process, iter(data), errors):
+                    held += output
+                    if len(held) >= size and b"\n" in output:
+                        yield _whole_lines(held)
+                status = process.wait()
+            finally:
+                process.kill()
+        last_words = errors.rest()
+        if status and not self.may_fail:
+            end = f"exited with status {status}" if status > 0 else f"got signal {-status}"
+            raise CommandFailed(f"{self} {end}.\n{last_words}".rstrip())
+        sys.stderr.write(last_words)
+        if held:
+            yield bytes(held) + b"\n" * (not held.endswith(b"\n"))
+
+    def _started(self, place: Workplace) -> Popen[bytes]:
+        environment, (name, *arguments) = os.environ | place.environment, self.words
+        program = shutil.which(place.folder / name) or shutil.which(
+            os.path.basename(name) * (os.sep not in name), path=environment.get("PATH")
+        )
+        if not program:
+            raise CommandFailed(
+                f"{self} can't start: there is no executable {printable(name)} in the task's "
+                "folder or on the PATH. A script must be shipped with the job."
+            )
+
+        def start(words: list[str]) -> Popen[bytes]:
+            return Popen(
+                words, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=place.folder, env=environment
+            )
+
+        try:
+            return start([program, *arguments])
+        except OSError as error:
+            if error.errno == errno.ENOEXEC:  # it has no #! line, which Java takes as a shell does
+                return start(["sh", program, *arguments])
+            raise CommandFailed(
+                f"{self} can't start: {error.strerror}.\n"
+                "Does its #! line name a program that is here, and end without a carriage return?"
+            ) from None
+
+
+def _exchange(process: Popen[bytes], data: Iterator[bytes], errors: "_Errors") -> Iterator[bytes]:
+    """Yields what the process writes to standard output."""
+    assert process.stdin
+    assert process.stdout
+    assert process.stderr
+    os.set_blocking(process.stdin.fileno(), False)
+    unsent, data = memoryview(b""), filter(None, data)
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(process.stdin, selectors.EVENT_WRITE)
+        pipes.register(process.stdout, selectors.EVENT_READ)
+        pipes.register(process.stderr, selectors.EVENT_READ)
+        while pipes.get_map():
+            for pipe, _ in pipes.select():
+                if pipe.fileobj is process.stdin:
+                    if unsent := unsent or memoryview(next(data, b"")):
+                        with suppress(BrokenPipeError):  # it has read all that it wants
+                            unsent = unsent[os.write(pipe.fd, unsent) :]
+                            continue
+                    pipes.unregister(process.stdin)
+                    process.stdin.close()
+                elif not (received := os.read(pipe.fd, 64 * KB)):
+                    pipes.unregister(pipe.fileobj)
+                elif pipe.fileobj is process.stdout:
+                    yield received
+                else:
+                    errors.add(received)
+
+
+def _whole_lines(held: bytearray) -> bytes:
+    lines = bytes(held[: held.rfind(b"\n") + 1])
+    del held[: len(lines)]
+    return lines
+
+
+class _Errors:
+    """Takes counters from a program's standard error, and passes the rest on."""
+
+    def __init__(self, place: Workplace) -> None:
+        self._place, self._held, self._last = place, bytearray(), deque[bytes]()
+
+    def add(self, data: bytes) -> None:
+        self._held += data + b"\n" * (len(self._held) > MB)
+        lines = _REPORT.sub(self._count, _whole_lines(self._held))
+        self._last += lines.splitlines(keepends=True)
+        older = [self._last.popleft() for _ in range(len(self._last) - _LAST_WORDS)]
+        sys.stderr.write(for_terminal(b"".join(older)).decode())
+
+    def rest(self) -> str:
+        self.add(b"\n" * bool(self._held))
+        return for_terminal(b"".join(line[: 2 * KB] for line in self._last)).decode()
+
+    def _count(self, report: re.Match[bytes]) -> bytes:
+        if report[1]:
+            name = self._place.counter_prefix + report[1].decode(errors="replace")
+            self._place.counters[name] += int(report[2])
+        return b""

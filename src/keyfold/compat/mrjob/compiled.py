@@ -1,0 +1,69 @@
+"""The compiler, applied to a job's hooks once its `*_init` has set the job up."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from keyfold.compat.text import Text
+from keyfold.core.task import ROW, Context
+from keyfold.formats.chunks import is_taken_literally
+from keyfold.formats.text import LINE
+from keyfold.jobs.blame import Records
+from keyfold.jobs.columnar import Objects, Pairs
+from keyfold.jobs.compiler import programs
+from keyfold.jobs.compiler.ir import Refusal
+from keyfold.jobs.compiler.programs import Program
+from keyfold.jobs.compiler.purity import pure
+from keyfold.jobs.compiler.source import Sources
+from keyfold.jobs.folding import Programs
+from keyfold.jobs.mapping import CompiledMapper, Input, Part
+from keyfold.tables.table import Form, View
+
+_LINES = Input([View(LINE, Form.WRITTEN)], "line", unparsed=True)
+
+
+def mapped(
+    mapper: Callable[..., Any], texts: Iterable[Text], sources: Sources, context: Context
+) -> Iterator[Pairs | Objects | Records]:
+    """The texts are UTF-8. It raises `Refusal` before it takes any."""
+    function = pure(mapper, sources)
+    if len(function.signature.parameters) != 2:
+        raise Refusal("it doesn't take a key and a line")
+    key, line = function.signature.parameters.values()
+    signature = inspect.Signature([line, key.replace(default=None, kind=key.KEYWORD_ONLY)])
+
+    def on_a_line(line: str) -> Iterator[Any]:
+        yield from mapper(None, line) or ()
+
+    compiled = CompiledMapper(
+        on_a_line, replace(function, signature=signature), _LINES, False, context
+    )
+    return compiled.batches(_part(text) for text in texts if text.data)
+
+
+def folds(hook: Callable[..., Any], sources: Sources, regroups_floats: bool) -> Programs:
+    @cache
+    def program(pair: Any) -> Program | None:
+        with suppress(Refusal):
+            return programs.for_fold(pure(hook, sources), pair, False, regroups_floats)
+        return None
+
+    return program
+
+
+def _part(text: Text) -> Part:
+    data, name = text.data, _LINES.views[0].name
+    # Polars would take some first lines for the start of an archive.
+    lines = cache(lambda: pl.read_lines(b"\n" + data, name=name).to_series().slice(1))
+    rows = pl.int_range(data.count(b"\n"), dtype=pl.UInt32, eager=True)
+
+    def fetch(some: pl.Series) -> list[pl.Series]:
+        return [lines() if len(some) == len(rows) else lines().gather(some)]
+
+    is_plain = is_taken_literally(data) and b"\r" not in data
+    return Part(rows.to_frame(ROW), text.locate, fetch, data if is_plain else None)

@@ -1,0 +1,171 @@
+"""What `make_runner` gives: it launches a job, and holds its output and counters."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from keyfold.compat import scan
+from keyfold.compat.mrjob import arguments, phases, python2, state, tools
+from keyfold.compat.mrjob.job import MRJob
+from keyfold.compat.mrjob.plan import Launch
+from keyfold.compat.mrjob.step import StepFailedException
+from keyfold.compat.parts import Parts
+from keyfold.compat.shipped import Shipped
+from keyfold.core import runner as core
+from keyfold.core import task
+from keyfold.core.stage import Flow
+from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
+from keyfold.formats import commit, listing
+from keyfold.formats.files import STANDARD_STREAM
+from keyfold.formats.remote import located
+from keyfold.options import MB, RunOptions
+from keyfold.running import running
+
+_WHOLE_FILES = 2**62
+
+
+class Runner:
+    defaults: ClassVar[dict[str, Any]] = {}
+    """The run options that stood before the script's name."""
+
+    def __init__(self, job: MRJob) -> None:
+        self._job, self._phases = job, phases.of(job)
+        self._counters: list[dict[str, dict[str, int]]] = []
+        self._output: str | None = None
+        self._temporary: tempfile.TemporaryDirectory[str] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup()
+
+    def run(self) -> None:
+        if self._output:
+            raise ValueError("This runner has run its job already")
+        if task.running.get(None):
+            raise KeyfoldError("A task can't launch a job. Add `if __name__ == '__main__':`.")
+        _warn_of_what_is_ignored(self._job)
+        with tempfile.TemporaryDirectory(prefix="_keyfold-", dir=self._options().tmp_dir) as home:
+            launch = Launch.of(self._job, Shipped(Path(home, "shipped")))
+            with running(self._options_for(launch)) as runner:
+                runner.side_files.add([str(launch.shipped.folder)])
+                flow = launch.flow(self._phases, self._input(runner), runner.options.compile)
+                try:
+                    self._output = self._write(runner, flow)
+                except KeyfoldError as error:
+                    raise _failed(error) from None
+        self._counters = [{} for _ in range(self._phases[-1].step + 1)]
+        for name, amount in sorted(runner.stats.counters.items()):
+            step, group, counter = name.split(",", 2)
+            self._counters[int(step)].setdefault(group, {})[counter] = amount
+
+    def get_output_dir(self) -> str | None:
+        return self._output
+
+    def cat_output(self) -> Iterator[bytes]:
+        if not self._output:
+            raise ValueError("The job has no output before run()")
+        for name in listing.expand(self._output):
+            with located(str(name)).open("rb") as part:
+                while data := part.read(MB):
+                    yield data
+
+    def stream_output(self) -> Iterator[bytes]:
+        return tools.to_lines(self.cat_output())
+
+    def counters(self) -> list[dict[str, dict[str, int]]]:
+        """For each step, by group and name."""
+        return self._counters
+
+    def report(self) -> str:
+        return "".join(
+            f"Step {number}, {printable(group)}, {printable(name)}: {amount:,}\n"
+            for number, groups in enumerate(self._counters, 1)
+            for group, counters in groups.items()
+            for name, amount in counters.items()
+        )
+
+    def cleanup(self, mode: object = None) -> None:
+        if self._temporary:
+            self._temporary.cleanup()
+
+    def _options(self) -> RunOptions:
+        given = self._job.options
+        own = {
+            "engine": given.runner,
+            "master": given.spark_master if given.runner == "spark" else None,
+            "workers": given.num_cores,
+            "tmp_dir": given.local_tmp_dir,
+            "quiet": given.quiet,
+        }
+        options = RunOptions.of(self.defaults | {name: v for name, v in own.items() if v})
+        settings = self._job.jobconf() | dict(given.jobconf)
+        for_spark = ((name, str(v)) for name, v in settings.items() if name.startswith("spark."))
+        if options.tmp_dir:
+            os.makedirs(options.tmp_dir, exist_ok=True)
+        return replace(options, spark_conf=(*options.spark_conf, *for_spark), checkpoint=None)
+
+    def _options_for(self, launch: Launch) -> RunOptions:
+        """mrjob's default runner is its inline one, and some jobs rely on that."""
+        options, why = self._options(), launch.for_tasks.cant_be_copied
+        if name := state.shared_by_tasks(type(self._job)):
+            why = f"it changes `{name}`, which tasks share only there"
+        if why and options.engine == "local" and not self._job.options.runner:
+            _warn(f"The job runs in one process: {why}. To use every core anyway, add -r local.")
+            return replace(options, engine="inline", split_size=options.split_size or _WHOLE_FILES)
+        return options
+
+    def _input(self, runner: core.Runner) -> scan.TextScan:
+        names = self._job.options.args or [STANDARD_STREAM]
+        if STANDARD_STREAM in names and self._job._stdin is not None:  # from `sandbox`
+            with runner.spool(STANDARD_STREAM).open("wb") as copy:
+                copy.writelines(
+                    line + b"\n" * (not line.endswith(b"\n")) for line in self._job.stdin
+                )
+        whole = _WHOLE_FILES if "mapper_raw" in self._phases[0].hooks else None
+        return scan.TextScan(scan.find(names, runner), False, whole, reads=not whole)
+
+    def _write(self, runner: core.Runner, flow: Flow) -> str:
+        if name := self._job.options.output_dir:
+            with commit.new_hadoop_folder(
+                name := scan.without_scheme(name), overwrite=True
+            ) as draft:
+                Parts().write(runner, flow, draft)
+            return name
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="_keyfold-", dir=runner.options.tmp_dir
+        )
+        (folder := Path(self._temporary.name, "output")).absolute().mkdir()
+        with commit.new_file(str(folder / "part-00000"), overwrite=False) as part:
+            part.writelines(block.data() for block in runner.stream(flow))
+        return str(folder.absolute())
+
+
+def _failed(error: KeyfoldError) -> StepFailedException:
+    """Without the advice to skip records, for which mrjob has no flag."""
+    message = str(RecordError(*error.args) if isinstance(error, BadRecord) else error)
+    return StepFailedException(python2.with_hint(message))
+
+
+def _warn_of_what_is_ignored(job: MRJob) -> None:
+    usual = os.environ.get("MRJOB_CONF", ""), os.path.expanduser("~/.mrjob.conf"), "/etc/mrjob.conf"
+    files = job.options.conf_paths
+    ignored = [
+        *(filter(os.path.isfile, usual) if files is None else files),
+        *(flag for flag in arguments.IGNORED if getattr(job.options, flag)),
+        *filter(None, [job.hadoop_input_format(), job.hadoop_output_format(), job.partitioner()]),
+    ]
+    for name in ignored:
+        _warn(
+            f"{printable(name)} is ignored."
+            + " keyfold reads no mrjob.conf." * (name in (files or usual))
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, KeyfoldWarning, stacklevel=1)

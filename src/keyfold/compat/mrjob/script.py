@@ -1,0 +1,36 @@
+"""Running a script as `python` would, with keyfold's mrjob for it to import."""
+
+import os
+import re
+import runpy
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from keyfold.compat.mrjob import imports, python2
+from keyfold.errors import KeyfoldError, printable
+from keyfold.jobs.blame import own_frames
+
+_IMPORTS_MRJOB = re.compile(rb"^\s*(from|import)\s+(keyfold\.)?mrjob\b", re.MULTILINE)
+
+
+def is_for_mrjob(name: str) -> bool:
+    return os.path.isfile(name) and bool(_IMPORTS_MRJOB.search(Path(name).read_bytes()))
+
+
+def run(name: str, arguments: Sequence[str], module: str = "__main__") -> dict[str, Any]:
+    if not os.path.exists(name):
+        raise KeyfoldError(f"The script {printable(name)} doesn't exist.")
+    imports.install()
+    sys.argv[:] = name, *arguments
+    sys.path.insert(0, os.path.dirname(os.path.realpath(name)))
+    try:
+        return runpy.run_path(os.path.abspath(name), run_name=module)
+    except (KeyfoldError, BrokenPipeError):
+        raise
+    except Exception as error:
+        message = python2.with_hint(f"{printable(name)} failed.\n{own_frames(error)}")
+        if isinstance(error, ImportError) and (error.name or "").startswith("mrjob"):
+            message += "\nkeyfold has what jobs import from mrjob, but not its runners and tools."
+        raise KeyfoldError(message) from None

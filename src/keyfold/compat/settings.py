@@ -1,0 +1,62 @@
+"""Hadoop's settings: their older names, and how a task finds them in its environment."""
+
+import re
+from collections.abc import Mapping
+
+from keyfold.errors import UsageError, printable
+
+REDUCES = "mapreduce.job.reduces"
+
+_OLD_NAMES = {
+    "map.input.file": "mapreduce.map.input.file",
+    "map.input.length": "mapreduce.map.input.length",
+    "map.input.start": "mapreduce.map.input.start",
+    "map.output.key.field.separator": "mapreduce.map.output.key.field.separator",
+    "mapred.cache.archives": "mapreduce.job.cache.archives",
+    "mapred.cache.files": "mapreduce.job.cache.files",
+    "mapred.job.id": "mapreduce.job.id",
+    "mapred.job.name": "mapreduce.job.name",
+    "mapred.map.tasks": "mapreduce.job.maps",
+    "mapred.min.split.size": "mapreduce.input.fileinputformat.split.minsize",
+    "mapred.output.compress": "mapreduce.output.fileoutputformat.compress",
+    "mapred.output.compression.codec": "mapreduce.output.fileoutputformat.compress.codec",
+    "mapred.output.key.comparator.class": "mapreduce.job.output.key.comparator.class",
+    "mapred.reduce.tasks": REDUCES,
+    "mapred.task.id": "mapreduce.task.attempt.id",
+    "mapred.task.is.map": "mapreduce.task.ismap",
+    "mapred.task.partition": "mapreduce.task.partition",
+    "mapred.text.key.comparator.options": "mapreduce.partition.keycomparator.options",
+    "mapred.text.key.partitioner.options": "mapreduce.partition.keypartitioner.options",
+    "mapred.textoutputformat.separator": "mapreduce.output.textoutputformat.separator",
+    "mapred.tip.id": "mapreduce.task.id",
+}
+
+
+class Settings(dict[str, str]):
+    """By their current names. Of two spellings, the later one counts."""
+
+    def __init__(self, *layers: Mapping[str, str]) -> None:
+        super().__init__(
+            (current_name(name), value) for layer in layers for name, value in layer.items()
+        )
+
+    def number(self, name: str, default: int, least: int = 0) -> int:
+        given = self.get(name, str(default)).strip()
+        if not (given.isdecimal() and int(given) >= least):
+            raise UsageError(f"{name} must be {least} or more, not {printable(given)}.")
+        return int(given)
+
+    def is_on(self, name: str, default: bool) -> bool:
+        return {"true": True, "false": False}.get(self.get(name, "").strip().lower(), default)
+
+    def as_environment(self) -> dict[str, str]:
+        old = {name: self[new] for name, new in _OLD_NAMES.items() if new in self}
+        return {variable(name): value for name, value in (old | self).items()}
+
+
+def current_name(name: str) -> str:
+    return _OLD_NAMES.get(name, name)
+
+
+def variable(name: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "_", name)

@@ -1,0 +1,70 @@
+"""The files that a job ships, gathered in one folder that every engine can bring to its tasks."""
+
+import os
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+from keyfold.compat.scan import without_scheme
+from keyfold.errors import KeyfoldError, UsageError, first_line, printable
+from keyfold.formats.remote import located
+
+
+class Shipped:
+    """A file is given as `path`, or as `path#name`. It is copied, so tasks can't change it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._sources = folder, dict[str, str]()
+        folder.mkdir()
+
+    def add(self, given: str, unpack: bool = False, may_rename: bool = False) -> str:
+        """Gives its name in a task's folder."""
+        path, _, name = (given, "", "") if os.path.exists(given) else given.partition("#")
+        source = located(without_scheme(path))
+        source = Path(os.path.abspath(source)) if isinstance(source, Path) else source
+        name = name or source.name
+        if name != os.path.basename(name) or name in ("", ".", ".."):
+            raise UsageError(f"In {printable(given)}, a plain name must follow the #.")
+        while may_rename and self._sources.get(name, str(source)) != str(source):
+            name = f"another-{name}"
+        if name in self._sources:
+            if self._sources[name] != str(source):
+                raise UsageError(f"Two shipped files are named {printable(name)}. Use PATH#NAME.")
+            return name
+        self._sources[name], target = str(source), self.folder / name
+        try:
+            if isinstance(source, Path) and source.is_dir():
+                shutil.copytree(source, target)
+            else:
+                with source.open("rb") as original, target.open("wb") as copy:
+                    shutil.copyfileobj(original, copy)
+                if unpack:
+                    _unpack(target)
+        except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+            reason = getattr(error, "strerror", None) or first_line(error)
+            raise KeyfoldError(f"Can't ship {printable(path)}: {reason}.") from None
+        for each in target, *target.rglob("*"):
+            if not each.is_symlink():
+                each.chmod(0o700)
+        return name
+
+    def link(self, word: str) -> None:
+        """Hadoop's local runner finds a command's files without their being shipped."""
+        top, *rest = Path(word).parts or ("",)
+        is_within = not os.path.isabs(word) and ".." not in (top, *rest)
+        if is_within and os.path.isfile(word) and not os.path.lexists(self.folder / top):
+            (self.folder / top).symlink_to(os.path.abspath(top))
+
+
+def _unpack(target: Path) -> None:
+    """Both libraries keep every member inside the folder."""
+    archive = target.rename(target.with_name(os.urandom(8).hex()))
+    target.mkdir()
+    if tarfile.is_tarfile(archive):
+        with tarfile.open(archive) as tar:
+            tar.extractall(target, filter="data")
+    else:
+        with zipfile.ZipFile(archive) as zipped:
+            zipped.extractall(target)
+    archive.unlink()

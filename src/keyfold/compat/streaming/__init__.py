@@ -1,0 +1,1 @@
+"""Hadoop Streaming: `job` says what was asked for, and `steps` runs it."""

@@ -1,0 +1,97 @@
+"""Hadoop's partitioners and its key-field comparator, to the byte."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+from keyfold.errors import UsageError, printable
+from keyfold.jobs.keys import encode_all
+
+_POSITION = r"0*([1-9]\d*)(?:\.(\d+))?([nr]*)"
+_OPTION = re.compile(rf"-k\s*{_POSITION}(?:,{_POSITION})?|-([nr]+)|\S+")
+_NUMBER = re.compile(rb"(-?)(\d*)(?:\.(\d*[1-9]))?")
+_INVERTED = bytes(range(255, -1, -1))
+
+
+@dataclass(frozen=True)
+class _Span:
+    """As `-k2.3,4nr` gives it. Fields and characters count from 1, and 0 means to the end."""
+
+    field: int = 1
+    character: int = 1
+    last_field: int = 0
+    last_character: int = 0
+    flags: str = ""
+
+    def of(self, key: bytes, separator: bytes) -> bytes | None:
+        """None if the key is too short to have it."""
+        fields = key.split(separator)
+
+        def offset(field: int) -> int:
+            return sum(map(len, fields[: field - 1])) + (field - 1) * len(separator)
+
+        start, stop = offset(self.field) + self.character - 1, len(key)
+        if 0 < self.last_field <= len(fields):
+            length = self.last_character or len(fields[self.last_field - 1])
+            stop = offset(self.last_field) + length
+        return key[start:stop] if self.field <= len(fields) and start < len(key) else None
+
+
+@dataclass(frozen=True)
+class KeyFields:
+    spans: tuple[_Span, ...]
+    separator: bytes
+
+    @classmethod
+    def parse(cls, options: str, separator: bytes) -> Self:
+        found = list(_OPTION.finditer(options))
+        if wrong := next((option for option in found if not option.lastindex), None):
+            raise UsageError(
+                f"Key fields are chosen with -n, -r and -kF[.C][nr][,F[.C][nr]], "
+                f"not {printable(wrong[0])}."
+            )
+        shared = "".join(option[7] or "" for option in found)
+        spans = [
+            _Span(int(field), int(at or 1), int(last or 0), int(to or 0), own + more or shared)
+            for field, at, own, last, to, more, _ in (option.groups("") for option in found)
+            if field
+        ]
+        return cls(tuple(spans or [_Span(flags=shared)] * bool(shared)), separator)
+
+    def hash(self, key: bytes) -> int:
+        text = key.decode(errors="replace")  # the partitioner goes by way of a Java string
+        if not self.spans:
+            return _hash(memoryview(text.encode("utf-16")).cast("H")[1:], 0)
+        parts = (span.of(text.encode(), self.separator) or b"" for span in self.spans)
+        return _hash(memoryview(b"".join(parts)).cast("b"), 0)
+
+    def order(self, key: bytes) -> bytes:
+        """Bytes that sort as the comparator would sort the keys."""
+        order = b""
+        for span in self.spans:
+            part = span.of(key, self.separator)
+            # A key that lacks the field comes first, and is equal to no other key.
+            place = (0, key) if part is None else (1, _number(part) if "n" in span.flags else part)
+            (encoded,) = encode_all([place])
+            order += encoded.translate(_INVERTED) if "r" in span.flags else encoded
+        return order
+
+
+def hash_of_text(key: bytes) -> int:
+    return _hash(memoryview(key).cast("b"), 1)
+
+
+def _hash(units: memoryview, hash: int) -> int:
+    for unit in units:
+        hash = (31 * hash + unit) & 0xFFFF_FFFF
+    return hash & 0x7FFF_FFFF
+
+
+def _number(field: bytes) -> float | Decimal:
+    """What it starts with, or zero."""
+    match = _NUMBER.match(field)
+    assert match
+    sign, whole, fraction = (part.decode() for part in match.groups(b""))
+    text = f"{sign}0{whole.lstrip('0')}.{fraction}"
+    return float(text) if len(text) <= 17 else Decimal(text)

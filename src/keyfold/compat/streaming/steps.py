@@ -1,0 +1,173 @@
+"""A Streaming job as a stage."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from operator import itemgetter
+
+import polars as pl
+
+from keyfold.compat import text
+from keyfold.compat.commands import Command
+from keyfold.compat.streaming.aggregate import aggregate
+from keyfold.compat.streaming.job import Fields, Job
+from keyfold.compat.text import LINES, Piece, Text
+from keyfold.compat.workplace import Surroundings, Workplace
+from keyfold.core.shuffle import KeyRange
+from keyfold.core.stage import Answers, Flow, Scan, Stage, Step
+from keyfold.core.task import Context
+from keyfold.jobs.columnar import KEY
+from keyfold.jobs.compiler.layout import to_python
+
+_VALUE, _PARTITION, _ORDER = "value", "partition", "order"
+
+
+@dataclass(frozen=True)
+class Steps:
+    job: Job
+    surroundings: Surroundings
+
+    def flow(self, scan: Scan) -> Flow:
+        """It gives the bytes of the output."""
+        if not self.job.partitions:
+            return Flow(scan).then(Step(self._map_only, python=True))
+        stage = Stage(
+            "streaming",
+            mappers=(Flow(scan).then(Step(self._map, python=True)),),
+            combiner=None,
+            key=(_PARTITION,) * (self.job.partitions > 1) + (self._order,),
+            reducer=Step(self._reduce, python=True),
+            answers=Answers("pipes its lines through a program", "each line's key and value"),
+            partitions=self.job.partitions,
+            prepartitioned=True,
+        )
+        return Flow(stage)
+
+    def _map_only(self, texts: Iterator[Text], context: Context) -> Iterator[bytes]:
+        with self._workplace(context, next(texts).piece) as place:
+            for pairs in self._mapped(texts, place, context):
+                yield from text.as_bytes(_lines(pairs, self.job.output_separator))
+
+    def _map(self, texts: Iterator[Text], context: Context) -> Iterator[pl.DataFrame]:
+        job = self.job
+        separator = job.reducer_separator if job.reducer else job.output_separator
+        with self._workplace(context, next(texts).piece) as place:
+            yield self._partitioned(self._rows(_pairs(b"", job.mapped), separator))
+            for pairs in self._mapped(texts, place, context):
+                if not job.combiner:
+                    yield self._partitioned(self._rows(pairs, separator))
+                    continue
+                rows = self._partitioned(self._rows(pairs, job.reducer_separator))
+                for (number,), own in rows.group_by(_PARTITION, maintain_order=True):
+                    lines = self._in_order([own.sort(self._order, maintain_order=True)])
+                    for combined in _through(job.combiner, lines, job.reduced, place, context):
+                        partition = pl.lit(number, pl.UInt64).alias(_PARTITION)
+                        yield self._rows(combined, separator).with_columns(partition)
+
+    def _reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[bytes]:
+        job = self.job
+        frames = filter(len, chain.from_iterable(r.sorted_frames((self._order,)) for r in ranges))
+        if job.aggregates:
+            yield from _aggregated(frames, job.output_separator)
+        elif not job.reducer:
+            yield from self._in_order(frames)
+        elif (first := next(frames, None)) is not None:  # Hadoop drops what it writes for no input
+            with self._workplace(context, None) as place:
+                lines = self._in_order(chain([first], frames))
+                for pairs in _through(job.reducer, lines, job.reduced, place, context):
+                    yield from text.as_bytes(_lines(pairs, job.output_separator))
+
+    def _mapped(
+        self, texts: Iterator[Text], place: Workplace, context: Context
+    ) -> Iterator[pl.DataFrame]:
+        lines = (each.data for each in texts)
+        yield from _through(self.job.mapper, lines, self.job.mapped, place, context)
+        deque(texts, maxlen=0)  # the next task starts where this one's lines end
+
+    @property
+    def _order(self) -> str:
+        return _ORDER if self.job.order else KEY
+
+    def _rows(self, pairs: pl.DataFrame, separator: str) -> pl.DataFrame:
+        rows = pl.DataFrame([pairs[KEY], _lines(pairs, separator)])
+        if not self.job.order:
+            return text.by_key(rows)
+        return rows.with_columns(_for_each(rows[KEY], self.job.order, pl.Binary()).alias(_ORDER))
+
+    def _partitioned(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self.job.partitions == 1:
+            return rows.with_columns(pl.lit(0, pl.UInt64).alias(_PARTITION))
+        hashes = _for_each(rows[KEY], self.job.hash, pl.UInt64())
+        return rows.with_columns((hashes % self.job.partitions).alias(_PARTITION))
+
+    def _in_order(self, frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+        """Keys that the comparator finds equal are one key, and the first stands for it."""
+        last = None
+        for frame in frames:
+            if self.job.order:
+                key, value = pl.col(KEY), pl.col(LINES).str.slice(pl.col(KEY).str.len_chars())
+                rows = frame if last is None else pl.concat([last, frame])
+                rows = rows.with_columns(
+                    key.first().over(_ORDER), (key.first().over(_ORDER) + value).alias(LINES)
+                )
+                frame, last = rows.tail(frame.height), rows.tail(1)
+            yield from text.as_bytes(frame[LINES])
+
+    def _workplace(
+        self, context: Context, piece: Piece | None
+    ) -> AbstractContextManager[Workplace]:
+        return self.surroundings.for_task(
+            bool(piece), context.number, piece, context.outcome.counters, context.store.path.parent
+        )
+
+
+def _through(
+    command: Command | None,
+    lines: Iterable[bytes],
+    fields: Fields,
+    place: Workplace,
+    context: Context,
+) -> Iterator[pl.DataFrame]:
+    output = command.run(lines, place, text.batch_size(context)) if command else lines
+    return (_pairs(text.with_line_feeds(data), fields) for data in output)
+
+
+def _pairs(data: bytes, fields: Fields) -> pl.DataFrame:
+    """With too few separators, the whole line is the key."""
+    lines = text.as_column(data)
+    *parts, value = lines.str.splitn(fields.separator, fields.in_key + 1).struct.unnest()
+    key = (
+        pl.when(value.is_null())
+        .then(lines)
+        .otherwise(pl.concat_str(parts, separator=fields.separator))
+    )
+    return pl.select(key.alias(KEY), value.fill_null("").alias(_VALUE))
+
+
+def _lines(pairs: pl.DataFrame, separator: str) -> pl.Series:
+    return pairs.select(pl.concat_str(KEY, _VALUE, separator=separator).alias(LINES)).to_series()
+
+
+def _for_each(
+    keys: pl.Series, function: Callable[[bytes], object], dtype: pl.DataType
+) -> pl.Series:
+    return pl.Series([function(key.encode("latin-1")) for key in to_python(keys)], dtype=dtype)
+
+
+def _aggregated(frames: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
+    def decoded(text: str) -> str:
+        return text.encode("latin-1").decode(errors="replace")
+
+    def answers() -> Iterator[str]:
+        rows = chain.from_iterable(frame.select(KEY, LINES).iter_rows() for frame in frames)
+        for encoded, own in groupby(rows, itemgetter(0)):
+            key = decoded(encoded)
+            lines = (line for _, run in own for line in decoded(run).split("\n"))
+            name, answer = aggregate(key, (line[len(key + between) :] for line in lines))
+            yield f"{name}{between}{answer}\n"
+
+    between, remaining = decoded(separator), answers()
+    while batch := "".join(islice(remaining, 10_000)):
+        yield batch.encode()

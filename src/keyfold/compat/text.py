@@ -1,0 +1,67 @@
+"""Lines of any bytes, and their way through the shuffle.
+
+In a column each byte stands as its Latin-1 character. That is always valid, and sorts alike.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from keyfold.core.aggregation import aggregated
+from keyfold.core.task import Context
+from keyfold.errors import Place
+from keyfold.formats.files import InputFile
+from keyfold.jobs.columnar import KEY
+from keyfold.options import MB
+
+LINES = "lines"
+"""The shuffle's column of one or more lines of a key."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of a file that one map task reads."""
+
+    file: InputFile
+    start: int
+    length: int
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class Text:
+    """Whole lines, each with its line feed."""
+
+    data: bytes
+    piece: Piece | None = None
+    first: Place | None = None
+
+    def locate(self, index: int) -> Place | None:
+        if not self.first:
+            return None
+        line = self.data.split(b"\n", index + 1)[index].decode(errors="backslashreplace")
+        return replace(self.first, line=self.first.line + index, record=line)
+
+
+def batch_size(context: Context) -> int:
+    """A short line takes many times its length in a frame."""
+    return min(context.settings.room // 8 + 1, 8 * MB)
+
+
+def with_line_feeds(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def as_column(data: bytes) -> pl.Series:
+    return pl.Series(LINES, [data.decode("latin-1")]).str.split("\n").explode().head(-1)
+
+
+def as_bytes(lines: pl.Series) -> Iterator[bytes]:
+    if len(lines):
+        yield f"{lines.str.join(chr(10)).item()}\n".encode("latin-1")
+
+
+def by_key(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row for each key, with its lines in their order. That leaves far less to sort."""
+    return aggregated(rows, [KEY], [pl.col(LINES).str.join("\n")], ordered=True)

@@ -1,0 +1,60 @@
+"""What one task finds around it: a folder with the shipped files, and an environment."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keyfold.compat.settings import Settings
+from keyfold.compat.text import Piece
+from keyfold.formats.files import InputFile
+
+
+@dataclass(frozen=True)
+class Workplace:
+    folder: Path
+    environment: dict[str, str]
+    """What is added to that of the process."""
+    counters: Counter[str]
+    counter_prefix: str
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the tasks of one step have in common."""
+
+    shipped: Path
+    settings: Mapping[str, str]
+    variables: Mapping[str, str]
+    file_scheme: str
+    counter_prefix: str = ""
+    job: str = field(default_factory=lambda: f"local{time.time_ns() // 10**6}_0001")
+
+    @contextmanager
+    def for_task(
+        self, is_map: bool, number: int, piece: Piece | None, counters: Counter[str], scratch: Path
+    ) -> Iterator[Workplace]:
+        number = piece.number if piece else number
+        task = f"{self.job}_{'m' if is_map else 'r'}_{number:06}"
+        own = {
+            "mapreduce.job.id": f"job_{self.job}",
+            "mapreduce.task.id": f"task_{task}",
+            "mapreduce.task.attempt.id": f"attempt_{task}_0",
+            "mapreduce.task.ismap": str(is_map).lower(),
+            "mapreduce.task.partition": str(number),
+        }
+        if piece:
+            own["mapreduce.map.input.file"] = self.uri(piece.file)
+            own["mapreduce.map.input.start"] = str(piece.start)
+            own["mapreduce.map.input.length"] = str(piece.length)
+        environment = Settings(self.settings, own).as_environment() | dict(self.variables)
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            for entry in self.shipped.iterdir():
+                Path(folder, entry.name).symlink_to(entry)
+            yield Workplace(Path(folder), environment, counters, self.counter_prefix)
+
+    def uri(self, file: InputFile) -> str:
+        return self.file_scheme * isinstance(file.path, Path) + str(file.path)

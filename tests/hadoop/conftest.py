@@ -7,10 +7,13 @@ from servers import QUICK_JVM, server, wait_for
 
 
 @pytest.fixture(scope="session")
-def hadoop(java, tmp_path_factory):
+def jars(java):
+    return os.environ.get("HADOOP_JARS") or pytest.skip("`make test-hadoop` fetches Hadoop's jars")
+
+
+@pytest.fixture(scope="session")
+def hadoop(jars, tmp_path_factory):
     """Runs `hadoop fs` with these arguments, on a cluster with two nodes."""
-    if not (jars := os.environ.get("HADOOP_JARS")):
-        pytest.skip("`make test-hadoop` fetches Hadoop's jars, and runs this")
     home = tmp_path_factory.mktemp("hadoop")
     start = ["java", *QUICK_JVM.split(), "-cp", f"{jars}/*"]
     opens = ["--add-opens", "java.base/java.lang=ALL-UNNAMED"]

@@ -1,4 +1,4 @@
-<!-- The jars for `make test-hadoop`. The version is the one that PySpark bundles. -->
+<!-- The jars for `make test-hadoop`. hadoop.version is the one that PySpark bundles. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>keyfold</groupId>
@@ -14,7 +14,12 @@
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-streaming</artifactId>
-      <version>${hadoop.version}</version>
+      <version>3.4.2</version>
+    </dependency>
+    <dependency>
+      <groupId>commons-cli</groupId>
+      <artifactId>commons-cli</artifactId>
+      <version>1.9.0</version>
     </dependency>
     <!-- The cluster's classes use these, but don't declare them. -->
     <dependency>

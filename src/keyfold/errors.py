@@ -18,6 +18,10 @@ class UsageError(KeyfoldError):
     """The call or command is wrong, whatever the data."""
 
 
+class NoSuchInput(KeyfoldError):
+    """A name or glob leads to no file."""
+
+
 class NoSuchColumn(KeyfoldError):
     """A table lacks a column that was named."""
 

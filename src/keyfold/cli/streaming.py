@@ -10,7 +10,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterable
 
 from keyfold.cli import shared
-from keyfold.errors import UsageError, printable
+from keyfold.errors import NoSuchInput, UsageError, printable
 from keyfold.options import RunOptions
 
 USAGE = "-input PATH -output DIR [-mapper COMMAND] [-reducer COMMAND] [OPTION]..."
@@ -77,9 +77,9 @@ def run(given: Namespace) -> int:
     try:
         asked = job.Job.of(given.mapper, given.combiner, given.reducer, settings)
         counters = running.run(asked, launch, options)
-    except (running.NoInput, running.OutputExists) as error:
+    except (NoSuchInput, running.OutputExists) as error:
         print(f"keyfold: {error}", file=sys.stderr)
-        return _NO_INPUT if isinstance(error, running.NoInput) else _OUTPUT_EXISTS
+        return _NO_INPUT if isinstance(error, NoSuchInput) else _OUTPUT_EXISTS
     if not options.quiet:
         shared.show_counters(dict(sorted(counters.items())))
     return 0

@@ -1,5 +1,6 @@
 """What one task finds around it: a folder with the shipped files, and an environment."""
 
+import os
 import tempfile
 import time
 from collections import Counter
@@ -29,7 +30,7 @@ class Surroundings:
     shipped: Path
     settings: Mapping[str, str]
     variables: Mapping[str, str]
-    file_scheme: str
+    as_hadoop: bool
     counter_prefix: str = ""
     job: str = field(default_factory=lambda: f"local{time.time_ns() // 10**6}_0001")
 
@@ -47,7 +48,7 @@ class Surroundings:
             "mapreduce.task.partition": str(number),
         }
         if piece:
-            own["mapreduce.map.input.file"] = self.uri(piece.file)
+            own["mapreduce.map.input.file"] = self._uri(piece.file)
             own["mapreduce.map.input.start"] = str(piece.start)
             own["mapreduce.map.input.length"] = str(piece.length)
         environment = Settings(self.settings, own).as_environment() | dict(self.variables)
@@ -56,5 +57,7 @@ class Surroundings:
                 Path(folder, entry.name).symlink_to(entry)
             yield Workplace(Path(folder), environment, counters, self.counter_prefix)
 
-    def uri(self, file: InputFile) -> str:
-        return self.file_scheme * isinstance(file.path, Path) + str(file.path)
+    def _uri(self, file: InputFile) -> str:
+        if not isinstance(file.path, Path):
+            return str(file.path)
+        return f"file:{os.path.normpath(file.path)}" if self.as_hadoop else f"file://{file.name}"

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -33,13 +33,12 @@ def run_in(pool: Pool, task: Task, scratch: Path, proceed: Callable[[], None]) -
     )
 
 
-def run_alone(task: Task, scratch: Path) -> Outcome | None:
-    """None if its functions are of a module that only this process can import, as a test's are."""
-    try:
-        with closing(Pool()) as pool:
+def run_if_isolated(task: Task, scratch: Path) -> Outcome | None:
+    """Not if its functions are of a module that only this process has, as a test's are."""
+    if task.isolated:
+        with suppress(ImportError, AttributeError), closing(Pool()) as pool:
             return run_in(pool, task, scratch, lambda: None)
-    except (ImportError, AttributeError):
-        return None
+    return None
 
 
 def _run(pickled: bytes, scratch: Path) -> Outcome:

@@ -12,7 +12,7 @@ from contextlib import redirect_stdout
 from keyfold.core.blocks import Budget, Store
 from keyfold.core.engine import Engine, Report
 from keyfold.core.task import Outcome, Task
-from keyfold.engines.elsewhere import run_alone
+from keyfold.engines.elsewhere import run_if_isolated
 from keyfold.options import MB
 from keyfold.pickling import dump
 
@@ -23,7 +23,7 @@ class InlineEngine(Engine):
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         for task in tasks:
-            outcome = run_alone(task, self.scratch) if task.isolated else None
+            outcome = run_if_isolated(task, self.scratch)
             with redirect_stdout(sys.stderr):
                 outcome = outcome or pickle.loads(dump(task)).run(Store(Budget(0), self.scratch))
             yield outcome

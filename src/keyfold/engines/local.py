@@ -18,7 +18,7 @@ from pathlib import Path
 from keyfold.core.blocks import Budget, Store
 from keyfold.core.engine import Engine, Report
 from keyfold.core.task import NeedsProcess, Outcome, Task
-from keyfold.engines.elsewhere import run_alone, run_in
+from keyfold.engines.elsewhere import run_if_isolated, run_in
 from keyfold.engines.workers import Pool
 from keyfold.options import MB, RunOptions
 
@@ -44,7 +44,7 @@ class LocalEngine(Engine):
         tasks = iter(tasks)
         first = list(islice(tasks, 2))
         if len(first) == 1 and (not first[0].python or first[0].split.size <= _SMALL):
-            outcome = run_alone(first[0], self.scratch) if first[0].isolated else None
+            outcome = run_if_isolated(first[0], self.scratch)
             with redirect_stdout(sys.stderr) if first[0].python else nullcontext():
                 outcome = outcome or self._run_here(first.pop(), report)
             yield outcome

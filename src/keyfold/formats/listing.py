@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, NoSuchInput, printable
 from keyfold.formats.remote import Url, located
 
 SUCCESS_MARKER, PENDING_MARKER = "_SUCCESS", "_PENDING"
@@ -27,7 +27,7 @@ def expand(name: str) -> list[Entry]:
     for folder in {file.parent for file in files if isinstance(file, Url)} or [place]:
         require_committed(folder)
     if not files and _is_dir(entry):
-        raise KeyfoldError(f"The folder {printable(name)} holds no files to read.")
+        raise NoSuchInput(f"The folder {printable(name)} holds no files to read.")
     return files
 
 
@@ -49,7 +49,7 @@ def _matches(pattern: Entry, name: str) -> list[Entry]:
     if isinstance(pattern, Url):  # `glob` leaves out folders that start with a dot, fsspec doesn't
         matches = [match for match in matches if f"/{WORKSHOP_PREFIX}" not in str(match)]
     if not matches:
-        raise KeyfoldError(f"No file or folder matches {printable(name)}.")
+        raise NoSuchInput(f"No file or folder matches {printable(name)}.")
     matches.sort(key=lambda match: PurePath(str(match)).parts)
     files = (file for match in matches for file in (_walk(match) if _is_dir(match) else [match]))
     return list(dict.fromkeys(files))  # `**` matches a folder and the files in it

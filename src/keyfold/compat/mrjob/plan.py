@@ -53,7 +53,11 @@ class Launch:
     def surroundings(self, step: int) -> Surroundings:
         variables = dict(self.job.options.cmdenv)
         return Surroundings(
-            self.shipped.folder, self.settings(step), variables, "file://", f"{step},"
+            self.shipped.folder,
+            self.settings(step),
+            variables,
+            as_hadoop=False,
+            counter_prefix=f"{step},",
         )
 
     def flow(self, phases: Sequence[Phase], scan: TextScan, compiles: bool) -> Flow:

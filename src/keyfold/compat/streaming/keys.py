@@ -67,15 +67,14 @@ class KeyFields:
         return _hash(memoryview(b"".join(parts)).cast("b"), 0)
 
     def order(self, key: bytes) -> bytes:
-        """Bytes that sort as the comparator would sort the keys."""
+        """Bytes that sort as the comparator would sort the keys. Ties go by their own bytes."""
         order = b""
         for span in self.spans:
             part = span.of(key, self.separator)
-            # A key that lacks the field comes first, and is equal to no other key.
-            place = (0, key) if part is None else (1, _number(part) if "n" in span.flags else part)
+            place = () if part is None else (_number(part) if "n" in span.flags else part,)
             (encoded,) = encode_all([place])
             order += encoded.translate(_INVERTED) if "r" in span.flags else encoded
-        return order
+        return order + key
 
 
 def hash_of_text(key: bytes) -> int:

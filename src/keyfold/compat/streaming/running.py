@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,18 +13,16 @@ from keyfold.compat.shipped import Shipped
 from keyfold.compat.streaming.job import Job
 from keyfold.compat.streaming.steps import Steps
 from keyfold.compat.workplace import Surroundings
-from keyfold.errors import KeyfoldError, printable
+from keyfold.core.runner import Runner
+from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.formats import commit
+from keyfold.formats.files import InputFile
 from keyfold.formats.remote import located
 from keyfold.options import MB, RunOptions
 from keyfold.running import running
 
 _BLOCK = 32 * MB
 """That of Hadoop's local file system. A script may well skip the first line of what it gets."""
-
-
-class NoInput(KeyfoldError):
-    pass
 
 
 class OutputExists(KeyfoldError):
@@ -44,37 +43,48 @@ def run(job: Job, launch: Launch, options: RunOptions) -> Counter[str]:
     output = scan.without_scheme(launch.output)
     if located(output).exists():
         raise OutputExists(f"The output {printable(output)} exists already. Remove it first.")
+    if not (job.mapper or job.reducer):
+        message = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
+        warnings.warn(message, KeyfoldWarning, stacklevel=1)
     with running(replace(options, checkpoint=None)) as runner:
-        try:
-            found = scan.find([n for given in launch.inputs for n in _names(given)], runner)
-        except KeyfoldError as error:
-            raise NoInput(*error.args) from None
-        lines = scan.TextScan(found, as_hadoop=True)
-        size = options.split_size or _split_size(lines.size, launch.settings)
+        found = list(_found(launch.inputs, runner))
+        size = options.split_size or _split_size(launch.settings)
         shipped = Shipped(runner.spool("shipped"))
         job = _with_files(job, launch, shipped)
-        surroundings = Surroundings(shipped.folder, launch.settings, launch.variables, "file:")
-        flow = Steps(job, surroundings).flow(replace(lines, split_size=size))
+        surroundings = Surroundings(
+            shipped.folder, launch.settings, launch.variables, as_hadoop=True
+        )
+        flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
         numbers = [] if job.partitions else [piece.number for piece in scan.pieces(found, size)]
         with commit.new_hadoop_folder(output, overwrite=False) as draft:
             job.parts.write(runner, flow, draft, numbers)
     return runner.stats.counters
 
 
-def _names(given: str) -> Iterator[str]:
-    """Hadoop's inputs have commas between names, and choices in braces."""
-    for name in re.findall(r"(?:\{[^}]*\}|[^,])+", given):
-        if choice := re.search(r"\{([^}]*)\}", name):
-            for each in choice[1].split(","):
-                yield from _names(name.replace(choice[0], each, 1))
-        else:
-            yield name
+def _found(inputs: Sequence[str], runner: Runner) -> Iterator[InputFile]:
+    """Hadoop's inputs have commas between names, and choices in braces, of which one must exist."""
+    for name in (name for given in inputs for name in re.findall(r"(?:\{[^}]*\}|[^,])+", given)):
+        choices, errors = list(_choices(name)), []
+        for choice in choices:
+            try:
+                yield from scan.find([choice], runner)
+            except NoSuchInput as error:
+                errors.append(error)
+        if len(errors) == len(choices):
+            raise errors[0]
 
 
-def _split_size(total: int, settings: Settings) -> int:
-    share = total // max(settings.number("mapreduce.job.maps", 1), 1)
-    least = settings.number("mapreduce.input.fileinputformat.split.minsize", 1)
-    return max(least, min(share, _BLOCK), 1)
+def _choices(name: str) -> Iterator[str]:
+    if braces := re.search(r"\{([^}]*)\}", name):
+        for choice in braces[1].split(","):
+            yield from _choices(name.replace(braces[0], choice, 1))
+    else:
+        yield name
+
+
+def _split_size(settings: Settings) -> int:
+    least = settings.number("mapreduce.input.fileinputformat.split.minsize", 0)
+    return max(least, settings.number("fs.local.block.size", _BLOCK, least=1))
 
 
 def _with_files(job: Job, launch: Launch, shipped: Shipped) -> Job:

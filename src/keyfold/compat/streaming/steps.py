@@ -61,7 +61,7 @@ class Steps:
                     continue
                 rows = self._partitioned(self._rows(pairs, job.reducer_separator))
                 for (number,), own in rows.group_by(_PARTITION, maintain_order=True):
-                    lines = self._in_order([own.sort(self._order, maintain_order=True)])
+                    lines = text.as_bytes(own.sort(self._order)[LINES])
                     for combined in _through(job.combiner, lines, job.reduced, place, context):
                         partition = pl.lit(number, pl.UInt64).alias(_PARTITION)
                         yield self._rows(combined, separator).with_columns(partition)
@@ -72,10 +72,10 @@ class Steps:
         if job.aggregates:
             yield from _aggregated(frames, job.output_separator)
         elif not job.reducer:
-            yield from self._in_order(frames)
+            yield from _in_order(frames)
         elif (first := next(frames, None)) is not None:  # Hadoop drops what it writes for no input
             with self._workplace(context, None) as place:
-                lines = self._in_order(chain([first], frames))
+                lines = _in_order(chain([first], frames))
                 for pairs in _through(job.reducer, lines, job.reduced, place, context):
                     yield from text.as_bytes(_lines(pairs, job.output_separator))
 
@@ -91,9 +91,9 @@ class Steps:
         return _ORDER if self.job.order else KEY
 
     def _rows(self, pairs: pl.DataFrame, separator: str) -> pl.DataFrame:
-        rows = pl.DataFrame([pairs[KEY], _lines(pairs, separator)])
+        rows = text.by_key(pl.DataFrame([pairs[KEY], _lines(pairs, separator)]))
         if not self.job.order:
-            return text.by_key(rows)
+            return rows
         return rows.with_columns(_for_each(rows[KEY], self.job.order, pl.Binary()).alias(_ORDER))
 
     def _partitioned(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -102,25 +102,16 @@ class Steps:
         hashes = _for_each(rows[KEY], self.job.hash, pl.UInt64())
         return rows.with_columns((hashes % self.job.partitions).alias(_PARTITION))
 
-    def _in_order(self, frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-        """Keys that the comparator finds equal are one key, and the first stands for it."""
-        last = None
-        for frame in frames:
-            if self.job.order:
-                key, value = pl.col(KEY), pl.col(LINES).str.slice(pl.col(KEY).str.len_chars())
-                rows = frame if last is None else pl.concat([last, frame])
-                rows = rows.with_columns(
-                    key.first().over(_ORDER), (key.first().over(_ORDER) + value).alias(LINES)
-                )
-                frame, last = rows.tail(frame.height), rows.tail(1)
-            yield from text.as_bytes(frame[LINES])
-
     def _workplace(
         self, context: Context, piece: Piece | None
     ) -> AbstractContextManager[Workplace]:
         return self.surroundings.for_task(
             bool(piece), context.number, piece, context.outcome.counters, context.store.path.parent
         )
+
+
+def _in_order(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    return chain.from_iterable(text.as_bytes(frame[LINES]) for frame in frames)
 
 
 def _through(

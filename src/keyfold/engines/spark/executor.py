@@ -18,7 +18,7 @@ from pyspark import SparkFiles
 from keyfold.core.blocks import Block, Budget, Store
 from keyfold.core.broadcast import Broadcast
 from keyfold.core.task import Outcome, Task
-from keyfold.engines.elsewhere import run_alone
+from keyfold.engines.elsewhere import run_if_isolated
 from keyfold.engines.spark.work import Inbox, Order, Piece, Surroundings, Work, pieces
 from keyfold.pickling import JOB_MODULE, dump
 
@@ -36,7 +36,7 @@ def run(work: Work, tables: Sequence[Any], number: int, items: Iterator[Piece]) 
         inbox = Inbox(folder / "inbox", items)
         for order in orders:
             task = _unpacked(order, inbox, visit, tables)
-            outcome = run_alone(task, folder) if task.isolated else None
+            outcome = run_if_isolated(task, folder)
             # Spark would compress blocks too, but only after it has copied them several times.
             outcome = outcome or task.run(Store(Budget(0), folder, compressed=True))
             yield from _sent(outcome, work, order.number, None if task.ranges else slot)

@@ -23,8 +23,9 @@ from keyfold.arguments import (
     several,
 )
 from keyfold.core.explain import explain
+from keyfold.core.rejects import Forgotten
 from keyfold.core.runner import Runner
-from keyfold.core.stage import Step
+from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.formats import commit
@@ -64,7 +65,7 @@ class Dataset:
 
     Methods that start work take the run options as keywords: `engine`, `master`, `spark_conf`,
     `workers`, `memory`, `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `check`,
-    `compile`, `files`, `stats` and `quiet`.
+    `compile`, `files`, `stats`, `report`, `plot` and `quiet`.
     """
 
     def __init__(self, build: Callable[[Runner], Table]) -> None:
@@ -263,10 +264,8 @@ class Dataset:
                 index.build(runner, flow, analyzer, draft)
 
     def explain(self, **options: Any) -> str:
-        """The stages in words: what each mapper and reducer does, and what it emits."""
-        with running(RunOptions.of(options)) as runner:
-            runner.explaining = True
-            return explain(self._build(runner).output(Form.WRITTEN), runner.options)
+        """The stages in words, and what becomes of a few real records in each."""
+        return _explained(lambda runner: self._build(runner).output(Form.WRITTEN), options)
 
     def check(self, **options: Any) -> str:
         """Try every combiner and every aggregate of your own on the start of the input.
@@ -278,6 +277,12 @@ class Dataset:
             with unobserved():
                 runner.sample(table.output(Form.WRITTEN))
         return "".join(f"{line}\n" for line in runner.trials or ["There is no combiner to check."])
+
+    def _repr_html_(self) -> str:
+        from keyfold.show import preview
+
+        with running(RunOptions(check=False), progress=False) as runner:
+            return preview.html(self._build, runner)
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
@@ -305,10 +310,21 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
 
 
 def explain_index(
-    data: Dataset, id: str | None, text: list[str] | None, options: RunOptions
+    data: Dataset, id: str | None, text: list[str], language: str | None, options: dict[str, Any]
 ) -> str:
-    with running(options) as runner:
-        return explain(index.outline(documents(data._build(runner), id, text or [])), options)
+    def plan(runner: Runner) -> Flow:
+        analyzer = Analyzer(language and language.lower())
+        return index.outline(documents(data._build(runner), id, text), analyzer)
+
+    return _explained(plan, options)
+
+
+def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
+    from keyfold.show.following import follow
+
+    with running(RunOptions.of(options | {"report": None})) as runner:
+        runner.explaining, runner.rejects = True, Forgotten()
+        return explain(flow := plan(runner), runner.options) + follow(flow, runner)
 
 
 def from_data(data: Any) -> Dataset:

@@ -39,6 +39,7 @@ def _one_of(*choices: str) -> Callable[[Any], str]:
             raise ValueError(f"choose from {', '.join(choices)}")
         return str(value)
 
+    parse.choices = choices  # type: ignore[attr-defined]
     return parse
 
 
@@ -125,6 +126,12 @@ def _local_paths(value: Any) -> tuple[str, ...]:
 def _path(value: Any) -> str:
     if not (path := os.path.expanduser(os.fsdecode(value))):
         raise ValueError("give a path")
+    return path
+
+
+def _picture(value: Any) -> str:
+    if not (path := _path(value)).lower().endswith((".png", ".svg")):
+        raise ValueError("end the name in .png or .svg")
     return path
 
 
@@ -262,6 +269,10 @@ class RunOptions(Options):
         repeated=True)
     stats: str | dict[str, Any] | None = _option(
         None, "--stats", "write the run's figures and counters as JSON", _stats, "FILE")
+    report: str | None = _option(
+        None, "--report", "write a page that shows how the run went", _path, "FILE.html")
+    plot: str | None = _option(
+        None, "--plot", "draw a summary or a top-k, as .png or .svg", _picture, "FILE")
     quiet: bool = _option(
         False, "--quiet", "show no progress bar and no counters")
 

@@ -30,13 +30,19 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
             signal.siginterrupt(signal.SIGINT, True)
         if isinstance(options.stats, str):  # opened first, so that a wrong path wastes no work
             stats_file = enter(commit.new_report(options.stats, "--stats", _START_OF_STATS))
+        if options.report:
+            from keyfold.show import measuring, report
+
+            page = enter(commit.new_report(options.report, "--report", report.START))
         scratch = Path(enter(_private_folder(options.tmp_dir)))
         engine = enter(closing(engines.start(options, scratch)))
         with closing(Progress(visible)) as bar:
-            runner = Runner(engine, bar)
+            runner = Runner(engine, bar, measuring.observe if options.report else None)
             enter(runner.rejects)
             yield runner
         runner.rejects.report()
+        if options.report:
+            page.write(report.page(runner.stats, runner.rejects.examples).encode())
         if isinstance(options.stats, str):
             stats_file.write(json.dumps(runner.stats.as_dict(), indent=2).encode() + b"\n")
         elif options.stats is not None:

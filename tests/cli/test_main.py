@@ -1,10 +1,14 @@
 import gzip
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from keyfold.cli.main import COMMANDS, command_parser
 
 AIR = "site,pm25\na,1\nb,200\na,4\n"
 
@@ -55,3 +59,21 @@ def test_a_closed_pipe_is_no_error(save_rows):
         assert process.stdout.readline() == b"n,count\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_commands_help_has_an_example(command):
+    assert re.search(rf"examples?:\n.*keyfold {command}", command_parser(command).format_help())
+
+
+def test_bash_completes_commands_flags_and_their_values():
+    script = """
+    eval "$(keyfold completion bash)"
+    for COMP_LINE in "keyfold summ" "keyfold summarize --med" "keyfold top --engine sp"; do
+        COMP_POINT=${#COMP_LINE} _python_argcomplete keyfold
+        echo $COMPREPLY
+    done
+    """
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True)
+    assert done.stdout.split() == ["summarize", "--median", "spark"]

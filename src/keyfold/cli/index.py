@@ -31,7 +31,7 @@ def run(given: Namespace) -> None:
     if given.explain:
         from keyfold.dataset import explain_index
 
-        print(explain_index(data, given.id, given.text, RunOptions.of(options)), end="")
+        print(explain_index(data, given.id, given.text or [], given.language, options), end="")
     elif given.output:
         overwrite = bool(shared.keywords(given, WriteOptions)["overwrite"])
         contents = {"id": given.id, "text": given.text, "language": given.language}

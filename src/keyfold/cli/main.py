@@ -25,10 +25,13 @@ COMMANDS = {
     "search": "search an index, best first",
     "mrjob": "run a script that was written for mrjob",
     "streaming": "run a Hadoop Streaming job",
+    "completion": "print the code that sets up completion in a shell",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:  # a shell is asking, and the process ends with the answer
+        import_module("argcomplete").autocomplete(_overview(with_flags=True))
     arguments = sys.argv[1:] if arguments is None else arguments
     name = _overview().parse_args(arguments[:1] or ["--help"]).command
     command = import_module(f"keyfold.cli.{name}")
@@ -73,14 +76,17 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _overview() -> argparse.ArgumentParser:
+def _overview(with_flags: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "keyfold", description="MapReduce for Python at the speed of a columnar engine."
+        "keyfold",
+        description="MapReduce for Python at the speed of a columnar engine.",
+        epilog="example: keyfold summarize air.csv --by location --max pm25",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
+        parents = [command_parser(name)] if with_flags else []
+        commands.add_parser(name, help=summary, parents=parents, add_help=not with_flags)
     return parser
 
 

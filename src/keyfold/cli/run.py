@@ -30,7 +30,7 @@ USAGE = "JOB.py INPUT... [OPTION]..."
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("job", metavar="JOB.py", help="the job file")
     shared.add_inputs(parser)
-    shared.add_shared_flags(parser)
+    shared.add_shared_flags(parser, plots=True)
 
 
 def run(given: Namespace) -> None:

@@ -24,10 +24,10 @@ def add_inputs(parser: ArgumentParser) -> None:
     )
 
 
-def add_shared_flags(parser: ArgumentParser) -> None:
+def add_shared_flags(parser: ArgumentParser, plots: bool = False) -> None:
     add_read_flags(parser)
     add_write_flags(parser)
-    add_run_flags(parser)
+    add_run_flags(parser, plots)
 
 
 def add_read_flags(parser: ArgumentParser) -> None:
@@ -47,10 +47,12 @@ def add_write_flags(parser: ArgumentParser) -> None:
     add_options(writing, WriteOptions)
 
 
-def add_run_flags(parser: ArgumentParser) -> None:
+def add_run_flags(parser: ArgumentParser, plots: bool = False) -> None:
     running = parser.add_argument_group("running")
-    add_options(running, RunOptions)
-    running.add_argument("--explain", action="store_true", help="describe the stages, and stop")
+    add_options(running, RunOptions, only=[n for n in RunOptions.flags() if plots or n != "plot"])
+    running.add_argument(
+        "--explain", action="store_true", help="show the stages on a few records, and stop"
+    )
 
 
 def add_engine_flags(parser: ArgumentParser, *more: str) -> None:
@@ -67,7 +69,9 @@ def add_options(group: Any, options: type[Options], only: Collection[str] = ()) 
         if flag.metavar:
             how = {"action": "append" if flag.repeated else "store", "metavar": flag.metavar}
         help = flag.help.replace("%", "%%")
-        group.add_argument(flag.name, dest=f"{options.__name__}.{name}", help=help, **how)
+        action = group.add_argument(flag.name, dest=f"{options.__name__}.{name}", help=help, **how)
+        if choices := getattr(flag.parse, "choices", None):
+            action.completer = lambda choices=choices, **_: choices
 
 
 def keywords(given: Namespace, options: type[Options]) -> dict[str, Any]:

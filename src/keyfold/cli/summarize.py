@@ -51,7 +51,7 @@ def configure(parser: ArgumentParser) -> None:
     for name, help in _STATISTICS.items():
         add(f"--{name}", action="append", type=partial(_of_column, name), metavar="COL", help=help)
     add("--quantile", action="append", type=_quantile, metavar="Q:COL", help="such as 0.95:pm25")
-    shared.add_shared_flags(parser)
+    shared.add_shared_flags(parser, plots=True)
 
 
 def run(given: Namespace) -> None:

@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     add("-k", type=int, default=10, metavar="N", help="how many; by default 10")
     add("--per", action="append", metavar="COL", help="rank within each group")
     add("--smallest", action="store_true", help="the least comes first")
-    shared.add_shared_flags(parser)
+    shared.add_shared_flags(parser, plots=True)
 
 
 def run(given: Namespace) -> None:

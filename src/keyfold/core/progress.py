@@ -15,7 +15,7 @@ _PATIENCE = 0.5
 
 class Progress:
     def __init__(self, visible: bool) -> None:
-        self._label, self._total, self._finished = "start", 0, 0
+        self.label, self._total, self._finished = "start", 0, 0
         self._running: dict[int, int] = {}
         self._stopped = threading.Event()
         self._drawer = threading.Thread(target=self._draw, args=[sys.stderr], daemon=True)
@@ -23,7 +23,7 @@ class Progress:
             self._drawer.start()
 
     def begin(self, label: str, total: int) -> None:
-        self._label, self._total, self._finished, self._running = label, total, 0, {}
+        self.label, self._total, self._finished, self._running = label, total, 0, {}
 
     def report(self, task: Task, done: int) -> None:
         self._running[id(task)] = min(done, task.split.size)
@@ -43,9 +43,9 @@ class Progress:
         with _bar(terminal) as bar:
             row, shown = bar.add_task(""), None
             while not self._stopped.is_set():
-                if shown != (self._label, self._total):
-                    shown = self._label, self._total
-                    bar.reset(row, description=self._label, total=self._total)
+                if shown != (self.label, self._total):
+                    shown = self.label, self._total
+                    bar.reset(row, description=self.label, total=self._total)
                 done = self._finished + sum(self._running.copy().values())
                 bar.update(row, completed=min(done, self._total), refresh=True)
                 self._stopped.wait(0.1)

@@ -14,6 +14,7 @@ from keyfold.formats import commit, compression
 from keyfold.formats.files import format_of
 from keyfold.formats.writers import LineWriter
 
+_EXAMPLES = 10
 _OWN_START = rb'file(.)line\1reason\1record\n|\{"file":(null|"([^"\\]|\\.)*"),"line":\w+,"reason":'
 
 
@@ -25,7 +26,8 @@ class Rejects(ExitStack):
         self._policies: list[Policy] = []
         self._counts = Counter[Policy]()
         self._files: dict[str, tuple[BinaryIO, LineWriter]] = {}
-        self._first: RecordError | None = None
+        self.examples: list[RecordError] = []
+        """The first bad record of some tasks."""
 
     def admit(self, policy: Policy) -> Policy:
         self._policies.append(policy)
@@ -51,7 +53,8 @@ class Rejects(ExitStack):
         skipped = outcome.skipped
         if not skipped.first:
             return
-        self._first = self._first or RecordError(skipped.first.problem, skipped.first.place)
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(RecordError(skipped.first.problem, skipped.first.place))
         self._counts[skipped.policy] += skipped.count
         skipped.policy.require_few(self._counts[skipped.policy], skipped.first)
         while name := skipped.blocks and skipped.policy.file:
@@ -67,7 +70,17 @@ class Rejects(ExitStack):
             kept = printable(" and ".join(self._files))
             warnings.warn(
                 f"Skipped {count:,} bad record{'s' * (count > 1)}"
-                + (f", kept in {kept}." if kept else f". Such as: {self._first}"),
+                + (f", kept in {kept}." if kept else f". Such as: {self.examples[0]}"),
                 KeyfoldWarning,
                 stacklevel=1,
             )
+
+
+class Forgotten(Rejects):
+    """For a run that writes nothing."""
+
+    def begin(self) -> None:
+        pass
+
+    def add(self, outcome: Outcome) -> None:
+        pass

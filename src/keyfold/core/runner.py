@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, takewhile
@@ -23,9 +23,9 @@ from keyfold.core.progress import Progress
 from keyfold.core.ranges import Cuts
 from keyfold.core.rejects import Rejects
 from keyfold.core.side_files import SideFiles
-from keyfold.core.stage import Barrier, Flow, Split, Stage, Step, Stored, StoredSplit
-from keyfold.core.stats import StageStats, Stats, tally
-from keyfold.core.task import Context, Outcome, Settings, Task
+from keyfold.core.stage import Barrier, Flow, Scan, Split, Stage, Step, Stored, StoredSplit
+from keyfold.core.stats import Pass, StageStats, Stats, tally
+from keyfold.core.task import Context, Observer, Outcome, Settings, Task
 from keyfold.core.verify import Verifier, Work
 from keyfold.errors import WrongCombiner
 from keyfold.options import MB
@@ -35,11 +35,13 @@ _WORTH_SHARING = 4 * MB
 
 
 class Runner:
-    def __init__(self, engine: Engine, progress: Progress) -> None:
+    def __init__(
+        self, engine: Engine, progress: Progress, observer: Observer | None = None
+    ) -> None:
         self.options, self.stats = engine.options, Stats()
         self.side_files = SideFiles(self.options.files)
         self.rejects = Rejects()
-        self._engine, self._progress = engine, progress
+        self._engine, self._progress, self._observer = engine, progress, observer
         self._room, self.distributed = engine.room, engine.distributed
         self._written: list[Any] = []
         self._checkpoint = Checkpoint(self.options.checkpoint) if self.options.checkpoint else None
@@ -68,9 +70,9 @@ class Runner:
 
     def write(self, flow: Flow) -> list[Any]:
         """Run a flow whose tasks write files. Gives their notes, of accepted outcomes only."""
-        start = len(self._written)
+        self._written = []  # an index's mappers write too
         deque(self._run(flow), maxlen=0)
-        return self._written[start:]
+        return self._written
 
     def before_writing(self, flow: Flow) -> Flow:
         """A task that writes output is never reused, so a checkpoint keeps what leads up to it."""
@@ -84,12 +86,17 @@ class Runner:
         return [block for outcome in outcomes for block in outcome.blocks]
 
     def sample(self, flow: Flow) -> list[Block]:
-        """Run a flow and all that it depends on, but on the start of each input only."""
-        self._sampling = True
-        try:
+        with self.sampling():
             return self.survey(flow)
+
+    @contextmanager
+    def sampling(self) -> Iterator[None]:
+        """Flows run with all that they depend on, but on the start of each input only."""
+        earlier, self._sampling = self._sampling, True
+        try:
+            yield
         finally:
-            self._sampling = False
+            self._sampling = earlier
             self._behind_barriers.clear()
 
     def _run(
@@ -97,44 +104,43 @@ class Runner:
     ) -> Generator[Outcome]:
         """Run one task for each split. If they map for a stage, `stage` gets their figures."""
         self.rejects.begin()
-        splits, steps, reducing = self._resolve(flow)
-        if stage:
-            self.stats.begin(stage)
-        elif splits and not isinstance(splits[0], StoredSplit | shuffle.Partition):
-            stage = self.stats.begin(StageStats("map"))
-        label = f"{reducing.name}: reduce" if reducing else stage.label if stage else "write"
+        splits, steps, origin = self._resolve(flow)
+        if not stage and splits and not isinstance(splits[0], StoredSplit | shuffle.Partition):
+            stage = StageStats("map")
+        tasks = self.stats.begin(Pass(origin, stage, [split.size for split in splits]))
         verifier, started = Verifier(splits), time.perf_counter()
         steps = self._number_rows(verifier, steps)
         self._settle_types(verifier, steps)
         if self.options.check and self.options.combine:
             self._try_combiner(verifier, steps)
-        with closing(self._pass(label, verifier, steps, key)) as outcomes:
+        with closing(self._pass(tasks.label, verifier, steps, key)) as outcomes:
             for outcome in outcomes:
                 elapsed = time.perf_counter() - started
                 started += elapsed
-                self.stats.add(outcome, elapsed, mapping=stage, reducing=reducing)
+                self.stats.add(outcome, elapsed, tasks)
                 self.rejects.add(outcome)
                 self._written += outcome.written
                 yield outcome
 
-    def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | None]:
-        """Run all that a flow waits for. Gives its splits, its steps, and the stage it reduces."""
+    def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | str]:
+        """Run all that a flow waits for. Gives its splits, its steps, and where it reads from."""
         match flow.source:
             case Stage() as stage:
-                stats = StageStats(stage.name)
-                return self._map_and_shuffle(stage, stats), (stage.reducer, *flow.steps), stats
+                stats, steps = StageStats(stage.name), (stage.reducer, tally("records_reduced"))
+                return self._map_and_shuffle(stage, stats), (*steps, *flow.steps), stats
             case Barrier(inputs, plan):
                 return self._resolve(plan(*map(self._stored, inputs)).then(*flow.steps))
             case Stored() as stored:
-                return stored.splits(), flow.steps, None
-            case scan if self._sampling:
-                first = scan.splits(samples.SIZE, shared=True)[0]
-                return [first], (Step(samples.first_rows), *flow.steps), None
+                return stored.splits(), (tally("records_kept"), *flow.steps), "earlier output"
             case scan:
-                python = any(step.python for step in flow.steps)
-                size = self._engine.split_size(scan.size, python)
-                size = self.options.split_size or (SPLIT_SIZE if self._checkpoint else size)
-                return list(scan.splits(size, shared=not self._checkpoint)), flow.steps, None
+                return *self._scan(scan, flow.steps), scan.description
+
+    def _scan(self, scan: Scan, steps: tuple[Step, ...]) -> tuple[list[Split], tuple[Step, ...]]:
+        if self._sampling:
+            return [samples.first_split(scan)], (Step(samples.first_rows), *steps)
+        size = self._engine.split_size(scan.size, any(step.python for step in steps))
+        size = self.options.split_size or (SPLIT_SIZE if self._checkpoint else size)
+        return list(scan.splits(size, shared=not self._checkpoint)), steps
 
     def _stored(self, flow: Flow) -> Stored:
         if flow not in self._behind_barriers:
@@ -167,6 +173,7 @@ class Runner:
         """Any other failure is for the job itself to find, and to report with its place."""
         for position, step in enumerate(steps):
             if step.trial:
+                self._progress.begin("try the combiner", 0)
                 trying = (*steps[:position], step.trial)
                 work = (
                     (0, split, verifier.guesses) for split in samples.for_trials(verifier.splits)
@@ -178,7 +185,7 @@ class Runner:
 
     def _map_and_shuffle(self, stage: Stage, stats: StageStats) -> list[Split]:
         combine = [stage.combiner] if stage.combiner and self.options.combine else []
-        ending = (tally("records_mapped"), *combine, tally("records_shuffled"))
+        ending = (tally("records_mapped", stage.readable_key), *combine, tally("records_shuffled"))
         sides = []
         for mapper in stage.mappers:
             outcomes = self._run(mapper.then(*ending), stats, stage.key)
@@ -245,8 +252,8 @@ class Runner:
     def _execute(
         self, steps: tuple[Step, ...], key: tuple[str, ...], work: Work
     ) -> Generator[Outcome]:
-        started: deque[Task] = deque()
-        settings = Settings(self._room, self.side_files, self.rejects.policy)
+        started, label = deque[Task](), self._progress.label
+        settings = Settings(self._room, self.side_files, self.rejects.policy, self._observer)
         kept = self._checkpoint.keeping(steps, settings, key) if self._checkpoint else lambda t: t
 
         def tasks() -> Iterator[Task]:
@@ -257,6 +264,8 @@ class Runner:
         with closing(self._engine.run(tasks(), self._progress.report)) as outcomes:
             for outcome in outcomes:
                 self._progress.finish(started.popleft())
+                if self._observer and not outcome.reused:
+                    self.stats.timeline.append((label, *outcome.span))
                 if outcome.spill_file:
                     tie_to_file(outcome.blocks + outcome.skipped.blocks, outcome.spill_file)
                 yield outcome

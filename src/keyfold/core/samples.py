@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from keyfold.core.blocks import bundles
-from keyfold.core.stage import Split
+from keyfold.core.stage import Scan, Split
 from keyfold.core.task import Context
 from keyfold.options import MB
 
 SIZE = 1 * MB
-_ROWS = 10_000
+ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,22 @@ class _InTurn:
         return chain.from_iterable(split.read(context) for split in self.splits)
 
 
+def first_split(scan: Scan) -> Split:
+    return scan.splits(SIZE, shared=True)[0]
+
+
 def for_trials(splits: Sequence[Split]) -> list[Split]:
     """From the start, and from the middle."""
     starts = sorted({0, len(splits) // 2})
     return [_InTurn(bundles([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
 
 
-def first_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-    wanted = _ROWS
+def first_rows(frames: Iterator[Any], context: Context) -> Iterator[Any]:
+    wanted = ROWS
     for frame in frames:
+        if not isinstance(frame, pl.DataFrame):  # what a survey has found
+            yield frame
+            return
         context.lines = None
         yield frame.head(wanted)
         if (wanted := wanted - frame.height) <= 0:

@@ -118,10 +118,16 @@ class Stage:
     answers: Answers
     spread: Callable[[Sides, int], Iterable[Sides]] | None = None
     """Cuts one hot key's blocks into shares of about a size, if tasks can reduce them apart."""
+    stands_for: tuple[str, ...] = ()
+    """If the key is a hash, the columns that it is made from."""
     partitions: int | None = None
     """The number of reduce tasks, where the job's answer depends on it."""
     prepartitioned: bool = False
     """The key's first column has each row's partition. Even an empty one gets a task."""
+
+    @property
+    def readable_key(self) -> tuple[str, ...]:
+        return self.stands_for or self.key
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sized
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -40,58 +40,86 @@ class StageStats:
         return "map" if self.name == "map" else f"{self.name}: map"
 
 
+@dataclass
+class Pass:
+    """The tasks of one flow. Those that reduce a stage may also map for the next."""
+
+    origin: StageStats | str
+    """The stage that they reduce, or else what they read."""
+    mapping: StageStats | None
+    splits: list[int]
+    """Their sizes."""
+    tallies: Counter[str] = field(default_factory=Counter)
+    hot_keys: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def reducing(self) -> StageStats | None:
+        return self.origin if isinstance(self.origin, StageStats) else None
+
+    @property
+    def label(self) -> str:
+        if self.reducing:
+            return f"{self.reducing.name}: reduce"
+        return self.mapping.label if self.mapping else "write"
+
+
 class Stats:
     def __init__(self) -> None:
         self.tallies: Counter[str] = Counter()
         self.counters: Counter[str] = Counter()
         self.joins: list[str] = []
         """The strategy that each join came to use."""
-        self._stages: list[StageStats] = []
+        self.stages: list[StageStats] = []
+        self.passes: list[Pass] = []
+        self.timeline: list[tuple[str, float, float]] = []
+        """Every task that ran, if the run is observed: what it was for, its start and its end."""
         self._started = time.perf_counter()
 
-    def begin(self, stage: StageStats) -> StageStats:
-        if stage not in self._stages:
-            self._stages.append(stage)
-        return stage
+    def begin(self, tasks: Pass) -> Pass:
+        if tasks.mapping and tasks.mapping not in self.stages:
+            self.stages.append(tasks.mapping)
+        self.passes.append(tasks)
+        return tasks
 
-    def add(
-        self,
-        outcome: Outcome,
-        seconds: float,
-        mapping: StageStats | None,
-        reducing: StageStats | None,
-    ) -> None:
-        """Count a task. One that reduces a stage may also map for the next."""
+    def add(self, outcome: Outcome, seconds: float, to: Pass) -> None:
         self.tallies.update(outcome.tallies, bad_records=outcome.skipped.count)
         self.tallies["tasks_reused" if outcome.reused else "tasks_run"] += 1
         self.counters.update(outcome.counters)
-        if mapping:
-            mapping.map_tasks += 1
-            mapping.records_mapped += outcome.tallies["records_mapped"]
-            mapping.records_shuffled += outcome.tallies["records_shuffled"]
-        if reducing:
-            reducing.reduce_tasks += 1
-        if timed := reducing or mapping:
+        to.tallies.update(outcome.tallies)
+        to.tallies["records_left"] += sum(block.rows for block in outcome.blocks)
+        to.tallies["records_left bytes"] += sum(block.size for block in outcome.blocks)
+        to.hot_keys.update(outcome.hot_keys)
+        if to.mapping:
+            to.mapping.map_tasks += 1
+            to.mapping.records_mapped += outcome.tallies["records_mapped"]
+            to.mapping.records_shuffled += outcome.tallies["records_shuffled"]
+        if to.reducing:
+            to.reducing.reduce_tasks += 1
+        if timed := to.reducing or to.mapping:
             timed.seconds = round(timed.seconds + seconds, 6)
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "format": STATS_FORMAT_VERSION,
             **{name: self.tallies[name] for name in _TOTALS},
-            "bytes_shuffled": sum(stage.bytes_shuffled for stage in self._stages),
+            "bytes_shuffled": sum(stage.bytes_shuffled for stage in self.stages),
             "seconds": round(time.perf_counter() - self._started, 6),
             "counters": dict(sorted(self.counters.items())),
             "joins": self.joins,
-            "stages": list(map(asdict, self._stages)),
+            "stages": list(map(asdict, self.stages)),
         }
 
 
-def tally(name: str) -> Step:
+def tally(name: str, key: tuple[str, ...] = ()) -> Step:
     """A step that counts the records that pass it."""
-    return Step(partial(_tally, name=name))
+    return Step(partial(_tally, name=name, key=key))
 
 
-def _tally(batches: Iterator[Sized], context: Context, *, name: str) -> Iterator[Sized]:
+def _tally(
+    batches: Iterator[Sized], context: Context, *, name: str, key: tuple[str, ...]
+) -> Iterator[Sized]:
     for batch in batches:
         context.outcome.tallies[name] += len(batch)
+        if context.settings.observer:
+            context.settings.observer(batch, name, key, context.outcome)
         yield batch

@@ -1,6 +1,7 @@
 """A task: a pure function from a split to blocks."""
 
 import gc
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
@@ -48,9 +49,14 @@ class Settings:
     side_files: Mapping[str, Path]
     policy: Policy
     """For bad records, unless the split has its own."""
+    observer: "Observer | None" = None
 
     def __fingerprint__(self) -> object:
         return self.side_files, self.policy
+
+
+Observer = Callable[[Any, str, tuple[str, ...], "Outcome"], None]
+"""Notes more than its length about a batch that is tallied under a name, and has a key."""
 
 
 @dataclass
@@ -70,6 +76,9 @@ class Outcome:
     number: int | None = None
     """The task's, if it made a difference."""
     reused: bool = False
+    span: tuple[float, float] = (0, 0)
+    """When it started and ended, by its machine's clock."""
+    hot_keys: Counter[str] = field(default_factory=Counter)
     guesses: dict[Hashable, Guess] = field(default_factory=dict)
     evidence: list[tuple[Hashable, Evidence]] = field(default_factory=list)
     failure: KeyfoldError | None = None
@@ -155,7 +164,7 @@ class Task:
         return any(step.isolated for step in self.steps) and not self.pure
 
     def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
-        guesses = self.guesses
+        guesses, started = self.guesses, time.time()
         while True:
             outcome = Outcome(Skipped(self.settings.policy))
             context = Context(
@@ -173,7 +182,7 @@ class Task:
                 guesses = {**guesses, **outcome.guesses}
             else:
                 outcome.skipped.flush(store)
-                outcome.spill_file = store.path
+                outcome.spill_file, outcome.span = store.path, (started, time.time())
                 return outcome
             finally:
                 running.reset(token)

@@ -63,6 +63,7 @@ class Distinct(Derived):
                 reducer="keeps the first of each key",
                 output="each different row once, with its position",
             ),
+            stands_for=tuple(view.name for view in steps.identity),
         )
         in_order = Stage(
             "input order",

@@ -7,7 +7,7 @@ import polars as pl
 
 from keyfold.core.runner import Runner
 from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Barrier, Flow, Outline, Stage, Step
+from keyfold.core.stage import Answers, Flow, Stage, Step
 from keyfold.core.stats import tally
 from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError
@@ -68,9 +68,22 @@ _ANSWERS = Answers(
 )
 
 
-def outline(documents: Flow) -> Flow:
-    """The job as `--explain` shows it."""
-    return Flow(Barrier((), lambda: documents, Outline("index", (documents,), _ANSWERS)))
+def outline(documents: Flow, analyzer: Analyzer) -> Flow:
+    """The job as `--explain` shows it, which writes nothing."""
+
+    def mapper(
+        frames: Iterator[pl.DataFrame], context: Context, *, before: Sequence[int]
+    ) -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            yield postings.invert(
+                words(frame["text"]), analyzer, before[context.number], frame.height
+            )[0]
+
+    def reducer(ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+        return (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
+
+    mappers = (documents.then(Step(mapper, numbered=True)),)
+    return Flow(Stage("index", mappers, None, ("term",), Step(reducer), _ANSWERS))
 
 
 def build(runner: Runner, documents: Flow, analyzer: Analyzer, draft: Draft) -> None:

@@ -18,7 +18,7 @@ from keyfold.patterns.grouping import Key, Period, keys_of, warn_of_lookalikes
 from keyfold.patterns.overflow import Overflow
 from keyfold.patterns.states import States
 from keyfold.tables.convert import convert
-from keyfold.tables.table import Columns, Derived, Form, Table, Typing, View
+from keyfold.tables.table import Chart, Columns, Derived, Form, Table, Typing, View
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class Summary(Derived):
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise UsageError(f"The summary would have two columns named {twice!r}.")
         self.columns = Columns(names, text=source.columns.text.intersection(names) - set(named))
+        views, periods = (
+            self.columns.views(Form.WRITTEN),
+            {k.name: k.unit for k in self._keys if k.unit},
+        )
+        self.chart = Chart(views[: len(self._keys)], views[len(self._keys) :], periods)
 
     def flow(self, views: Set[View]) -> Flow:
         needed = {key.view for key in self._keys} | self._states.views

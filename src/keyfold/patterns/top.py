@@ -15,6 +15,7 @@ from keyfold.jobs.functions import RecordFunction
 from keyfold.patterns.ordering import tie_breaks
 from keyfold.tables.convert import convert
 from keyfold.tables.table import (
+    Chart,
     Columns,
     Derived,
     Form,
@@ -99,6 +100,12 @@ class Top(Derived):
         kept = (self._old_rank or name if name == RANK else name for name in old.names)
         self.columns = Columns((RANK, *kept), old.nested, old.text - {RANK})
         self.shape, self.ordered = "row", True
+        if self._by and (measure := self._by[0]).column != RANK:
+            labels = [*(view.column for view in self._per), RANK, *self.columns.names]
+            named = [
+                View(name, Form.WRITTEN) for name in dict.fromkeys(labels) if name != measure.column
+            ]
+            self.chart = Chart(named[: len(self._per) + 3], [measure], is_ranked=True)
 
     def flow(self, views: Set[View]) -> Flow:
         origins = {

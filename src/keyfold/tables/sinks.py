@@ -20,7 +20,7 @@ from keyfold.formats.files import format_of
 from keyfold.formats.publishing import WHOLE
 from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
 from keyfold.options import WriteOptions
-from keyfold.tables.table import Form, Table
+from keyfold.tables.table import Form, Table, keep
 
 
 def frames(
@@ -80,8 +80,22 @@ def _form(format: str) -> Form:
 
 
 def _records(runner: Runner, table: Table, form: Form, limit: int | None) -> Flow:
-    flow = table.output(form)
+    flow = table.output(form, _plotted(runner, table, form) if runner.options.plot else None)
     return (flow if limit is None else _head(runner, flow, limit)).then(tally("records_written"))
+
+
+def _plotted(runner: Runner, table: Table, form: Form) -> Flow:
+    """The job runs once, for both the picture and the output."""
+    from keyfold.tables import plots
+
+    assert runner.options.plot
+    if not (chart := table.chart):
+        raise UsageError("--plot draws a job that ends in a summary, or in a top-k by a column.")
+    drawn = {*chart.labels, *chart.values}
+    with plots.new_picture(runner.options.plot) as draw:
+        stored = runner.store(table.flow(drawn | set(table.columns.views(form))))
+        draw(pl.concat(keep(block.frame(), drawn) for block in stored.blocks), chart)
+    return Flow(stored)
 
 
 def _head(runner: Runner, flow: Flow, limit: int) -> Flow:

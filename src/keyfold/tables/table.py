@@ -5,7 +5,7 @@ a key, and a CSV output needs it as written. Each is a view, with a column of it
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import partial
@@ -111,6 +111,17 @@ class Typing:
 Shape = Literal["row", "line", "pair"]
 
 
+@dataclass(frozen=True)
+class Chart:
+    """What `--plot` draws of a table."""
+
+    labels: Sequence[View]
+    values: Sequence[View]
+    periods: Mapping[str, str] = field(default_factory=dict)
+    """The unit of each label that is one."""
+    is_ranked: bool = False
+
+
 class Table(ABC):
     columns: Columns
     shape: Shape = "row"
@@ -119,6 +130,7 @@ class Table(ABC):
     """Whether the order of its rows is part of the answer."""
     typing: Typing | None = None
     """How numbers and ranks are read from its written columns, if a later step may do that."""
+    chart: Chart | None = None
 
     @abstractmethod
     def estimate_size(self) -> int:
@@ -132,10 +144,10 @@ class Table(ABC):
         """A flow of what `step` leaves of each frame. It looks only at the views it `needs`."""
         return self.flow(needs | views).then(step)
 
-    def output(self, form: Form) -> Flow:
+    def output(self, form: Form, made: Flow | None = None) -> Flow:
         """A flow of frames with the table's own columns, under their own names."""
         views = self.columns.views(form)
-        return self.flow(set(views)).then(Step(partial(_named, views=views)))
+        return (made or self.flow(set(views))).then(Step(partial(_named, views=views)))
 
 
 class Derived(Table):

@@ -12,7 +12,7 @@ from keyfold.core.runner import Runner
 from keyfold.core.shuffle import KeyRange
 from keyfold.core.stage import Answers, Barrier, Flow, Sides, Stage, Step, Stored
 from keyfold.core.task import Context
-from keyfold.patterns.join.keys import Types, common_types, comparable
+from keyfold.patterns.join.keys import Types, common_types, comparable, text_column
 from keyfold.patterns.join.rows import Rules, Side
 
 _HASH = "@hash"
@@ -83,9 +83,8 @@ def of_stored(runner: Runner, rules: Rules, *sides: Stored) -> Flow:
         Flow(stored).then(Step(partial(steps.mapper, number=number)))
         for number, stored in enumerate(sides)
     )
-    return Flow(
-        Stage("join", tuple(mappers), None, (_HASH,), Step(steps.reducer), ANSWERS, steps.spread)
-    )
+    key, reducer = tuple(map(text_column, range(len(types)))), Step(steps.reducer)
+    return Flow(Stage("join", tuple(mappers), None, (_HASH,), reducer, ANSWERS, steps.spread, key))
 
 
 ANSWERS = Answers(

@@ -1,0 +1,1 @@
+"""Showing a job to a person. Whatever comes from their data stays text."""

@@ -21,8 +21,8 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/has-bench
-	$(BIN)/python benchmarks/run.py $(ARGS)
+bench: $(VENV)/has-bench $(VENV)/has-hadoop
+	HADOOP_JARS=$(abspath $(VENV))/hadoop $(BIN)/python benchmarks/run.py $(ARGS)
 
 bench-memory: $(VENV)/has-bench
 	$(BIN)/python benchmarks/memory.py $(ARGS)

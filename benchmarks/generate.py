@@ -33,6 +33,16 @@ def air(path: Path, scale: float) -> None:
     ).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S")
 
 
+def air_as_parquet(path: Path, scale: float) -> None:
+    ensure("air.csv", path.parent, scale)
+    pl.scan_csv(path.with_name("air.csv"), try_parse_dates=True).sink_parquet(path)
+
+
+def air_in_quotes(path: Path, scale: float) -> None:
+    ensure("air.csv", path.parent, scale)
+    pl.scan_csv(path.with_name("air.csv")).sink_csv(path, quote_style="always")
+
+
 def words(path: Path, scale: float) -> None:
     """18 million words, Zipf-distributed over a vocabulary of 200,000."""
     random = np.random.default_rng(SEED)
@@ -121,6 +131,9 @@ def documents(path: Path, scale: float) -> None:
 
 GENERATORS: dict[str, Callable[[Path, float], None]] = {
     "air.csv": air,
+    "air.parquet": air_as_parquet,
+    "quoted.csv": air_in_quotes,
+    "small.csv": lambda path, scale: air(path, 1e-4),
     "words.txt": words,
     "access.log": access_log,
     "events.jsonl": events,

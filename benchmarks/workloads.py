@@ -33,7 +33,7 @@ def against_engines(name: str, inputs: list[str], arguments: str, sql: str) -> W
         {
             "keyfold": keyfold(arguments),
             "DuckDB": peer("duckdb", sql),
-            "Polars": peer("polars", name),
+            "Polars": peer("polars", name, inputs[0]),
         },
     )
 
@@ -54,19 +54,36 @@ def against_frameworks(name: str, source: str) -> Workload:
         "Dask bag": peer("dask", name),
         "Dask bag, rewritten": peer("dask", f"{name}_rewritten"),
         "PySpark RDD, warm": peer("spark", name, source),
-        "mrjob": peer("mrjob", HERE / "peers" / f"mrjob_{name}.py", source),
     }
     return Workload([source], python_job(name, source).commands | peers)
 
 
+def against_mrjob(name: str, source: str) -> Workload:
+    job, runners = HERE / "peers" / f"mrjob_{name}.py", ("keyfold", "keyfold --no-compile", "mrjob")
+    return Workload([source], {runner: peer("mrjob", runner, job, source) for runner in runners})
+
+
+def summary(source: str, key: str = "location") -> Workload:
+    return against_engines(
+        "summary" if key == "location" else "keys",
+        [source],
+        f"summarize {source} --by {key} --count --mean pm25 --max pm25",
+        f"select {key}, count(*) as count, avg(pm25) as mean_pm25, max(pm25) as max_pm25"
+        f" from '{source}' group by all order by all",
+    )
+
+
+THE_SIX = ("summary", "median", "keys", "filter", "top", "join")
+
 WORKLOADS = {
-    "summary": against_engines(
-        "summary",
+    "summary": summary("air.csv"),
+    "median": against_engines(
+        "median",
         ["air.csv"],
-        "summarize air.csv --by location --count --mean pm25 --max pm25",
-        "select location, count(*) as count, avg(pm25) as mean_pm25, max(pm25) as max_pm25"
-        " from 'air.csv' group by location order by location",
+        "summarize air.csv --by location --median pm25",
+        "select location, median(pm25) as median_pm25 from 'air.csv' group by all order by all",
     ),
+    "keys": summary("air.csv", "sensor"),
     "filter": against_engines(
         "filter",
         ["air.csv"],
@@ -104,6 +121,27 @@ WORKLOADS = {
                 "ripgrep": ["rg"],
             }.items()
         },
+    ),
+    "parquet_summary": summary("air.parquet"),
+    "parquet_day": against_engines(
+        "last_day",
+        ["air.parquet"],
+        """filter air.parquet --where "time >= '2025-12-31'" --select sensor,pm25""",
+        "select sensor, pm25 from 'air.parquet' where time >= '2025-12-31'",
+    ),
+    "quoted": summary("quoted.csv"),
+    "small": Workload(
+        ["small.csv"],
+        {
+            "keyfold": summary("small.csv").commands["keyfold"],
+            "import polars": [sys.executable, "-c", "import polars"],
+        },
+    ),
+    "mrjob_mean": against_mrjob("mean", "air.csv"),
+    "mrjob_words": against_mrjob("words", "words.txt"),
+    "streaming": Workload(
+        ["words.txt"],
+        {tool: peer("streaming", tool.lower(), "words.txt") for tool in ("keyfold", "Hadoop")},
     ),
     "mean": against_frameworks("mean", "air.csv"),
     "words": against_frameworks("words", "words.txt"),

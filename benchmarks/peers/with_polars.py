@@ -1,35 +1,44 @@
-"""with_polars.py WORKLOAD OUTPUT"""
+"""with_polars.py WORKLOAD INPUT OUTPUT"""
 
 import sys
+from datetime import datetime
 
 import polars as pl
 
 
-def summary():
-    return (
-        pl.scan_csv("air.csv")
-        .group_by("location")
-        .agg(count=pl.len(), mean_pm25=pl.mean("pm25"), max_pm25=pl.max("pm25"))
-        .sort("location")
-    )
+def summary(air, key="location"):
+    figures = {"count": pl.len(), "mean_pm25": pl.mean("pm25"), "max_pm25": pl.max("pm25")}
+    return air.group_by(key).agg(**figures).sort(key)
 
 
-def filter():
-    return pl.scan_csv("air.csv").filter(pl.col("location") == "site-0042")
+def keys(air):
+    return summary(air, "sensor")
 
 
-def threshold():
-    return pl.scan_csv("air.csv").filter(pl.col("pm25") > 300)
+def median(air):
+    return air.group_by("location").agg(median_pm25=pl.median("pm25")).sort("location")
 
 
-def top():
-    best = pl.scan_csv("air.csv").top_k(10, by="pm25")
-    return best.sort("pm25", descending=True).with_row_index("rank", 1)
+def filter(air):
+    return air.filter(pl.col("location") == "site-0042")
 
 
-def join():
-    return pl.scan_csv("orders.csv").join(pl.scan_csv("users.csv"), on="user_id")
+def threshold(air):
+    return air.filter(pl.col("pm25") > 300)
 
 
-workload, output = sys.argv[1:]
-globals()[workload]().sink_csv(output)
+def last_day(air):
+    return air.filter(pl.col("time") >= datetime(2025, 12, 31)).select("sensor", "pm25")
+
+
+def top(air):
+    return air.top_k(10, by="pm25").sort("pm25", descending=True).with_row_index("rank", 1)
+
+
+def join(orders):
+    return orders.join(pl.scan_csv("users.csv"), on="user_id")
+
+
+workload, source, output = sys.argv[1:]
+scan = pl.scan_parquet if source.endswith(".parquet") else pl.scan_csv
+globals()[workload](scan(source)).sink_csv(output)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter, namedtuple
 
 from mrjob import protocol
@@ -295,7 +296,8 @@ class OwnLoop(Words):
             yield key[::-1], value
 
     def reducer(self, word, counts):
-        self.stdout.write(f"{word} {sum(counts)}\n".encode())
+        self.stdout.write(f"{word} ".encode())
+        sys.stdout.buffer.write(b"%d\n" % sum(counts))
 
 
 if __name__ == "__main__":

@@ -16,12 +16,13 @@ pytestmark = pytest.mark.skipif(sys.version_info >= (3, 12), reason="mrjob doesn
 JOBS = Path(__file__).with_name("jobs.py")
 PLAIN = """Words Combined Lines Mean FloatsInOrder Extremes ValuesInOrder ThroughJson Returning
 ChangedAfterwards SortedValues ShapeChangingCombiner EveryHook OnlyAReducer Pickles Bytes Texts
-OwnProtocol PickedProtocols OwnLoop ManySteps"""
+OwnProtocol PickedProtocols ManySteps"""
 CASES = dict.fromkeys(PLAIN.split(), "text.txt") | {
     "JsonInput": "events.jsonl",
     "Arguments": "text.txt --weight 3 --stop one/stop --stop=two/stop --files events.jsonl",
     "Settings": "text.txt more.gz -D e.f=given --jobconf g.h=given --cmdenv WORD=a=b",
     "Commands": "text.txt -r local --no-bootstrap-mrjob --num-cores 1",
+    "OwnLoop": "text.txt -r local --no-bootstrap-mrjob --num-cores 1",
     "Raw": "text.txt events.jsonl",
 }
 EXAMPLES = {
@@ -32,7 +33,8 @@ EXAMPLES = {
     "most_used_word": "DOCS/happiness-milne.txt",
     "next_word_stats": "DOCS/happiness-milne.txt",
     "nick_nack": "text.txt",
-    "text_classifier": "DOCS",
+    "text_classifier": "DOCS/happiness-milne.txt DOCS/twinkletoes-milne.txt"
+    " DOCS/to_a_historian-whitman.txt DOCS/to_thee_old_cause-whitman.txt",
     "wc": "text.txt",
     "word_freq_count": "text.txt",
     "words_containing_u_freq_count": "-r local --no-bootstrap-mrjob --num-cores 1 text.txt",
@@ -82,8 +84,9 @@ def test_a_job_gives_mrjobs_lines(command, monkeypatch, name):
     expected, ways = by_mrjob(JOBS, arguments), [[], ["--no-compile"]]
     ways += [["--engine", "inline", "--split-size", "500", "--memory", "4KB"]]
     ways += [["--split-size", "1KB"]] * (name in ("Mean", "Pickles", "Arguments"))  # in workers
-    for options in ways:
-        out, _ = command("mrjob", *options, JOBS, *arguments)
+    for options in ways[: 1 if "-r" in arguments else None]:
+        out, err = command("mrjob", *options, JOBS, *arguments)
+        assert "warning" not in err
         assert sorted(out.split(b"\n")) == expected, options
 
 

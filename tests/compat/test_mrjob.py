@@ -120,33 +120,63 @@ def test_an_output_folder_is_replaced_only_if_it_holds_nothing_but_parts(command
     assert "notes" in command("mrjob", "job.py", "in.txt", "-o", "out", status=1)[1]
 
 
-@pytest.mark.parametrize(
-    ("top", "member", "name"),
-    [
-        ("SEEN = []", "", "SEEN"),
-        ("SEEN = {}", "", "SEEN"),
-        ("", "SEEN = []", "self.SEEN"),
-        ("", "SEEN = []", "Job.SEEN"),
-    ],
-)
-def test_a_job_whose_tasks_share_a_variable_runs_in_one_process(command, job, top, member, name):
-    change = f"{name}[line] = 1" if "{}" in top else f"{name}.append(line)"
+SHARING = {
+    "a global": ("SEEN = []", "SEEN.append(line)", "SEEN"),
+    "the class": ("", "self.seen += [line]", "Job.seen"),
+    "a helper": ("import helper", "helper.note(line)", "helper.SEEN"),
+    "a connection": (
+        "import sqlite3; DB = sqlite3.connect(':memory:')",
+        "DB.execute(f'create table {line} (x)')",
+        "DB.execute('select 1 from sqlite_master').fetchall()",
+    ),
+}
+
+
+@pytest.mark.parametrize("how", SHARING)
+def test_a_job_whose_tasks_share_a_variable_runs_in_one_process(keyfold, job, save, how):
+    top, change, seen = SHARING[how]
+    save("helper.py", "SEEN = []\ndef note(line):\n    SEEN.append(line)")
     methods = f"""
-    {member}
+    seen = []
     def mapper(self, _, line):
         {change}
         yield 0, 0
     def reducer(self, key, values):
-        yield key, len({name})
+        yield key, len({seen})
     """
-    out, err = command("mrjob", *IN_WORKERS, job(methods, top=top), "in.txt")
-    assert out == b"0\t3\n"
-    assert "one process" in err
+    done = keyfold("mrjob", *IN_WORKERS, job(methods, top=top), stdin=b"a\nbbbb\ncc\n")
+    assert (done.out, "one process" in done.err) == ("0\t3\n", True)
+
+
+def test_workers_agree_on_hashes_and_see_what_the_script_set_in_other_modules(keyfold, job, save):
+    save("helper.py", "WEIGHT = 0\nopen('log.txt', 'w')")
+    top = """
+    import helper
+    if __name__ == "__main__":
+        helper.WEIGHT = 2
+        print("kept", file=open("log.txt", "w"), flush=True)
+    """
+    methods = """
+    def mapper(self, _, line):
+        yield hash("same"), helper.WEIGHT
+    def reducer(self, key, values):
+        yield "sum", sum(values)
+    """
+    done = keyfold("mrjob", *IN_WORKERS, "--workers=2", job(methods, top=top), "in.txt")
+    assert (done.out, done.err, Path("log.txt").read_text()) == ('"sum"\t6\n', "", "kept\n")
+
+
+def test_a_test_runner_can_be_the_script(keyfold, job, save):
+    job(COUNT)
+    test = "import unittest, job\nclass T(unittest.TestCase):\n    def test(self): job.Job([])"
+    save("test_it.py", test)
+    assert "Ran 1 test" in keyfold("mrjob", "-m", "unittest", "test_it").err
 
 
 def test_workers_run_the_top_level_for_what_cant_be_sent(command, job):
     top = """
     import csv, sqlite3
+    open("in.txt").close()  # which a task's folder lacks
     csv.field_size_limit(777)
     DATABASE = sqlite3.connect(":memory:")
     """

@@ -68,6 +68,8 @@ def test_a_script_may_flood_standard_error_and_stop_reading(streaming):
     ("arguments", "status", "words"),
     [
         (r"""-mapper "sh -c 'printf \033oops >&2; exit 3'" """, 1, ["status 3", "oops"]),
+        ("""-mapper "sh -c 'sleep 20 & exit 3'" """, 1, ["status 3"]),
+        ("-mapper 'cat | sort'", 1, ["sh -c"]),
         ("-mapper absent.py", 1, ["absent.py", "shipped"]),
         ("-mapper org.example.Mapper", 1, ["org.example.Mapper", "Java class"]),
         ("-partitioner org.example.Mine", 1, ["org.example.Mine"]),

@@ -44,9 +44,18 @@ def test_folders_and_globs_are_read_as_on_disk(bucket, save):
         bucket.put(save(f"in/year=2020/{name}", content), content)
     bucket.put("in/", b"")
     bucket.put("in/empty/", b"")
-    for name in "in", "in/", "in/*/*.csv", "in/y*", "in/year=2020/a/z [1]?#.csv":
+    globs = "in/*/*.csv", "in/y*", "in/*/*/*.csv", "in/**/*.csv", "in/**", "in/*/*/", "in/*/**.csv"
+    for name in "in", "in/", "in/year=2020/a/z [1]?#.csv", *globs:
         assert kf.read(f"{bucket.url}/{name}").collect().equals(kf.read(name).collect())
     assert values(bucket.url) == [1, 2, 3, 4]
+
+
+def test_odd_keys_lose_no_rows(bucket):
+    for key in "both", "both/p.csv", "gap/a.csv", "gap//b.csv":
+        bucket.put(key, b"a\n1\n" * key.endswith("csv"))
+    assert values(f"{bucket.url}/both/") == [1]
+    with pytest.raises(kf.KeyfoldError, match="two slashes"):
+        values(f"{bucket.url}/gap")
 
 
 def test_a_task_fetches_little_more_than_its_split(bucket, fetched):
@@ -126,7 +135,7 @@ def test_a_commit_that_dies_leaves_nothing_that_looks_whole_and_isnt(bucket, mon
     if "out/_PENDING" in bucket.names():
         copies = json.loads(bucket.get("out/_PENDING"))["copies"]
         assert bucket.get(f"out/{copies['part-00001.csv']}") == b"a\n9\n"
-        for name in out, f"{out}*":
+        for name in out, f"{out}*", bucket.url, f"{bucket.url}/*/part-*":
             with pytest.raises(kf.KeyfoldError, match="incomplete"):
                 values(name)
     else:
@@ -148,6 +157,8 @@ def test_a_failure_names_its_cause_and_no_credentials(bucket, keyfold):
         ([f"{bucket.url}/none.csv"], {}, 1, "No file or folder matches"),
         ([name, "-o", "s3://no-such-bucket/out.csv"], {}, 1, "bucket"),
         ([f"s3://me:{SECRET}@{bucket.name}/in.csv"], {}, 2, "Leave credentials out"),
+        ([f"S3://me:7/{SECRET}@{bucket.name}/in.csv"], {}, 2, "Leave credentials out"),
+        ([f"{name}?X-Amz-Signature={SECRET}"], {}, 2, "Leave credentials out"),
         ([f"s3://me:a/{SECRET}@{bucket.name}/in.csv"], {}, 2, "Leave credentials out"),
         (
             [name],

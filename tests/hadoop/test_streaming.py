@@ -50,7 +50,8 @@ CASES = {
     " -D mapred.text.key.partitioner.options=-k1,2 -D stream.reduce.input.field.separator=::"
     " -D stream.reduce.output.field.separator=. -D stream.num.reduce.output.key.fields=2"
     f" -D mapred.textoutputformat.separator=, -input addresses.txt {CAT} {BY_FIELDS}",
-    "aggregates": "-input aggregates.txt -mapper cat -reducer aggregate -numReduceTasks 2",
+    "aggregates": "-input aggregates.txt -mapper cat -reducer aggregate"
+    " -combiner aggregate -numReduceTasks 2",
     "environment": "-D my.own-setting=7 -input one.txt -mapper 'sh env.sh' -reducer 'sh env.sh'"
     " -cmdenv GREETING=hello",
     "shipped": "-files 'bin/tool#renamed' -archives 'pack.tgz#pack' -input one.txt"
@@ -87,8 +88,8 @@ def _inputs(save):
     save("aggregates.txt", "".join(lines) + more)
     save("words.sh", "tr ' ' '\\n' | sed 's/$/\t1/'")
     save("add.awk", '{n[$1] += $2} END {for (w in n) print w "\\t" n[w] | "LC_ALL=C sort"}')
-    names = "my_own_setting GREETING mapreduce_task_partition mapreduce_task_ismap"
-    names += " mapreduce_map_input_file map_input_file mapreduce_map_input_length"
+    names = "my_own_setting GREETING mapreduce_task_partition mapreduce_task_ismap map_input_file"
+    names += " mapreduce_job_reduces mapreduce_map_input_file mapreduce_map_input_length"
     save("env.sh", "cat" + "".join(f'; echo "{name}=${name}"' for name in names.split()))
     save("bin/tool", "tr a-z A-Z")
     with tarfile.open("pack.tgz", "w:gz") as tar:

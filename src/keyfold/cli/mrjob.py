@@ -16,6 +16,7 @@ USAGE = "[OPTION]... SCRIPT.py [ARGUMENT]..."
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("script", metavar="SCRIPT.py", help="a job, or a script that runs jobs")
     parser.add_argument("arguments", nargs=REMAINDER, metavar="ARGUMENT", help="the script's own")
+    parser.add_argument("-m", action="store_true", help="the script is a module, such as pytest")
     shared.add_engine_flags(parser, "compile")
 
 
@@ -24,4 +25,4 @@ def run(given: Namespace) -> None:
     from keyfold.compat.mrjob import runner, script
 
     runner.Runner.defaults = shared.keywords(given, RunOptions)
-    script.run(given.script, given.arguments)
+    script.run(given.script, given.arguments, is_module=given.m)

@@ -17,7 +17,6 @@ USAGE = "-input PATH -output DIR [-mapper COMMAND] [-reducer COMMAND] [OPTION]..
 MISUSED = 1
 
 _NO_INPUT, _OUTPUT_EXISTS = 2, 4
-_ENVIRONMENTS = ("mapred.child.env", "mapreduce.map.env", "mapreduce.reduce.env")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -69,14 +68,13 @@ def run(given: Namespace) -> int:
         job.LAZY: given.lazyOutput and "true",
     }
     settings = Settings(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
-    inherited = _listed(settings.get(name, "") for name in _ENVIRONMENTS)
-    variables = _assigned([*inherited, *given.cmdenv])
+    variables = _assigned(given.cmdenv)
     files, archives = _listed(given.files), _listed(given.archives)
-    launch = running.Launch(given.input, given.output, settings, variables, files, archives)
+    request = running.Request(given.input, given.output, settings, variables, files, archives)
     options = RunOptions.of(shared.keywords(given, RunOptions))
     try:
         asked = job.Job.of(given.mapper, given.combiner, given.reducer, settings)
-        counters = running.run(asked, launch, options)
+        counters = running.run(asked, request, options)
     except (NoSuchInput, running.OutputExists) as error:
         print(f"keyfold: {error}", file=sys.stderr)
         return _NO_INPUT if isinstance(error, NoSuchInput) else _OUTPUT_EXISTS

@@ -22,6 +22,7 @@ from keyfold.formats.raw import for_terminal
 from keyfold.options import KB, MB
 
 _REPORT = re.compile(rb"^reporter:(?:counter:(.*,.*),\s*(-?\d+)\s*?|status:.*)\n", re.MULTILINE)
+_PATIENCE = 0.2
 _LAST_WORDS = 20
 """So many lines of standard error are held back, to be part of a failure's message."""
 
@@ -54,6 +55,8 @@ class Command:
         last_words = errors.rest()
         if status and not self.may_fail:
             end = f"exited with status {status}" if status > 0 else f"got signal {-status}"
+            if {"|", ">", "<", "&&"}.intersection(self.words):
+                last_words += "A command runs without a shell. For one, write: sh -c 'a | b'"
             raise CommandFailed(f"{self} {end}.\n{last_words}".rstrip())
         sys.stderr.write(last_words)
         if held:
@@ -98,7 +101,10 @@ def _exchange(process: Popen[bytes], data: Iterator[bytes], errors: "_Errors") -
         pipes.register(process.stdout, selectors.EVENT_READ)
         pipes.register(process.stderr, selectors.EVENT_READ)
         while pipes.get_map():
-            for pipe, _ in pipes.select():
+            ready = pipes.select(_PATIENCE)
+            if not ready and process.poll():  # it failed, and a child of its own holds the pipes
+                return
+            for pipe, _ in ready:
                 if pipe.fileobj is process.stdin:
                     if unsent := unsent or memoryview(next(data, b"")):
                         with suppress(BrokenPipeError):  # it has read all that it wants

@@ -1,11 +1,11 @@
 """Input as it is in the files. No task reads two of them, since a task is told its file's name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NoReturn
 
 from keyfold.compat.text import Piece, Text, with_line_feeds
-from keyfold.core.runner import Runner
 from keyfold.core.scan import FileSplit, Projection, Reading
 from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError, printable
@@ -20,8 +20,8 @@ _LAST_PIECE = 1.1
 _UNREADABLE = (".deflate", ".lz4", ".lzo", ".snappy")
 
 
-def find(names: Sequence[str], runner: Runner) -> list[InputFile]:
-    found = files.find(list(map(without_scheme, names)), ReadOptions(), "text", runner.spool)
+def find(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
+    found = files.find(list(map(without_scheme, names)), ReadOptions(), "text", spool)
     for file in found:
         if file.name.endswith(_UNREADABLE):
             raise KeyfoldError(

@@ -3,11 +3,12 @@
 import os
 import shutil
 import tarfile
+import warnings
 import zipfile
 from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
-from keyfold.errors import KeyfoldError, UsageError, first_line, printable
+from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line, printable
 from keyfold.formats.remote import located
 
 
@@ -54,6 +55,12 @@ class Shipped:
         top, *rest = Path(word).parts or ("",)
         is_within = not os.path.isabs(word) and ".." not in (top, *rest)
         if is_within and os.path.isfile(word) and not os.path.lexists(self.folder / top):
+            warnings.warn(
+                f"{printable(word)} isn't shipped. Tasks get it, but no other file from here. "
+                "Name all that they need in -files.",
+                KeyfoldWarning,
+                stacklevel=1,
+            )
             (self.folder / top).symlink_to(os.path.abspath(top))
 
 

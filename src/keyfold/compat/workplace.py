@@ -1,6 +1,7 @@
 """What one task finds around it: a folder with the shipped files, and an environment."""
 
 import os
+import re
 import tempfile
 import time
 from collections import Counter
@@ -51,7 +52,10 @@ class Surroundings:
             own["mapreduce.map.input.file"] = self._uri(piece.file)
             own["mapreduce.map.input.start"] = str(piece.start)
             own["mapreduce.map.input.length"] = str(piece.length)
-        environment = Settings(self.settings, own).as_environment() | dict(self.variables)
+        settings, role = Settings(self.settings, own), "map" if is_map else "reduce"
+        listed = settings.get(f"mapreduce.{role}.env", settings.get("mapred.child.env", ""))
+        for_the_role = dict(re.findall("([^=,]+)=([^,]*)", listed))
+        environment = for_the_role | settings.as_environment() | dict(self.variables)
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             for entry in self.shipped.iterdir():
                 Path(folder, entry.name).symlink_to(entry)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keyfold.errors import KeyfoldError, UsageError, printable
 from keyfold.formats.files import stamp_of
+from keyfold.formats.remote import located
 
 
 class SideFiles(dict[str, Path]):
@@ -14,7 +15,9 @@ class SideFiles(dict[str, Path]):
 
     def add(self, names: Iterable[str]) -> None:
         for name in names:
-            path = Path(name).expanduser().absolute()
+            if not isinstance(path := located(name), Path):
+                raise UsageError("A side file is a path on this machine, not a URL.")
+            path = path.absolute()
             if not path.exists():
                 raise KeyfoldError(f"The side file {printable(name)} doesn't exist.")
             if not self.setdefault(path.name, path).samefile(path):

@@ -43,6 +43,8 @@ class Step:
     """It takes `before`: for each task, how many rows reach this step in the tasks before it."""
     isolated: bool = False
     """What its task does to a process mustn't reach the job's other tasks."""
+    apart: bool = False
+    """It mustn't change the main process, so even a lone small task is worth a worker."""
     ranges: int = 0
     """It yields a batch for each of so many key ranges, and one task will take all of a range."""
     trial: Step | None = None

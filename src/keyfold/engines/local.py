@@ -43,7 +43,7 @@ class LocalEngine(Engine):
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         tasks = iter(tasks)
         first = list(islice(tasks, 2))
-        if len(first) == 1 and (not first[0].python or first[0].split.size <= _SMALL):
+        if len(first) == 1 and _needs_no_worker(first[0]):
             outcome = run_if_isolated(first[0], self.scratch)
             with redirect_stdout(sys.stderr) if first[0].python else nullcontext():
                 outcome = outcome or self._run_here(first.pop(), report)
@@ -88,6 +88,11 @@ class LocalEngine(Engine):
 
     def _run_here(self, task: Task, report: Report) -> Outcome:
         return task.run(Store(self._budget, self.scratch), partial(report, task))
+
+
+def _needs_no_worker(task: Task) -> bool:
+    is_small = task.split.size <= _SMALL and not any(step.apart for step in task.steps)
+    return is_small or not task.python
 
 
 def _drained(tasks: list[Task]) -> Generator[Task]:

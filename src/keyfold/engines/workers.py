@@ -21,6 +21,8 @@ from keyfold.pickling import dump
 T = TypeVar("T")
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_HASH_SEED = str(int.from_bytes(os.urandom(4)))
+"""One for all workers, since a job may make its keys with `hash()`, or from the order of a set."""
 
 
 class WorkerDied(Exception):
@@ -76,7 +78,7 @@ class _Worker:
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"POLARS_MAX_THREADS": "1"},
+            env={"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the main process, which then ends this one
         )
 

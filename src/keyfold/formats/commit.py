@@ -138,8 +138,7 @@ def new_hadoop_folder(name: str, overwrite: bool) -> Iterator[Draft]:
 @contextmanager
 def drafting(name: str, overwrite: bool, as_hadoop: bool = False) -> Iterator[Draft]:
     check(name, overwrite, as_hadoop)
-    target = located(name)
-    target = target.resolve() if isinstance(target, Path) else target
+    target = located(name).resolve()
     if target in _being_written:
         raise UsageError(f"Two outputs are named {printable(name)}. They need different names.")
     try:

@@ -6,12 +6,13 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TypeVar, cast
 from urllib.parse import unquote
 
 from keyfold.errors import KeyfoldError, first_line, in_scratch, printable
@@ -23,6 +24,10 @@ STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
 SHARING_ADVICE = "On a cluster, use hdfs://, s3:// or a path that all machines share."
 
+A = TypeVar("A")
+B = TypeVar("B")
+
+_REQUESTS_AT_ONCE = 10
 _EXTENSIONS = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -81,7 +86,11 @@ class InputFile:
         with ExitStack() as stack:
             with self.reading():
                 stream = cast(io.BufferedReader, stack.enter_context(self.path.open("rb")))
-            if isinstance(self.path, Url) and self.path.stamp() != self.stamp:
+            if isinstance(self.path, Url):
+                has_changed = self.path.stamp() != self.stamp
+            else:  # a log may well grow meanwhile
+                has_changed = os.fstat(stream.fileno()).st_size < self.size
+            if has_changed:
                 raise KeyfoldError(f"{printable(self.name)} changed while the job was running.")
             if not self.splittable:
                 stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream)))
@@ -156,15 +165,25 @@ def find(
     A pipe can be read only once, so it is first copied to the path that `spool` gives for it.
     Its format is `stream_format`, unless its name or the options say otherwise.
     """
-    found = []
-    for name in names:
-        for entry in [name] if name == STANDARD_STREAM else listing.expand(name):
-            try:
-                found.append(_input_file(entry, options, stream_format, spool))
-            except OSError as error:
-                shown = printable(str(entry))
-                raise KeyfoldError(f"Can't read {shown}: {error.strerror}.") from None
-    return found
+
+    def opened(entry: listing.Entry) -> InputFile:
+        try:
+            return _input_file(entry, options, stream_format, spool)
+        except OSError as error:
+            raise KeyfoldError(f"Can't read {printable(str(entry))}: {error.strerror}.") from None
+
+    entries = [
+        e for name in names for e in ([name] if name == STANDARD_STREAM else listing.expand(name))
+    ]
+    return for_each(opened, entries, are_remote=all(isinstance(entry, Url) for entry in entries))
+
+
+def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -> list[B]:
+    """Looking at a remote file is mostly waiting for answers, so several go at once."""
+    if not are_remote:
+        return list(map(function, files))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(function, files))
 
 
 def _input_file(

@@ -14,7 +14,8 @@ from keyfold.errors import KeyfoldError, UsageError, first_line, printable
 from keyfold.options import KB, MB
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "hdfs": "hdfs"}
-_URL = re.compile(r"([a-z][a-z0-9+]+)://([^/]*)(.*)", re.DOTALL)
+_URL = re.compile(r"([a-z][a-z0-9+]+)://([^/]*)(.*)", re.DOTALL | re.IGNORECASE)
+_SIGNED = re.compile(r"\?.*(Signature|Credential|Token|AccessKey)\w*=", re.IGNORECASE)
 _LEAST_READ, _MOST_READ_AHEAD = 64 * KB, 16 * MB
 
 
@@ -24,12 +25,15 @@ def located(name: str) -> "Path | Url":
         if re.match("(s3a?|hdfs):/", name):
             raise UsageError("A URL has two slashes after its colon. Give it as text, not a Path.")
         return Path(os.path.expanduser(name))
-    scheme, host, path = match.groups()
+    scheme, host, path = match[1].lower(), match[2], match[3]
     if scheme not in _EXTRAS:
         raise UsageError(f"keyfold knows paths, s3:// and hdfs://, but not {scheme}://.")
-    if "@" in host or re.search(r":(?!\d+$|.*\])", host):
+    stray_colon = r":(?!\d+$|.*\])" if scheme == "hdfs" else ":"
+    if "@" in host or re.search(stray_colon, host) or _SIGNED.search(path):
         raise UsageError("Leave credentials out of URLs. They are found in the usual places.")
-    return Url(scheme, host, path.strip("/"))
+    if not host and scheme != "hdfs":
+        raise UsageError(f"A bucket's name must follow {scheme}://.")
+    return Url(scheme, host, re.sub("/+", "/", path).strip("/"))
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,14 @@ class Url:
     def is_dir(self) -> bool:
         return self._info().get("type") == "directory"
 
+    def as_folder(self) -> "Url":
+        """An object may have the name of a folder beside it."""
+        is_one = self.is_object and self.is_file() and bool(self.iterdir())
+        return Url(self.scheme, self.host, self.path, {"type": "directory"}) if is_one else self
+
+    def resolve(self) -> "Url":
+        return Url(self.scheme.replace("s3a", "s3"), self.host, self.path)
+
     def stamp(self) -> tuple[Any, ...]:
         if not (info := self._info()):
             raise KeyfoldError(f"Can't read {printable(str(self))}: it doesn't exist.")
@@ -80,12 +92,17 @@ class Url:
 
     def iterdir(self) -> list["Url"]:
         with self._asking("list") as system:
-            return self._others(system.ls(self._address, detail=True))
-
-    def matches(self) -> list["Url"]:
-        """What it stands for as a glob."""
-        with self._asking("list") as system:
-            return self._others(list(system.glob(self._address, detail=True).values()))
+            listing = system.ls(self._address, detail=True)
+        if any(info["name"].endswith("/") and info["type"] == "directory" for info in listing):
+            raise KeyfoldError(
+                f"Can't list {printable(str(self))}: a key in it has two slashes in a row."
+            )
+        # An empty object whose name ends in a slash is how some tools spell a folder.
+        return [
+            Url(self.scheme, self.host, info["name"].partition("/")[2], info)
+            for info in listing
+            if not info["name"].endswith("/") and info["name"] != self._address
+        ]
 
     def open(self, mode: str) -> BinaryIO:
         with self._asking("read" if mode == "rb" else "write") as system:
@@ -133,14 +150,6 @@ class Url:
         with self._asking("reach") as system, suppress(FileNotFoundError):
             return self._listed or dict(system.info(self._address))
         return {}
-
-    def _others(self, listing: list[dict[str, Any]]) -> list["Url"]:
-        """An empty object whose name ends in a slash is how some tools spell a folder."""
-        return [
-            Url(self.scheme, self.host, info["name"].partition("/")[2], info)
-            for info in listing
-            if not info["name"].endswith("/") and info["name"] != self._address
-        ]
 
     @contextmanager
     def _asking(self, verb: str) -> Iterator[Any]:

@@ -58,9 +58,14 @@ class ParquetReader(_TableReader):
         return pl.scan_parquet(str(self.file.path), glob=False, hive_partitioning=False)
 
     def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame:
-        positions = [list(self.columns).index(name) for name in names]
         with self.file.reading():
-            return self._scan().slice(start, stop - start).select(pl.nth(positions)).collect()
+            return self._rows_of(self._scan(), names, start, stop)
+
+    def _rows_of(
+        self, scan: pl.LazyFrame, names: Sequence[str], start: int, stop: int
+    ) -> pl.DataFrame:
+        positions = [list(self.columns).index(name) for name in names]
+        return scan.slice(start, stop - start).select(pl.nth(positions)).collect()
 
 
 class FrameReader(_TableReader):

@@ -38,7 +38,7 @@ class Mistake(Exception):
         self.problem, self.advice = problem, advice
 
 
-_NOT_THE_RECORDS_FAULT = (Mistake, KeyfoldError, MemoryError, SystemExit)
+_NOT_THE_RECORDS_FAULT = (Mistake, KeyfoldError, ImportError, MemoryError, SystemExit)
 T = TypeVar("T")
 
 

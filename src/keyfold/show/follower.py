@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -45,16 +46,22 @@ class Seen:
     reduced: ByTask = field(default_factory=dict)
 
 
+class Aim(Enum):
+    KEYS = "what the first mappers emit, after which it raises FirstShuffle"
+    RESULT = "the result for all keys"
+    STORY = "all that becomes of a few keys"
+
+
 class FirstShuffle(Exception):
-    """As far as a follower goes that only asks what the first mappers emit."""
+    pass
 
 
 class Follower(Runner):
-    def __init__(self, real: Runner, chosen: Chosen, stops_early: bool = False) -> None:
+    def __init__(self, real: Runner, chosen: Chosen, aim: Aim) -> None:
         options = replace(real.options, checkpoint=None, check=False, partitions=2)
         super().__init__(_Here(options, real.spool("following").parent), Progress(visible=False))
         self.side_files, self.rejects = real.side_files, real.rejects
-        self._chosen, self._stops_early = chosen, stops_early
+        self._chosen, self._aim = chosen, aim
         self.places: dict[tuple[int, int], Callable[[], Place | None]] = {}
         self.seen: list[Seen] = []
 
@@ -75,7 +82,7 @@ class Follower(Runner):
         return [samples.first_split(scan)] * len(tasks), (Step(pick), *steps)
 
     def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | str]:
-        if not isinstance(stage := flow.source, Stage):
+        if self._aim == Aim.RESULT or not isinstance(stage := flow.source, Stage):
             return super()._resolve(flow)
         seen = Seen(stage)
         mappers = (m.then(Step(partial(_thinned, seen, n))) for n, m in enumerate(stage.mappers))
@@ -85,7 +92,7 @@ class Follower(Runner):
         tapped = replace(stage, mappers=tuple(mappers), combiner=combiner, reducer=reducer)
         resolved = super()._resolve(replace(flow, source=tapped))
         self.seen.append(seen)
-        if self._stops_early:
+        if self._aim == Aim.KEYS:
             raise FirstShuffle
         return resolved
 

@@ -16,7 +16,7 @@ from keyfold.errors import KeyfoldError, excerpt, printable
 from keyfold.jobs.blame import shown
 from keyfold.jobs.trial import unobserved
 from keyfold.show.batches import Batch, key_text, keys_of, pairs_of, values_of
-from keyfold.show.follower import ByTask, Chosen, FirstShuffle, Follower, Seen
+from keyfold.show.follower import Aim, ByTask, Chosen, FirstShuffle, Follower, Seen
 
 _SECONDS_TO_CHOOSE = 2
 _MOST_LINES = 8
@@ -27,7 +27,7 @@ Line = tuple[str, str]
 def follow(flow: Flow, runner: Runner) -> str:
     try:
         with unobserved():
-            follower = Follower(runner, _Choice(flow, runner).chosen())
+            follower = Follower(runner, _Choice(flow, runner).chosen(), Aim.STORY)
             lines = list(_story(follower, _result(follower, flow)))
     except KeyfoldError as error:
         return f"\nNo record can be followed, since the job fails on its first ones:\n{error}\n"
@@ -84,7 +84,7 @@ class _Choice:
     def _emitted(self, scan: int, rows: Sequence[int]) -> tuple[list[Any], bool]:
         """With one input and a shuffle, the keys that its mappers emit. Or else the result."""
         chosen = {each: [rows if each == scan else own] for each, own in self._rows.items()}
-        follower = Follower(self._runner, chosen, stops_early=len(chosen) == 1)
+        follower = Follower(self._runner, chosen, Aim.KEYS if len(chosen) == 1 else Aim.RESULT)
         with suppress(FirstShuffle):
             return sorted(map(repr, _result(follower, self._flow).iter_rows())), False
         return list(chain(*follower.seen[0].keys.values())), True
@@ -139,7 +139,9 @@ def _pairs(label: str, by_task: ByTask, key: Sequence[str]) -> Iterator[Line]:
             for each, value in zip(keys_of(batch, key), values_of(batch, key), strict=True):
                 values.setdefault(key_text(batch, each), []).append(value)
         who = label.format(1 + (task if "reducer" in label else number))
-        yield from ((f"  {who}", f"{each} -> {' | '.join(own)}") for each, own in values.items())
+        yield from (
+            (f"  {who}", f"{each} -> {' | '.join(own)}") for each, own in sorted(values.items())
+        )
 
 
 def _records(batch: Batch) -> list[str]:

@@ -41,7 +41,8 @@ def open_files(
             f"{printable(text[0].name)} is text, but {printable(table.name)} is a table.\n"
             "Narrow the input with a glob, or read all of it one way with --from."
         )
-    readers = [_reader(file, options) for file in filled]
+    are_remote = all(isinstance(file.path, Url) for file in filled)
+    readers = files.for_each(lambda file: _reader(file, options), filled, are_remote)
     _survey_json([reader for reader in readers if isinstance(reader, JsonReader)], options, runner)
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)

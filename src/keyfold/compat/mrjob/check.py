@@ -38,7 +38,7 @@ def run(name: str, arguments: Sequence[str]) -> str:
         raise KeyfoldError(f"{printable(name)} defines no MRJob.")
     with running(RunOptions.of({})) as runner:
         job = kinds[-1]()
-        found = scan.find(job.options.args or [STANDARD_STREAM], runner)
+        found = scan.find(job.options.args or [STANDARD_STREAM], runner.spool)
         launch = Launch.of(job, Shipped(runner.spool("shipped")))
         verdicts = list(_verdicts(launch, max(found, key=lambda file: min(file.size, _SAMPLE))))
     return "".join(verdicts) or "There is no combiner to check.\n"

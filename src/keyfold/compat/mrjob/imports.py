@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from keyfold.compat.mrjob import job, protocol, step, tools
+from keyfold.errors import UsageError
 
 
 def install() -> None:
@@ -30,7 +31,7 @@ def _modules() -> dict[str, dict[str, Any]]:
     protocols = {name: value for name, value in vars(protocol).items() if name.endswith("Protocol")}
     steps = of(step, "MRStep SparkStep SparkJarStep SparkScriptStep JarStep StepFailedException")
     return {
-        "job": of(job, "MRJob") | steps | protocols,
+        "job": of(job, "MRJob") | {"UsageError": UsageError} | steps | protocols,
         "step": steps | of(step, "INPUT OUTPUT GENERIC_ARGS"),
         "protocol": protocols,
         "compat": of(tools, "jobconf_from_env") | {"get_jobconf_value": tools.jobconf_from_env},

@@ -7,14 +7,14 @@ import logging
 import os
 import sys
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NoReturn, Self
 
 from keyfold.compat.mrjob import arguments, stages, tools
 from keyfold.compat.mrjob.protocol import JSONProtocol, RawValueProtocol
-from keyfold.compat.mrjob.stages import Pairs
+from keyfold.compat.mrjob.stages import KeysAndValues
 from keyfold.compat.mrjob.step import HOOKS, ROLES, MRStep, SparkStep
 from keyfold.errors import KeyfoldError
 
@@ -45,7 +45,8 @@ class MRJob:
     mapper_raw = spark = _undefined
 
     _stdin = _stdout = _stderr = None
-    _counter_prefix = ""
+    _shipped_as: Mapping[str, str] | None = None
+    """Only in a task: for each file argument, its name in the task's folder."""
 
     def __init__(self, args: Sequence[str] | None = None) -> None:
         self._cl_args = list(sys.argv[1:] if args is None else args)
@@ -129,6 +130,8 @@ class MRJob:
         self.arg_parser.add_argument(*flags, **keywords)
 
     def add_file_arg(self, *flags: str, **keywords: Any) -> None:
+        if names := self._shipped_as:
+            keywords["type"] = lambda path: names.get(path, path)
         self._file_arg_dests.append(self.arg_parser.add_argument(*flags, **keywords).dest)
 
     def pass_arg_through(self, opt_str: str) -> None:
@@ -140,20 +143,21 @@ class MRJob:
         if not isinstance(amount, int):
             raise TypeError("A counter's amount must be an integer")
         name = f"{group}".replace(",", ";") + "," + f"{counter}".replace(",", ";")
-        self._add_to_counter(self._counter_prefix + name, amount)
+        self._count_by_name(name, amount)
 
     increment_counter.compiles = True  # type: ignore[attr-defined]
 
-    def _add_to_counter(self, name: str, amount: int) -> None:
-        """A task puts `kf.increment` in its place."""
+    def _count_by_name(self, name: str, amount: int) -> None:
+        """A task puts a counter of keyfold's in its place."""
         self._tell_hadoop(f"counter:{name},{amount:d}")
 
     def set_status(self, msg: Any) -> None:
         self._tell_hadoop(f"status:{msg}")
 
     def _tell_hadoop(self, report: str) -> None:
-        self.stderr.write(f"reporter:{report}\n".encode())
-        self.stderr.flush()
+        if self._shipped_as is None:
+            self.stderr.write(f"reporter:{report}\n".encode())
+            self.stderr.flush()
 
     def is_task(self) -> bool:
         return any(getattr(self.options, f"run_{role}") for role in ROLES)
@@ -228,13 +232,13 @@ class MRJob:
     def run_reducer(self, step_num: int = 0) -> None:
         stages.run(self, step_num, "reducer", self.reduce_pairs)
 
-    def map_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
+    def map_pairs(self, pairs: KeysAndValues, step_num: int = 0) -> KeysAndValues:
         return stages.processed(self, step_num, "mapper", pairs)
 
-    def combine_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
+    def combine_pairs(self, pairs: KeysAndValues, step_num: int = 0) -> KeysAndValues:
         return stages.processed(self, step_num, "combiner", pairs)
 
-    def reduce_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
+    def reduce_pairs(self, pairs: KeysAndValues, step_num: int = 0) -> KeysAndValues:
         return stages.processed(self, step_num, "reducer", pairs)
 
     # Names that mrjob has removed

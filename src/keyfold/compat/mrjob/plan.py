@@ -1,7 +1,7 @@
 """From a job to a flow that gives the bytes of its output."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +33,11 @@ class Launch:
         for path in (*options.upload_archives, *job.archives()):
             shipped.add(path, unpack=True)
         py_files = list(map(shipped.add, options.py_files))
-        arguments = list(_with_files_shipped(job, shipped))
-        return cls(job, shipped, ShippedJob(type(job), arguments, py_files))
+        files = {
+            path: shipped.add(os.path.expanduser(path), may_rename=True)
+            for path in _file_arguments(job)
+        }
+        return cls(job, shipped, ShippedJob(job, files, py_files))
 
     def settings(self, step: int) -> Settings:
         layers = (
@@ -60,19 +63,21 @@ class Launch:
             counter_prefix=f"{step},",
         )
 
-    def flow(self, phases: Sequence[Phase], scan: TextScan, compiles: bool) -> Flow:
+    def flow(self, phases: Sequence[Phase], scan: TextScan, compiles: bool, watched: bool) -> Flow:
         flow, sorts_values = Flow(scan), bool(self.job.sort_values())
         for phase, following in zip(phases, [*phases[1:], None], strict=True):
             surroundings = self.surroundings(phase.step)
-            task = Task(self.for_tasks, phase, following, surroundings, sorts_values, compiles)
+            task = Task(
+                self.for_tasks, phase, following, surroundings, sorts_values, compiles, watched
+            )
             if phase.role == "reducer":
                 flow = Flow(self._stage(flow, task))
             elif phase.role == "combiner":  # no option may leave it out, so it isn't the stage's
-                flow = flow.then(Step(task.combine, python=True))
+                flow = flow.then(_step(task.combine))
             elif phase.step == 0:
-                flow = flow.then(Step(task.map_input, python=True))
+                flow = flow.then(_step(task.map_input))
             else:  # two phases can't be at work in one process at a time
-                flow = Flow(Barrier((flow,), Flow)).then(Step(task.map_stored, python=True))
+                flow = Flow(Barrier((flow,), Flow)).then(_step(task.map_stored))
         return flow
 
     def _stage(self, mapper: Flow, task: Task) -> Stage:
@@ -85,25 +90,22 @@ class Launch:
             mappers=(mapper,),
             combiner=None,
             key=(KEY,),
-            reducer=Step(task.reduce, python=True),
+            reducer=_step(task.reduce),
             answers=Answers("calls the job's mapper", "its pairs, by encoded key"),
             partitions=self.settings(phase.step).number(REDUCES, 0) or (1 if sees_all else None),
         )
 
 
-def _with_files_shipped(job: MRJob, shipped: Shipped) -> Iterator[str]:
-    """The job's arguments. Those that name a file now give its name in the task's folder."""
+def _step(run: Callable[..., Iterator[Any]]) -> Step:
+    return Step(run, python=True, apart=True)
+
+
+def _file_arguments(job: MRJob) -> Iterator[str]:
     for dest in job._file_arg_dests:
-        default = job.arg_parser.get_default(dest)
-        if isinstance(default, str) and getattr(job.options, dest) == default:
-            shipped.link(default)
-    values = (getattr(job.options, dest, None) for dest in job._file_arg_dests)
-    paths = {path for value in values for path in (value if isinstance(value, list) else [value])}
-    for word in job._cl_args:
-        flag, sign, path = word.partition("=") if word.startswith("-") else ("", "", word)
-        if path and path in paths:
-            word = flag + sign + shipped.add(os.path.expanduser(path), may_rename=True)
-        yield word
+        given, default = getattr(job.options, dest, None), job.arg_parser.get_default(dest)
+        for path in filter(None, given if isinstance(given, list) else [given]):
+            if given != default or os.path.exists(path):
+                yield path
 
 
 def _as_text(value: Any) -> str:

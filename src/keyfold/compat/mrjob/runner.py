@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from keyfold.compat import scan
-from keyfold.compat.mrjob import arguments, phases, python2, state, tools
+from keyfold.compat.mrjob import arguments, phases, python2, tools
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.plan import Launch
+from keyfold.compat.mrjob.state import SharedState
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.parts import Parts
 from keyfold.compat.shipped import Shipped
 from keyfold.core import runner as core
 from keyfold.core import task
+from keyfold.core.fingerprint import fingerprint
 from keyfold.core.stage import Flow
 from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
 from keyfold.formats import commit, listing
@@ -25,10 +27,25 @@ from keyfold.formats.remote import located
 from keyfold.options import MB, RunOptions
 from keyfold.running import running
 
-_WHOLE_FILES = 2**62
+_SMALL, _WHOLE_FILES = 1 * MB, 2**62
+
+
+class _Files:
+    def ls(self, name: str) -> Iterator[str]:
+        return map(str, listing.expand(name))
+
+    def exists(self, name: str) -> bool:
+        return located(name).exists()
+
+    def cat(self, name: str) -> Iterator[bytes]:
+        for each in self.ls(name):
+            with located(each).open("rb") as file:
+                while data := file.read(MB):
+                    yield data
 
 
 class Runner:
+    fs = _Files()
     defaults: ClassVar[dict[str, Any]] = {}
     """The run options that stood before the script's name."""
 
@@ -50,15 +67,40 @@ class Runner:
         if task.running.get(None):
             raise KeyfoldError("A task can't launch a job. Add `if __name__ == '__main__':`.")
         _warn_of_what_is_ignored(self._job)
-        with tempfile.TemporaryDirectory(prefix="_keyfold-", dir=self._options().tmp_dir) as home:
-            launch = Launch.of(self._job, Shipped(Path(home, "shipped")))
-            with running(self._options_for(launch)) as runner:
-                runner.side_files.add([str(launch.shipped.folder)])
-                flow = launch.flow(self._phases, self._input(runner), runner.options.compile)
-                try:
-                    self._output = self._write(runner, flow)
-                except KeyfoldError as error:
-                    raise _failed(error) from None
+        options = self._options()
+        with tempfile.TemporaryDirectory(prefix="_keyfold-", dir=options.tmp_dir) as name:
+            home = Path(name).absolute()
+            launch, lines = Launch.of(self._job, Shipped(home / "shipped")), self._input(home)
+            if self._job.options.runner or options.engine != "local":
+                self._attempt(launch, lines, options)
+            else:
+                self._as_if_inline(launch, lines, options)
+
+    def _as_if_inline(self, launch: Launch, lines: scan.TextScan, options: RunOptions) -> None:
+        """That is mrjob's default. Workers serve only while the job can't tell the difference."""
+        if lines.size > _SMALL or options.split_size:
+            try:
+                if why := launch.for_tasks.needs_one_process:
+                    raise SharedState(why)
+                return self._attempt(launch, lines, options, watched=True)
+            except SharedState as why:
+                _warn(f"The job runs in one process, since {why}. For every core, add -r local.")
+        whole = options.split_size or _WHOLE_FILES
+        return self._attempt(launch, lines, replace(options, engine="inline", split_size=whole))
+
+    def _attempt(
+        self, launch: Launch, lines: scan.TextScan, options: RunOptions, watched: bool = False
+    ) -> None:
+        with running(options) as runner:
+            runner.side_files.add(map(str, launch.shipped.folder.parent.iterdir()))
+            try:
+                self._output = self._write(
+                    runner, launch.flow(self._phases, lines, options.compile, watched)
+                )
+            except SharedState:
+                raise
+            except KeyfoldError as error:
+                raise _failed(error) from None
         self._counters = [{} for _ in range(self._phases[-1].step + 1)]
         for name, amount in sorted(runner.stats.counters.items()):
             step, group, counter = name.split(",", 2)
@@ -70,10 +112,7 @@ class Runner:
     def cat_output(self) -> Iterator[bytes]:
         if not self._output:
             raise ValueError("The job has no output before run()")
-        for name in listing.expand(self._output):
-            with located(str(name)).open("rb") as part:
-                while data := part.read(MB):
-                    yield data
+        return self.fs.cat(self._output)
 
     def stream_output(self) -> Iterator[bytes]:
         return tools.to_lines(self.cat_output())
@@ -110,25 +149,18 @@ class Runner:
             os.makedirs(options.tmp_dir, exist_ok=True)
         return replace(options, spark_conf=(*options.spark_conf, *for_spark), checkpoint=None)
 
-    def _options_for(self, launch: Launch) -> RunOptions:
-        """mrjob's default runner is its inline one, and some jobs rely on that."""
-        options, why = self._options(), launch.for_tasks.cant_be_copied
-        if name := state.shared_by_tasks(type(self._job)):
-            why = f"it changes `{name}`, which tasks share only there"
-        if why and options.engine == "local" and not self._job.options.runner:
-            _warn(f"The job runs in one process: {why}. To use every core anyway, add -r local.")
-            return replace(options, engine="inline", split_size=options.split_size or _WHOLE_FILES)
-        return options
+    def _input(self, home: Path) -> scan.TextScan:
+        def spool(name: str) -> Path:
+            return home / f"input-{fingerprint(name)}"
 
-    def _input(self, runner: core.Runner) -> scan.TextScan:
         names = self._job.options.args or [STANDARD_STREAM]
         if STANDARD_STREAM in names and self._job._stdin is not None:  # from `sandbox`
-            with runner.spool(STANDARD_STREAM).open("wb") as copy:
+            with spool(STANDARD_STREAM).open("wb") as copy:
                 copy.writelines(
                     line + b"\n" * (not line.endswith(b"\n")) for line in self._job.stdin
                 )
         whole = _WHOLE_FILES if "mapper_raw" in self._phases[0].hooks else None
-        return scan.TextScan(scan.find(names, runner), False, whole, reads=not whole)
+        return scan.TextScan(scan.find(names, spool), False, whole, reads=not whole)
 
     def _write(self, runner: core.Runner, flow: Flow) -> str:
         if name := self._job.options.output_dir:
@@ -149,6 +181,8 @@ class Runner:
 def _failed(error: KeyfoldError) -> StepFailedException:
     """Without the advice to skip records, for which mrjob has no flag."""
     message = str(RecordError(*error.args) if isinstance(error, BadRecord) else error)
+    if "values to unpack" in message and 'File "' not in message:
+        message += "\nA hook yields pairs, as in `yield key, value`, and a line of JSON has a tab."
     return StepFailedException(python2.with_hint(message))
 
 

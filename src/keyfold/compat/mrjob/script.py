@@ -19,14 +19,18 @@ def is_for_mrjob(name: str) -> bool:
     return os.path.isfile(name) and bool(_IMPORTS_MRJOB.search(Path(name).read_bytes()))
 
 
-def run(name: str, arguments: Sequence[str], module: str = "__main__") -> dict[str, Any]:
-    if not os.path.exists(name):
+def run(
+    name: str, arguments: Sequence[str], run_name: str = "__main__", is_module: bool = False
+) -> dict[str, Any]:
+    if not (is_module or os.path.exists(name)):
         raise KeyfoldError(f"The script {printable(name)} doesn't exist.")
     imports.install()
     sys.argv[:] = name, *arguments
-    sys.path.insert(0, os.path.dirname(os.path.realpath(name)))
+    sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
     try:
-        return runpy.run_path(os.path.abspath(name), run_name=module)
+        if is_module:
+            return runpy.run_module(name, run_name=run_name, alter_sys=True)
+        return runpy.run_path(os.path.abspath(name), run_name=run_name)
     except (KeyfoldError, BrokenPipeError):
         raise
     except Exception as error:

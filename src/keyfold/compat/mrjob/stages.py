@@ -15,7 +15,7 @@ from keyfold.formats import compression
 if TYPE_CHECKING:
     from keyfold.compat.mrjob.job import MRJob
 
-Pairs = Iterable[tuple[Any, Any]]
+KeysAndValues = Iterable[tuple[Any, Any]]
 
 
 def protocols(job: MRJob, number: int, role: str) -> tuple[Any, Any]:
@@ -34,13 +34,15 @@ def protocols(job: MRJob, number: int, role: str) -> tuple[Any, Any]:
     )
 
 
-def run(job: MRJob, number: int, role: str, process: Callable[..., Pairs]) -> None:
+def run(job: MRJob, number: int, role: str, process: Callable[..., KeysAndValues]) -> None:
     read, write = job.pick_protocols(number, role)
     for key, value in process((read(line.rstrip(b"\r\n")) for line in _lines(job)), number):
         job.stdout.write(write(key, value) + b"\n")
 
 
-def processed(job: MRJob, number: int, role: str, pairs: Pairs) -> Iterator[tuple[Any, Any]]:
+def processed(
+    job: MRJob, number: int, role: str, pairs: KeysAndValues
+) -> Iterator[tuple[Any, Any]]:
     step = _step(job, number, role)
     hook, init, final = step[role], step[f"{role}_init"], step[f"{role}_final"]
     if role != "mapper":
@@ -54,7 +56,7 @@ def processed(job: MRJob, number: int, role: str, pairs: Pairs) -> Iterator[tupl
     yield from (final and final()) or ()
 
 
-def by_key(pairs: Pairs) -> Iterator[tuple[Any, Iterator[Any]]]:
+def by_key(pairs: KeysAndValues) -> Iterator[tuple[Any, Iterator[Any]]]:
     return ((key, map(itemgetter(1), same)) for key, same in groupby(pairs, itemgetter(0)))
 
 

@@ -1,9 +1,11 @@
 """The steps that run one phase: in a workplace, and on a job object of its own."""
 
+import io
 import shutil
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -36,6 +38,8 @@ class Task:
     surroundings: Surroundings
     sorts_values: bool
     compiles: bool
+    watched: bool
+    """It raises `SharedState` if the job needs all its tasks in one process."""
 
     def map_input(self, texts: Iterator[Text], context: Context) -> Iterator[Any]:
         yield from self._run(texts, context, next(texts).piece)
@@ -76,7 +80,10 @@ class Task:
                     return
                 given = map(Text, data)
             inputs = self._raw(piece.file, place) if piece and "mapper_raw" in phase.hooks else ()
-            with self.job.at_work(place) as make, blaming("job", lambda: f"the {phase}"):
+            with (
+                self.job.at_work(place, self.watched) as make,
+                blaming("job", lambda: f"the {phase}"),
+            ):
                 job = make(phase, *inputs)
                 if phase.loops_itself:
                     output = executed(job, (each.data for each in given), place.folder)
@@ -150,7 +157,12 @@ def executed(job: MRJob, lines: Iterable[bytes], folder: Path) -> Iterator[bytes
         stdin.writelines(lines)
         stdin.seek(0)
         job._stdin, job._stdout = stdin, stdout
-        job.execute()
+        text = io.TextIOWrapper(stdout, "utf-8", write_through=True)
+        try:
+            with redirect_stdout(text):
+                job.execute()
+        finally:
+            text.detach()
         stdout.seek(0)
         while data := stdout.read(2**22) + stdout.readline():
             yield data + b"\n" * (not data.endswith(b"\n"))

@@ -76,7 +76,7 @@ class Job:
         )
         return cls(
             _command("mapper", mapper, may_fail),
-            _command("combiner", combiner, may_fail),
+            _command("combiner", None if combiner == "aggregate" else combiner, may_fail),
             _command("reducer", None if reducer in ("NONE", "aggregate") else reducer, may_fail),
             aggregates=reducer == "aggregate",
             partitions=0 if reducer == "NONE" else given.number(REDUCES, 1),

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from keyfold.compat import scan
-from keyfold.compat.settings import Settings
+from keyfold.compat.settings import REDUCES, Settings
 from keyfold.compat.shipped import Shipped
 from keyfold.compat.streaming.job import Job
 from keyfold.compat.streaming.steps import Steps
@@ -30,7 +30,7 @@ class OutputExists(KeyfoldError):
 
 
 @dataclass(frozen=True)
-class Launch:
+class Request:
     inputs: Sequence[str]
     output: str
     settings: Settings
@@ -39,21 +39,25 @@ class Launch:
     archives: Sequence[str]
 
 
-def run(job: Job, launch: Launch, options: RunOptions) -> Counter[str]:
-    output = scan.without_scheme(launch.output)
+def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
+    output = scan.without_scheme(request.output)
     if located(output).exists():
         raise OutputExists(f"The output {printable(output)} exists already. Remove it first.")
     if not (job.mapper or job.reducer):
         message = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
         warnings.warn(message, KeyfoldWarning, stacklevel=1)
     with running(replace(options, checkpoint=None)) as runner:
-        found = list(_found(launch.inputs, runner))
-        size = options.split_size or _split_size(launch.settings)
+        found = list(_found(request.inputs, runner))
+        size = options.split_size or _split_size(request.settings)
         shipped = Shipped(runner.spool("shipped"))
-        job = _with_files(job, launch, shipped)
-        surroundings = Surroundings(
-            shipped.folder, launch.settings, launch.variables, as_hadoop=True
-        )
+        job = _with_files(job, request, shipped)
+        settings = request.settings | {
+            REDUCES: str(job.partitions),
+            "mapreduce.output.fileoutputformat.outputdir": (
+                output if ":/" in output else f"file:{os.path.abspath(output)}"
+            ),
+        }
+        surroundings = Surroundings(shipped.folder, settings, request.variables, as_hadoop=True)
         flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
         numbers = [] if job.partitions else [piece.number for piece in scan.pieces(found, size)]
         with commit.new_hadoop_folder(output, overwrite=False) as draft:
@@ -67,7 +71,7 @@ def _found(inputs: Sequence[str], runner: Runner) -> Iterator[InputFile]:
         choices, errors = list(_choices(name)), []
         for choice in choices:
             try:
-                yield from scan.find([choice], runner)
+                yield from scan.find([choice], runner.spool)
             except NoSuchInput as error:
                 errors.append(error)
         if len(errors) == len(choices):
@@ -87,10 +91,10 @@ def _split_size(settings: Settings) -> int:
     return max(least, settings.number("fs.local.block.size", _BLOCK, least=1))
 
 
-def _with_files(job: Job, launch: Launch, shipped: Shipped) -> Job:
+def _with_files(job: Job, request: Request, shipped: Shipped) -> Job:
     """Ship them. A program that was named by its path here is then named as a task sees it."""
-    names = {os.path.abspath(file): shipped.add(file) for file in launch.files}
-    for archive in launch.archives:
+    names = {os.path.abspath(file): shipped.add(file) for file in request.files}
+    for archive in request.archives:
         shipped.add(archive, unpack=True)
     commands = {}
     for command in job.commands:

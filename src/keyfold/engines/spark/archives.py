@@ -3,11 +3,9 @@
 import os
 import pkgutil
 import sys
-import sysconfig
 import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping
-from functools import cache
 from importlib.machinery import PathFinder, all_suffixes
 from pathlib import Path
 from typing import Any
@@ -16,8 +14,6 @@ from weakref import WeakKeyDictionary
 from keyfold.core import modules
 from keyfold.core.fingerprint import fingerprint
 from keyfold.errors import in_scratch
-
-_INSTALLED_APART = {"keyfold", "pyspark", "py4j", "sitecustomize", "usercustomize"}
 
 _folders: WeakKeyDictionary[Any, tempfile.TemporaryDirectory[str]] = WeakKeyDictionary()
 """An executor that joins later fetches every archive, so they last as long as Spark does."""
@@ -52,16 +48,19 @@ def own_modules() -> dict[str, Path]:
     """The code that this process can import, or has, and that is no installed package's."""
     found = dict((*_importable(), *_imported()))
     tops = {name: name.partition("/")[0].partition(".")[0] for name in found}
-    left_out = _INSTALLED_APART | sys.stdlib_module_names
-    return {name: path for name, path in found.items() if tops[name] not in left_out}
+    left_out = modules.INSTALLED_APART | sys.stdlib_module_names
+    # An editor's lock file is a link that leads nowhere.
+    return {n: path for n, path in found.items() if tops[n] not in left_out and path.is_file()}
 
 
 def _importable() -> Iterator[tuple[str, Path]]:
     """A function may import a module only once it runs."""
-    folders = [os.path.abspath(entry) for entry in sys.path if _is_own(os.path.abspath(entry))]
+    folders = [
+        os.path.abspath(entry) for entry in sys.path if modules.is_own(os.path.abspath(entry))
+    ]
     for module in pkgutil.iter_modules(folders):
         spec = PathFinder.find_spec(module.name)
-        if spec and spec.origin and module.name not in _INSTALLED_APART:
+        if spec and spec.origin and module.name not in modules.INSTALLED_APART:
             top = (
                 Path(spec.origin).absolute().parent
                 if module.ispkg
@@ -75,15 +74,5 @@ def _importable() -> Iterator[tuple[str, Path]]:
 
 
 def _imported() -> Iterator[tuple[str, Path]]:
-    for name, module in sys.modules.copy().items():
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file.endswith(".py") and not name.startswith("__main__"):
-            relative = name.replace(".", "/") + ("/__init__" * file.endswith("__init__.py")) + ".py"
-            if file.endswith(relative) and _is_own(file.removesuffix(relative) or "."):
-                yield relative, Path(file).absolute()
-
-
-@cache
-def _is_own(folder: str) -> bool:
-    is_standard = folder.startswith(sysconfig.get_path("stdlib"))
-    return os.path.isdir(folder) and not is_standard and not any(Path(folder).glob("*.dist-info"))
+    for name, file in modules.own().items():
+        yield modules.relative_path(name, file), Path(file).absolute()

@@ -26,6 +26,7 @@ _GROWTH = 8
 """A scan's first wave has so many full splits for each core, and each wave so many times more."""
 _TO_THE_DRIVER, _FROM_ONE_TASK = 16 * MB, 1 * MB
 """The most bytes of blocks that come back with a wave's outcomes."""
+_SAMPLED_KEYS = 100_000
 
 
 class SparkEngine(Engine):
@@ -87,7 +88,8 @@ class SparkEngine(Engine):
             for slot, (partition, group) in enumerate(groups.items())
         }
         allowance = min(_TO_THE_DRIVER // len(tasks), _FROM_ONE_TASK)
-        work = Work(wave, orders, ranges or len(groups), allowance, self._surroundings)
+        sample = max(_SAMPLED_KEYS // len(tasks), 4)
+        work = Work(wave, orders, ranges or len(groups), allowance, sample, self._surroundings)
         pieces = self._session.tasks(inputs, self._broadcast(work), self._packer.tables)
         shelf = self._shelves.add(pieces, work.slots + 1)
 

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import polars as pl
 from pyspark import SparkFiles
 
-from keyfold.core.blocks import Block, Budget, Store
+from keyfold.core.blocks import Block, Budget, Store, detached
 from keyfold.core.broadcast import Broadcast
 from keyfold.core.task import Outcome, Task
 from keyfold.engines.elsewhere import run_if_isolated
@@ -110,6 +110,9 @@ def _sent(outcome: Outcome, work: Work, task: int, slot: int | None) -> Iterator
     for position, block in enumerate(blocks):
         data = block.data()
         block.content, block.spill = data if are_small else None, None
+        if block.sample is not None and len(block.sample) > work.sample:
+            few = block.sample.gather_every(len(block.sample) // work.sample)
+            block.sample = detached(few.to_frame()).to_series()
         block.schema = schema = schema if schema == block.schema else block.schema  # pickled once
         if not are_small:
             name = work.wave, task, position, shape

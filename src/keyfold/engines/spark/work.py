@@ -79,4 +79,6 @@ class Work:
     """Outcomes go to one more."""
     allowance: int
     """A task whose blocks take no more bytes than this sends them with its outcome."""
+    sample: int
+    """About so many of each block's sampled keys go to the driver."""
     surroundings: Surroundings

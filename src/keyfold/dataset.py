@@ -1,4 +1,7 @@
-"""The lazy Dataset that users chain. Nothing is read until a call starts work."""
+"""The lazy Dataset that users chain. Nothing is read until a call starts work.
+
+Each method imports its own pattern. Importing them all would double keyfold's start-up time.
+"""
 
 import os
 import pickle
@@ -22,7 +25,6 @@ from keyfold.arguments import (
     require,
     several,
 )
-from keyfold.core.explain import explain
 from keyfold.core.rejects import Forgotten
 from keyfold.core.runner import Runner
 from keyfold.core.stage import Flow, Step
@@ -33,24 +35,11 @@ from keyfold.formats.files import STANDARD_STREAM
 from keyfold.formats.objects import OBJECTS, python_values
 from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
-from keyfold.index.words import Analyzer
 from keyfold.jobs.blame import Records
 from keyfold.jobs.job import Job, Mapper, Reducer, require_function
-from keyfold.jobs.records import tabulate
-from keyfold.jobs.table import JobTable, python_records
-from keyfold.jobs.trial import unobserved
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
-from keyfold.patterns import filter, grep, index
 from keyfold.patterns.aggregates import Aggregate
-from keyfold.patterns.columns import Select, WithColumn
-from keyfold.patterns.distinct import Distinct
-from keyfold.patterns.documents import documents
 from keyfold.patterns.grouping import Period
-from keyfold.patterns.join.table import Join
-from keyfold.patterns.sample import Sample
-from keyfold.patterns.summarize import Summary, overview
-from keyfold.patterns.top import Top
-from keyfold.patterns.trace import Trace
 from keyfold.pickling import dump_each
 from keyfold.running import running
 from keyfold.tables import sinks
@@ -76,6 +65,8 @@ class Dataset:
 
     def with_columns(self, /, **named: str | pl.Expr) -> "Dataset":
         """Add or replace columns, each from SQL text or a Polars expression, one after another."""
+        from keyfold.patterns.columns import WithColumn
+
         data = self
         for name, value in named.items():
             require(value, str | pl.Expr, "with_columns takes SQL text or Polars expressions")
@@ -87,22 +78,32 @@ class Dataset:
 
         A condition is SQL text, a Polars expression, or a function of a record.
         """
+        from keyfold.patterns import filter
+
         return self._then(filter.where, a_condition(condition))
 
     def select(self, *columns: str) -> "Dataset":
         """Keep only these columns, in this order."""
+        from keyfold.patterns.columns import Select
+
         return self._then(Select, column_names(columns, "select", required=True))
 
     def drop_missing(self, *columns: str) -> "Dataset":
         """Drop the rows that lack a value in any of these columns, or in any at all."""
+        from keyfold.patterns import filter
+
         return self._then(filter.drop_missing, column_names(columns, "drop_missing"))
 
     def distinct(self) -> "Dataset":
         """Keep the first of each set of equal rows, in their order. This takes a shuffle."""
+        from keyfold.patterns.distinct import Distinct
+
         return self._then(Distinct)
 
     def sample(self, fraction: float, *, seed: int = 0) -> "Dataset":
         """Keep each record with this chance. A seed picks the same ones, however the job is run."""
+        from keyfold.patterns.sample import Sample
+
         if not (isinstance(fraction, Real) and 0 <= fraction <= 1):
             raise UsageError(f"A sample's fraction lies between 0 and 1, not {fraction!r}.")
         require(seed, Integral, "A seed is a whole number")
@@ -118,6 +119,8 @@ class Dataset:
         invert: bool = False,
     ) -> "Dataset":
         """Keep the lines that match a regular expression, or the rows in which any value does."""
+        from keyfold.patterns import grep
+
         require(pattern, str, "A pattern is text")
         how = {"fixed": fixed, "ignore_case": ignore_case, "word": word, "invert": invert}
         return self._then(grep.in_table, grep.Search.of([pattern], whole_line=False, **how))
@@ -134,6 +137,8 @@ class Dataset:
 
         `by` is one or more columns, or a function of a record. The earlier record wins a tie.
         """
+        from keyfold.patterns.top import Top
+
         if not isinstance(k, Integral) or k < 1:
             raise UsageError(f"k must be a whole number, 1 or more, not {k!r}.")
         if callable(by):
@@ -143,6 +148,8 @@ class Dataset:
 
     def trace(self, *, id: Names, having: Condition, order_by: Names | None = None) -> "Dataset":
         """All records of each id that has a record which meets the condition, grouped by id."""
+        from keyfold.patterns.trace import Trace
+
         ids, order = column_names(id, "`id`", required=True), column_names(order_by, "`order_by`")
         return self._then(Trace, ids, a_condition(having), order)
 
@@ -158,6 +165,8 @@ class Dataset:
         `how` is inner, left, right, full, semi or anti. `strategy` is auto, replicated,
         repartition or semi, and all give the same rows, in no promised order.
         """
+        from keyfold.patterns.join.table import Join
+
         for other in others:
             require(other, Dataset, "join takes Datasets, as from kf.read or kf.from_data")
         if not others:
@@ -181,6 +190,8 @@ class Dataset:
 
         With no statistic named, it gives the count and an overview of every numeric column.
         """
+        from keyfold.patterns.summarize import Summary, overview
+
         keys = several(by, str | Period, "`by` takes column names, and periods such as kf.week")
         for name, aggregate in named.items():
             require(aggregate, Aggregate, f"{name}= must be an aggregate such as kf.mean(column)")
@@ -206,6 +217,8 @@ class Dataset:
         With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
         """
+        from keyfold.jobs.table import JobTable
+
         job, side_files = Job(mapper, combiner, reducer, order_by), file_names(files)
 
         def build(runner: Runner) -> Table:
@@ -253,6 +266,10 @@ class Dataset:
 
         Each text file or web page is a document. For a table, name its `text` and `id` columns.
         """
+        from keyfold.index.words import Analyzer
+        from keyfold.patterns import index
+        from keyfold.patterns.documents import documents
+
         require(id, str | None, "`id` takes a column's name")
         require(language, str | None, "`language` takes a name such as english")
         if os.fspath(path) in ("", STANDARD_STREAM):
@@ -272,6 +289,8 @@ class Dataset:
 
         It raises `KeyfoldError` if one changes the answer, and else says what it tried.
         """
+        from keyfold.jobs.trial import unobserved
+
         with running(RunOptions.of(options | {"check": True, "combine": True})) as runner:
             table = self._build(runner)
             with unobserved():
@@ -286,6 +305,8 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
+        from keyfold.jobs.table import python_records
+
         with running(RunOptions.of({}), progress=False) as runner:
             flow = python_records(self._build(runner)).then(Step(_pickled))
             with closing(runner.stream(flow)) as blocks:
@@ -312,6 +333,10 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
 def explain_index(
     data: Dataset, id: str | None, text: list[str], language: str | None, options: dict[str, Any]
 ) -> str:
+    from keyfold.index.words import Analyzer
+    from keyfold.patterns import index
+    from keyfold.patterns.documents import documents
+
     def plan(runner: Runner) -> Flow:
         analyzer = Analyzer(language and language.lower())
         return index.outline(documents(data._build(runner), id, text), analyzer)
@@ -320,6 +345,7 @@ def explain_index(
 
 
 def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
+    from keyfold.core.explain import explain
     from keyfold.show.following import follow
 
     with running(RunOptions.of(options | {"report": None})) as runner:
@@ -329,6 +355,8 @@ def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
 
 def from_data(data: Any) -> Dataset:
     """A Polars, pandas or Arrow table, or a list: of dicts (rows), pairs, or any other records."""
+    from keyfold.jobs.records import tabulate
+
     frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"
     fields = Fields(FrameReader(frame), None, ReadOptions(), of_rows=True)

@@ -1,12 +1,15 @@
 import csv
+import os
 from pathlib import Path
 
+import duckdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import maybe, runs
 
 import keyfold as kf
+from keyfold.formats.tables import ParquetReader
 
 notes = st.sampled_from(["", "x^", "\ufeffa", " b ", "NA", "plain", "plain", 'q"\n,'])
 
@@ -94,3 +97,27 @@ def test_grep_keeps_lines_or_rows():
 def test_rows_that_are_dropped_need_no_numbers(save):
     data = kf.read(save("in.csv", "kind,v\nw,on\nw,off\nw,on\nn,10\nn,9\n")).filter("kind = 'n'")
     assert data.summarize(m=kf.max("v"), s=kf.sum("v")).collect(split_size=5).rows() == [(10, 19)]
+
+
+@pytest.mark.parametrize(
+    ("condition", "batches"),
+    [
+        ("n >= 95", 1),
+        ("95 <= n", 10),
+        ("x between 10.5 and 25 and n <> 12", 2),
+        ("day < '2024-01-05' and name = 'row 3'", 1),
+        ("n < 5 or n > 95", 10),
+        ("n > 1000", 0),
+    ],
+)
+def test_parquet_is_read_only_where_a_row_can_match(monkeypatch, condition, batches):
+    duckdb.sql(
+        "select range n, range::double x, date '2024-01-01' + range::int as day,"
+        " 'row ' || range as name from range(100)"
+    ).pl().write_parquet("in.parquet", row_group_size=10)
+    fetch, calls = ParquetReader.fetch, []
+    monkeypatch.setattr(ParquetReader, "fetch", lambda *given: calls.append(1) or fetch(*given))
+    size = max(os.path.getsize("in.parquet"), 3200) // 10 + 1
+    found = kf.read("in.parquet").filter(condition).collect(split_size=size, stats=(stats := {}))
+    assert found.rows() == duckdb.sql(f"from 'in.parquet' where {condition}").fetchall()
+    assert (len(calls), stats["records_read"]) == (batches, 100)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-_FEW_ROWS, _SAMPLE = 100_000, 10_000
+_FEW_ROWS, _SAMPLE = 100_000, 5_000
 
 
 def aggregated(
@@ -15,7 +15,7 @@ def aggregated(
     Polars' streaming engine is the faster, but deals rows to its threads as they come free. So the
     last digits of a sum of floats vary from run to run, which a small input is spared.
     """
-    groups = frame.lazy().group_by(key, maintain_order=ordered).agg(aggregates)
+    groups = frame.rechunk().lazy().group_by(key, maintain_order=ordered).agg(aggregates)
     return groups.collect(engine="in-memory" if frame.height <= _FEW_ROWS else "streaming")
 
 

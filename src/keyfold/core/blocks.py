@@ -119,9 +119,21 @@ class Store:
                 _write(content, file, self._compressed)
                 block.spill = self.path, start, file.seek(0, os.SEEK_END) - start
             block.content = None
-        elif isinstance(content, pl.DataFrame) and block.size < _REMNANT:
+        elif isinstance(content, pl.DataFrame) and _may_be_a_remnant(content, block.size):
             block.content = detached(content)
         return block
+
+
+def _may_be_a_remnant(frame: pl.DataFrame, size: int) -> bool:
+    """A short text lies inside its 16 bytes, and refers to no other."""
+    if not _REMNANT // 4 <= size < _REMNANT:
+        return size < _REMNANT
+    return any(
+        column.dtype.is_nested()
+        or column.dtype == pl.Binary
+        or (column.dtype == pl.String and not (column.str.len_bytes() <= 12).all())
+        for column in frame
+    )
 
 
 def dump_spilling(value: Any, store: Store) -> bytes:

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from keyfold.core import samples, shuffle
+from keyfold.core.ahead import Ahead
 from keyfold.core.blocks import Block, tie_to_file
 from keyfold.core.broadcast import Broadcast
 from keyfold.core.checkpoint import SPLIT_SIZE, Checkpoint
@@ -32,6 +33,8 @@ from keyfold.options import MB
 
 _WORTH_SHARING = 4 * MB
 """Less shuffled data than this is reduced faster by one thread than it is partitioned."""
+_ROUNDS_OF_DEALING = 8
+"""More of them take less memory, but leave more blocks, which a cluster can't afford."""
 
 
 class Runner:
@@ -59,9 +62,9 @@ class Runner:
     def broadcast(self, frame: pl.DataFrame) -> Broadcast:
         return Broadcast(frame, self._engine.scratch)
 
-    def stream(self, flow: Flow) -> Generator[Block]:
-        """The flow's output, in order. No block is yielded that might be taken back."""
-        with closing(self._run(flow)) as outcomes:
+    def stream(self, flow: Flow, ahead: Ahead | None = None) -> Generator[Block]:
+        """The flow's output, in order. Blocks that might be taken back wait, or go to `ahead`."""
+        with closing(self._run(flow, ahead=ahead)) as outcomes:
             for outcome in outcomes:
                 yield from outcome.blocks
 
@@ -100,7 +103,11 @@ class Runner:
             self._behind_barriers.clear()
 
     def _run(
-        self, flow: Flow, stage: StageStats | None = None, key: tuple[str, ...] = ()
+        self,
+        flow: Flow,
+        stage: StageStats | None = None,
+        key: tuple[str, ...] = (),
+        ahead: Ahead | None = None,
     ) -> Generator[Outcome]:
         """Run one task for each split. If they map for a stage, `stage` gets their figures."""
         self.rejects.begin()
@@ -113,6 +120,7 @@ class Runner:
         self._settle_types(verifier, steps)
         if self.options.check and self.options.combine:
             self._try_combiner(verifier, steps)
+        verifier.ahead = ahead
         with closing(self._pass(tasks.label, verifier, steps, key)) as outcomes:
             for outcome in outcomes:
                 elapsed = time.perf_counter() - started
@@ -231,7 +239,8 @@ class Runner:
         """Partition the blocks, letting go of each as soon as it is dealt out."""
         waiting, origins = deque[list[Block]](), list[int]()
         for side, blocks in enumerate(sides):
-            share = sum(block.size for block in blocks) // self._engine.parallelism
+            rounds = 1 if self.distributed else _ROUNDS_OF_DEALING
+            share = sum(block.size for block in blocks) // (rounds * self._engine.parallelism)
             waiting += self._engine.bundles(blocks, min(self._room, max(share, MB)))
             origins += [side] * (len(waiting) - len(origins))
             blocks.clear()

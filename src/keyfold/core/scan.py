@@ -34,6 +34,8 @@ class Reading:
     null: tuple[str, ...] = ()
     late: frozenset[str] = frozenset()
     """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
+    floats: frozenset[str] = frozenset()
+    """Columns of text that a reader may give as floats. They come early, even if late too."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +82,13 @@ class FileSplit:
         return replace(self, span=Span(start, self.span.stop))
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
-        tallies, done, late = context.outcome.tallies, 0, self.reading.late
+        tallies, done = context.outcome.tallies, 0
+        late, floats = self.reading.late, self.reading.floats
         context.outcome.skipped.policy = self.reading.policy
         for projection in self.projections:
             reader, extent = projection.reader, Extent()
             context.outcome.extent, context.notation = extent, reader.notation
-            early = [name for name in self.reading.dtypes if name not in late]
+            early = [name for name in self.reading.dtypes if name not in late - floats]
             for batch in reader.read(_tops(projection, early), self.span, extent, context.reject):
                 context.report(done + extent.bytes_done)
                 context.locate, context.lines = batch.locate, batch.lines
@@ -93,14 +96,17 @@ class FileSplit:
                 tallies["records_read"] += (height := batch.frame.height)
                 rows = _row_numbers(height.bit_length()).head(height)
                 yield pl.DataFrame([rows, *self._projected(batch.frame, projection, early)])
+            tallies["records_read"] += extent.passed_over
             tallies["blank_rows"] += extent.blank_rows
             done += reader.size
         if not context.locate and context.number == 0:
             yield pl.DataFrame(schema=self.reading.dtypes)
 
-    def _fetch(self, projection: Projection, batch: Batch, rows: pl.Series) -> list[pl.Series]:
+    def _fetch(
+        self, projection: Projection, batch: Batch, rows: pl.Series, *only: str
+    ) -> list[pl.Series]:
         assert batch.fetch
-        names = sorted(self.reading.late)
+        names = only or sorted(self.reading.late)
         tops = _tops(projection, names)
         frame = batch.fetch(tops, rows) if tops else pl.DataFrame(height=len(rows))
         return self._projected(frame, projection, names)
@@ -119,7 +125,7 @@ class FileSplit:
                 column = frame[top]
                 for inner in fields:
                     column = column.struct.unnest()[inner]
-            if column.dtype != dtype:
+            if column.dtype != dtype and name not in self.reading.floats:
                 column = as_text(column) if dtype == pl.String else column.cast(dtype)
             columns.append(_blanked(column, self.reading.null).alias(name))
         return columns
@@ -128,7 +134,8 @@ class FileSplit:
 def fetch_late(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
     for frame in frames:
         # Without a batch, this is the empty frame that shows all columns.
-        yield frame.hstack(context.fetch(frame[ROW])) if context.fetch else frame
+        late = context.fetch(frame[ROW]) if context.fetch else []
+        yield pl.DataFrame(frame.to_dict() | {column.name: column for column in late})
 
 
 @cache

@@ -100,8 +100,8 @@ class Context:
     notation: Notation = Notation.PLAIN
     """That of the file that is being read."""
     locate: Callable[[int], Place] | None = None
-    fetch: Callable[[pl.Series], list[pl.Series]] | None = None
-    """Gives the columns that the scan put off, for some rows of the batch that it last read."""
+    fetch: Callable[..., list[pl.Series]] | None = None
+    """For some rows of the batch that was last read: the columns put off, or those named."""
     lines: bytes | None = None
     """That batch's text, if it is one of lines."""
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from contextlib import closing
 from dataclasses import replace
 
+from keyfold.core.ahead import Ahead
 from keyfold.core.guesses import Evidence, Guess, Guesses
 from keyfold.core.scan import FileSplit
 from keyfold.core.stage import Split
@@ -26,6 +27,7 @@ class Verifier:
     def __init__(self, splits: Sequence[Split]) -> None:
         self.splits = list(splits)
         self._guesses: dict[Hashable, Guess] = {}
+        self.ahead: Ahead | None = None
         self._concluded: set[Hashable] = set()
         self._lines_before: dict[tuple[str, int], int] = {}
 
@@ -50,6 +52,8 @@ class Verifier:
                     if self.settled:
                         self._rerun_stale(held, execute)
                         yield from self._release(held)
+                    elif self.ahead:
+                        self.ahead.write(index, held[index])
             self._rerun_stale(held, execute)
             while self._conclude(held.values()):
                 self._rerun_stale(held, execute)
@@ -88,6 +92,8 @@ class Verifier:
 
     def _rerun_stale(self, held: dict[int, Outcome], execute: Execute) -> None:
         while stale := [index for index, outcome in held.items() if self._is_stale(outcome)]:
+            if self.ahead and not self.ahead.written.isdisjoint(stale):
+                stale = sorted(self.ahead.take_back().union(stale))
             for index in stale:
                 held[index].blocks.clear()
             with closing(execute(self._work(stale))) as outcomes:
@@ -116,6 +122,8 @@ class Verifier:
         for outcome in held.values():
             if isinstance(outcome.failure, KeyfoldError):
                 raise outcome.failure
+        if self.ahead:
+            self.ahead.written.clear()
         for index in list(held):
             if (extent := held[index].extent) and (first := held[index].skipped.first):
                 held[index].lines_before = self._lines_before.get((extent.file, extent.start), 0)

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 import polars as pl
@@ -9,10 +10,10 @@ from polars.exceptions import PolarsError
 
 from keyfold.core.task import Context, TypeMismatch
 from keyfold.errors import UsageError, excerpt, first_line
-from keyfold.expressions.binding import Binder
+from keyfold.expressions.binding import ORDER, Binder
 from keyfold.expressions.guards import guarded
-from keyfold.expressions.tree import Schema, expr_of, is_a, tree_of
-from keyfold.tables.table import Columns
+from keyfold.expressions.tree import Schema, Tree, expr_of, is_a, operation, tree_of
+from keyfold.tables.table import Bounds, Columns, View
 
 _QUOTED_OR_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?P<word>[^\W\d][\w.]*+)(?!\s*\()""")
 
@@ -33,6 +34,9 @@ class Expression:
 
     def __fingerprint__(self) -> object:
         return self._tree
+
+    def bounds(self) -> Bounds:
+        return list(_bounds(self._tree, {view.name: view for view in self.views}))
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         try:
@@ -68,6 +72,18 @@ class Expression:
                 f"{self.text} doesn't work row by row, so its answer would depend on the splits.\n"
                 "For aggregates, use summarize. Windows and random numbers aren't supported."
             )
+
+
+def _bounds(
+    tree: Tree, views: Mapping[str, View]
+) -> Iterator[tuple[View, Callable[[str], pl.Expr]]]:
+    match operation(tree):
+        case "And" | "LogicalAnd", operands, _:
+            for operand in operands:
+                yield from _bounds(operand, views)
+        case name, [{"Column": column}, *rest], rebuild if name in {"Eq", *ORDER}:
+            if all(is_a("Literal", operand) for operand in rest):
+                yield views[column], lambda own: expr_of(rebuild([{"Column": own}, *rest]))
 
 
 def _parse_sql(sql: str, columns: Columns) -> pl.Expr:

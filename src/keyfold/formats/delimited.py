@@ -4,10 +4,12 @@ Polars pads a short row, overlooks a long one, and misreads a quote inside a fie
 keeps Polars' reading only once it is proved regular, and otherwise goes through `csv`.
 """
 
+import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
+from copy import copy
 from functools import cache, partial
 from itertools import accumulate
 from typing import NoReturn
@@ -19,12 +21,15 @@ from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, Lines
 from keyfold.formats.files import InputFile
 from keyfold.formats.lines import LineReader
+from keyfold.formats.numerals import Notation
 from keyfold.formats.reader import Batch, frame_of
 from keyfold.formats.rows import Row, rows_of
 from keyfold.options import KB, ReadOptions
 
 _SAMPLE_SIZE = 32 * KB
 _LINES_TO_LOOK_AHEAD = 200
+_WORTH_A_TRY = 64 * KB
+_FRACTIONS = re.compile(rb"[-\d ]*\.[-+.\deE ]*")
 
 
 class DelimitedReader(LineReader):
@@ -41,6 +46,7 @@ class DelimitedReader(LineReader):
         self.columns = dict.fromkeys(self._read_header(options.header), pl.String())
         self.untyped = frozenset(self.columns)
         self._has_quotes = b'"' in b"".join(head.splitlines()[self.dialect.lines_above + 1 :])
+        self._floats: Set[str] = frozenset()
         self._filler = f"{self.delimiter * (len(self.columns) - 1)}\n".encode()
         self._positions = {name: position for position, name in enumerate(self.columns)}
         delimiter = rf"\x{ord(self.delimiter):02x}"
@@ -63,6 +69,13 @@ class DelimitedReader(LineReader):
     def fetches_cheaply(self) -> bool:
         """Where there are quotes, a row can't be found by its line."""
         return not self._has_quotes
+
+    def with_floats(self, names: Set[str]) -> "DelimitedReader":
+        """Going by way of text takes a fifth of a summary's time."""
+        reader = copy(self)
+        if self.notation in (Notation.PLAIN, Notation.EITHER) and not self.dialect.spaced:
+            reader._floats = names
+        return reader
 
     def _read_header(self, named: bool) -> list[str]:
         def refuse(error: BadRecord) -> NoReturn:
@@ -112,7 +125,12 @@ class DelimitedReader(LineReader):
         return None if chunk.gives_way_to_pieces() else self._parse_irregular(chunk, names)
 
     def _by_polars(
-        self, data: bytes, skip: int, names: Iterable[str], quoted: bool
+        self,
+        data: bytes,
+        skip: int,
+        names: Iterable[str],
+        quoted: bool,
+        floats: Set[str] = frozenset(),
     ) -> pl.DataFrame:
         positions = {name: str(self._positions[name]) for name in names}
         columns = pl.col(list(positions.values()))
@@ -122,7 +140,10 @@ class DelimitedReader(LineReader):
             pl.scan_csv(
                 data,
                 has_header=False,
-                schema=dict.fromkeys(map(str, range(len(self.columns))), pl.String),
+                schema={
+                    str(n): pl.Float64 if name in floats else pl.String
+                    for name, n in self._positions.items()
+                },
                 separator=self.delimiter,
                 quote_char='"' if quoted else None,
                 null_values=[""] if quoted else None,
@@ -141,9 +162,7 @@ class DelimitedReader(LineReader):
         data, skip = chunk.for_polars(self._filler)
         if quoted or len(rows) > chunk.lines // 3:
             return self._by_polars(data, skip, names, quoted)[rows]
-        wanted = pl.col("row").is_in((rows + skip).implode())
-        in_file_order = pl.scan_lines(data).with_row_index("row").filter(wanted).collect()["line"]
-        lines = in_file_order.gather(rows.rank("ordinal") - 1)
+        lines = pl.read_lines(data).to_series().gather(rows + skip)
         return self._by_polars(
             self._filler + lines.str.join("\n").item().encode(), 1, names, quoted
         )
@@ -154,10 +173,13 @@ class DelimitedReader(LineReader):
         if quoted and self.dialect.spaced:
             return None
         data, last = chunk.data, next(reversed(self.columns))
-        frame = self._by_polars(*chunk.for_polars(self._filler), [*names, last], quoted)
+        parse = partial(self._by_polars, *chunk.for_polars(self._filler), [*names, last], quoted)
+        frame = self._as_floats(chunk, parse) if len(data) > _WORTH_A_TRY else None
+        frame = parse() if frame is None else frame
         # If every row reaches the last column, none is short or blank. If the delimiters then
         # add up, none is long either.
-        filled = not frame[last].has_nulls() and str(frame[last].min()) >= "!"
+        has_numbers = any(column.dtype.is_float() and not column.has_nulls() for column in frame)
+        filled = not frame[last].has_nulls() and (has_numbers or str(frame[last].min()) >= "!")
         delimiters = frame.height * (len(self.columns) - 1)
         proved = filled and not quoted and chunk.count(self.delimiter) == delimiters
         if not (proved or self._is_regular(chunk)) or (
@@ -168,6 +190,21 @@ class DelimitedReader(LineReader):
         if quoted and b"\r" in data and chunk.contains(r"\r[^\n]"):
             chunk.lines = len(chunk.data.splitlines())
         return frame_of({name: frame[name] for name in names}, frame.height)
+
+    def _as_floats(self, chunk: Chunk, parse: Callable[..., pl.DataFrame]) -> pl.DataFrame | None:
+        """The first rows tell where it is worth trying. The parser raises at any other text."""
+        lines = chunk.data[: 2 * KB].replace(b'"', b"").splitlines()[:-1] if self._floats else []
+        rows = (line.split(self.delimiter.encode()) for line in lines)
+        cells = dict(zip(self.columns, zip(*rows, strict=False), strict=False))
+        hopeful = {
+            name for name in self._floats if _FRACTIONS.fullmatch(b" ".join(cells.get(name, ())))
+        }
+        if hopeful:
+            with suppress(pl.exceptions.PolarsError):
+                frame = parse(hopeful)
+                if all(_has_a_fraction(frame[name]) for name in hopeful):
+                    return frame
+        return None
 
     def _is_regular(self, chunk: Chunk) -> bool:
         record = self._regular_record
@@ -199,6 +236,12 @@ class DelimitedReader(LineReader):
             count = f"{len(row.fields)} field{'s' * (len(row.fields) > 1)}"
             problem = f"This row has {count}, but the first has {len(self.columns)}."
             chunk.reject(BadRecord(problem, place, advice))
+
+
+def _has_a_fraction(column: pl.Series) -> bool:
+    """And nothing but finite numbers."""
+    first = column.head(100).drop_nulls()
+    return math.isfinite(column.sum()) and not all(map(float.is_integer, first))
 
 
 def _lines_of_rows(chunk: Chunk) -> list[tuple[int, bytes]]:

@@ -1,7 +1,7 @@
 """What every format's reader offers: columns, spans to split by, and batches of records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,6 +33,7 @@ class Extent:
     end: int = 0
     lines: int = 0
     blank_rows: int = 0
+    passed_over: int = 0
     bytes_done: int = 0
     """For the progress bar: bytes as they are on disk."""
 
@@ -78,6 +79,17 @@ class Reader(ABC):
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
         """Yield these columns of the span's records, keeping `extent` up to date."""
+
+    def with_floats(self, names: Set[str]) -> "Reader":
+        """One that may give these columns of text as floats, in a batch where they have fractions.
+
+        It does so only if all their values are finite numbers or empty. `Batch.fetch` has the text.
+        """
+        return self
+
+    def within(self, bounds: Sequence[pl.Expr]) -> "Reader":
+        """One that may pass over rows of which it knows that they are out of some bound."""
+        return self
 
     def narrowed(self, span: Span) -> tuple["Reader", Span]:
         """What to send to the task that reads this span."""

@@ -28,6 +28,9 @@ class RemoteParquetReader(ParquetReader):
         starts = (span.start for span in super().spans(size))
         return [Span(*cut) for cut in self._aligned(starts, self.rows)]
 
+    def _may_matter(self, start: int, stop: int) -> bool:
+        return True  # Polars can't ask the file
+
     def _batches(self, start: int, stop: int) -> list[tuple[int, int]]:
         return self._aligned((first for first, _ in super()._batches(start, stop)), stop)
 

@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from functools import cache, partial
 
 import polars as pl
@@ -31,9 +33,15 @@ class _TableReader(Reader):
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
         for start, stop in self._batches(span.start, span.stop or self.rows):
+            if not self._may_matter(start, stop):
+                extent.passed_over += stop - start
+                continue
             frame = self.fetch(names, start, stop) if names else pl.DataFrame(height=stop - start)
             whole = cache(partial(self.fetch, list(self.columns), start, stop))
             yield Batch(frame, partial(self._locate, self.first_row + start, whole))
+
+    def _may_matter(self, start: int, stop: int) -> bool:
+        return True
 
     def _batches(self, start: int, stop: int) -> list[tuple[int, int]]:
         return even_cuts(start, stop, _ROWS_IN_A_BATCH)
@@ -44,6 +52,8 @@ class _TableReader(Reader):
 
 
 class ParquetReader(_TableReader):
+    _bounds: Sequence[pl.Expr] = ()
+
     def __init__(self, file: InputFile) -> None:
         self.file, self.name = file, file.name
         with file.reading():
@@ -53,6 +63,19 @@ class ParquetReader(_TableReader):
 
     def _outline(self) -> tuple[dict[str, pl.DataType], int]:
         return dict(self._scan().collect_schema()), self._scan().select(pl.len()).collect().item()
+
+    def within(self, bounds: Sequence[pl.Expr]) -> Reader:
+        reader = copy(self)
+        reader._bounds = bounds
+        return reader
+
+    def _may_matter(self, start: int, stop: int) -> bool:
+        """Polars answers from the row groups' statistics where it can."""
+        with suppress(pl.exceptions.PolarsError, OSError):  # reading will say what is wrong
+            if self._bounds:
+                rows = self._scan().slice(start, stop - start).filter(self._bounds)
+                return bool(rows.select(pl.len()).collect().item())
+        return True
 
     def _scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(str(self.file.path), glob=False, hive_partitioning=False)

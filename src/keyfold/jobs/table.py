@@ -16,7 +16,8 @@ from keyfold.jobs.compiler.ir import Refusal
 from keyfold.jobs.compiler.source import Sources
 from keyfold.jobs.job import Job, name_of
 from keyfold.jobs.mapping import Input, Part
-from keyfold.jobs.records import PAIR_COLUMNS, as_columns, record_views, records_of
+from keyfold.jobs.output import PAIR_COLUMNS, as_columns
+from keyfold.jobs.records import record_views, records_of
 from keyfold.jobs.shipping import Shipped
 from keyfold.jobs.steps import Steps
 from keyfold.jobs.translation import Compiler, as_python

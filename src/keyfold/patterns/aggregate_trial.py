@@ -34,7 +34,7 @@ def run(
             break
     for name, aggregate in named.items() if sample.height else ():
         states = States((), {name: aggregate}, columns)
-        column = states.values(sample).to_series().gather_every(sample.height // _VALUES + 1)
+        column = states.values(sample)[0].gather_every(sample.height // _VALUES + 1)
         fault, rows = partial(_fault, name, states, column), list(range(len(column)))
         if found := fault(rows):
             raise WrongCombiner(laws.shrunk(rows, fault, found))

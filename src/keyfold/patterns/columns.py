@@ -10,7 +10,7 @@ from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.expressions.expression import Expression
 from keyfold.tables.convert import convert
-from keyfold.tables.table import Columns, Derived, Table, Typing, View, matching, written
+from keyfold.tables.table import Bounds, Columns, Derived, Table, Typing, View, matching, written
 
 
 def _mapper(
@@ -64,5 +64,5 @@ class Select(Derived):
     def flow(self, views: Set[View]) -> Flow:
         return self.source.flow(views)
 
-    def picked(self, step: Step, needs: Set[View], views: Set[View]) -> Flow:
-        return self.source.picked(step, needs, views)
+    def picked(self, step: Step, needs: Set[View], views: Set[View], bounds: Bounds = ()) -> Flow:
+        return self.source.picked(step, needs, views, bounds)

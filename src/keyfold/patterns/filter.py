@@ -56,7 +56,8 @@ class Filter(Derived):
             f"keeps the rows where {self._condition.text}",
             python=isinstance(self._condition, RecordFunction),
         )
-        kept = self.source.picked(mapper, self._condition.views, early)
+        bounds = self._condition.bounds() if isinstance(self._condition, Expression) else ()
+        kept = self.source.picked(mapper, self._condition.views, early, bounds)
         return kept.then(add_views(late, views, self.typing)) if self.typing and late else kept
 
 

@@ -1,7 +1,8 @@
-"""Exact histograms: for each key, a sorted list of its values and how often each occurs.
+"""Exact histograms: for each key, a list of its values and how often each occurs.
 
 Polars' own `value_counts` runs once for each group, which takes seconds when keys are many.
-These functions work on all keys' lists at once.
+These functions work on all keys' lists at once. Counting takes a sort, so it is skipped where it
+would save little: a list may hold a value many times, and in any order.
 """
 
 import math
@@ -11,15 +12,16 @@ from functools import partial
 import polars as pl
 
 _HISTOGRAM = pl.List(pl.Struct({"value": pl.Float64, "count": pl.Int64}))
+_SAMPLE = 20_000
 
 
 def of(values: pl.Expr) -> pl.Expr:
-    lists = values.drop_nulls().cast(pl.Float64).implode()
+    lists = values.cast(pl.Float64).implode()
     return lists.map_batches(_count_values, _HISTOGRAM, is_elementwise=True)
 
 
 def merged(histograms: pl.Expr) -> pl.Expr:
-    return histograms.explode().implode().map_batches(_add_counts, _HISTOGRAM, is_elementwise=True)
+    return histograms.explode().implode()
 
 
 def quantile(histograms: pl.Expr, fraction: float) -> pl.Expr:
@@ -37,17 +39,22 @@ def quantile_in_parts(parts: Callable[[], Iterator[pl.Series]], fraction: float)
         else:
             kept.append(pl.Series([{"value": math.nan, "count": count}], dtype=entries.dtype))
         below += count
-    return float(_quantile(pl.concat(kept).implode(), fraction).item())
+    return float(_by_counts(pl.concat(kept).implode(), fraction).item())
 
 
 def _count_values(lists: pl.Series) -> pl.Series:
+    lists = lists.list.drop_nulls()
+    if not _repeat_often(lists):
+        return lists.list.eval(pl.struct(value=pl.element(), count=pl.lit(1, pl.Int64)))
     entries = _entries(lists.list.sort().alias("value"))
     return _collapsed(entries.with_columns(count=pl.lit(1, pl.Int64)), len(lists))
 
 
-def _add_counts(lists: pl.Series) -> pl.Series:
-    entries = _entries(lists.alias("entry")).unnest("entry")
-    return _collapsed(entries.sort("list", "value"), len(lists))
+def _repeat_often(lists: pl.Series) -> bool:
+    """Judged by the longest list."""
+    longest = lists.list.len().arg_max()
+    values = pl.Series() if longest is None else lists[longest].head(_SAMPLE)
+    return 2 * values.n_unique() <= len(values)
 
 
 def _entries(lists: pl.Series) -> pl.DataFrame:
@@ -73,7 +80,15 @@ def _collapsed(entries: pl.DataFrame, lists: int) -> pl.Series:
 
 
 def _quantile(histograms: pl.Series, fraction: float) -> pl.Series:
-    """Lay all histograms end to end, and look up two ranks in each."""
+    entries = _entries(histograms.alias("entry")).unnest("entry")
+    if (entries["count"] == 1).all():  # selecting is several times as quick as sorting
+        values = histograms.list.eval(pl.element().struct["value"])
+        return values.list.agg(pl.element().quantile(float(fraction), "linear"))
+    return _by_counts(_collapsed(entries.sort("list", "value"), len(histograms)), fraction)
+
+
+def _by_counts(histograms: pl.Series, fraction: float) -> pl.Series:
+    """Lay all sorted histograms end to end, and look up two ranks in each."""
     entries = histograms.explode().struct.unnest()
     if entries.is_empty():
         return pl.repeat(None, len(histograms), dtype=pl.Float64, eager=True)

@@ -39,7 +39,7 @@ class States:
 
     def _values_for(self, aggregate: Aggregate, columns: Columns) -> pl.Expr:
         if aggregate.column is None:
-            self._needs_ones = True
+            self._needs_ones |= not (self.key and aggregate._family)  # a count takes none
             return pl.col(_ONE)
         self.views.add(view := View(columns.find(aggregate.column), aggregate._form))
         return view.expr
@@ -54,15 +54,16 @@ class States:
         self._merge += [merged[part].alias(f"{prefix} {part}") for part in partial]
         return state
 
-    def values(self, frame: pl.DataFrame) -> pl.DataFrame:
-        ones = [pl.repeat(1, frame.height, dtype=pl.Int64, eager=True).alias(_ONE)]
-        return pl.DataFrame(
-            [frame[view.name] for view in sorted(self.views)] + ones * self._needs_ones
-        )
+    def values(self, frame: pl.DataFrame) -> list[pl.Series]:
+        columns = [frame[view.name] for view in sorted(self.views)]
+        if self._needs_ones:
+            columns.append(pl.repeat(1, frame.height, dtype=pl.Int64, eager=True).alias(_ONE))
+        return columns
 
     def passed_by(self, values: pl.DataFrame) -> pl.DataFrame:
         """Values that will be shuffled beside states."""
-        return values.drop(_ONE, strict=False).with_columns(pl.lit(True).alias(_BARE))
+        mark = pl.repeat(True, values.height, eager=True).alias(_BARE)
+        return pl.DataFrame([*values, mark])
 
     def of(self, shuffled: pl.DataFrame) -> pl.DataFrame:
         """A state for each key, from values, states or both."""
@@ -74,8 +75,6 @@ class States:
         return self.merge(shuffled)
 
     def partial(self, values: pl.DataFrame) -> pl.DataFrame:
-        if self._needs_ones and _BARE in values.columns:
-            values = values.with_columns(pl.lit(1, pl.Int64).alias(_ONE))
         return self._for_each_key(values, self._partial)
 
     def merge(self, states: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from keyfold.core.shuffle import KeyRange
 from keyfold.core.stage import Answers, Flow, Stage, Step
 from keyfold.core.task import Context
 from keyfold.errors import UsageError
-from keyfold.patterns import aggregate_trial, aggregates
+from keyfold.patterns import aggregates
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Key, Period, keys_of, warn_of_lookalikes
 from keyfold.patterns.overflow import Overflow
@@ -30,7 +30,7 @@ class _Steps:
 
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
-            yield self.states.values(frame).hstack([key.of(frame) for key in self.keys])
+            yield pl.DataFrame([*self.states.values(frame), *(key.of(frame) for key in self.keys)])
 
     def combiner(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
@@ -77,11 +77,7 @@ class Summary(Derived):
         values = ", ".join(sorted({view.column for view in self._states.views}))
         own = {n: a for n, a in self._named.items() if type(a).__module__ != aggregates.__name__}
         steps = _Steps(self._keys, self._states, in_any_order=not own)
-        trial = (
-            Step(partial(aggregate_trial.run, named=own, columns=self.source.columns))
-            if own
-            else None
-        )
+        trial = _trial(own, self.source.columns) if own else None
         stage = Stage(
             "summarize",
             mappers=(self.source.flow(needed).then(Step(steps.mapper, trial=trial)),),
@@ -97,6 +93,12 @@ class Summary(Derived):
         )
         typing = Typing(declared=dict.fromkeys(self.columns.text, "text"))
         return Flow(stage).then(convert(views, self.columns.names, typing))
+
+
+def _trial(named: Mapping[str, Aggregate], columns: Columns) -> Step:
+    from keyfold.patterns import aggregate_trial  # few jobs need it, and it is slow to import
+
+    return Step(partial(aggregate_trial.run, named=named, columns=columns))
 
 
 def overview(source: Table, by: Sequence[str | Period], runner: Runner) -> dict[str, Aggregate]:

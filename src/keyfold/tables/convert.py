@@ -1,7 +1,7 @@
 """The step that makes the views of columns, guessing and checking their types as it goes."""
 
 import re
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Hashable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NoReturn
@@ -10,12 +10,13 @@ import polars as pl
 
 from keyfold.core.guesses import Guess, GuessChanged
 from keyfold.core.stage import Step
-from keyfold.core.task import Context
+from keyfold.core.task import ROW, Context
 from keyfold.errors import BadRecord, Place, RecordError, excerpt
 from keyfold.formats import dates, numerals
 from keyfold.formats.dates import Dates
 from keyfold.formats.kinds import MISSING_WORDS, Cells, Real, Text
 from keyfold.formats.objects import OBJECTS, as_plain_text, as_text, python_values
+from keyfold.formats.reader import frame_of
 from keyfold.tables import evidence
 from keyfold.tables.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
 from keyfold.tables.table import Form, Typing, View, keep, written
@@ -64,14 +65,45 @@ class _Conversion:
         return map(partial(replace(self, position=position)._converted, context), frames)
 
     def _converted(self, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
+        frame, ready = self._with_floats(frame, context)
         cells = {v.column: Cells(frame[written(v.column)], context.notation) for v in self.new}
         locate = partial(context.place, frame)
         try:
-            made = [self._make(v, cells[v.column], locate, context).alias(v.name) for v in self.new]
+            made = [
+                (
+                    cells[v.column].text
+                    if v in ready
+                    else self._make(v, cells[v.column], locate, context)
+                ).alias(v.name)
+                for v in self.new
+            ]
         except _Unreadable as bad:
             good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
             return self._converted(context, frame.filter(good))
-        return keep(frame.with_columns(made), self.kept)
+        return keep(frame_of(frame.to_dict() | {c.name: c for c in made}, frame.height), self.kept)
+
+    def _with_floats(self, frame: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, set[View]]:
+        """A batch with a fraction fits no lower rung than floats. A higher one needs its text."""
+        ready = set()
+        for column in self.typing.floats:
+            if frame[written(column)].dtype != pl.Float64:
+                continue
+            views = [view for view in self.new if view.column == column]
+            guesses = {self._slot(view, pl.String()): _as_floats(view) for view in views}
+            used = context.outcome.guesses
+            if all(
+                context.guesses.get(s, g).rung <= g.rung == used.get(s, g).rung
+                for s, g in guesses.items()
+            ):
+                used |= {slot: max(guess, used.get(slot, guess)) for slot, guess in guesses.items()}
+                ready.update(views)
+            else:
+                assert context.fetch
+                frame = frame.with_columns(context.fetch(frame[ROW], written(column)))
+        return frame, ready
+
+    def _slot(self, view: View, dtype: pl.DataType) -> Hashable:
+        return self.position, view, str(dtype)
 
     def _make(
         self, view: View, cells: Cells, locate: evidence.Locate, context: Context
@@ -101,7 +133,7 @@ class _Conversion:
         self, view: View, kinds: Ladder, cells: Cells, locate: evidence.Locate, context: Context
     ) -> pl.Series:
         """Read the cells as the first kind that fits, from the current guess up."""
-        slot = (self.position, view, str(cells.text.dtype))
+        slot = self._slot(view, cells.text.dtype)
         used = context.outcome.guesses.get(slot)
         guess = used or context.guesses.get(slot) or Guess(0, final=False)
         example = str(cells.text.first(ignore_nulls=True)).strip()
@@ -122,6 +154,11 @@ class _Conversion:
         if used and used.rung != rung:
             raise GuessChanged
         return values
+
+
+def _as_floats(view: View) -> Guess:
+    kinds = ladder(view.form, None, None)
+    return Guess(rung := kinds.index(Real(padded=True)), final=rung == len(kinds) - 1)
 
 
 def _adapt(column: pl.Series, form: Form) -> pl.Series | None:

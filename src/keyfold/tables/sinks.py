@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from keyfold.core.ahead import Ahead
 from keyfold.core.blocks import Block
 from keyfold.core.runner import Runner
 from keyfold.core.stage import Flow, Step, Stored
@@ -43,7 +44,8 @@ def write(runner: Runner, table: Table, name: str, options: WriteOptions) -> Non
     records = partial(_records, runner, table, _form(encoding.format), options.limit)
     if not runner.distributed or commit.is_stream(name):
         with commit.new_file(name, options.overwrite) as file:
-            _write_here(runner, table, records(), file, encoding)
+            is_a_draft = file.seekable() and not commit.is_stream(name)
+            _write_here(runner, table, records(), file, encoding, is_a_draft)
         return
     with commit.drafting(name, options.overwrite) as draft:
         stored = runner.store(records())
@@ -112,14 +114,22 @@ def _head(runner: Runner, flow: Flow, limit: int) -> Flow:
 
 
 def _write_here(
-    runner: Runner, table: Table, flow: Flow, file: BinaryIO, writer: LineWriter
+    runner: Runner,
+    table: Table,
+    flow: Flow,
+    file: BinaryIO,
+    writer: LineWriter,
+    is_a_draft: bool = False,
 ) -> None:
     if writer.format == "parquet":
         write_parquet([block.frame for block in runner.stream(flow)], file)
         return
     # The header waits for the first rows, so that a job that fails early writes nothing.
-    header = writer.header(list(table.columns.names))
-    with closing(runner.stream(flow.then(Step(partial(_encode, writer=writer))))) as blocks:
+    header, ahead = writer.header(list(table.columns.names)), None
+    if is_a_draft:
+        file.write(header)
+        header, ahead = b"", Ahead(file)
+    with closing(runner.stream(flow.then(Step(partial(_encode, writer=writer))), ahead)) as blocks:
         for block in blocks:
             file.writelines([header, block.data()])
             file.flush()

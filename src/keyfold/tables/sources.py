@@ -17,10 +17,28 @@ from keyfold.formats.kinds import Cells
 from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, ReadOptions
 from keyfold.tables.convert import convert, first_guess
-from keyfold.tables.fields import Fields
-from keyfold.tables.table import Columns, Form, Shape, Table, Typing, View, matching, written
+from keyfold.tables.fields import Field, Fields
+from keyfold.tables.table import (
+    Bounds,
+    Columns,
+    Form,
+    Shape,
+    Table,
+    Typing,
+    View,
+    matching,
+    written,
+)
 
 _SAMPLE_SIZE = 512 * KB
+_NUMBERS = (Form.NUMBER, Form.REAL, Form.RANKED)
+_EXACT = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float64)
+_NATIVE = {
+    Form.NUMBER: _EXACT,
+    Form.REAL: _EXACT,
+    Form.TEXT: (pl.String,),
+    Form.TIME: (pl.Date, pl.Datetime),
+}
 
 
 class Source(Table):
@@ -58,17 +76,47 @@ class Source(Table):
         return int(_expansion(largest) * sum(reader.size for reader in self._readers))
 
     def flow(self, views: Set[View]) -> Flow:
-        return self._scan(views)
+        return self._scan(views, floats=self._floats(views))
 
-    def picked(self, step: Step, needs: Set[View], views: Set[View]) -> Flow:
+    def picked(self, step: Step, needs: Set[View], views: Set[View], bounds: Bounds = ()) -> Flow:
         """Columns that are only passed on are parsed afterwards, for the rows that were picked."""
-        early = {
-            view.column for view in needs | views if view in needs or view.form != Form.WRITTEN
-        }
-        late = frozenset(view.column for view in views) - early
+        early = needs | {view for view in views if view.form != Form.WRITTEN}
+        floats = self._floats(early)
+        late = frozenset(v.column for v in views - early) - ({v.column for v in early} - floats)
         if not (late and self._readers and all(r.fetches_cheaply() for r in self._readers)):
-            return super().picked(step, needs, views)
-        return self._scan(needs | views, late).then(step, Step(fetch_late))
+            return self._scan(needs | views, bounds=bounds if self._are_native(needs) else ()).then(
+                step
+            )
+        return self._scan(needs | views, late, floats).then(step, Step(fetch_late))
+
+    def _floats(self, views: Set[View]) -> frozenset[str]:
+        """The columns of text of which nothing is needed but their numbers."""
+        others = {
+            view.column for view in views if view.form not in _NUMBERS
+        } | self._declared.keys()
+        return frozenset(
+            name
+            for name in {view.column for view in views} - others
+            if not self._options.null
+            and all(
+                f.untyped and len(f.path) == 1 and f.dtype == pl.String for f in self._found(name)
+            )
+        )
+
+    def _are_native(self, views: Set[View]) -> bool:
+        """Whether the files hold them as they are needed, so that no row can be a bad record."""
+        return all(
+            view.column not in self._declared
+            and f.path == (view.column,)
+            and not f.untyped
+            and f.dtype in _NATIVE.get(view.form, ())
+            and not getattr(f.dtype, "time_zone", None)
+            for view in views
+            for f in self._found(view.column)
+        )
+
+    def _found(self, name: str) -> list[Field]:
+        return [fields.find(name, self._may_lack(fields, name)) for fields in self._inputs]
 
     def unparsed_lines(self) -> Flow | None:
         """Frames of mere row numbers. A step can fetch the lines, or cut `Context.lines` itself."""
@@ -86,12 +134,28 @@ class Source(Table):
         )
         return {*self._declared, *lacking}
 
-    def _scan(self, views: Set[View], late: frozenset[str] = frozenset()) -> Flow:
+    def _scan(
+        self,
+        views: Set[View],
+        late: frozenset[str] = frozenset(),
+        floats: frozenset[str] = frozenset(),
+        bounds: Bounds = (),
+    ) -> Flow:
         names = sorted({view.column for view in views})
-        projections = [Projection(reader, {}, {}) for reader in self._readers]
+        limits = [bound(view.column) for view, bound in bounds]
+        projections = [
+            Projection(
+                fields.reader.with_floats(
+                    {fields.find(name, False).path[0] for name in floats}
+                ).within(limits),
+                {},
+                {},
+            )
+            for fields in self._inputs
+        ]
         dtypes, untyped = {}, set()
         for name in names:
-            found = [fields.find(name, self._may_lack(fields, name)) for fields in self._inputs]
+            found = self._found(name)
             for field, projection in zip(found, projections, strict=True):
                 if field.path:
                     projection.paths[written(name)] = field.path
@@ -104,8 +168,10 @@ class Source(Table):
             ):
                 untyped.add(name)
         options, put_off = self._options, frozenset(map(written, late))
-        typing = Typing(frozenset(untyped), self._declared, options.date_format)
-        reading = Reading(dtypes, Policy.of(options), options.null, put_off)
+        typing = Typing(frozenset(untyped), self._declared, options.date_format, floats)
+        reading = Reading(
+            dtypes, Policy.of(options), options.null, put_off, frozenset(map(written, floats))
+        )
         scan = FileScan(
             self._description, projections, reading, partial(self._inferred, views, typing)
         )

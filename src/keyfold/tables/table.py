@@ -5,7 +5,7 @@ a key, and a CSV output needs it as written. Each is a view, with a column of it
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import partial
@@ -106,9 +106,14 @@ class Typing:
     untyped: frozenset[str] = frozenset()
     declared: Mapping[str, str] = field(default_factory=dict)
     date_format: str | None = None
+    floats: frozenset[str] = frozenset()
+    """Those that the scan may have parsed as floats already."""
 
 
 Shape = Literal["row", "line", "pair"]
+
+Bounds = Sequence[tuple[View, Callable[[str], pl.Expr]]]
+"""Comparisons with constants that every row of interest meets, each for a column of any name."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +145,7 @@ class Table(ABC):
     def flow(self, views: Set[View]) -> Flow:
         """A flow of frames that hold these views."""
 
-    def picked(self, step: Step, needs: Set[View], views: Set[View]) -> Flow:
+    def picked(self, step: Step, needs: Set[View], views: Set[View], bounds: Bounds = ()) -> Flow:
         """A flow of what `step` leaves of each frame. It looks only at the views it `needs`."""
         return self.flow(needs | views).then(step)
 

@@ -79,7 +79,12 @@ def _tried(make: Maker, combiner: Phase, reducer: Phase, lines: list[bytes]) -> 
     if reducer.role != "reducer" or combiner.command or reducer.command:
         return "The combiner wasn't tried: that takes a combiner and a reducer in Python."
     read, write = make(combiner).pick_protocols(combiner.step, "combiner")
+    kept = {phase.role: make(phase) for phase in (combiner, reducer) if phase.hooks == {phase.role}}
     originals: dict[Any, Any] = {}
+
+    def job_for(phase: Phase) -> MRJob:
+        """Making one is slow, and needed only where an init or a final keeps state."""
+        return kept.get(phase.role) or make(phase)
 
     def mapper(line: bytes) -> Iterator[tuple[Any, Any]]:
         key, value = read(line.rstrip(b"\r\n"))
@@ -88,11 +93,11 @@ def _tried(make: Maker, combiner: Phase, reducer: Phase, lines: list[bytes]) -> 
 
     def combine(key: Any, values: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
         pairs = ((originals[key], value) for value in values)
-        for pair in make(combiner).combine_pairs(pairs, combiner.step):
+        for pair in job_for(combiner).combine_pairs(pairs, combiner.step):
             yield from mapper(write(*pair))
 
     def reduce(key: Any, values: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
-        job = make(reducer)
+        job = job_for(reducer)
         if job.sort_values():
             values = iter(sorted(values, key=lambda value: write(originals[key], value)))
         yield from job.reduce_pairs(((originals[key], value) for value in values), reducer.step)

@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-hadoop lint bench bench-memory bench-spark
+.PHONY: demo docs test test-hadoop lint bench bench-memory bench-spark
 
 demo: $(VENV)/has-keyfold
 	$(BIN)/python examples/make_samples.py demo
 	$(BIN)/keyfold summarize demo/air.csv --by location --count --max pm25 --mean aqi
 	$(BIN)/keyfold run examples/word_count.py demo/books --limit 5
+
+docs: $(VENV)/has-keyfold
+	$(BIN)/python docs/commands.py > docs/commands.md
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto

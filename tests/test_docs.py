@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import keyfold as kf
-from keyfold.cli.main import COMMANDS, command_parser
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -65,10 +65,12 @@ def test_the_manual_runs_every_example():
     assert [path.name for path in ROOT.glob("examples/*.py") if path.name not in MANUAL] == []
 
 
-def test_the_manual_names_every_command_flag_and_function():
-    names = [f"keyfold {command}" for command in COMMANDS]
-    for command in COMMANDS:
-        names += re.findall(r"--[a-z][a-z-]+", command_parser(command).format_help())
-    names += [f"kf.{name}" for name in kf.__all__]
+def test_the_command_reference_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "commands.py"))["page"]()
+    assert PAGES["commands.md"] == generated, "Run `make docs`."
+
+
+def test_the_manual_names_every_function():
+    names = [f"kf.{name}" for name in kf.__all__]
     names += [f".{name}(" for name in vars(kf.Dataset) if not name.startswith("_")]
     assert [name for name in names if name not in MANUAL] == []

@@ -34,7 +34,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
             from keyfold.show import measuring, report
 
             page = enter(commit.new_report(options.report, "--report", report.START))
-        scratch = Path(enter(_private_folder(options.tmp_dir)))
+        scratch = Path(enter(private_folder(options.tmp_dir)))
         engine = enter(closing(engines.start(options, scratch)))
         with closing(Progress(visible)) as bar:
             runner = Runner(engine, bar, measuring.observe if options.report else None)
@@ -49,7 +49,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
             options.stats.update(runner.stats.as_dict())
 
 
-def _private_folder(parent: str | None) -> tempfile.TemporaryDirectory[str]:
+def private_folder(parent: str | None) -> tempfile.TemporaryDirectory[str]:
     try:
         if parent:
             os.makedirs(parent := os.path.abspath(parent), exist_ok=True)

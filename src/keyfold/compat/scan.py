@@ -108,4 +108,4 @@ class _Split(FileSplit):
             chunk.lines = chunk.count("\n") if data is chunk.data else data.count(b"\n")
             context.outcome.tallies["records_read"] += chunk.lines
             context.report(extent.bytes_done)
-            yield Text(data, self.piece, chunk.place(0, b""))
+            yield Text(data, self.piece, chunk.place(0, b""), chunk.lines)

@@ -36,6 +36,8 @@ class Text:
     data: bytes
     piece: Piece | None = None
     first: Place | None = None
+    count: int | None = None
+    """Of its lines, if that is known."""
 
     def locate(self, index: int) -> Place | None:
         if not self.first:

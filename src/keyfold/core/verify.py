@@ -52,8 +52,8 @@ class Verifier:
                     if self.settled:
                         self._rerun_stale(held, execute)
                         yield from self._release(held)
-                    elif self.ahead:
-                        self.ahead.write(index, held[index])
+                    else:
+                        self._write_ahead(index, held)
             self._rerun_stale(held, execute)
             while self._conclude(held.values()):
                 self._rerun_stale(held, execute)
@@ -89,6 +89,11 @@ class Verifier:
             raise outcome.failure
         for slot, guess in outcome.guesses.items():
             self._guesses[slot] = max(guess, self._guesses.get(slot, guess))
+
+    def _write_ahead(self, index: int, held: dict[int, Outcome]) -> None:
+        is_next = self.ahead and len(self.ahead.written) == len(held) - 1
+        if self.ahead and is_next and not self._is_stale(held[index]):
+            self.ahead.write(index, held[index])
 
     def _rerun_stale(self, held: dict[int, Outcome], execute: Execute) -> None:
         while stale := [index for index, outcome in held.items() if self._is_stale(outcome)]:

@@ -14,7 +14,12 @@ from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
 
 LINE = "line"
-_FEW = 1000
+FIRST_FEW = 1000
+
+
+def first_lines(data: bytes) -> bytes:
+    """Enough for a sample, or a header."""
+    return b"".join(islice(BytesIO(data), FIRST_FEW))
 
 
 class TextReader(LineReader):
@@ -46,8 +51,8 @@ class TextReader(LineReader):
         def fetch(later: Sequence[str], rows: pl.Series) -> pl.DataFrame:
             if len(rows) == height:
                 return text().to_frame()
-            if verbatim and (rows < _FEW).all():  # as for a sample, or a header
-                return pl.read_lines(b"".join(islice(BytesIO(data), _FEW)), name=LINE)[rows]
+            if verbatim and (rows < FIRST_FEW).all():
+                return pl.read_lines(first_lines(data), name=LINE)[rows]
             return text().gather(rows).to_frame()
 
         frame = text().to_frame() if names else pl.DataFrame(height=height)

@@ -25,6 +25,7 @@ class Pairs:
     """Pairs of one type. It can stand in for `Records`."""
 
     column: pl.Series
+    one_for_a_key: bool = False
 
     def __len__(self) -> int:
         return len(self.column)
@@ -110,6 +111,8 @@ class Runs:
 
     @classmethod
     def grouped(cls, pairs: Pairs) -> "Runs":
+        if pairs.one_for_a_key:
+            return cls.singly(pairs.keys, pairs.values)
         leaves = {str(n): leaf for n, leaf in enumerate(layout.leaves(pairs.values))}
         key, *lists = by_key(pairs.keys, leaves, pl.col(list(leaves)), ordered=True)
         return cls(key, layout.from_leaves(pairs.values.dtype, iter(lists)))

@@ -32,7 +32,10 @@ def combined(
     if (folded := _by_key(program.folds, pairs)) is None:
         return None
     folded = folded[order(folded[KEY]).arg_sort()] if order else folded
-    return _finished(program, folded[KEY], folded)
+    result = _finished(program, folded[KEY], folded)
+    if isinstance(result, Pairs):
+        return Pairs(result.column, one_for_a_key=result.keys.equals(folded[KEY]))
+    return result
 
 
 def deriving(batches: Iterable[Any], reducer: Programs, context: Context) -> Iterator[Any]:

@@ -16,6 +16,7 @@ from keyfold.formats.files import InputFile
 from keyfold.formats.kinds import Cells
 from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, ReadOptions
+from keyfold.tables import shortcuts
 from keyfold.tables.convert import convert, first_guess
 from keyfold.tables.fields import Field, Fields
 from keyfold.tables.table import (
@@ -31,14 +32,6 @@ from keyfold.tables.table import (
 )
 
 _SAMPLE_SIZE = 512 * KB
-_NUMBERS = (Form.NUMBER, Form.REAL, Form.RANKED)
-_EXACT = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float64)
-_NATIVE = {
-    Form.NUMBER: _EXACT,
-    Form.REAL: _EXACT,
-    Form.TEXT: (pl.String,),
-    Form.TIME: (pl.Date, pl.Datetime),
-}
 
 
 class Source(Table):
@@ -83,37 +76,17 @@ class Source(Table):
         early = needs | {view for view in views if view.form != Form.WRITTEN}
         floats = self._floats(early)
         late = frozenset(v.column for v in views - early) - ({v.column for v in early} - floats)
-        if not (late and self._readers and all(r.fetches_cheaply() for r in self._readers)):
-            return self._scan(needs | views, bounds=bounds if self._are_native(needs) else ()).then(
-                step
-            )
-        return self._scan(needs | views, late, floats).then(step, Step(fetch_late))
+        if late and self._readers and all(reader.fetches_cheaply() for reader in self._readers):
+            return self._scan(needs | views, late, floats).then(step, Step(fetch_late))
+        if any(
+            v.column in self._declared or not shortcuts.is_native(v, self._found) for v in needs
+        ):
+            bounds = ()  # a row that is passed by might have been a bad record
+        return self._scan(needs | views, bounds=bounds).then(step)
 
     def _floats(self, views: Set[View]) -> frozenset[str]:
-        """The columns of text of which nothing is needed but their numbers."""
-        others = {
-            view.column for view in views if view.form not in _NUMBERS
-        } | self._declared.keys()
-        return frozenset(
-            name
-            for name in {view.column for view in views} - others
-            if not self._options.null
-            and all(
-                f.untyped and len(f.path) == 1 and f.dtype == pl.String for f in self._found(name)
-            )
-        )
-
-    def _are_native(self, views: Set[View]) -> bool:
-        """Whether the files hold them as they are needed, so that no row can be a bad record."""
-        return all(
-            view.column not in self._declared
-            and f.path == (view.column,)
-            and not f.untyped
-            and f.dtype in _NATIVE.get(view.form, ())
-            and not getattr(f.dtype, "time_zone", None)
-            for view in views
-            for f in self._found(view.column)
-        )
+        undeclared = {view for view in views if view.column not in self._declared}
+        return shortcuts.needed_as_numbers(set() if self._options.null else undeclared, self._found)
 
     def _found(self, name: str) -> list[Field]:
         return [fields.find(name, self._may_lack(fields, name)) for fields in self._inputs]
@@ -143,16 +116,10 @@ class Source(Table):
     ) -> Flow:
         names = sorted({view.column for view in views})
         limits = [bound(view.column) for view, bound in bounds]
-        projections = [
-            Projection(
-                fields.reader.with_floats(
-                    {fields.find(name, False).path[0] for name in floats}
-                ).within(limits),
-                {},
-                {},
-            )
-            for fields in self._inputs
-        ]
+        projections = []
+        for fields in self._inputs:
+            own = {fields.find(name, may_lack=False).path[0] for name in floats}
+            projections.append(Projection(fields.reader.with_floats(own).within(limits), {}, {}))
         dtypes, untyped = {}, set()
         for name in names:
             found = self._found(name)

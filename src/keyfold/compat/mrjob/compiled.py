@@ -12,7 +12,7 @@ import polars as pl
 from keyfold.compat.text import Text
 from keyfold.core.task import ROW, Context
 from keyfold.formats.chunks import is_taken_literally
-from keyfold.formats.text import LINE
+from keyfold.formats.text import FIRST_FEW, LINE, first_lines
 from keyfold.jobs.blame import Records
 from keyfold.jobs.columnar import Objects, Pairs
 from keyfold.jobs.compiler import programs
@@ -58,12 +58,19 @@ def folds(hook: Callable[..., Any], sources: Sources, regroups_floats: bool) -> 
 
 def _part(text: Text) -> Part:
     data, name = text.data, _LINES.views[0].name
-    # Polars would take some first lines for the start of an archive.
-    lines = cache(lambda: pl.read_lines(b"\n" + data, name=name).to_series().slice(1))
-    rows = pl.int_range(data.count(b"\n"), dtype=pl.UInt32, eager=True)
+    rows = pl.int_range(text.count or data.count(b"\n"), dtype=pl.UInt32, eager=True)
+    lines = cache(lambda: _lines_of(data).alias(name))
 
     def fetch(some: pl.Series) -> list[pl.Series]:
+        if (some < FIRST_FEW).all():
+            return [_lines_of(first_lines(data)).alias(name).gather(some)]
         return [lines() if len(some) == len(rows) else lines().gather(some)]
 
     is_plain = is_taken_literally(data) and b"\r" not in data
     return Part(rows.to_frame(ROW), text.locate, fetch, data if is_plain else None)
+
+
+def _lines_of(data: bytes) -> pl.Series:
+    if is_taken_literally(data):
+        return pl.read_lines(data).to_series()
+    return pl.read_lines(b"\n" + data).to_series().slice(1)

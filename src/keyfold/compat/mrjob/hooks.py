@@ -85,12 +85,16 @@ class Hooks:
                 else (nullcontext(), folded)
             )
 
-    def on_a_batch(self, batch: JsonGroups | Pairs) -> Iterator[Stretch]:
+    def on_a_batch(self, batch: JsonGroups | Pairs, for_a_shuffle: bool) -> Iterator[Stretch]:
         if isinstance(batch, Pairs):
-            program = self._programs()(batch.column.dtype)
-            if program and (folded := folding.combined(program, batch, as_json)) is not None:
-                yield nullcontext(), folded
-                return
+            if program := self._programs()(batch.column.dtype):
+                # A shuffle sorts anyway, so the order matters only among pairs of one key.
+                folded = folding.combined(program, batch) if for_a_shuffle else None
+                if not (isinstance(folded, Pairs) and folded.one_for_a_key):
+                    folded = folding.combined(program, batch, as_json)
+                if folded is not None:
+                    yield nullcontext(), folded
+                    return
             pairs, batch = batch, JsonGroups()
             batch.add(pairs)
         yield self._folded(_merged(batch.in_order()))

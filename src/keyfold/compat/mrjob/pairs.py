@@ -3,7 +3,7 @@
 import json
 import pickle
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -97,7 +97,9 @@ def returned_columns(pairs: Pairs) -> Pairs | None:
     if not (all(_is_scalar(leaf.dtype) for leaf in keys + values) and pairs.can_be_grouped()):
         return None
     parts = zip(pairs.column.struct.fields, (pairs.keys, pairs.values), strict=True)
-    return Pairs(pl.DataFrame({name: _as_lists(part) for name, part in parts}).to_struct())
+    return replace(
+        pairs, column=pl.DataFrame({name: _as_lists(part) for name, part in parts}).to_struct()
+    )
 
 
 def _is_scalar(dtype: pl.DataType) -> bool:

@@ -25,7 +25,7 @@ from keyfold.formats import commit, listing
 from keyfold.formats.files import STANDARD_STREAM
 from keyfold.formats.remote import located
 from keyfold.options import MB, RunOptions
-from keyfold.running import running
+from keyfold.running import private_folder, running
 
 _SMALL, _WHOLE_FILES = 1 * MB, 2**62
 
@@ -68,8 +68,8 @@ class Runner:
             raise KeyfoldError("A task can't launch a job. Add `if __name__ == '__main__':`.")
         _warn_of_what_is_ignored(self._job)
         options = self._options()
-        with tempfile.TemporaryDirectory(prefix="_keyfold-", dir=options.tmp_dir) as name:
-            home = Path(name).absolute()
+        with private_folder(options.tmp_dir) as name:
+            home = Path(name)
             launch, lines = Launch.of(self._job, Shipped(home / "shipped")), self._input(home)
             if self._job.options.runner or options.engine != "local":
                 self._attempt(launch, lines, options)
@@ -145,8 +145,6 @@ class Runner:
         options = RunOptions.of(self.defaults | {name: v for name, v in own.items() if v})
         settings = self._job.jobconf() | dict(given.jobconf)
         for_spark = ((name, str(v)) for name, v in settings.items() if name.startswith("spark."))
-        if options.tmp_dir:
-            os.makedirs(options.tmp_dir, exist_ok=True)
         return replace(options, spark_conf=(*options.spark_conf, *for_spark), checkpoint=None)
 
     def _input(self, home: Path) -> scan.TextScan:
@@ -163,19 +161,16 @@ class Runner:
         return scan.TextScan(scan.find(names, spool), False, whole, reads=not whole)
 
     def _write(self, runner: core.Runner, flow: Flow) -> str:
-        if name := self._job.options.output_dir:
-            with commit.new_hadoop_folder(
-                name := scan.without_scheme(name), overwrite=True
-            ) as draft:
+        if name := scan.without_scheme(self._job.options.output_dir or ""):
+            with commit.new_hadoop_folder(name, overwrite=True) as draft:
                 Parts().write(runner, flow, draft)
             return name
-        self._temporary = tempfile.TemporaryDirectory(
-            prefix="_keyfold-", dir=runner.options.tmp_dir
-        )
-        (folder := Path(self._temporary.name, "output")).absolute().mkdir()
-        with commit.new_file(str(folder / "part-00000"), overwrite=False) as part:
+        # Only this machine has the temporary folder, so no task can write there.
+        self._temporary = private_folder(runner.options.tmp_dir)
+        folder = os.path.join(self._temporary.name, "output")
+        with commit.new_file(os.path.join(folder, "part-00000"), overwrite=False) as part:
             part.writelines(block.data() for block in runner.stream(flow))
-        return str(folder.absolute())
+        return folder
 
 
 def _failed(error: KeyfoldError) -> StepFailedException:
@@ -188,17 +183,13 @@ def _failed(error: KeyfoldError) -> StepFailedException:
 
 def _warn_of_what_is_ignored(job: MRJob) -> None:
     usual = os.environ.get("MRJOB_CONF", ""), os.path.expanduser("~/.mrjob.conf"), "/etc/mrjob.conf"
-    files = job.options.conf_paths
-    ignored = [
-        *(filter(os.path.isfile, usual) if files is None else files),
-        *(flag for flag in arguments.IGNORED if getattr(job.options, flag)),
-        *filter(None, [job.hadoop_input_format(), job.hadoop_output_format(), job.partitioner()]),
-    ]
-    for name in ignored:
-        _warn(
-            f"{printable(name)} is ignored."
-            + " keyfold reads no mrjob.conf." * (name in (files or usual))
-        )
+    named = job.options.conf_paths
+    for name in filter(os.path.isfile, usual) if named is None else named:
+        _warn(f"{printable(name)} is ignored: keyfold reads no mrjob.conf.")
+    flags = [flag for flag in arguments.IGNORED if getattr(job.options, flag)]
+    classes = job.hadoop_input_format(), job.hadoop_output_format(), job.partitioner()
+    for name in filter(None, [*flags, *classes]):
+        _warn(f"{printable(name)} is ignored.")
 
 
 def _warn(message: str) -> None:

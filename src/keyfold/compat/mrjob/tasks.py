@@ -105,9 +105,10 @@ class Task:
             stretches = hooks.on_lines(given)
         elif not phase.is_sorted:
             stretches = hooks.on_pairs(given)
+        elif isinstance(given, JsonGroups | Pairs):
+            stretches = hooks.on_a_batch(given, bool(following and following.is_sorted))
         else:
-            is_a_batch = isinstance(given, JsonGroups | Pairs)
-            stretches = hooks.on_a_batch(given) if is_a_batch else hooks.on_keys(given)
+            stretches = hooks.on_keys(given)
         stretches = hooks.around(stretches)
         if not (following and following.takes_pairs):
             return self._from_lines(handover.as_lines(stretches, write, context))

@@ -91,10 +91,11 @@ def test_a_job_gives_mrjobs_lines(command, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_that_mrjob_ships_gives_its_lines(command, name):
+def test_an_example_that_mrjob_ships_gives_its_lines(keyfold, monkeypatch, name):
+    monkeypatch.setenv("PYTHONHASHSEED", "1")  # the classifier writes a set in its order
     folder = metadata.distribution("mrjob").locate_file("mrjob/examples")
     arguments = EXAMPLES[name].replace("DOCS", f"{folder}/docs-to-classify").split()
-    out, _ = command("mrjob", folder / f"mr_{name}.py", *arguments)
+    out = keyfold("mrjob", folder / f"mr_{name}.py", *arguments).stdout
     assert sorted(out.split(b"\n")) == by_mrjob(folder / f"mr_{name}.py", arguments)
 
 

@@ -38,7 +38,8 @@ class LocalEngine(Engine):
     def split_size(self, input_size: int, python: bool) -> int:
         smallest = 1 * MB if python else 4 * MB
         largest = max(smallest, min(16 * MB, self.options.memory // (16 * self.options.workers)))
-        return min(max(input_size // (2 * self.options.workers) + 1, smallest), largest)
+        rounds = max(input_size // (largest * self.options.workers) + 1, 2)  # so none ends idle
+        return max(input_size // (rounds * self.options.workers) + 1, smallest)
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         tasks = iter(tasks)

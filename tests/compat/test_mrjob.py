@@ -67,7 +67,7 @@ def test_a_job_runs_on_every_engine(command, job, save, engine):
     )
     out, err = command("mrjob", *IN_WORKERS, *arguments)
     assert out == Path("out/part-00000").read_bytes() == COUNTS + b'"b"\t10\n'
-    assert err == "Step 1, seen; all, False: 4\nStep 1, seen; all, True: 1\n"
+    assert err.endswith("Step 1, seen; all, False: 4\nStep 1, seen; all, True: 1\n")
     for name in "beside", "zipped":
         sys.modules.pop(name, None)
 

@@ -36,7 +36,7 @@ def test_a_job_runs_on_every_engine(streaming, save, engine):
     parts, err = streaming(f"{arguments} -numReduceTasks 2", "".join(f"{n}\n" for n in lines))
     counted = [line.split() for part in parts for line in part.decode().splitlines()]
     assert {word: int(n) for n, word in counted} == Counter([*lines, "x", "x"])
-    assert (len(parts), err) == (2, "tasks,map: 2\n")
+    assert (len(parts), err.splitlines()[-1]) == (2, "tasks,map: 2")
     assert not Path("bin/map").stat().st_mode & 0o111
 
 

@@ -45,9 +45,6 @@ class Shipped:
         except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
             reason = getattr(error, "strerror", None) or first_line(error)
             raise KeyfoldError(f"Can't ship {printable(path)}: {reason}.") from None
-        for each in target, *target.rglob("*"):
-            if not each.is_symlink():
-                each.chmod(0o700)
         return name
 
     def link(self, word: str) -> None:

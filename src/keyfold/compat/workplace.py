@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from keyfold.compat.settings import Settings
@@ -57,7 +58,7 @@ class Surroundings:
         for_the_role = dict(re.findall("([^=,]+)=([^,]*)", listed))
         environment = for_the_role | settings.as_environment() | dict(self.variables)
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            for entry in self.shipped.iterdir():
+            for entry in _made_executable(self.shipped):
                 Path(folder, entry.name).symlink_to(entry)
             yield Workplace(Path(folder), environment, counters, self.counter_prefix)
 
@@ -65,3 +66,12 @@ class Surroundings:
         if not isinstance(file.path, Path):
             return str(file.path)
         return f"file:{os.path.normpath(file.path)}" if self.as_hadoop else f"file://{file.name}"
+
+
+@lru_cache(maxsize=1)
+def _made_executable(folder: Path) -> list[Path]:
+    """Its entries. This is done where the tasks run, since Spark drops the files' modes."""
+    for each in folder.rglob("*"):
+        if not each.is_symlink():
+            each.chmod(0o700)
+    return list(folder.iterdir())

@@ -15,7 +15,7 @@ def aggregated(
     Polars' streaming engine is the faster, but deals rows to its threads as they come free. So the
     last digits of a sum of floats vary from run to run, which a small input is spared.
     """
-    groups = frame.rechunk().lazy().group_by(key, maintain_order=ordered).agg(aggregates)
+    groups = frame.lazy().group_by(key, maintain_order=ordered).agg(aggregates)
     return groups.collect(engine="in-memory" if frame.height <= _FEW_ROWS else "streaming")
 
 
@@ -23,7 +23,13 @@ def keys_rarely_repeat(frame: pl.DataFrame, key: Sequence[str]) -> bool:
     """Whether a row has less than one twin on average, so that a combiner would save nothing."""
     if not key or frame.height <= _FEW_ROWS:
         return False
-    rows = pl.DataFrame([frame[name] for name in key]).sample(_SAMPLE, seed=0)
-    repeats = _SAMPLE - rows.hash_rows().n_unique()
+    keys = pl.DataFrame([frame[name] for name in key])
+    if _repeats(keys.head(_SAMPLE)) > _SAMPLE // 2:  # which is plain without drawing rows
+        return False
+    repeats = _repeats(keys.sample(_SAMPLE, seed=0))
     # A twin is drawn as often as any row, and a pair of twins makes one repeat.
     return 2 * repeats / _SAMPLE < _SAMPLE / frame.height
+
+
+def _repeats(keys: pl.DataFrame) -> int:
+    return keys.height - keys.hash_rows().n_unique()

@@ -31,7 +31,7 @@ class Block:
     spill: tuple[Path, int, int] | None = None
     """Or else the file, offset and length of its Arrow IPC."""
     sample: pl.Series | None = None
-    """Some of its keys, if it is bound for a shuffle."""
+    """Some of its keys, if it was spilled on its way to a shuffle."""
     origin: str | None = None
     """Its name in a checkpoint."""
     _file: object = field(default=None, repr=False)
@@ -53,6 +53,8 @@ class Block:
         return pl.read_ipc_stream(self.data()) if self.schema else pl.DataFrame(height=self.rows)
 
     def data(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content
         if self.spill is None:
             assert self.content is not None
             _write(self.content, buffer := BytesIO())
@@ -125,15 +127,16 @@ class Store:
 
 
 def _may_be_a_remnant(frame: pl.DataFrame, size: int) -> bool:
-    """A short text lies inside its 16 bytes, and refers to no other."""
-    if not _REMNANT // 4 <= size < _REMNANT:
+    if not _REMNANT // 16 <= size < _REMNANT:
         return size < _REMNANT
-    return any(
-        column.dtype.is_nested()
-        or column.dtype == pl.Binary
-        or (column.dtype == pl.String and not (column.str.len_bytes() <= 12).all())
-        for column in frame
-    )
+    return any(map(_may_refer_to_more, frame))
+
+
+def _may_refer_to_more(column: pl.Series) -> bool:
+    """A short text lies inside its 16 bytes, and refers to no other."""
+    if column.dtype == pl.String:
+        return not (column.str.len_bytes() <= 12).all()
+    return any(name in str(column.dtype) for name in ("String", "Binary"))
 
 
 def dump_spilling(value: Any, store: Store) -> bytes:

@@ -216,7 +216,8 @@ class Task:
             return store.put(batch)
         frame = batch if isinstance(batch, pl.DataFrame) else batch.to_frame()
         block = store.put(frame.drop(ROW) if ROW in frame.columns else frame)
-        block.sample = sample_keys(frame, self.key) if self.key else None
+        if self.key and block.spill:  # one in memory can be sampled later, if there is a need
+            block.sample = sample_keys(frame, self.key)
         return block
 
     def _finish_reading(self, streams: list[Iterator[Any]], context: Context) -> None:

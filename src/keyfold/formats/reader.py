@@ -87,8 +87,8 @@ class Reader(ABC):
         """
         return self
 
-    def within(self, bounds: Sequence[pl.Expr]) -> "Reader":
-        """One that may pass over rows of which it knows that they are out of some bound."""
+    def within(self, width: int, bounds: Sequence[pl.Expr]) -> "Reader":
+        """One for so many columns. It may pass over rows that it knows to be out of some bound."""
         return self
 
     def narrowed(self, span: Span) -> tuple["Reader", Span]:

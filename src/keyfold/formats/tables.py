@@ -58,15 +58,18 @@ class ParquetReader(_TableReader):
         self.file, self.name = file, file.name
         with file.reading():
             self.columns, self.rows = self._outline()
-        # A split is sized by the memory it takes, which compression hides.
-        self.size = max(file.size, self.rows * len(self.columns) * 8)
+        self.size = self._size_of(len(self.columns))
+
+    def _size_of(self, width: int) -> int:
+        """A split is sized by the memory it takes, which compression hides."""
+        return max(self.file.size, self.rows * width * 8)
 
     def _outline(self) -> tuple[dict[str, pl.DataType], int]:
         return dict(self._scan().collect_schema()), self._scan().select(pl.len()).collect().item()
 
-    def within(self, bounds: Sequence[pl.Expr]) -> Reader:
+    def within(self, width: int, bounds: Sequence[pl.Expr]) -> Reader:
         reader = copy(self)
-        reader._bounds = bounds
+        reader.size, reader._bounds = self._size_of(width), bounds
         return reader
 
     def _may_matter(self, start: int, stop: int) -> bool:

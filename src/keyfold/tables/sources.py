@@ -119,7 +119,8 @@ class Source(Table):
         projections = []
         for fields in self._inputs:
             own = {fields.find(name, may_lack=False).path[0] for name in floats}
-            projections.append(Projection(fields.reader.with_floats(own).within(limits), {}, {}))
+            reader = fields.reader.with_floats(own).within(len(names), limits)
+            projections.append(Projection(reader, {}, {}))
         dtypes, untyped = {}, set()
         for name in names:
             found = self._found(name)

@@ -171,11 +171,18 @@ def test_rows_whose_keys_rarely_repeat_pass_the_combiner_by(partitions):
     rows = pl.select(k=pl.when(n < 150_000).then(n).otherwise(n % 7), x=n % 11)
     for number, half in enumerate(rows.iter_slices(150_000)):
         half.write_csv(f"{number}.csv")
-    figures = {"n": kf.count(), "sum": kf.sum("x"), "median": kf.median("x")}
+    figures = {"n": kf.count(), "sum": kf.sum("x"), "median": kf.median("x"), "max": kf.max("x")}
     summary = kf.read("?.csv").summarize(by="k", **figures)
     found = summary.collect(split_size="1.5MB", partitions=partitions, stats=(stats := {}))
     x = pl.col("x")
-    assert (
-        found.rows() == rows.group_by("k").agg(pl.len(), s=x.sum(), m=x.median()).sort("k").rows()
-    )
+    expected = rows.group_by("k").agg(pl.len(), s=x.sum(), m=x.median(), top=x.max())
+    assert found.rows() == expected.sort("k").rows()
     assert stats["records_shuffled"] == 150_007
+
+
+def test_a_column_that_is_summed_and_ranked_as_two_types_keeps_both_past_the_combiner():
+    rows = pl.select(k=pl.int_range(150_000)).with_columns(took=pl.duration(seconds="k"))
+    summary = kf.from_data(rows).summarize(by="k", total=kf.sum("took"), most=kf.max("took"))
+    found = summary.collect(split_size="1GB")
+    assert found["total"].to_list() == rows["k"].to_list()
+    assert found["most"].to_list() == rows["took"].to_list()

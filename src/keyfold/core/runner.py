@@ -233,7 +233,9 @@ class Runner:
         if not share:
             return for_memory
         cores = self._engine.parallelism
-        return cores * max(2, -(-for_memory // cores))
+        # While they are few, smaller partitions cost no time, and their reducers take less memory.
+        rounds = 0 if self.distributed else min(stats.bytes_shuffled // (cores * 10 * MB), 16)
+        return cores * max(2, rounds, -(-for_memory // cores))
 
     def _deal(self, sides: list[list[Block]], deal: Step) -> list[list[list[Block]]]:
         """Partition the blocks, letting go of each as soon as it is dealt out."""

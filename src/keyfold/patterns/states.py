@@ -9,7 +9,7 @@ from keyfold.core.aggregation import aggregated
 from keyfold.errors import KeyfoldError
 from keyfold.jobs.blame import own_frames
 from keyfold.patterns.aggregates import Aggregate, Holistic
-from keyfold.tables.table import Columns, View, written
+from keyfold.tables.table import Columns, Form, View, written
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""
@@ -36,6 +36,12 @@ class States:
             if isinstance(aggregate, Holistic):
                 column = shared[identity][aggregate.PART].meta.output_name()
                 self.holistic.setdefault(column, {})[written(name)] = aggregate
+        self._twins = [
+            (view.name, twin.name)
+            for view in sorted(self.views)
+            if view.form == Form.RANKED and (twin := view._replace(form=Form.NUMBER)) in self.views
+        ]
+        """A column that is both ranked and summed. If as one type, it need travel only once."""
 
     def _values_for(self, aggregate: Aggregate, columns: Columns) -> pl.Expr:
         if aggregate.column is None:
@@ -63,7 +69,8 @@ class States:
     def passed_by(self, values: pl.DataFrame) -> pl.DataFrame:
         """Values that will be shuffled beside states."""
         mark = pl.repeat(True, values.height, eager=True).alias(_BARE)
-        return pl.DataFrame([*values, mark])
+        same = {name for name, twin in self._twins if values[name].dtype == values[twin].dtype}
+        return pl.DataFrame([*(column for column in values if column.name not in same), mark])
 
     def of(self, shuffled: pl.DataFrame) -> pl.DataFrame:
         """A state for each key, from values, states or both."""
@@ -75,7 +82,8 @@ class States:
         return self.merge(shuffled)
 
     def partial(self, values: pl.DataFrame) -> pl.DataFrame:
-        return self._for_each_key(values, self._partial)
+        left_out = [values[twin].alias(name) for name, twin in self._twins if name not in values]
+        return self._for_each_key(values.hstack(left_out), self._partial)
 
     def merge(self, states: pl.DataFrame) -> pl.DataFrame:
         return self._for_each_key(states, self._merge)

@@ -24,9 +24,12 @@ class SideFiles(dict[str, Path]):
                 raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")
 
     def __fingerprint__(self) -> object:
-        walks = (walk for path in self.values() for walk in os.walk(path, followlinks=True))
-        files = [
-            *self.values(),
-            *sorted(Path(at, name) for at, _, names in walks for name in names),
-        ]
+        files = (file for path in self.values() for file in sorted(contents(path).values()))
         return [(str(file), stamp_of(file)) for file in files if file.is_file()]
+
+
+def contents(path: Path) -> dict[str, Path]:
+    """A file, or a folder and all that is in it."""
+    walk = os.walk(path, followlinks=True)
+    inner = (Path(at, name) for at, folders, files in walk for name in (*folders, *files))
+    return {file.relative_to(path.parent).as_posix(): file for file in (path, *inner)}

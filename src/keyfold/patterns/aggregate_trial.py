@@ -47,8 +47,8 @@ def _fault(name: str, states: States, column: pl.Series, rows: list[int]) -> str
     whole = [Combined(range(len(rows)))]
     for grouping in laws.groupings(len(rows)):
         answers = [_answer(states, values, way) for way in (whole, grouping)]
-        exactly = [_answer(states, exact, way) for way in (whole, grouping)]
-        if min(laws.distance(*answers), laws.distance(*exactly)) <= _TOLERANCE:
+        exactly = (_answer(states, exact, way) for way in (whole, grouping))
+        if laws.distance(*answers) <= _TOLERANCE or laws.distance(*exactly) <= _TOLERANCE:
             continue
         texts = list(map(shown, values))
         return (

@@ -23,7 +23,8 @@ _MOST_DOCUMENTS = 2**32 - 1
 @dataclass(frozen=True)
 class _Steps:
     analyzer: Analyzer
-    writer: IndexWriter
+    writer: IndexWriter | None
+    """There is none for `--explain`, where the reducer shows what it would write."""
 
     def mapper(
         self, frames: Iterator[pl.DataFrame], context: Context, *, before: Sequence[int]
@@ -33,31 +34,39 @@ class _Steps:
             rows, lengths = postings.invert(
                 words(frame["text"]), self.analyzer, first, frame.height
             )
-            context.outcome.written += self._store_documents(frame, first, lengths)
+            if self.writer:
+                context.outcome.written += _store_documents(self.writer, frame, first, lengths)
             yield rows
             first += frame.height
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
+        if not self.writer:
+            yield from frames
+            return
         for number, frame in enumerate(frames):
             name = f"{context.number:06}-{number:04}"
             context.outcome.written += self.writer.write(
                 POSTINGS, frame, postings.sizes(frame), name
             )
-        yield from ()
 
-    def _store_documents(
-        self, frame: pl.DataFrame, first: int, lengths: pl.Series
-    ) -> Iterator[Note]:
-        numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
-        ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
-        listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
-        texts = pl.DataFrame({"document": numbers, "text": frame["text"]})
-        name = f"{first:010}"
-        yield from self.writer.write(
-            DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name
-        )
-        yield from self.writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
+    def flow(self, documents: Flow) -> Flow:
+        writes = bool(self.writer)
+        mappers = (documents.then(Step(self.mapper, numbered=True, writes=writes)),)
+        reducer = Step(self.reducer, writes=writes)
+        return Flow(Stage("index", mappers, None, ("term",), reducer, _ANSWERS))
+
+
+def _store_documents(
+    writer: IndexWriter, frame: pl.DataFrame, first: int, lengths: pl.Series
+) -> Iterator[Note]:
+    numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
+    ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
+    listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
+    texts = pl.DataFrame({"document": numbers, "text": frame["text"]})
+    name = f"{first:010}"
+    yield from writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name)
+    yield from writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
 
 
 _ANSWERS = Answers(
@@ -70,20 +79,7 @@ _ANSWERS = Answers(
 
 def outline(documents: Flow, analyzer: Analyzer) -> Flow:
     """The job as `--explain` shows it, which writes nothing."""
-
-    def mapper(
-        frames: Iterator[pl.DataFrame], context: Context, *, before: Sequence[int]
-    ) -> Iterator[pl.DataFrame]:
-        for frame in frames:
-            yield postings.invert(
-                words(frame["text"]), analyzer, before[context.number], frame.height
-            )[0]
-
-    def reducer(ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
-        return (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
-
-    mappers = (documents.then(Step(mapper, numbered=True)),)
-    return Flow(Stage("index", mappers, None, ("term",), Step(reducer), _ANSWERS))
+    return _Steps(analyzer, None).flow(documents)
 
 
 def build(runner: Runner, documents: Flow, analyzer: Analyzer, draft: Draft) -> None:
@@ -94,7 +90,5 @@ def build(runner: Runner, documents: Flow, analyzer: Analyzer, draft: Draft) -> 
         raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
     integer_ids = stored.schema.get("id") != pl.String
     steps = _Steps(analyzer, IndexWriter.for_collection(draft.workshop, stored.size))
-    mapper = Flow(stored).then(Step(steps.mapper, numbered=True, writes=True))
-    reducer = Step(steps.reducer, writes=True)
-    notes = runner.write(Flow(Stage("index", (mapper,), None, ("term",), reducer, _ANSWERS)))
+    notes = runner.write(steps.flow(Flow(stored)))
     finish(draft, notes, analyzer.language, count, integer_ids)

@@ -135,3 +135,5 @@ SimpleJSONProtocol = _by_library("simplejson", _KeyCachingProtocol)
 SimpleJSONValueProtocol = _by_library("simplejson", _ValueOnly)
 UltraJSONProtocol = _by_library("ujson", _KeyCachingProtocol)
 UltraJSONValueProtocol = _by_library("ujson", _ValueOnly)
+
+__all__ = [name for name in dir() if name.endswith("Protocol") and not name.startswith("_")]

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 from keyfold.core import modules
 from keyfold.core.fingerprint import fingerprint
+from keyfold.core.side_files import contents
 from keyfold.errors import in_scratch
 
 _folders: WeakKeyDictionary[Any, tempfile.TemporaryDirectory[str]] = WeakKeyDictionary()
@@ -35,13 +36,6 @@ def ship(context: Any, files: Mapping[str, Path]) -> str:
                 tar.add(path, name, recursive=False)
         context.addArchive(str(unfinished.rename(archive)))
     return archive.name
-
-
-def contents(path: Path) -> dict[str, Path]:
-    """A file, or a folder and all that is in it."""
-    walk = os.walk(path, followlinks=True)
-    inner = (Path(at, name) for at, folders, files in walk for name in (*folders, *files))
-    return {file.relative_to(path.parent).as_posix(): file for file in (path, *inner)}
 
 
 def own_modules() -> dict[str, Path]:

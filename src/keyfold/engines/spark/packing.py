@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from keyfold.core.broadcast import Broadcast
+from keyfold.core.side_files import contents
 from keyfold.core.task import Task
 from keyfold.engines.spark import archives
 from keyfold.engines.spark.shelves import Shelved
@@ -70,5 +71,5 @@ class Packer:
 
     def _archive(self, path: Path) -> str:
         if path not in self._archives:
-            self._archives[path] = archives.ship(self._context, archives.contents(path))
+            self._archives[path] = archives.ship(self._context, contents(path))
         return self._archives[path]

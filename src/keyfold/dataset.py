@@ -25,7 +25,6 @@ from keyfold.arguments import (
     require,
     several,
 )
-from keyfold.core.rejects import Forgotten
 from keyfold.core.runner import Runner
 from keyfold.core.stage import Flow, Step
 from keyfold.core.task import Context
@@ -41,7 +40,7 @@ from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOpt
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Period
 from keyfold.pickling import dump_each
-from keyfold.running import running
+from keyfold.running import explaining, running
 from keyfold.tables import sinks
 from keyfold.tables.fields import Fields
 from keyfold.tables.inputs import open_files
@@ -346,10 +345,9 @@ def explain_index(
 
 def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
     from keyfold.core.explain import explain
-    from keyfold.show.following import follow
+    from keyfold.show.story import follow
 
-    with running(RunOptions.of(options | {"report": None})) as runner:
-        runner.explaining, runner.rejects = True, Forgotten()
+    with explaining(RunOptions.of(options)) as runner:
         return explain(flow := plan(runner), runner.options) + follow(flow, runner)
 
 

@@ -8,10 +8,12 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from keyfold import engines
 from keyfold.core.progress import Progress
+from keyfold.core.rejects import Forgotten
 from keyfold.core.runner import Runner
 from keyfold.errors import KeyfoldError, printable
 from keyfold.formats import commit
@@ -47,6 +49,14 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
             stats_file.write(json.dumps(runner.stats.as_dict(), indent=2).encode() + b"\n")
         elif options.stats is not None:
             options.stats.update(runner.stats.as_dict())
+
+
+@contextmanager
+def explaining(options: RunOptions) -> Iterator[Runner]:
+    """A run that leaves no file behind, and changes none."""
+    with running(replace(options, stats=None, report=None, checkpoint=None)) as runner:
+        runner.explaining, runner.rejects = True, Forgotten()
+        yield runner
 
 
 def private_folder(parent: str | None) -> tempfile.TemporaryDirectory[str]:

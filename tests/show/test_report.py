@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,10 @@ def test_a_notebook_gets_a_preview_from_the_start_of_the_input(save):
     assert (texts(page, "th"), texts(page, "td")) == (["k", "n"], [ODD, "10000"])
     assert "first 10,000 records" in page.text()
     assert "&lt;absent&gt;" in kf.read("<absent>")._repr_html_()
+
+
+@pytest.mark.parametrize("command", [["grep", "1"], ["filter", "--limit", "2"]])
+def test_a_job_without_a_reducer_ends_in_what_it_wrote(keyfold, save, command):
+    keyfold(*command, save("in.csv", "x\n1\n11\n2\n3\n"), "--report", "run.html")
+    text = re.sub(r"(<[^>]*>)+", "|", Path("run.html").read_text())
+    assert re.search(r"\|2 records\|[^|]*\|output\|", text)

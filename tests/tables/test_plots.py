@@ -3,8 +3,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from matplotlib.figure import Figure
 
 import keyfold as kf
+from keyfold.tables import plots
 
 ODD = r"_$\frac$ <b>"
 
@@ -45,14 +47,44 @@ def test_a_top_k_is_drawn_by_its_numbers_as_they_were_read(keyfold, save):
 @pytest.mark.parametrize("rows", ["", ",2020-01-01,\n", "a,2020-01-01,inf\n"])
 def test_next_to_nothing_is_drawn_too(save, by, rows):
     data = kf.read(save("in.csv", f"k,t,x\n{rows}"))
-    assert "mean" in drawn(data.summarize(by=by, mean=kf.mean("x")))
+    expected = "The result has no rows." if by and not rows else "mean"
+    assert expected in drawn(data.summarize(by=by, mean=kf.mean("x")))
+
+
+@pytest.mark.parametrize("period", ["day:t", "week:t", "year:t"])
+def test_what_a_line_leaves_out_is_counted(save, period):
+    rows = "2025-01-01,1\n2026-01-05,inf\n9999-12-31,2\n0001-01-01,3\n,4\n"
+    text = " ".join(
+        drawn(kf.read(save("in.csv", f"t,x\n{rows}")).summarize(by=period, m=kf.max("x")))
+    )
+    assert "far-off time: 3. Infinite values left out: 1." in text
+
+
+def test_a_line_breaks_at_a_gap_and_a_lone_point_gets_a_dot():
+    days = [date(2025, 1, 1) + timedelta(n) for n in (0, 1, 2, 3, 4, 200)]
+    panel = Figure().subplots()
+    plots._line(panel, days, [1, None, 3, 4, 5, 6], is_coloured=False)
+    assert list(panel.lines[0].get_ydata()) == [1, None, 3, 4, 5, None, 6]
+    assert panel.lines[0].get_markevery() == [True, False, False, False, False, False, True]
+
+
+def test_the_finest_period_is_the_time_axis():
+    rows = kf.from_data({"t": [date(2025, 1, 1) + timedelta(n) for n in range(20)]})
+    assert "By day, year." in drawn(rows.summarize(by=["day:t", "year:t"], n=kf.count()))
+
+
+def test_bars_can_be_told_apart():
+    keys = ["", *(f"{'shop/' * 20}item-{n}" for n in (1, 2))]
+    rows = kf.from_data({"k": keys, "x": [1, 2, float("inf")]})
+    texts = drawn(rows.summarize(by="k", total=kf.sum("x")))
+    assert {"(empty)", "item-1", "item-2", "inf"} <= {text.rpartition("/")[2] for text in texts}
 
 
 def test_what_cant_be_drawn_is_refused():
     data = kf.from_data({"k": ["a"]})
     with pytest.raises(kf.KeyfoldError, match="ends in a summary"):
         drawn(data)
-    with pytest.raises(kf.KeyfoldError, match="is a number"):
-        drawn(data.top(by="k"))
+    with pytest.warns(kf.KeyfoldWarning, match="is a number"):
+        assert data.top(by="k").collect(plot="plot.svg").rows() == [(1, "a")]
     with pytest.raises(kf.KeyfoldError, match=r"\.png or \.svg"):
         data.collect(plot="plot.jpg")

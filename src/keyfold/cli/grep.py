@@ -82,14 +82,15 @@ def run(given: Namespace) -> int:
     from keyfold.formats import files
     from keyfold.formats.remote import located
     from keyfold.patterns.grep_output import Listing
-    from keyfold.running import running
+    from keyfold.running import explaining, running
 
     search, names = _search(given), given.words if given.regexp else given.words[1:]
     names = names or [os.curdir if given.recursive else files.STANDARD_STREAM]
     reading = ReadOptions.of(shared.keywords(given, ReadOptions))
     writing = WriteOptions.of(shared.keywords(given, WriteOptions))
     progress = bool(given.output) or not sys.stdout.isatty()
-    with running(RunOptions.of(shared.keywords(given, RunOptions)), progress) as runner:
+    options = RunOptions.of(shared.keywords(given, RunOptions))
+    with explaining(options) if given.explain else running(options, progress) as runner:
         found, failed = [], False
         for name in names:
             try:

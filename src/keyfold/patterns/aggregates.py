@@ -88,25 +88,30 @@ class _Mean(_Sum):
 
 
 class _Min(Aggregate):
-    _form = Form.RANKED
+    _form, _part = Form.RANKED, "min"
 
     def partial(self, values: pl.Expr) -> State:
-        return {"best": values.min()}
+        return {self._part: values.min()}
 
     def merge(self, states: State) -> State:
-        return self.partial(states["best"])
+        return self.partial(states[self._part])
 
     def finish(self, state: State) -> pl.Expr:
-        return state["best"]
+        return state[self._part]
 
 
 class _Max(_Min):
+    _part = "max"
+
     def partial(self, values: pl.Expr) -> State:
-        return {"best": values.max()}
+        return {self._part: values.max()}
 
 
 class _Variance(Aggregate):
-    """Chan's pairwise update, measured from the least value so that large numbers cancel."""
+    """Chan's pairwise update, measured from the least value so that large numbers cancel.
+
+    `lift` is how far the mean lies above that `origin`.
+    """
 
     _family = "variance"
 
@@ -114,14 +119,14 @@ class _Variance(Aggregate):
         count, values = values.count().cast(pl.Int64), _widened(values)
         offsets = (values - values.min()).cast(pl.Float64)
         squares = offsets.var(ddof=0) * count
-        return {"count": count, "origin": values.min(), "mean": offsets.mean(), "squares": squares}
+        return {"count": count, "origin": values.min(), "lift": offsets.mean(), "squares": squares}
 
     def merge(self, states: State) -> State:
         counts, origin = states["count"], states["origin"].min()
-        means = (states["origin"] - origin).cast(pl.Float64) + states["mean"]
+        means = (states["origin"] - origin).cast(pl.Float64) + states["lift"]
         mean = (counts * means).sum() / counts.sum()
         squares = (states["squares"] + counts * (means - mean) ** 2).sum()
-        return {"count": counts.sum(), "origin": origin, "mean": mean, "squares": squares}
+        return {"count": counts.sum(), "origin": origin, "lift": mean, "squares": squares}
 
     def finish(self, state: State) -> pl.Expr:
         return pl.when(state["count"] > 1).then(state["squares"] / (state["count"] - 1))

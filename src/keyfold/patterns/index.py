@@ -44,7 +44,7 @@ class _Steps:
         if not self.writer:
             yield from frames
             return
-        for number, frame in enumerate(frames):
+        for number, frame in enumerate(tally("records_reduced").run(frames, context)):
             name = f"{context.number:06}-{number:04}"
             context.outcome.written += self.writer.write(
                 POSTINGS, frame, postings.sizes(frame), name

@@ -52,12 +52,14 @@ class States:
 
     def _add_state(self, aggregate: Aggregate, values: pl.Expr, prefix: str) -> dict[str, pl.Expr]:
         partial = aggregate.partial(values)
-        state = {part: pl.col(f"{prefix} {part}") for part in partial}
+        of_column = f"({aggregate.column})" if aggregate.column else ""
+        names = {part: f"{prefix} {part}{of_column}" for part in partial}
+        state = {part: pl.col(name) for part, name in names.items()}
         merged = aggregate.merge(state)
         if merged.keys() != partial.keys():
             raise ValueError(f"partial() gives {list(partial)}, but merge() gives {list(merged)}")
-        self._partial += [expr.alias(f"{prefix} {part}") for part, expr in partial.items()]
-        self._merge += [merged[part].alias(f"{prefix} {part}") for part in partial]
+        self._partial += [expr.alias(names[part]) for part, expr in partial.items()]
+        self._merge += [merged[part].alias(names[part]) for part in partial]
         return state
 
     def values(self, frame: pl.DataFrame) -> list[pl.Series]:

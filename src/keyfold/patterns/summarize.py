@@ -86,7 +86,7 @@ class Summary(Derived):
             reducer=Step(steps.reducer),
             answers=Answers(
                 mapper="takes each row's key and the values to summarize",
-                emits=f"key: {keys or 'the same for every row'}; value: {values or 1}",
+                emits=f"key: {keys or 'the same for every row'}; value: {values or 'none'}",
                 reducer="merges each key's partial states, and finishes each statistic",
                 output=f"one row for each key, in key order: {', '.join(self.columns.names)}",
             ),

@@ -52,7 +52,7 @@ def values_of(batch: Batch, key: Sequence[str] = (), named: bool = False) -> lis
         if named or not (_PLUMBING.fullmatch(column.name) or column.name in key)
     ]
     rows = [", ".join(dict.fromkeys(row)) for row in zip(*columns, strict=True)]
-    return rows or ["nothing else"] * batch.height
+    return rows or ["(no value)"] * batch.height
 
 
 def _cell(value: Any) -> str:

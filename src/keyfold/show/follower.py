@@ -58,12 +58,15 @@ class FirstShuffle(Exception):
 
 class Follower(Runner):
     def __init__(self, real: Runner, chosen: Chosen, aim: Aim) -> None:
-        options = replace(real.options, checkpoint=None, check=False, partitions=2)
+        options = replace(real.options, check=False, partitions=2)
         super().__init__(_Here(options, real.spool("following").parent), Progress(visible=False))
         self.side_files, self.rejects = real.side_files, real.rejects
         self._chosen, self._aim = chosen, aim
         self.places: dict[tuple[int, int], Callable[[], Place | None]] = {}
         self.seen: list[Seen] = []
+
+    def result(self, flow: Flow) -> pl.DataFrame:
+        return pl.concat(block.frame() for block in self.survey(flow))
 
     def _scan(self, scan: Scan, steps: tuple[Step, ...]) -> tuple[list[Split], tuple[Step, ...]]:
         def pick(batches: Iterator[Any], context: Context) -> Iterator[Any]:

@@ -20,7 +20,7 @@ def html(build: Callable[[Runner], Table], runner: Runner) -> str:
     runner.rejects = Forgotten()
     try:
         with runner.sampling(), unobserved():
-            blocks = runner.survey(build(runner).output(Form.WRITTEN))
+            blocks = runner.survey(build(runner).output(Form.STORED))
     except KeyfoldError as error:
         return tag("div", *(tag("pre", line) for line in str(error).split("\n")))
     frame = pl.concat(block.frame().head(_ROWS) for block in blocks).head(_ROWS)

@@ -55,9 +55,11 @@ def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
     inputs = tag("div", *(_input(tasks, stats) for tasks in mapping), class_="inputs")
     flow = [inputs, _work("map", _tasks(stage.map_tasks))]
     if not reducing:
-        is_output = "records_written" in tallies
-        flow.append(_edge(tallies, "records_written" if is_output else "records_left"))
-        flow.append(tag("div", "output" if is_output else "kept for later", class_="box"))
+        if stage is stats.stages[-1]:
+            size = stats.tallies["records_written bytes"] or tallies["records_left bytes"]
+            flow += [_arrow(stats.tallies["records_written"], size), _box("output")]
+        else:
+            flow += [_edge(tallies, "records_left"), _box("kept for later")]
         yield tag("div", *flow, class_="flow")
         return
     if saved := stage.records_mapped - stage.records_shuffled:
@@ -84,7 +86,11 @@ def _input(tasks: Pass, stats: Stats) -> Markup:
             tasks.tallies["records_read"] or tasks.tallies["records_kept"],
         )
         edge = _arrow(records, sum(tasks.splits))
-    return tag("div", tag("div", excerpt(name), class_="box"), edge, class_="flow")
+    return tag("div", _box(excerpt(name)), edge, class_="flow")
+
+
+def _box(name: str) -> Markup:
+    return tag("div", name, class_="box")
 
 
 def _work(name: str, note: str) -> Markup:
@@ -105,7 +111,7 @@ def _arrow(records: int, size: int) -> Markup:
 
 
 def _hottest(counts: Counter[str], total: int) -> Markup:
-    rows = [(key, f"{n:,}", f"{n / total:.1%}") for key, n in counts.most_common(_HOTTEST)]
+    rows = [(key, f"{n:,}", f"{n / total:.1%}") for key, n in counts.most_common(_HOTTEST) if n > 1]
     note = (
         "As the mappers emitted them. Large inputs are sampled." if rows else "No key stands out."
     )

@@ -27,11 +27,11 @@ def test_it_finds_records_that_pass_the_filter_and_share_a_key(rows):
         "mapper 1 emits site 41 -> x=6 | x=5",
         "mapper 1 emits site 42 -> x=0",
         "mapper 2 emits site 41 -> x=4",
-        "combiner 1 gives site 41 -> sum=11, count=2",
-        "combiner 1 gives site 42 -> sum=0, count=1",
-        "combiner 2 gives site 41 -> sum=4, count=1",
-        "reducer 1 gets site 41 -> sum=11, count=2 | sum=4, count=1",
-        "reducer 2 gets site 42 -> sum=0, count=1",
+        "combiner 1 gives site 41 -> sum(x)=11, count(x)=2",
+        "combiner 1 gives site 42 -> sum(x)=0, count(x)=1",
+        "combiner 2 gives site 41 -> sum(x)=4, count(x)=1",
+        "reducer 1 gets site 41 -> sum(x)=11, count(x)=2 | sum(x)=4, count(x)=1",
+        "reducer 2 gets site 42 -> sum(x)=0, count(x)=1",
         "reducer 1 gives site=site 41, total=15",
         "reducer 2 gives site=site 42, total=0",
         "result site=site 41, total=15",
@@ -78,10 +78,12 @@ def test_it_follows_every_pattern_on_next_to_nothing(save, text):
 def test_it_writes_nothing_and_data_stays_text(keyfold, save):
     save("in.csv", "k,x\n\x1b[2J,1\nshort\n")
     flags = "--explain", "-o", "out.csv", "--report", "run.html", "--plot", "plot.png"
+    flags += "--stats", "stats.json", "--checkpoint", "kept"
     skipping = "--bad-records", "skip", "--rejects", "rejects.csv"
     done = keyfold("summarize", "in.csv", "--by", "k", "--count", *flags, *skipping)
     assert "result              k=\\x1b[2J, count=1" in done.out
     assert "\x1b" not in done.out
+    assert keyfold("grep", "x", "in.csv", "--explain", "--stats", "stats.json").out
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
@@ -90,3 +92,26 @@ def test_a_failure_still_leaves_the_plan(rows):
     assert text.startswith("Stage 1")
     assert "line 2: 0,site 0,0" in text
     assert "ZeroDivisionError" in text
+
+
+@pytest.mark.parametrize("fraction", [0.5, 0.01])
+def test_it_shows_the_rows_that_a_sample_really_keeps(rows, fraction):
+    sample = rows.sample(fraction, seed=3).select("id")
+    shown = [line for line in story(sample) if line.startswith("result")]
+    assert shown
+    assert shown == [f"result id={id}" for id in sample.collect()["id"][: len(shown)]]
+
+
+def test_it_finds_a_thread_that_is_kept(rows):
+    assert "result id=1500, site=site 0, x=2" in story(rows.trace(id="site", having="id = 1500"))
+
+
+def test_equal_states_of_two_columns_are_both_shown():
+    rows = kf.from_data({"a": [3], "b": [3]}).summarize(one=kf.max("a"), other=kf.max("b"))
+    assert "reducer 1 gets all -> max(a)=3, max(b)=3" in story(rows)
+
+
+def test_a_preview_leaves_out_what_the_job_would(save):
+    data = kf.read(save("in.csv", "k,v\nkept,1\nlost,zz\n"), types={"v": "int"}, bad_records="skip")
+    assert "kept" in data._repr_html_()
+    assert "lost" not in data._repr_html_()

@@ -100,7 +100,7 @@ def _bars(figure: Any, frame: pl.DataFrame, chart: Chart, values: Sequence[View]
             )
     frame = frame.head(_MOST_BARS)
     labels = _labels(frame, chart.labels)
-    margin = max(5, 1 + 0.13 * max(map(len, labels)))
+    margin = max(5, 1 + _inches(labels))
     figure.set_size_inches(margin + 2.5 * len(values), 1.4 + 0.26 * max(frame.height, 2))
     panels = figure.subplots(1, len(values), sharey=True, squeeze=False)[0]
     for panel, view in zip(panels, values, strict=True):
@@ -133,15 +133,15 @@ def _lines(
         .agg("time", *(view.name for view in values), peak=values[0].expr.max())
         .sort("peak", descending=True, nulls_last=True, maintain_order=True)
     )
-    figure.set_size_inches(10, 1.6 + 2.6 * len(values))
+    labels = _labels(lines.head(_COLOURED_LINES), others) if others else []
+    figure.set_size_inches(max(10, 8 + _inches(labels)), 1.6 + 2.6 * len(values))
     panels = figure.subplots(len(values), sharex=True, squeeze=False)[:, 0]
     for panel, view in zip(panels, values, strict=True):
         for number, (x, y) in enumerate(lines.select("time", view.name).head(_MOST_LINES).rows()):
             _line(panel, x, y, is_coloured=number < _COLOURED_LINES)
         panel.set_ylabel(_names([view]))
         panel.grid()
-    if others and lines.height:
-        labels = _labels(lines.head(_COLOURED_LINES), others)
+    if labels:
         figure.legend(
             panels[0].lines[: len(labels)], labels, loc="outside right center", frameon=False
         )
@@ -180,6 +180,10 @@ def _labels(frame: pl.DataFrame, views: Sequence[View]) -> list[str]:
     texts = (as_text(frame[view.name]) for view in views)
     columns = (text.replace("", "(empty)").fill_null("(missing)") for text in texts)
     return [_short(", ".join(row)) for row in zip(*columns, strict=True)] or ["all"] * frame.height
+
+
+def _inches(labels: list[str]) -> float:
+    return 0.13 * max(map(len, labels), default=0)
 
 
 def _names(views: Sequence[View]) -> str:

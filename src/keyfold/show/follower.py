@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.core import samples
-from keyfold.core.blocks import Budget, Store
+from keyfold.core.blocks import Budget, Store, concat
 from keyfold.core.engine import Engine, Report
 from keyfold.core.progress import Progress
 from keyfold.core.runner import Runner
@@ -66,7 +66,7 @@ class Follower(Runner):
         self.seen: list[Seen] = []
 
     def result(self, flow: Flow) -> pl.DataFrame:
-        return pl.concat(block.frame() for block in self.survey(flow))
+        return concat(self.survey(flow))
 
     def _scan(self, scan: Scan, steps: tuple[Step, ...]) -> tuple[list[Split], tuple[Step, ...]]:
         def pick(batches: Iterator[Any], context: Context) -> Iterator[Any]:

@@ -162,9 +162,11 @@ def _line(panel: Any, times: list[Any], numbers: list[float | None], is_coloured
     usual = median_low(steps) if steps else 0
     x, y = times[:1], numbers[:1]
     for step, time, number in zip(steps, times[1:], numbers[1:], strict=True):
-        is_a_gap = step > usual * _STEPS_IN_A_GAP
-        x += [time] * (1 + is_a_gap)
-        y += [None] * is_a_gap + [number]
+        if step > usual * _STEPS_IN_A_GAP:  # Matplotlib lifts the pen at a missing value
+            x.append(time)
+            y.append(None)
+        x.append(time)
+        y.append(number)
     has_dots = is_coloured and len(x) <= _MOST_DOTS
     around = zip([None, *y[:-1]], [*y[1:], None], strict=True)
     dots = [has_dots or neighbours == (None, None) for neighbours in around]

@@ -8,8 +8,6 @@ if TYPE_CHECKING:
 
     from keyfold.dataset import Dataset, from_data, read
     from keyfold.errors import KeyfoldError, KeyfoldWarning
-    from keyfold.index.searching import Index, search
-    from keyfold.jobs.runtime import increment, side_file
     from keyfold.patterns.aggregates import (
         Aggregate,
         count,
@@ -24,6 +22,8 @@ if TYPE_CHECKING:
         variance,
     )
     from keyfold.patterns.grouping import day, hour, month, week, year
+    from keyfold.runtime.task_api import increment, side_file
+    from keyfold.search.index import Index, search
 
 __all__ = [
     "Aggregate",
@@ -57,15 +57,18 @@ __all__ = [
 # Searched in this order on a name's first use, so that `keyfold --help` doesn't load Polars.
 _HOMES = (
     "keyfold.errors",
-    "keyfold.jobs.runtime",
+    "keyfold.runtime.task_api",
     "keyfold.patterns.aggregates",
     "keyfold.patterns.grouping",
-    "keyfold.index.searching",
+    "keyfold.search.index",
     "keyfold.dataset",
     "polars",
 )
 
 if not TYPE_CHECKING:
+    # Python binds a subpackage's name here when it is first imported. `search` is the function.
+    import_module("keyfold.search")
+    del globals()["search"]
 
     def __getattr__(name):
         if name not in __all__:

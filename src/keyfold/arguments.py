@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import UsageError
-from keyfold.jobs.job import require_function
+from keyfold.udf.job import require_function
 
 Name = str | os.PathLike[str]
 Names = str | Sequence[str]

@@ -25,27 +25,28 @@ from keyfold.arguments import (
     require,
     several,
 )
-from keyfold.core.runner import Runner
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context
 from keyfold.errors import UsageError
-from keyfold.formats import commit
-from keyfold.formats.files import STANDARD_STREAM
-from keyfold.formats.objects import OBJECTS, python_values
+from keyfold.formats.fields import Fields
 from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
-from keyfold.jobs.blame import Records
-from keyfold.jobs.job import Job, Mapper, Reducer, require_function
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
+from keyfold.patterns import sinks
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Period
+from keyfold.patterns.inputs import open_files
+from keyfold.patterns.read import Source
 from keyfold.pickling import dump_each
+from keyfold.plan.table import Table
 from keyfold.running import explaining, running
-from keyfold.tables import sinks
-from keyfold.tables.fields import Fields
-from keyfold.tables.inputs import open_files
-from keyfold.tables.sources import Source
-from keyfold.tables.table import Form, Table
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context
+from keyfold.storage import commit
+from keyfold.storage.files import STANDARD_STREAM
+from keyfold.types.objects import OBJECTS, python_values
+from keyfold.types.views import Form
+from keyfold.udf.blame import Records
+from keyfold.udf.job import Job, Mapper, Reducer, require_function
 
 
 class Dataset:
@@ -216,7 +217,7 @@ class Dataset:
         With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
         """
-        from keyfold.jobs.table import JobTable
+        from keyfold.patterns.map_reduce import JobTable
 
         job, side_files = Job(mapper, combiner, reducer, order_by), file_names(files)
 
@@ -265,9 +266,9 @@ class Dataset:
 
         Each text file or web page is a document. For a table, name its `text` and `id` columns.
         """
-        from keyfold.index.words import Analyzer
         from keyfold.patterns import index
         from keyfold.patterns.documents import documents
+        from keyfold.search.words import Analyzer
 
         require(id, str | None, "`id` takes a column's name")
         require(language, str | None, "`language` takes a name such as english")
@@ -288,7 +289,7 @@ class Dataset:
 
         It raises `KeyfoldError` if one changes the answer, and else says what it tried.
         """
-        from keyfold.jobs.trial import unobserved
+        from keyfold.udf.trial import unobserved
 
         with running(RunOptions.of(options | {"check": True, "combine": True})) as runner:
             table = self._build(runner)
@@ -297,14 +298,14 @@ class Dataset:
         return "".join(f"{line}\n" for line in runner.trials or ["There is no combiner to check."])
 
     def _repr_html_(self) -> str:
-        from keyfold.show import preview
+        from keyfold.report import preview
 
         with running(RunOptions(check=False), progress=False) as runner:
             return preview.html(self._build, runner)
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
-        from keyfold.jobs.table import python_records
+        from keyfold.patterns.map_reduce import python_records
 
         with running(RunOptions.of({}), progress=False) as runner:
             flow = python_records(self._build(runner)).then(Step(_pickled))
@@ -332,9 +333,9 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
 def explain_index(
     data: Dataset, id: str | None, text: list[str], language: str | None, options: dict[str, Any]
 ) -> str:
-    from keyfold.index.words import Analyzer
     from keyfold.patterns import index
     from keyfold.patterns.documents import documents
+    from keyfold.search.words import Analyzer
 
     def plan(runner: Runner) -> Flow:
         analyzer = Analyzer(language and language.lower())
@@ -344,8 +345,8 @@ def explain_index(
 
 
 def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
-    from keyfold.core.explain import explain
-    from keyfold.show.story import follow
+    from keyfold.report.explain import explain
+    from keyfold.report.story import follow
 
     with explaining(RunOptions.of(options)) as runner:
         return explain(flow := plan(runner), runner.options) + follow(flow, runner)
@@ -353,7 +354,7 @@ def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
 
 def from_data(data: Any) -> Dataset:
     """A Polars, pandas or Arrow table, or a list: of dicts (rows), pairs, or any other records."""
-    from keyfold.jobs.records import tabulate
+    from keyfold.udf.records import tabulate
 
     frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"

@@ -12,12 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from keyfold import engines
-from keyfold.core.progress import Progress
-from keyfold.core.rejects import Forgotten
-from keyfold.core.runner import Runner
 from keyfold.errors import KeyfoldError, printable
-from keyfold.formats import commit
 from keyfold.options import RunOptions
+from keyfold.runtime.progress import Progress
+from keyfold.runtime.rejects import Forgotten
+from keyfold.runtime.run import Runner
+from keyfold.storage import commit
 
 _START_OF_STATS = rb'\{\s*"format": \d+,\s*"records_read"'
 
@@ -33,7 +33,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
         if isinstance(options.stats, str):  # opened first, so that a wrong path wastes no work
             stats_file = enter(commit.new_report(options.stats, "--stats", _START_OF_STATS))
         if options.report:
-            from keyfold.show import measuring, report
+            from keyfold.report import measuring, report
 
             page = enter(commit.new_report(options.report, "--report", report.START))
         scratch = Path(enter(private_folder(options.tmp_dir)))

@@ -12,8 +12,8 @@ import pytest
 from servers import ON_SPARK, QUICK_JVM
 
 import keyfold as kf
-from keyfold.core.progress import Progress
 from keyfold.engines.spark.shelves import Shelves
+from keyfold.runtime.progress import Progress
 
 COUNT = 8_000
 PADDING = "x" * 1000

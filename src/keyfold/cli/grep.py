@@ -78,11 +78,11 @@ def respelled(arguments: Iterable[str]) -> list[str]:
 
 def run(given: Namespace) -> int:
     shared.start_polars(given)
-    from keyfold.core.explain import explain
-    from keyfold.formats import files
-    from keyfold.formats.remote import located
     from keyfold.patterns.grep_output import Listing
+    from keyfold.report.explain import explain
     from keyfold.running import explaining, running
+    from keyfold.storage import files
+    from keyfold.storage.remote import located
 
     search, names = _search(given), given.words if given.regexp else given.words[1:]
     names = names or [os.curdir if given.recursive else files.STANDARD_STREAM]
@@ -145,7 +145,7 @@ def _layout(given: Namespace, several_files: bool) -> Layout:
 
 def _deliver(pieces: Iterator[bytes], given: Namespace, writing: WriteOptions) -> None:
     from keyfold.formats.raw import for_terminal
-    from keyfold.tables import sinks
+    from keyfold.patterns import sinks
 
     if given.silent:
         next(pieces, None)

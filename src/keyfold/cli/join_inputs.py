@@ -7,14 +7,15 @@ from dataclasses import replace
 from operator import methodcaller
 
 from keyfold.cli import shared
-from keyfold.core.runner import Runner
 from keyfold.dataset import Dataset
 from keyfold.errors import NoSuchColumn
 from keyfold.options import ReadOptions
+from keyfold.patterns.inputs import open_files
 from keyfold.patterns.join.rows import FILTERING
-from keyfold.tables.inputs import open_files
-from keyfold.tables.sources import require_renamed
-from keyfold.tables.table import Table, matching
+from keyfold.patterns.read import require_renamed
+from keyfold.plan.table import Table
+from keyfold.runtime.run import Runner
+from keyfold.types.columns import matching
 
 Change = Callable[[Dataset], Dataset]
 

@@ -41,7 +41,7 @@ def run(given: Namespace) -> None:
 @contextmanager
 def loaded(given: Namespace) -> Iterator[Dataset]:
     data = shared.read(given, stream_format="text")
-    from keyfold.jobs import jobfile
+    from keyfold.udf import jobfile
 
     with _output_kept_apart():
         with redirect_stdout(sys.stderr):
@@ -51,7 +51,7 @@ def loaded(given: Namespace) -> Iterator[Dataset]:
 
 
 def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
-    from keyfold.jobs.blame import own_frames
+    from keyfold.udf.blame import own_frames
 
     defined = vars(module)
     if "pipeline" not in defined:

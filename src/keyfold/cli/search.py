@@ -19,7 +19,7 @@ from keyfold.options import WriteOptions
 if TYPE_CHECKING:
     import polars as pl
 
-    from keyfold.index.snippets import Snippet
+    from keyfold.search.snippets import Snippet
 
 USAGE = "DIR QUERY [-k 10 | --all] [--any] [OPTION]..."
 

@@ -6,11 +6,11 @@ import polars as pl
 
 from keyfold.dataset import Dataset
 from keyfold.errors import printable
-from keyfold.formats.objects import as_text
 from keyfold.options import RunOptions
+from keyfold.patterns import sinks
 from keyfold.running import running
-from keyfold.tables import sinks
-from keyfold.tables.table import Form
+from keyfold.types.objects import as_text
+from keyfold.types.views import Form
 
 _ROWS_SHOWN = 200
 _WIDEST_CELL = 80

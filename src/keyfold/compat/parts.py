@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from keyfold.core.runner import Runner
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context
-from keyfold.formats.commit import Draft, Workshop
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context
+from keyfold.storage.commit import Draft, Workshop
 
 _COMPRESSORS: dict[str, Callable[[], Any]] = {
     ".bz2": bz2.BZ2Compressor,

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from keyfold.compat.text import Piece, Text, with_line_feeds
-from keyfold.core.scan import FileSplit, Projection, Reading
-from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError, printable
-from keyfold.formats import files
-from keyfold.formats.files import InputFile
 from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Extent, Span
 from keyfold.options import ReadOptions
+from keyfold.runtime.scan import FileSplit, Projection, Reading
+from keyfold.runtime.task import Context
+from keyfold.storage import files
+from keyfold.storage.files import InputFile
 
 _LAST_PIECE = 1.1
 """Hadoop lets it be so many times as long as the others."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
 from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line, printable
-from keyfold.formats.remote import located
+from keyfold.storage.remote import located
 
 
 class Shipped:

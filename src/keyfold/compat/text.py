@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from keyfold.core.aggregation import aggregated
-from keyfold.core.task import Context
 from keyfold.errors import Place
-from keyfold.formats.files import InputFile
-from keyfold.jobs.columnar import KEY
 from keyfold.options import MB
+from keyfold.runtime.aggregation import aggregated
+from keyfold.runtime.task import Context
+from keyfold.storage.files import InputFile
+from keyfold.udf.columnar import KEY
 
 LINES = "lines"
 """The shuffle's column of one or more lines of a key."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from keyfold.compat.settings import Settings
 from keyfold.compat.text import Piece
-from keyfold.formats.files import InputFile
+from keyfold.storage.files import InputFile
 
 
 @dataclass(frozen=True)

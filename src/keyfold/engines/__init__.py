@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from keyfold.core.engine import Engine
 from keyfold.engines.inline import InlineEngine
 from keyfold.engines.local import LocalEngine
 from keyfold.options import RunOptions
+from keyfold.runtime.engine import Engine
 
 
 def start(options: RunOptions, scratch: Path) -> Engine:

@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from keyfold.core.blocks import Budget, Store, dump_spilling
-from keyfold.core.task import Outcome, Task
 from keyfold.engines.workers import Pool, WorkerDied
 from keyfold.errors import KeyfoldError
+from keyfold.runtime.blocks import Budget, Store, dump_spilling
+from keyfold.runtime.task import Outcome, Task
 
 _ATTEMPTS = 3
 

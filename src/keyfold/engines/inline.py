@@ -9,12 +9,12 @@ import sys
 from collections.abc import Generator, Iterable
 from contextlib import redirect_stdout
 
-from keyfold.core.blocks import Budget, Store
-from keyfold.core.engine import Engine, Report
-from keyfold.core.task import Outcome, Task
 from keyfold.engines.elsewhere import run_if_isolated
 from keyfold.options import MB
 from keyfold.pickling import dump
+from keyfold.runtime.blocks import Budget, Store
+from keyfold.runtime.engine import Engine, Report
+from keyfold.runtime.task import Outcome, Task
 
 
 class InlineEngine(Engine):

@@ -15,12 +15,12 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from keyfold.core.blocks import Budget, Store
-from keyfold.core.engine import Engine, Report
-from keyfold.core.task import NeedsProcess, Outcome, Task
 from keyfold.engines.elsewhere import run_if_isolated, run_in
 from keyfold.engines.workers import Pool
 from keyfold.options import MB, RunOptions
+from keyfold.runtime.blocks import Budget, Store
+from keyfold.runtime.engine import Engine, Report
+from keyfold.runtime.task import NeedsProcess, Outcome, Task
 
 _TASKS_AHEAD = 4
 """For each worker. Outcomes are yielded in order, and one slow task shouldn't idle the others."""

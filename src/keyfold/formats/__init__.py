@@ -1,1 +1,1 @@
-"""Bytes on disk to columns and back: splits, readers, types, writers and the atomic commit."""
+"""CSV, JSON Lines, Parquet and text: their splits, readers and writers."""

@@ -8,9 +8,9 @@ from io import BufferedReader, BytesIO
 import polars as pl
 
 from keyfold.errors import BadRecord, Place, RecordError
-from keyfold.formats.files import ENCODING_ADVICE
 from keyfold.formats.reader import Reject
 from keyfold.options import KB, MB
+from keyfold.storage.files import ENCODING_ADVICE
 
 LONGEST_RECORD = 64 * MB
 

@@ -19,12 +19,13 @@ import polars as pl
 from keyfold.errors import BadRecord, KeyfoldWarning, Place, RecordError, excerpt, printable
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, Lines
-from keyfold.formats.files import InputFile
 from keyfold.formats.lines import LineReader
-from keyfold.formats.numerals import Notation
-from keyfold.formats.reader import Batch, frame_of
+from keyfold.formats.reader import Batch
 from keyfold.formats.rows import Row, rows_of
 from keyfold.options import KB, ReadOptions
+from keyfold.storage.files import InputFile
+from keyfold.types.numerals import Notation
+from keyfold.types.views import frame_of
 
 _SAMPLE_SIZE = 32 * KB
 _LINES_TO_LOOK_AHEAD = 200

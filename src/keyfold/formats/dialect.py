@@ -9,10 +9,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from keyfold.errors import KeyfoldError, printable
-from keyfold.formats.files import InputFile
-from keyfold.formats.kinds import MISSING_WORDS
-from keyfold.formats.numerals import Notation
 from keyfold.options import ReadOptions
+from keyfold.storage.files import InputFile
+from keyfold.types.kinds import MISSING_WORDS
+from keyfold.types.numerals import Notation
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 _ROWS_IN_A_SAMPLE, _MOST_TITLES = 200, 30

@@ -4,8 +4,8 @@ import mimetypes
 import re
 
 from keyfold.errors import BadRecord, Place
-from keyfold.formats.files import ENCODING_ADVICE, InputFile, extension
 from keyfold.formats.reader import Reject
+from keyfold.storage.files import ENCODING_ADVICE, InputFile, extension
 
 _UNSEEN = (
     "script, style, template, noscript, noframes, noembed, iframe, rt, rp, [hidden], "

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from keyfold.errors import KeyfoldError, Place, printable
 from keyfold.formats.chunks import Chunk, Lines
-from keyfold.formats.files import InputFile
 from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
 from keyfold.options import MB
+from keyfold.storage.files import InputFile
 
 CHUNK_SIZE = 16 * MB
 

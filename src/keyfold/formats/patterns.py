@@ -6,9 +6,10 @@ import polars as pl
 
 from keyfold.errors import BadRecord, UsageError, excerpt
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.files import InputFile
-from keyfold.formats.reader import Batch, frame_of
+from keyfold.formats.reader import Batch
 from keyfold.formats.text import LINE, TextReader
+from keyfold.storage.files import InputFile
+from keyfold.types.views import frame_of
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 BUILT_IN = {

@@ -12,10 +12,10 @@ import polars as pl
 
 from keyfold.errors import printable
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.files import InputFile
 from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
 from keyfold.formats.text import LINE
+from keyfold.storage.files import InputFile
 
 FILE = "file"
 

@@ -1,14 +1,14 @@
 """What every format's reader offers: columns, spans to split by, and batches of records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
 import polars as pl
 
 from keyfold.errors import BadRecord, Place
-from keyfold.formats.numerals import Notation
+from keyfold.types.numerals import Notation
 
 Reject = Callable[[BadRecord], None]
 """Raises the error, or returns to have the record left out."""
@@ -94,11 +94,6 @@ class Reader(ABC):
     def narrowed(self, span: Span) -> tuple["Reader", Span]:
         """What to send to the task that reads this span."""
         return self, span
-
-
-def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
-    """Rows count even when none of their columns is needed."""
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
 
 
 def even_cuts(start: int, stop: int, size: int) -> list[tuple[int, int]]:

@@ -9,9 +9,9 @@ from functools import cache, partial
 import polars as pl
 
 from keyfold.errors import Place
-from keyfold.formats.files import InputFile
-from keyfold.formats.objects import python_values
 from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
+from keyfold.storage.files import InputFile
+from keyfold.types.objects import python_values
 
 _ROWS_IN_A_BATCH = 500_000
 

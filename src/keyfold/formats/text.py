@@ -9,9 +9,9 @@ import polars as pl
 
 from keyfold.errors import Place
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.files import InputFile
 from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Batch
+from keyfold.storage.files import InputFile
 
 LINE = "line"
 FIRST_FEW = 1000

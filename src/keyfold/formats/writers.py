@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from keyfold.formats.compression import Compression
-from keyfold.formats.objects import OBJECTS, as_text, python_values, to_json
-from keyfold.formats.reader import frame_of
+from keyfold.storage.compression import Compression
+from keyfold.types.objects import OBJECTS, as_text, python_values, to_json
+from keyfold.types.views import frame_of
 
 EXTENSIONS = {"csv": "csv", "tsv": "tsv", "jsonl": "jsonl", "parquet": "parquet", "text": "txt"}
 

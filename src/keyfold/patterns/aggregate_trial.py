@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.core.task import Context
 from keyfold.errors import WrongCombiner, excerpt
-from keyfold.jobs import laws
-from keyfold.jobs.blame import shown
-from keyfold.jobs.laws import Combined, Grouping
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.states import States
-from keyfold.tables.table import Columns
+from keyfold.runtime.task import Context
+from keyfold.types.columns import Columns
+from keyfold.udf import laws
+from keyfold.udf.blame import shown
+from keyfold.udf.laws import Combined, Grouping
 
 _ROWS, _VALUES = 10_000, 1000
 _TOLERANCE = 1e-7

@@ -12,7 +12,7 @@ import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.patterns import histograms
-from keyfold.tables.table import Form
+from keyfold.types.views import Form
 
 State = Mapping[str, pl.Expr]
 

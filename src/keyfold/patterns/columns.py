@@ -5,12 +5,14 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context
 from keyfold.errors import UsageError
-from keyfold.expressions.expression import Expression
-from keyfold.tables.convert import convert
-from keyfold.tables.table import Bounds, Columns, Derived, Table, Typing, View, matching, written
+from keyfold.plan.expressions.expression import Expression
+from keyfold.plan.table import Bounds, Derived, Table
+from keyfold.runtime.parsing import convert
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context
+from keyfold.types.columns import Columns, Typing, matching
+from keyfold.types.views import View, written
 
 
 def _mapper(

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.task import Context
-from keyfold.tables.table import Derived, Form, View, keep
+from keyfold.plan.table import Derived
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.task import Context
+from keyfold.types.views import Form, View, keep
 
 _HASH, _POSITION = "@hash", "@position"
 _ROWS_IN_A_TASK = 2**40

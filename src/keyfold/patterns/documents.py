@@ -7,17 +7,18 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.blocks import bundles
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context, TypeMismatch
 from keyfold.errors import KeyfoldWarning, UsageError, printable
 from keyfold.formats.documents import is_asset, is_web_page, text_of
-from keyfold.formats.files import InputFile
-from keyfold.formats.objects import as_text, python_values
 from keyfold.options import MB
 from keyfold.patterns.ordering import InContentOrder
-from keyfold.tables.sources import Source
-from keyfold.tables.table import Form, Table, View
+from keyfold.patterns.read import Source
+from keyfold.plan.table import Table
+from keyfold.runtime.blocks import bundles
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context, TypeMismatch
+from keyfold.storage.files import InputFile
+from keyfold.types.objects import as_text, python_values
+from keyfold.types.views import Form, View
 
 _BATCH_SIZE = 16 * MB
 

@@ -7,12 +7,13 @@ from typing import Protocol
 
 import polars as pl
 
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context, TypeMismatch
-from keyfold.expressions.expression import Expression
-from keyfold.jobs.functions import SKIPPED, RecordFunction
-from keyfold.tables.convert import add_views
-from keyfold.tables.table import Derived, Form, Table, View, keep
+from keyfold.plan.expressions.expression import Expression
+from keyfold.plan.table import Derived, Table
+from keyfold.runtime.parsing import add_views
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context, TypeMismatch
+from keyfold.types.views import Form, View, keep
+from keyfold.udf.functions import SKIPPED, RecordFunction
 
 _DEMANDING = (Form.NUMBER, Form.REAL, Form.MEASURE, Form.RANKED)
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.scan import FileScan, Projection, Reading
-from keyfold.core.stage import Flow
-from keyfold.core.task import Context
-from keyfold.formats.files import InputFile
 from keyfold.formats.patterns import checked
 from keyfold.formats.raw import FILE, RawReader, escaped
 from keyfold.formats.text import LINE
 from keyfold.patterns.filter import Filter
-from keyfold.tables.table import Form, Table, View
+from keyfold.plan.table import Table
+from keyfold.runtime.scan import FileScan, Projection, Reading
+from keyfold.runtime.stage import Flow
+from keyfold.runtime.task import Context
+from keyfold.storage.files import InputFile
+from keyfold.types.views import Form, View
 
 
 @dataclass(frozen=True)

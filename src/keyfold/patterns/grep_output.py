@@ -10,11 +10,11 @@ from itertools import groupby
 
 import polars as pl
 
-from keyfold.core.runner import Runner
-from keyfold.core.stage import Flow, Step
-from keyfold.formats.files import STANDARD_INPUT, InputFile
 from keyfold.formats.raw import escaped, restored
 from keyfold.patterns import grep
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Flow, Step
+from keyfold.storage.files import STANDARD_INPUT, InputFile
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from keyfold.errors import KeyfoldWarning
-from keyfold.tables.table import Columns, Form, View, written
+from keyfold.types.columns import Columns
+from keyfold.types.views import Form, View, written
 
 _ODD = r"^\s|\s$|\pM"
 

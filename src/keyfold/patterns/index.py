@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.runner import Runner
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.stats import tally
-from keyfold.core.task import Context
 from keyfold.errors import KeyfoldError
-from keyfold.formats.commit import Draft
-from keyfold.index import postings
-from keyfold.index.layout import DOCUMENTS, POSTINGS, TEXTS
-from keyfold.index.words import Analyzer, words
-from keyfold.index.writing import IndexWriter, Note, finish
+from keyfold.runtime.run import Runner
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.stats import tally
+from keyfold.runtime.task import Context
+from keyfold.search import postings
+from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
+from keyfold.search.words import Analyzer, words
+from keyfold.search.writing import IndexWriter, Note, finish
+from keyfold.storage.commit import Draft
 
 _MOST_DOCUMENTS = 2**32 - 1
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.task import Context
-from keyfold.tables.table import Derived, Form, Table, View, keep
+from keyfold.plan.table import Derived, Table
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.task import Context
+from keyfold.types.views import Form, View, keep
 
 
 def tie_breaks(table: Table) -> list[View]:

@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.blocks import Block, concat
-from keyfold.core.shuffle import KeyRange, Partition
-from keyfold.core.task import Context
 from keyfold.patterns.aggregates import Holistic
+from keyfold.runtime.blocks import Block, concat
+from keyfold.runtime.shuffle import KeyRange, Partition
+from keyfold.runtime.task import Context
 
 _VALUE = "value"
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context
 from keyfold.patterns.ordering import InContentOrder
-from keyfold.tables.table import Derived, Table, View
+from keyfold.plan.table import Derived, Table
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context
+from keyfold.types.views import View
 
 _SPLITMIX64 = (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)
 

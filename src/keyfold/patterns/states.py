@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from keyfold.core.aggregation import aggregated
 from keyfold.errors import KeyfoldError
-from keyfold.jobs.blame import own_frames
 from keyfold.patterns.aggregates import Aggregate, Holistic
-from keyfold.tables.table import Columns, Form, View, written
+from keyfold.runtime.aggregation import aggregated
+from keyfold.types.columns import Columns
+from keyfold.types.views import Form, View, written
+from keyfold.udf.blame import own_frames
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""

@@ -6,19 +6,21 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.aggregation import keys_rarely_repeat
-from keyfold.core.runner import Runner
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.task import Context
 from keyfold.errors import UsageError
 from keyfold.patterns import aggregates
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.grouping import Key, Period, keys_of, warn_of_lookalikes
 from keyfold.patterns.overflow import Overflow
 from keyfold.patterns.states import States
-from keyfold.tables.convert import convert
-from keyfold.tables.table import Chart, Columns, Derived, Form, Table, Typing, View
+from keyfold.plan.table import Chart, Derived, Table
+from keyfold.runtime.aggregation import keys_rarely_repeat
+from keyfold.runtime.parsing import convert
+from keyfold.runtime.run import Runner
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.task import Context
+from keyfold.types.columns import Columns, Typing
+from keyfold.types.views import Form, View
 
 
 @dataclass(frozen=True)

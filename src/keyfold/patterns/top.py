@@ -7,25 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.task import Context
-from keyfold.jobs import keys
-from keyfold.jobs.functions import RecordFunction
 from keyfold.patterns.ordering import tie_breaks
-from keyfold.tables.convert import convert
-from keyfold.tables.table import (
-    Chart,
-    Columns,
-    Derived,
-    Form,
-    Table,
-    Typing,
-    View,
-    renamed,
-    unused_name,
-    written,
-)
+from keyfold.plan.table import Chart, Derived, Table
+from keyfold.runtime.parsing import convert
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.task import Context
+from keyfold.types.columns import Columns, Typing, unused_name
+from keyfold.types.views import Form, View, renamed, written
+from keyfold.udf import keys
+from keyfold.udf.functions import RecordFunction
 
 RANK = "rank"
 _SCORE = "@score"

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Stage, Step
-from keyfold.core.task import Context
-from keyfold.jobs.functions import RecordFunction
 from keyfold.patterns.filter import Condition, condition_on, holds
 from keyfold.patterns.ordering import tie_breaks
-from keyfold.tables.table import Derived, Form, Table, View, keep
+from keyfold.plan.table import Derived, Table
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.task import Context
+from keyfold.types.views import Form, View, keep
+from keyfold.udf.functions import RecordFunction
 
 _MEETS = "@meets"
 

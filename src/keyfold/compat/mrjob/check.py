@@ -16,13 +16,13 @@ from keyfold.compat.mrjob.tasks import executed
 from keyfold.compat.shipped import Shipped
 from keyfold.compat.text import Piece
 from keyfold.errors import KeyfoldError, printable
-from keyfold.formats.files import STANDARD_STREAM, InputFile
-from keyfold.jobs import trial
-from keyfold.jobs.blame import Records
-from keyfold.jobs.job import Job
 from keyfold.options import KB, MB, RunOptions
 from keyfold.pickling import JOB_MODULE
 from keyfold.running import running
+from keyfold.storage.files import STANDARD_STREAM, InputFile
+from keyfold.udf import trial
+from keyfold.udf.blame import Records
+from keyfold.udf.job import Job
 
 _SAMPLE = 256 * KB
 

@@ -10,19 +10,19 @@ from typing import Any
 import polars as pl
 
 from keyfold.compat.text import Text
-from keyfold.core.task import ROW, Context
+from keyfold.compiler import programs
+from keyfold.compiler.ir import Refusal
+from keyfold.compiler.programs import Program
+from keyfold.compiler.purity import pure
+from keyfold.compiler.source import Sources
 from keyfold.formats.chunks import is_taken_literally
 from keyfold.formats.text import FIRST_FEW, LINE, first_lines
-from keyfold.jobs.blame import Records
-from keyfold.jobs.columnar import Objects, Pairs
-from keyfold.jobs.compiler import programs
-from keyfold.jobs.compiler.ir import Refusal
-from keyfold.jobs.compiler.programs import Program
-from keyfold.jobs.compiler.purity import pure
-from keyfold.jobs.compiler.source import Sources
-from keyfold.jobs.folding import Programs
-from keyfold.jobs.mapping import CompiledMapper, Input, Part
-from keyfold.tables.table import Form, View
+from keyfold.runtime.task import Context
+from keyfold.types.views import ROW, Form, View
+from keyfold.udf.blame import Records
+from keyfold.udf.columnar import Objects, Pairs
+from keyfold.udf.folding import Programs
+from keyfold.udf.mapping import CompiledMapper, Input, Part
 
 _LINES = Input([View(LINE, Form.WRITTEN)], "line", unparsed=True)
 

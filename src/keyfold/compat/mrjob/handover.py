@@ -11,9 +11,9 @@ from keyfold.compat import text
 from keyfold.compat.mrjob.pairs import JsonGroups, as_json, returned, returned_columns
 from keyfold.compat.mrjob.phases import belongs_to
 from keyfold.compat.mrjob.protocol import JSONProtocol
-from keyfold.core.task import Context
-from keyfold.jobs.columnar import KEY, Pairs
-from keyfold.jobs.records import RECORDS_IN_A_BATCH
+from keyfold.runtime.task import Context
+from keyfold.udf.columnar import KEY, Pairs
+from keyfold.udf.records import RECORDS_IN_A_BATCH
 
 Stretch = tuple[AbstractContextManager[Any], Iterable[Any]]
 """Some pairs, and what says who is to blame if taking them raises."""

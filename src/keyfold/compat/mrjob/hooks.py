@@ -16,15 +16,15 @@ from keyfold.compat.mrjob.phases import Phase, belongs_to
 from keyfold.compat.mrjob.protocol import TextValueProtocol, to_text
 from keyfold.compat.mrjob.step import MRStep
 from keyfold.compat.text import Text
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.task import Context
+from keyfold.compiler.ir import Refusal
+from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
-from keyfold.jobs import folding
-from keyfold.jobs.blame import Feed, Records, failure, shown
-from keyfold.jobs.columnar import KEY, Pairs
-from keyfold.jobs.compiler.ir import Refusal
-from keyfold.jobs.compiler.source import Sources
-from keyfold.jobs.groups import regroup
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.task import Context
+from keyfold.udf import folding
+from keyfold.udf.blame import Feed, Records, failure, shown
+from keyfold.udf.columnar import KEY, Pairs
+from keyfold.udf.groups import regroup
 
 _RETURNS_AT_THE_END = re.compile(rb"(?<!\r)\r+\n")
 

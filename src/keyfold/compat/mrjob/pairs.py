@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from keyfold.compat.mrjob.protocol import to_json
-from keyfold.jobs.columnar import Pairs, Runs
-from keyfold.jobs.compiler import layout
-from keyfold.jobs.groups import Groups, frame_of_runs
+from keyfold.compiler import layout
+from keyfold.udf.columnar import Pairs, Runs
+from keyfold.udf.groups import Groups, frame_of_runs
 
 _UNCHANGED = frozenset({str, int, float, bool, type(None)})
 _EQUAL_ONLY_IF_WRITTEN_ALIKE = frozenset({str, int, type(None)})

@@ -13,8 +13,8 @@ from keyfold.compat.scan import TextScan
 from keyfold.compat.settings import REDUCES, Settings
 from keyfold.compat.shipped import Shipped
 from keyfold.compat.workplace import Surroundings
-from keyfold.core.stage import Answers, Barrier, Flow, Stage, Step
-from keyfold.jobs.columnar import KEY
+from keyfold.runtime.stage import Answers, Barrier, Flow, Stage, Step
+from keyfold.udf.columnar import KEY
 
 
 @dataclass(frozen=True)

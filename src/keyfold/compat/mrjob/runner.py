@@ -16,16 +16,16 @@ from keyfold.compat.mrjob.state import SharedState
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.parts import Parts
 from keyfold.compat.shipped import Shipped
-from keyfold.core import runner as core
-from keyfold.core import task
-from keyfold.core.fingerprint import fingerprint
-from keyfold.core.stage import Flow
 from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
-from keyfold.formats import commit, listing
-from keyfold.formats.files import STANDARD_STREAM
-from keyfold.formats.remote import located
 from keyfold.options import MB, RunOptions
 from keyfold.running import private_folder, running
+from keyfold.runtime import run as core
+from keyfold.runtime import task
+from keyfold.runtime.fingerprint import fingerprint
+from keyfold.runtime.stage import Flow
+from keyfold.storage import commit, listing
+from keyfold.storage.files import STANDARD_STREAM
+from keyfold.storage.remote import located
 
 _SMALL, _WHOLE_FILES = 1 * MB, 2**62
 

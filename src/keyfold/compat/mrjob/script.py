@@ -10,7 +10,7 @@ from typing import Any
 
 from keyfold.compat.mrjob import imports, python2
 from keyfold.errors import KeyfoldError, printable
-from keyfold.jobs.blame import own_frames
+from keyfold.udf.blame import own_frames
 
 _IMPORTS_MRJOB = re.compile(rb"^\s*(from|import)\s+(keyfold\.)?mrjob\b", re.MULTILINE)
 

@@ -19,11 +19,11 @@ from keyfold.compat.mrjob import imports, state
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.workplace import Workplace
-from keyfold.core import modules
+from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError, first_line
-from keyfold.jobs.compiler.source import Sources
-from keyfold.jobs.runtime import increment
 from keyfold.pickling import JOB_MODULE, dump
+from keyfold.runtime import modules
+from keyfold.runtime.task_api import increment
 
 _GUARD = re.compile(r"^if\W+__name__\b", re.MULTILINE)
 

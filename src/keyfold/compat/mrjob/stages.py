@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from keyfold.compat.mrjob.protocol import RawValueProtocol
 from keyfold.compat.mrjob.step import MRStep, roles_in
-from keyfold.formats import compression
+from keyfold.storage import compression
 
 if TYPE_CHECKING:
     from keyfold.compat.mrjob.job import MRJob

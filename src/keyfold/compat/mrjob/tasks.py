@@ -22,11 +22,11 @@ from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.shipping import Maker, ShippedJob
 from keyfold.compat.text import LINES, Piece, Text
 from keyfold.compat.workplace import Surroundings, Workplace
-from keyfold.core.shuffle import KeyRange, Partition
-from keyfold.core.task import Context
-from keyfold.formats.files import InputFile
-from keyfold.jobs import folding
-from keyfold.jobs.columnar import KEY, Pairs, Runs
+from keyfold.runtime.shuffle import KeyRange, Partition
+from keyfold.runtime.task import Context
+from keyfold.storage.files import InputFile
+from keyfold.udf import folding
+from keyfold.udf.columnar import KEY, Pairs, Runs
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Self
 
 from keyfold.errors import UsageError, printable
-from keyfold.jobs.keys import encode_all
+from keyfold.udf.keys import encode_all
 
 _POSITION = r"0*([1-9]\d*)(?:\.(\d+))?([nr]*)"
 _OPTION = re.compile(rf"-k\s*{_POSITION}(?:,{_POSITION})?|-([nr]+)|\S+")

@@ -13,13 +13,13 @@ from keyfold.compat.shipped import Shipped
 from keyfold.compat.streaming.job import Job
 from keyfold.compat.streaming.steps import Steps
 from keyfold.compat.workplace import Surroundings
-from keyfold.core.runner import Runner
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
-from keyfold.formats import commit
-from keyfold.formats.files import InputFile
-from keyfold.formats.remote import located
 from keyfold.options import MB, RunOptions
 from keyfold.running import running
+from keyfold.runtime.run import Runner
+from keyfold.storage import commit
+from keyfold.storage.files import InputFile
+from keyfold.storage.remote import located
 
 _BLOCK = 32 * MB
 """That of Hadoop's local file system. A script may well skip the first line of what it gets."""

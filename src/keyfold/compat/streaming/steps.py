@@ -15,11 +15,11 @@ from keyfold.compat.streaming.aggregate import aggregate
 from keyfold.compat.streaming.job import Fields, Job
 from keyfold.compat.text import LINES, Piece, Text
 from keyfold.compat.workplace import Surroundings, Workplace
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Flow, Scan, Stage, Step
-from keyfold.core.task import Context
-from keyfold.jobs.columnar import KEY
-from keyfold.jobs.compiler.layout import to_python
+from keyfold.compiler.layout import to_python
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Flow, Scan, Stage, Step
+from keyfold.runtime.task import Context
+from keyfold.udf.columnar import KEY
 
 _VALUE, _PARTITION, _ORDER = "value", "partition", "order"
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from keyfold.core import modules
-from keyfold.core.fingerprint import fingerprint
-from keyfold.core.side_files import contents
 from keyfold.errors import in_scratch
+from keyfold.runtime import modules
+from keyfold.runtime.fingerprint import fingerprint
+from keyfold.runtime.side_files import contents
 
 _folders: WeakKeyDictionary[Any, tempfile.TemporaryDirectory[str]] = WeakKeyDictionary()
 """An executor that joins later fetches every archive, so they last as long as Spark does."""

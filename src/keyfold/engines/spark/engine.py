@@ -9,10 +9,6 @@ from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
-from keyfold.core.blocks import Block, bundles
-from keyfold.core.engine import Engine, Report
-from keyfold.core.scan import FileSplit
-from keyfold.core.task import Outcome, Task
 from keyfold.engines.spark import archives
 from keyfold.engines.spark.packing import Packer, Parcel
 from keyfold.engines.spark.placement import Placement
@@ -20,6 +16,10 @@ from keyfold.engines.spark.session import Session
 from keyfold.engines.spark.shelves import Shelved, Shelves, Slot
 from keyfold.engines.spark.work import Surroundings, Work
 from keyfold.options import MB, RunOptions
+from keyfold.runtime.blocks import Block, bundles
+from keyfold.runtime.engine import Engine, Report
+from keyfold.runtime.scan import FileSplit
+from keyfold.runtime.task import Outcome, Task
 
 _SMALLEST_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB
 _GROWTH = 8

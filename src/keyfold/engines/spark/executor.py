@@ -15,12 +15,12 @@ from typing import Any, ClassVar
 import polars as pl
 from pyspark import SparkFiles
 
-from keyfold.core.blocks import Block, Budget, Store, detached
-from keyfold.core.broadcast import Broadcast
-from keyfold.core.task import Outcome, Task
 from keyfold.engines.elsewhere import run_if_isolated
 from keyfold.engines.spark.work import Inbox, Order, Piece, Surroundings, Work, pieces
 from keyfold.pickling import JOB_MODULE, dump
+from keyfold.runtime.blocks import Block, Budget, Store, detached
+from keyfold.runtime.broadcast import Broadcast
+from keyfold.runtime.task import Outcome, Task
 
 _ON_YARN = "__spark_conf__/__hadoop_conf__"
 """Where Spark puts the driver's Hadoop settings in a container."""

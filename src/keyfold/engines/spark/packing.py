@@ -6,13 +6,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from keyfold.core.broadcast import Broadcast
-from keyfold.core.side_files import contents
-from keyfold.core.task import Task
 from keyfold.engines.spark import archives
 from keyfold.engines.spark.shelves import Shelved
 from keyfold.engines.spark.work import Order
 from keyfold.pickling import Pickler
+from keyfold.runtime.broadcast import Broadcast
+from keyfold.runtime.side_files import contents
+from keyfold.runtime.task import Task
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keyfold.core.blocks import bundles
 from keyfold.engines.spark.packing import Parcel
 from keyfold.engines.spark.shelves import Slot
 from keyfold.engines.spark.work import Name
 from keyfold.options import MB
+from keyfold.runtime.blocks import bundles
 
 _WORTH_A_TASK = 16 * MB
 """Spark takes tens of milliseconds for a task, so smaller ones may share one."""

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 from weakref import WeakSet
 
-from keyfold.core.fingerprint import fingerprint
 from keyfold.engines.spark import entry
 from keyfold.errors import KeyfoldError, UsageError, excerpt, printable
 from keyfold.options import RunOptions
+from keyfold.runtime.fingerprint import fingerprint
 
 _QUIET = {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
 """At ERROR, Spark prints pages for each failure that keyfold reports in a line."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keyfold.core.blocks import Block
 from keyfold.engines.spark.session import Session
 from keyfold.engines.spark.work import Inbox, Name, Piece
+from keyfold.runtime.blocks import Block
 
 
 class Shelves:

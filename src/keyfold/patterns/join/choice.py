@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from keyfold.core.runner import Runner
-from keyfold.core.stage import Barrier, Flow, Outline, Stored
 from keyfold.errors import KeyfoldError, in_units
 from keyfold.patterns.join import repartition, replicated, semi
 from keyfold.patterns.join.rows import Rules, Side
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Barrier, Flow, Outline, Stored
 
 _ANSWERS = {
     "replicated": replicated.ANSWERS,

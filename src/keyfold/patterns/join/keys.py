@@ -8,8 +8,8 @@ from itertools import count, takewhile
 
 import polars as pl
 
-from keyfold.core.task import TypeMismatch
-from keyfold.formats.objects import as_text
+from keyfold.runtime.task import TypeMismatch
+from keyfold.types.objects import as_text
 
 Types = tuple[pl.DataType, ...]
 Schema = Mapping[str, pl.DataType]

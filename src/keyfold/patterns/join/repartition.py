@@ -7,13 +7,13 @@ from itertools import combinations, product
 
 import polars as pl
 
-from keyfold.core.blocks import Block, bundles, concat
-from keyfold.core.runner import Runner
-from keyfold.core.shuffle import KeyRange
-from keyfold.core.stage import Answers, Barrier, Flow, Sides, Stage, Step, Stored
-from keyfold.core.task import Context
 from keyfold.patterns.join.keys import Types, common_types, comparable, text_column
 from keyfold.patterns.join.rows import Rules, Side
+from keyfold.runtime.blocks import Block, bundles, concat
+from keyfold.runtime.run import Runner
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Answers, Barrier, Flow, Sides, Stage, Step, Stored
+from keyfold.runtime.task import Context
 
 _HASH = "@hash"
 

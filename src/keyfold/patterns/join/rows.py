@@ -6,7 +6,6 @@ from enum import IntEnum
 
 import polars as pl
 
-from keyfold.core.task import TypeMismatch
 from keyfold.patterns.join.keys import (
     common_type,
     common_types,
@@ -16,6 +15,7 @@ from keyfold.patterns.join.keys import (
     text_column,
 )
 from keyfold.patterns.join.lookup import Lookup, lookup_of
+from keyfold.runtime.task import TypeMismatch
 
 FILTERING = ("semi", "anti")
 """The joins that only pick rows of the left side."""

@@ -6,13 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.broadcast import Broadcast
-from keyfold.core.runner import Runner
-from keyfold.core.stage import Answers, Barrier, Flow, Step, Stored
-from keyfold.core.task import Context
 from keyfold.patterns.join import keyset
 from keyfold.patterns.join.keys import common_types, comparable
 from keyfold.patterns.join.rows import Rules, Side, no_matches
+from keyfold.runtime.broadcast import Broadcast
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Answers, Barrier, Flow, Step, Stored
+from keyfold.runtime.task import Context
 
 _FINISHED = "@finished"
 

@@ -5,14 +5,16 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.core.runner import Runner
-from keyfold.core.stage import Flow, Step
-from keyfold.core.task import Context
 from keyfold.errors import NoSuchColumn
 from keyfold.patterns.join.choice import Planner
 from keyfold.patterns.join.keys import text_column, typed_column
 from keyfold.patterns.join.rows import FILTERING, Rules
-from keyfold.tables.table import Columns, Form, Table, View, keep, renamed, unused_name
+from keyfold.plan.table import Table
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context
+from keyfold.types.columns import Columns, unused_name
+from keyfold.types.views import Form, View, keep, renamed
 
 
 class Join(Table):

@@ -1,0 +1,220 @@
+"""The methods of text, and splitting it."""
+
+import operator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from keyfold.compiler.ir import BOOL, INT, TEXT, Column, Cut, Refusal, holding, items_of
+from keyfold.compiler.operations.characters import SPACES, require_agreement, require_ascii
+from keyfold.compiler.operations.table import (
+    apply,
+    exact,
+    filled_text,
+    fixed,
+    lists,
+    operation,
+    present,
+    sized,
+    text,
+)
+from keyfold.compiler.paths import LeftToPython, Path
+
+TEXTS = pl.List(TEXT)
+
+exact(len, [text], INT, lambda x: x.str.len_chars().cast(INT))
+exact(operator.add, [text, text], TEXT, operator.add)
+exact(operator.contains, [text, text], BOOL, lambda x, part: x.str.contains(part, literal=True))
+exact(str.startswith, [text, text], BOOL, lambda x, start: x.str.starts_with(start))
+exact(str.endswith, [text, text], BOOL, lambda x, end: x.str.ends_with(end))
+exact(str.removeprefix, [text, fixed(str)], TEXT, lambda x, start: x.str.strip_prefix(start))
+exact(str.removesuffix, [text, fixed(str)], TEXT, lambda x, end: x.str.strip_suffix(end))
+exact(str.isspace, [text], BOOL, lambda x: x.str.contains(rf"\A[{SPACES}]+\z"))
+exact(
+    str.count,
+    [text, filled_text],
+    INT,
+    lambda x, part: x.str.count_matches(part, literal=True).cast(INT),
+)
+exact(
+    str.replace,
+    [text, filled_text, fixed(str)],
+    TEXT,
+    lambda x, old, new: x.str.split(old).list.join(new),
+)
+
+
+def _a_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 1000
+
+
+def _with_any(method: Any, path: Path, value: Column, choices: tuple[Any, ...]) -> Any:
+    if not all(map(text, choices)):
+        raise LeftToPython
+    return apply(path, any, holding([apply(path, method, value, choice) for choice in choices]))
+
+
+for _test in str.startswith, str.endswith:
+    operation(_test, text, fixed(tuple))(partial(_with_any, _test))
+
+
+def _strip(end: str, path: Path, value: Column, characters: str = SPACES) -> Column:
+    return path.let(TEXT, lambda x, c: getattr(x.str, f"strip_chars{end}")(c), value, characters)
+
+
+for _method, _end in (str.strip, ""), (str.lstrip, "_start"), (str.rstrip, "_end"):
+    operation(_method, text)(partial(_strip, _end))
+    operation(_method, text, filled_text)(partial(_strip, _end))
+
+
+@operation(str.lower, text)
+def _lower(path: Path, value: Column) -> Column:
+    require_agreement(path, value, "lower")
+    return path.let(TEXT, lambda x: x.str.to_lowercase(), value)
+
+
+@operation(str.upper, text)
+def _upper(path: Path, value: Column) -> Column:
+    require_agreement(path, value, "upper")
+    return path.let(TEXT, lambda x: x.str.to_uppercase(), value)
+
+
+@operation(str.capitalize, text)
+def _capitalize(path: Path, value: Column) -> Column:
+    require_ascii(path, value)
+    return path.let(
+        TEXT, lambda x: x.str.head(1).str.to_uppercase() + x.str.slice(1).str.to_lowercase(), value
+    )
+
+
+def _consists_of(pattern: str, on: str | None, path: Path, value: Column) -> Column:
+    require_agreement(path, value, on) if on else require_ascii(path, value)
+    return path.let(BOOL, lambda x: x.str.contains(rf"\A{pattern}\z"), value)
+
+
+for _name, _class in {
+    "isdecimal": r"\d+",
+    "isdigit": r"\d+",
+    "isalpha": r"\pL+",
+    "isalnum": r"[\pL\pN]+",
+}.items():
+    operation(getattr(str, _name), text)(partial(_consists_of, _class, _name))
+operation(str.isnumeric, text)(partial(_consists_of, "[0-9]+", None))
+operation(str.isupper, text)(partial(_consists_of, "[^a-z]*[A-Z][^a-z]*", None))
+operation(str.islower, text)(partial(_consists_of, "[^A-Z]*[a-z][^A-Z]*", None))
+
+
+@operation(str.find, text, filled_text)
+def _find(path: Path, value: Column, part: str) -> Column:
+    def position(x: pl.Expr, sought: pl.Expr) -> pl.Expr:  # Polars' own counts bytes
+        before = x.str.splitn(sought, 2).struct[0].str.len_chars().cast(INT)
+        return pl.when(x.str.contains(sought, literal=True)).then(before).otherwise(-1)
+
+    return path.let(INT, position, value, part)
+
+
+@operation(str.join, fixed(str), lambda value: lists(value) and value.dtype == TEXTS)
+def _join_list(path: Path, glue: str, texts: Column) -> Column:
+    return path.let(TEXT, lambda x, between: x.list.join(between), texts, glue)
+
+
+@operation(str.join, fixed(str), sized(tuple, list))
+def _join(path: Path, glue: str, parts: Any) -> Column:
+    if not all(map(text, parts := items_of(parts))):
+        raise LeftToPython
+    present(path, *parts)
+    return path.let(TEXT, lambda *xs: pl.concat_str(xs, separator=glue), *parts)
+
+
+@operation(str.split, text)
+@operation(str.split, text, fixed(type(None)))
+def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Column:
+    def words(texts: pl.Series) -> pl.Series:
+        """Splitting at one character is three times as fast as a regular expression."""
+        whole = texts.str.join("").item()
+        if others := "".join(space for space in SPACES if space != " " and space in whole):
+            texts = texts.str.replace_all(f"[{others}]", " ")
+        return texts.str.split(" ").list.filter(pl.element() != "")
+
+    return path.let(TEXTS, lambda x: x.map_batches(words, TEXTS), value)
+
+
+@operation(str.split, text, filled_text, _a_count)
+def _split_at_most(path: Path, value: Column, separator: str, most: int) -> Column:
+    def parts(x: pl.Expr, by: pl.Expr) -> pl.Expr:
+        return pl.concat_list(x.str.splitn(by, most + 1).struct.unnest()).list.drop_nulls()
+
+    return path.let(TEXTS, parts, value, separator)
+
+
+@operation(str.split, text, fixed(type(None)), _a_count)
+def _split_at_most_at_spaces(path: Path, value: Column, separator: None, most: int) -> Column:
+    word, gap = f"[^{SPACES}]+", f"[{SPACES}]"
+
+    def parts(x: pl.Expr) -> pl.Expr:
+        rest = x.str.replace(rf"\A{gap}*(?:{word}(?:{gap}+|\z)){{0,{most}}}", "")
+        first = x.str.extract_all(word).list.head(most)
+        return pl.concat_list(first, pl.when(rest != "").then(rest)).list.drop_nulls()
+
+    return path.let(TEXTS, parts, value)
+
+
+@operation(str.rsplit, text, filled_text, _a_count)
+def _split_from_the_end(path: Path, value: Column, separator: str, most: int) -> Column:
+    if len(separator) > 1:  # its occurrences may overlap
+        raise Refusal("rsplit is compiled for a separator of one character")
+
+    def parts(x: pl.Expr, by: pl.Expr) -> pl.Expr:
+        every = x.str.split(by)
+        kept = (every.list.len().cast(INT) - most).clip(1)
+        return pl.concat_list(every.list.head(kept).list.join(by), every.list.slice(kept))
+
+    return path.let(TEXTS, parts, value, separator)
+
+
+@operation(str.partition, text, filled_text)
+def _partition(path: Path, value: Column, separator: str) -> Any:
+    def piece(number: int) -> Column:
+        return path.let(TEXT, lambda x, by: x.str.splitn(by, 2).struct[number], value, separator)
+
+    if path.decide(apply(path, operator.contains, value, separator)):
+        return holding((piece(0), separator, piece(1)))
+    return holding((value, "", ""))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fields(Column):
+    """A split. If only its length and some fields are used, the lists are never made."""
+
+    text: Column
+    separator: str
+    cut: Column
+    """A struct of the fields that any path takes."""
+
+
+@operation(str.split, text, filled_text)
+def _split(path: Path, value: Column, separator: str) -> Fields:
+    whole = path.let(TEXTS, lambda x, by: x.str.split(by), value, separator)
+    cut = Column(path.new_name(), pl.Struct({}))
+    path.add(Cut(cut, value, separator, path.compilation.fields[cut.name]))
+    return Fields(whole.name, TEXTS, text=value, separator=separator, cut=cut)
+
+
+@operation(len, fixed(Fields), shortcut=True)
+def _field_count(path: Path, fields: Fields) -> Column:
+    return path.let(
+        INT,
+        lambda x, by: x.str.count_matches(by, literal=True).cast(INT) + 1,
+        fields.text,
+        fields.separator,
+    )
+
+
+@operation(operator.getitem, fixed(Fields), _a_count, shortcut=True)
+def _field(path: Path, fields: Fields, index: int) -> Column:
+    path.compilation.fields[fields.cut.name].add(index)
+    field = path.let(TEXT, lambda cut: cut.struct.field(str(index)), fields.cut)
+    path.require(IndexError, pl.Expr.is_not_null, field)
+    return field

@@ -1,0 +1,175 @@
+"""Writing a program one path at a time.
+
+The translator knows nothing of branches. It asks whether a condition holds, gets an answer, and
+goes on as Python would. `explore` runs it again with other answers until all paths are written.
+So on each path every variable has one type.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from keyfold.compiler import layout
+from keyfold.compiler.ir import (
+    BOOL,
+    DTYPES,
+    Block,
+    Branch,
+    Column,
+    Fold,
+    Guard,
+    Instruction,
+    Kernel,
+    Leave,
+    Let,
+    Refusal,
+    holding,
+    items_of,
+    kind_of,
+)
+
+_MOST_PATHS = 200
+
+
+class LeftToPython(Exception):
+    """This path is one that only Python can follow."""
+
+    place: tuple[str, int] | None = None
+
+
+class Raised(LeftToPython):
+    """On this path the user's code raises an exception, which a handler of theirs may catch."""
+
+    def __init__(self, kind: type[BaseException]) -> None:
+        self.kind = kind
+
+
+@dataclass
+class Compilation:
+    """What all paths of a program share."""
+
+    sample: str = ""
+    """Some of the input, from which to guess the types of JSON fields."""
+    fields: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    """For each split, the indexes that any path takes from it."""
+    folds: set[Fold] = field(default_factory=set)
+    paths: int = 0
+    left: Refusal | None = None
+    """The first place at which a path was left to Python."""
+    catches: bool = False
+
+
+class Path:
+    def __init__(self, compilation: Compilation, prefix: str, answers: list[bool]) -> None:
+        self.compilation, self.answers = compilation, list(answers)
+        self.catching = False
+        """Whether there is a handler for what the user's code raises."""
+        self.conditions: list[Column] = []
+        self.stretches: list[list[Instruction]] = [[]]
+        """The instructions before, between and after the conditions."""
+        self._names = (f"{prefix}.{number}" for number in count())
+
+    def new_name(self) -> str:
+        return next(self._names)
+
+    def add(self, *instructions: Instruction) -> None:
+        self.stretches[-1] += instructions
+
+    def let(self, dtype: Any, kernel: Kernel, *operands: Any, optional: bool = False) -> Column:
+        result = Column(self.new_name(), dtype, optional)
+        self.add(Let(result, kernel, tuple(map(_operand, operands))))
+        return result
+
+    def guard(self, kernel: Kernel, *operands: Any) -> None:
+        self.add(Guard(self.let(BOOL, kernel, *operands)))
+
+    def decide(self, condition: Column | bool) -> bool:
+        if isinstance(condition, bool):
+            return condition
+        if condition in self.conditions:
+            return self.answers[self.conditions.index(condition)]
+        self.conditions.append(condition)
+        self.stretches.append([])
+        self.answers += [True] * (len(self.conditions) - len(self.answers))
+        return self.answers[len(self.conditions) - 1]
+
+    def holds(self, kernel: Kernel, *operands: Any) -> bool:
+        return self.decide(self.let(BOOL, kernel, *operands))
+
+    def require(self, error: type[Exception], kernel: Kernel, *operands: Any) -> None:
+        """Where this is false, Python is sure to raise the error."""
+        if not self.catching:
+            self.guard(kernel, *operands)
+        elif not self.holds(kernel, *operands):
+            raise Raised(error)
+
+    def nested(self, write: Callable[["Path"], object]) -> Block:
+        """A block whose paths meet again at its end. An exception can't be caught outside it."""
+        return explore(write, self.compilation, self.new_name())
+
+    def packed(self, value: Any) -> Column:
+        """Any value as one column."""
+        if isinstance(value, Column):
+            return value
+        items = items_of(value)
+        if type(items) in (tuple, list, dict) and items:
+            if type(items) is dict and not all(type(name) is str for name in items):
+                raise Refusal("a dict whose keys aren't text can't be a column")
+            names = layout.field_names(items)
+            parts = list(map(self.packed, items.values() if type(items) is dict else items))
+            dtype = pl.Struct({name: part.dtype for name, part in zip(names, parts, strict=True)})
+            return self.let(dtype, lambda *xs: pl.struct(map(pl.Expr.alias, xs, names)), *parts)
+        if type(value) is float and math.isinf(value):
+            raise LeftToPython
+        return self.let(DTYPES.get(type(value), pl.Null()), lambda constant: constant, value)
+
+    def unpacked(self, column: Column) -> Any:
+        if not isinstance(column.dtype, pl.Struct):
+            return None if column.dtype == pl.Null else column
+        names = [part.name for part in column.dtype.fields]
+        parts = [
+            self.let(part.dtype, lambda x, n=part.name: x.struct.field(n), column, optional=True)
+            for part in column.dtype.fields
+        ]
+        return holding(layout.container_of(names, map(self.unpacked, parts)))
+
+
+def explore(write: Callable[[Path], object], compilation: Compilation, prefix: str = "") -> Block:
+    def written(answers: list[bool]) -> Block:
+        """What follows the last of these answers."""
+        compilation.paths += 1
+        if compilation.paths > _MOST_PATHS:
+            raise Refusal(f"there are more than {_MOST_PATHS} ways through the function")
+        path = Path(compilation, prefix, answers)
+        try:
+            write(path)
+        except LeftToPython as end:
+            path.add(Leave())
+            refusal = Refusal("the compiler can't follow its records past this point")
+            compilation.left = compilation.left or (
+                refusal.at(*end.place) if end.place else refusal
+            )
+        block = tuple(path.stretches[-1])
+        for at in reversed(range(len(answers), len(path.conditions))):
+            otherwise = written([*path.answers[:at], False])
+            block = (*path.stretches[at], Branch(path.conditions[at], block, otherwise))
+        return block
+
+    return written([])
+
+
+def _operand(value: Any) -> Column | pl.Expr:
+    if isinstance(value, Column):
+        return value
+    if value is None or (type(value) is float and math.isinf(value)):
+        return pl.lit(value)
+    if type(value) not in DTYPES:
+        raise Refusal(f"this {kind_of(value).__name__} can't be a column")
+    if layout.from_python([value], DTYPES[type(value)]) is None:
+        raise LeftToPython
+    return pl.lit(value, DTYPES[type(value)])

@@ -1,0 +1,135 @@
+"""From a pure mapper, combiner or reducer to a program that emits its pairs."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from keyfold.compiler import layout
+from keyfold.compiler.folds import Leaf, Values
+from keyfold.compiler.ir import (
+    DTYPES,
+    FLOAT,
+    Block,
+    Column,
+    Emit,
+    Fold,
+    Opaque,
+    Refusal,
+    emitted_types,
+    holding,
+    items_of,
+    kind_of,
+)
+from keyfold.compiler.paths import Compilation, LeftToPython, Path, explore
+from keyfold.compiler.purity import Function
+from keyfold.compiler.statements import Call
+from keyfold.formats.text import LINE
+
+FOLDED_KEY = "key"
+"""The input of a fold's program, beside the folds."""
+
+
+@dataclass(frozen=True)
+class Program:
+    block: Block
+    """It emits structs of a key and a value."""
+    folds: frozenset[Fold]
+    is_whole: bool
+    """Python has no way through the function that the program lacks, even past a failed guard."""
+
+
+def input_of(column: str) -> str:
+    return f"row {column}"
+
+
+def for_mapper(
+    mapper: Function, takes: pl.DataType | Mapping[str, pl.DataType], sample: str, keyed: bool
+) -> Program:
+    """It takes single values, or rows. Pairs are `keyed` if a shuffle follows."""
+
+    def write(path: Path) -> None:
+        if isinstance(takes, Mapping):
+            row = {name: Column(input_of(name), dtype, True) for name, dtype in takes.items()}
+            record = holding({name: _admitted(path, column) for name, column in row.items()})
+        else:
+            record = _admitted(path, Column(LINE, takes))
+        _call(Call(path, {}, True, mapper, partial(_emit, keyed), merges=True), record)
+
+    return _program(write, Compilation(sample))
+
+
+def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) -> Program:
+    key, value = (field.dtype for field in pair.fields)
+
+    def write(path: Path) -> None:
+        values = Values(_leaves(value, count()), path, regroups_floats)
+        first = path.unpacked(Column(FOLDED_KEY, key, optional=True))
+        _call(Call(path, {}, False, function, partial(_emit, keyed)), first, values)
+
+    return _program(write, Compilation())
+
+
+def _program(write: Any, compilation: Compilation) -> Program:
+    try:
+        block = explore(write, compilation)
+    except (RecursionError, TypeError, UnicodeError) as error:
+        raise Refusal(f"compiling it raised {type(error).__name__}") from None
+    if not emitted_types(block):
+        raise compilation.left or Refusal("it yields nothing")
+    return Program(
+        block, frozenset(compilation.folds), not (compilation.left or compilation.catches)
+    )
+
+
+def _admitted(path: Path, column: Column) -> Column | Opaque:
+    if column.dtype == FLOAT:
+        path.guard(lambda x: x.is_finite().fill_null(True), column)
+    return column if column.dtype in DTYPES.values() else Opaque()
+
+
+def _leaves(dtype: Any, numbers: "count[int]") -> Any:
+    if not isinstance(dtype, pl.Struct):
+        return Leaf(next(numbers), dtype)
+    parts = [_leaves(field.dtype, numbers) for field in dtype.fields]
+    return holding(layout.container_of([field.name for field in dtype.fields], parts))
+
+
+def _call(call: Call, *arguments: Any) -> None:
+    call.returns_pairs = not call.function.is_generator
+    returned = call.result(arguments, {})
+    if call.returns_pairs and returned is not None:
+        if kind_of(returned) is not list:
+            raise LeftToPython
+        call.give_all(returned)
+
+
+def _emit(keyed: bool, path: Path, pair: Any) -> None:
+    """What is no pair, or has no key, is left to Python for its message."""
+    if isinstance(pair, Column) and pair.kind is list:
+        raise Refusal("a pair must be written as `key, value`")
+    if kind_of(pair) not in (tuple, list) or len(items_of(pair)) != 2:
+        raise LeftToPython
+    key, value = map(path.packed, items_of(pair))
+    if keyed and not layout.is_hashable(key.dtype):
+        raise LeftToPython
+    path.add(Emit(path.packed((key, value))))
+
+
+def columns_read(mapper: Function) -> set[Any] | None:
+    """If it uses its row only as `row["name"]` and `row.get("name")`, those names."""
+    row = next(iter(mapper.signature.parameters))
+    nodes = [node for statement in mapper.body for node in ast.walk(statement)]
+    names = []
+    for node in nodes:
+        match node:
+            case ast.Subscript(ast.Name(owner), ast.Constant(str(name))) | ast.Call(
+                ast.Attribute(ast.Name(owner), "get"), [ast.Constant(str(name)), *_]
+            ) if owner == row:
+                names.append(name)
+    uses = sum(isinstance(node, ast.Name) and node.id == row for node in nodes)
+    return set(names) if uses == len(names) else None

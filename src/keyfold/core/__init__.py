@@ -1,1 +1,0 @@
-"""The stage model, and the runner that takes a graph of stages through an engine."""

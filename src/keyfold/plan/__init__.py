@@ -1,0 +1,1 @@
+"""A job as data: its nodes, their expressions, and the rules that rewrite it."""

@@ -1,0 +1,96 @@
+"""Choosing the few records that `--explain` follows."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from keyfold.report.follower import Aim, Chosen, FirstShuffle, Follower
+from keyfold.runtime import samples
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Barrier, Flow, Outline, Stage, Stored
+
+_SECONDS_TO_CHOOSE = 2
+
+
+class Choice:
+    """Records that show something: that pass the filters, share a key, or find a partner."""
+
+    def __init__(self, flow: Flow, runner: Runner) -> None:
+        self._flow, self._runner = flow, runner
+        self._scans = {id(reading.source): reading for reading in _readings(flow)}
+        self._rows: dict[int, Sequence[int]] = dict.fromkeys(self._scans, range(samples.ROWS))
+        self._deadline = time.monotonic() + _SECONDS_TO_CHOOSE
+
+    def chosen(self) -> Chosen:
+        for scan, reading in self._scans.items():
+            is_numbered = any(step.numbered for step in reading.steps)
+            self._rows[scan] = self._first_ones(scan) if is_numbered else self._telling_ones(scan)
+        # Two map tasks, to show that a key's values come together from both.
+        return {
+            scan: [rows[:-1], rows[-1:]] if rows[1:] else [rows]
+            for scan, rows in self._rows.items()
+        }
+
+    def _first_ones(self, scan: int) -> range:
+        """A sample goes by the rows' numbers, which stay true only if none is left out."""
+        nothing = self._result(scan, [])
+        last = self._find(0, lambda rows: self._result(scan, range(rows.stop)) != nothing)
+        return range(max((last or 0) + 1, 3))
+
+    def _telling_ones(self, scan: int) -> list[int]:
+        def find(start: int, wanted: Callable[[list[Any]], bool]) -> int | None:
+            return self._find(start, lambda rows: wanted(self._emitted(scan, rows)[0]))
+
+        nothing, is_keyed = self._emitted(scan, [])
+        if (first := find(0, lambda emitted: emitted != nothing)) is None:
+            return [0, 1]
+        if is_keyed:  # better still is one that outlasts the reducer
+            empty = self._result(scan, [])
+            first = self._find(first, lambda rows: self._result(scan, rows) != empty) or first
+        keys, _ = self._emitted(scan, [first])
+        found = {0, first} if len(self._rows) == 1 else {first}
+        for _ in range(2 if is_keyed and keys else 0):
+            found.add(find(max(found) + 1, lambda emitted: keys[0] in emitted) or first)
+        found.add(find(first + 1, lambda emitted: emitted not in (nothing, keys)) or first)
+        return sorted(found)
+
+    def _find(self, start: int, has_it: Callable[[range], bool]) -> int | None:
+        """The first row from `start` on that a range of rows needs, to have what is wanted."""
+        size = 1
+        while start < samples.ROWS and time.monotonic() < self._deadline:
+            if has_it(range(start, start + size)):
+                shorter = [range(start, start + length) for length in range(1, size)]
+                return start + bisect_left(shorter, True, key=has_it)
+            start, size = start + size, size * 4
+        return None
+
+    def _emitted(self, scan: int, rows: Sequence[int]) -> tuple[list[Any], bool]:
+        """With one input and a shuffle, the keys that its mappers emit. Or else the result."""
+        follower = self._follower(scan, rows, Aim.KEYS if len(self._rows) == 1 else Aim.RESULT)
+        with suppress(FirstShuffle):
+            return self._rows_of(follower), False
+        return list(chain(*follower.seen[0].keys.values())), True
+
+    def _result(self, scan: int, rows: Sequence[int]) -> list[str]:
+        return self._rows_of(self._follower(scan, rows, Aim.RESULT))
+
+    def _follower(self, scan: int, rows: Sequence[int], aim: Aim) -> Follower:
+        chosen = {each: [rows if each == scan else own] for each, own in self._rows.items()}
+        return Follower(self._runner, chosen, aim)
+
+    def _rows_of(self, follower: Follower) -> list[str]:
+        return sorted(map(repr, follower.result(self._flow).iter_rows()))
+
+
+def _readings(flow: Flow) -> Iterator[Flow]:
+    """The flows that it depends on which read input."""
+    match flow.source:
+        case Stage(mappers=inputs) | Barrier(outline=Outline(inputs=inputs)) | Barrier(inputs):
+            yield from chain.from_iterable(map(_readings, inputs))
+        case Stored():
+            pass
+        case _:
+            yield flow

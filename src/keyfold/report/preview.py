@@ -1,0 +1,33 @@
+"""A dataset in a notebook's cell."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from keyfold.errors import KeyfoldError, excerpt
+from keyfold.plan.table import Table
+from keyfold.report.markup import table, tag
+from keyfold.runtime import samples
+from keyfold.runtime.rejects import Forgotten
+from keyfold.runtime.run import Runner
+from keyfold.types.objects import as_text
+from keyfold.types.views import Form
+from keyfold.udf.trial import unobserved
+
+_ROWS = 10
+
+
+def html(build: Callable[[Runner], Table], runner: Runner) -> str:
+    runner.rejects = Forgotten()
+    try:
+        with runner.sampling(), unobserved():
+            blocks = runner.survey(build(runner).output(Form.STORED))
+    except KeyfoldError as error:
+        return tag("div", *(tag("pre", line) for line in str(error).split("\n")))
+    frame = pl.concat(block.frame().head(_ROWS) for block in blocks).head(_ROWS)
+    cells = (map(excerpt, as_text(column).fill_null("")) for column in frame)
+    note = (
+        f"A preview, worked out from at most the first {samples.ROWS:,} records of each input. "
+        "For the real answer, call .collect() or .write()."
+    )
+    return tag("div", table(frame.columns, zip(*cells, strict=True)), tag("small", note))

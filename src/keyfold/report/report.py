@@ -1,0 +1,138 @@
+"""`--report`: one page, with no script and nothing to fetch."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from importlib import resources
+
+from keyfold.errors import RecordError, excerpt, in_units
+from keyfold.report import drawings
+from keyfold.report.markup import Markup, table, tag
+from keyfold.runtime.stats import Pass, StageStats, Stats
+
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="generator" content="keyfold">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width"><title>keyfold run</title>
+"""
+START = rb'<!doctype html>\n.*content="keyfold"'
+
+_HOTTEST = 5
+
+
+def page(stats: Stats, bad_records: Sequence[RecordError]) -> str:
+    style = Markup(resources.files(__package__).joinpath("report.css").read_text())
+    body = [tag("h1", "keyfold run"), _totals(stats)]
+    for number, stage in enumerate(stats.stages, 1):
+        body += [tag("h2", f"Stage {number}: {stage.name}"), *_stage(stage, stats)]
+    body += [tag("h2", "Timeline"), *drawings.timeline(stats.timeline), tag("h2", "Counters")]
+    counters = [(name, f"{value:,}") for name, value in sorted(stats.counters.items())]
+    body.append(table(["Name", "Value"], counters) if counters else tag("p", "The job has none."))
+    body += [tag("h2", "Bad records"), *_bad_records(stats.tallies["bad_records"], bad_records)]
+    return f"{_HEAD}{tag('style', style)}\n{tag('body', *body)}</html>\n"
+
+
+def _totals(stats: Stats) -> Markup:
+    figures = stats.as_dict()
+    totals = {
+        "seconds": f"{figures['seconds']:,.2f}",
+        "records read": f"{figures['records_read']:,}",
+        "shuffled": in_units(figures["bytes_shuffled"]),
+        "records written": f"{figures['records_written']:,}",
+        "tasks run": f"{figures['tasks_run']:,}",
+        "tasks reused": figures["tasks_reused"] and f"{figures['tasks_reused']:,}",
+        "joined as": ", ".join(stats.joins),
+    }
+    shown = (
+        tag("div", tag("b", value), tag("span", name)) for name, value in totals.items() if value
+    )
+    return tag("div", *shown, class_="totals")
+
+
+def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
+    mapping = [tasks for tasks in stats.passes if tasks.mapping is stage]
+    reducing = next((tasks for tasks in stats.passes if tasks.reducing is stage), None)
+    tallies = sum((tasks.tallies for tasks in mapping), Counter[str]())
+    inputs = tag("div", *(_input(tasks, stats) for tasks in mapping), class_="inputs")
+    flow = [inputs, _work("map", _tasks(stage.map_tasks))]
+    if not reducing:
+        if stage is stats.stages[-1]:
+            size = stats.tallies["records_written bytes"] or tallies["records_left bytes"]
+            flow += [_arrow(stats.tallies["records_written"], size), _box("output")]
+        else:
+            flow += [_edge(tallies, "records_left"), _box("kept for later")]
+        yield tag("div", *flow, class_="flow")
+        return
+    if saved := stage.records_mapped - stage.records_shuffled:
+        share = f"saves {saved * 1000 // stage.records_mapped / 10}%"
+        flow += [_edge(tallies, "records_mapped"), _work("combine", share)]
+    flow.append(_arrow(stage.records_shuffled, stage.bytes_shuffled))
+    flow += [
+        _work("shuffle, reduce", _tasks(stage.reduce_tasks)),
+        _edge(reducing.tallies, "records_reduced"),
+    ]
+    yield tag("div", *flow, class_="flow")
+    partitions = tag("div", tag("h3", "Partitions"), *drawings.sizes(reducing.splits))
+    hot_keys = sum((tasks.hot_keys for tasks in mapping), Counter[str]())
+    yield tag("div", partitions, _hottest(hot_keys, stage.records_mapped), class_="details")
+
+
+def _input(tasks: Pass, stats: Stats) -> Markup:
+    if tasks.reducing:
+        name = f"stage {stats.stages.index(tasks.reducing) + 1}"
+        edge = _edge(tasks.tallies, "records_reduced")
+    else:
+        name, records = (
+            str(tasks.origin),
+            tasks.tallies["records_read"] or tasks.tallies["records_kept"],
+        )
+        edge = _arrow(records, sum(tasks.splits))
+    return tag("div", _box(excerpt(name)), edge, class_="flow")
+
+
+def _box(name: str) -> Markup:
+    return tag("div", name, class_="box")
+
+
+def _work(name: str, note: str) -> Markup:
+    return tag("div", name, tag("small", note), class_="box work")
+
+
+def _tasks(count: int) -> str:
+    return f"{count:,} task{'s' * (count != 1)}"
+
+
+def _edge(tallies: Counter[str], name: str) -> Markup:
+    return _arrow(tallies[name], tallies[f"{name} bytes"])
+
+
+def _arrow(records: int, size: int) -> Markup:
+    counted = f"{records:,} record{'s' * (records != 1)}"
+    return tag("div", tag("div", counted), tag("div", in_units(size)), class_="edge")
+
+
+def _hottest(counts: Counter[str], total: int) -> Markup:
+    rows = [(key, f"{n:,}", f"{n / total:.1%}") for key, n in counts.most_common(_HOTTEST) if n > 1]
+    note = (
+        "As the mappers emitted them. Large inputs are sampled." if rows else "No key stands out."
+    )
+    listed = [table(["Key", "Records", "Share"], rows)] * bool(rows)
+    return tag("div", tag("h3", "Hottest keys"), *listed, tag("small", note))
+
+
+def _bad_records(count: int, examples: Sequence[RecordError]) -> Iterator[Markup]:
+    if not count:
+        yield tag("p", "There were none.")
+        return
+    yield tag(
+        "p", f"{count:,} skipped. These are the first of some tasks; --rejects keeps them all."
+    )
+    rows = (
+        (
+            f"{place.file}, {place.unit} {place.line}" if place.file else "",
+            error.problem,
+            excerpt(place.record),
+        )
+        for error in examples
+        if (place := error.place)
+    )
+    yield table(["Place", "Reason", "Record"], rows)

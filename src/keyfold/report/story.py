@@ -1,0 +1,89 @@
+"""The second half of `--explain`: a few real records on their way through every stage."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import polars as pl
+
+from keyfold.errors import KeyfoldError, excerpt, printable
+from keyfold.report.batches import Batch, key_text, keys_of, pairs_of, values_of
+from keyfold.report.choice import Choice
+from keyfold.report.follower import Aim, ByTask, Follower, Seen
+from keyfold.runtime.run import Runner
+from keyfold.runtime.stage import Flow
+from keyfold.udf.blame import shown
+from keyfold.udf.trial import unobserved
+
+_MOST_LINES, _MOST_READ = 8, 12
+
+Line = tuple[str, str]
+
+
+def follow(flow: Flow, runner: Runner) -> str:
+    try:
+        with unobserved():
+            follower = Follower(runner, Choice(flow, runner).chosen(), Aim.STORY)
+            lines = list(_story(follower, follower.result(flow)))
+    except KeyfoldError as error:
+        return (
+            "\nNo record can be followed. The job fails on a few of its first ones, where a "
+            f"reducer gets only some of a key's values:\n{error}\n"
+        )
+    width = max(len(label) for label, _ in lines) + 2
+    return "\nA few records, as if they were all the input\n" + "".join(
+        f"  {label:<{width}}{text}".rstrip() + "\n" for label, text in lines
+    )
+
+
+def _story(follower: Follower, result: pl.DataFrame) -> Iterator[Line]:
+    locators = list(follower.places.values())
+    if (earlier := len(locators) - _MOST_READ) > 0:
+        yield "read", f"{earlier:,} records, and then"
+    for place in filter(None, (locate() for locate in locators[-_MOST_READ:])):
+        yield "read", f"{printable(place.file)}, {place.unit} {place.line}: {excerpt(place.record)}"
+    for seen in follower.seen:
+        yield from _in_a_stage(seen, follower.options.combine)
+    rows = values_of(result.head(_MOST_LINES + 1), named=True)
+    yield from _few([("result", row) for row in rows or ["nothing from these"]], result.height)
+
+
+def _in_a_stage(seen: Seen, combines: bool) -> Iterator[Line]:
+    stage = seen.stage
+    yield f"in {stage.name}:", ""
+    yield from _few(list(_pairs("mapper {} emits", seen.mapped, stage.readable_key)))
+    if others := sum(key not in seen.followed for key in chain(*seen.keys.values())):
+        yield "", f"and {others:,} with other keys, which aren't followed"
+    if combines and stage.combiner and not stage.combiner.does.startswith("none"):
+        yield from _few(list(_pairs("combiner {} gives", seen.combined, stage.readable_key)))
+    yield from _few(list(_pairs("reducer {} gets", seen.received, stage.readable_key)))
+    reduced = [
+        (f"  reducer {task + 1} gives", text)
+        for (_, task), batches in seen.reduced.items()
+        for batch in batches
+        for text in _records(batch)
+    ]
+    yield from _few(reduced)
+
+
+def _pairs(label: str, by_task: ByTask, key: Sequence[str]) -> Iterator[Line]:
+    """A line for each key of each task."""
+    for number, ((_, task), batches) in enumerate(by_task.items()):
+        values: dict[str, list[str]] = {}
+        for batch in batches:
+            for each, value in zip(keys_of(batch, key), values_of(batch, key), strict=True):
+                values.setdefault(key_text(batch, each), []).append(value)
+        who = label.format(1 + (task if "reducer" in label else number))
+        yield from (
+            (f"  {who}", f"{each} -> {' | '.join(own)}") for each, own in sorted(values.items())
+        )
+
+
+def _records(batch: Batch) -> list[str]:
+    if isinstance(batch, pl.DataFrame):
+        return values_of(batch)
+    return [f"{shown(key)} -> {shown(value)}" for key, value in pairs_of(batch)]
+
+
+def _few(lines: list[Line], count: int = 0) -> list[Line]:
+    more = max(count, len(lines)) - _MOST_LINES
+    return lines[:_MOST_LINES] + [("", f"and {more:,} more")] * (more > 0)

@@ -1,0 +1,1 @@
+"""Stages and tasks, and running them: scheduling, the shuffle, checkpoints and figures."""

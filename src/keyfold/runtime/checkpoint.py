@@ -1,0 +1,155 @@
+"""Finished tasks, kept for later runs.
+
+A task is filed under the fingerprint of its split and its steps. Each block that it gives is
+named once and for all, and those names are the fingerprint of the tasks that read it. So whatever
+changes, everything after it is new work.
+"""
+
+import os
+import pickle
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from keyfold.errors import KeyfoldError, needing_room, printable
+from keyfold.options import MB
+from keyfold.runtime import modules
+from keyfold.runtime.blocks import Block, Store
+from keyfold.runtime.fingerprint import fingerprint
+from keyfold.runtime.guesses import Guess, Guesses
+from keyfold.runtime.stage import Step
+from keyfold.runtime.task import Outcome, Settings, Task
+
+FORMAT_VERSION = 1
+SPLIT_SIZE = 8 * MB
+"""The usual size follows the input's and the machine's, and so would the tasks."""
+
+_UNGUESSED = Guess(0, final=False)
+
+
+class _Entry(NamedTuple):
+    """A file holds the blocks, this as a pickle, the pickle's length, and a checksum."""
+
+    outcome: Outcome
+    guesses: Guesses
+    """Those that the task was given."""
+    code: modules.Stamps
+
+
+class Checkpoint:
+    def __init__(self, folder: str) -> None:
+        # The name keeps it from being read, should it lie among the input.
+        self._folder = Path(folder, f"_tasks-{FORMAT_VERSION}").absolute()
+        self._stamp = cache(modules.current)
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            status = self._folder.stat()
+        except OSError as error:
+            raise KeyfoldError(
+                f"Can't keep a checkpoint in {printable(folder)}: {error.strerror}."
+            ) from None
+        if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+            raise KeyfoldError(
+                f"Others can write to {printable(str(self._folder))}, and a checkpoint can hold "
+                "code. Choose a folder of your own."
+            )
+
+    def keeping(
+        self, steps: tuple[Step, ...], settings: Settings, key: tuple[str, ...]
+    ) -> Callable[[Task], Task]:
+        """Gives for each task one that repeats an earlier outcome, or one that saves its own."""
+        if any(step.writes for step in steps):
+            return lambda task: task
+        work = fingerprint(sys.version, modules.search_path(), steps, settings, key)
+
+        def kept(task: Task) -> Task:
+            folder = self._folder / fingerprint(work, task.split)
+            for entry in _entries(folder):
+                if self._answers(entry, task):
+                    return _Recalled(**vars(replace(task, steps=())), outcome=entry.outcome)
+            return _Saved(**vars(task), folder=folder)
+
+        return kept
+
+    def _answers(self, entry: _Entry, task: Task) -> bool:
+        """A wider type that the task was told, rather than found, may have lost its reason."""
+        for slot, found in entry.outcome.guesses.items():
+            given, known = (g.get(slot, _UNGUESSED) for g in (entry.guesses, task.guesses))
+            if given > known or found.rung < known.rung:
+                return False
+        same_code = all(self._stamp(file) == stamp for file, stamp in entry.code.items())
+        return same_code and entry.outcome.number in (None, task.number)
+
+
+@dataclass(frozen=True)
+class _Recalled(Task):
+    outcome: Outcome = field(kw_only=True)
+
+    def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
+        return self.outcome
+
+
+@dataclass(frozen=True)
+class _Saved(Task):
+    folder: Path = field(kw_only=True)
+
+    def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
+        outcome = super().run(store, report)
+        if not outcome.failure:
+            name = os.urandom(16).hex()
+            with needing_room(f"the checkpoint in {self.folder.parent.parent}"):
+                self.folder.mkdir(exist_ok=True)
+                try:
+                    self._write(outcome, self.folder / f".{name}", name)
+                    os.replace(self.folder / f".{name}", self.folder / name)
+                finally:
+                    (self.folder / f".{name}").unlink(missing_ok=True)
+        return outcome
+
+    def _write(self, outcome: Outcome, path: Path, name: str) -> None:
+        checksum = 0
+        with path.open("wb") as file:
+
+            def put(data: bytes) -> int:
+                nonlocal checksum
+                checksum = zlib.crc32(data, checksum)
+                return file.write(data)
+
+            def saved(block: Block) -> Block:
+                start, length = file.tell(), put(block.data())
+                block.origin = f"{name} {start}"
+                return replace(block, content=None, spill=(path, start, length))
+
+            skipped = replace(outcome.skipped, blocks=list(map(saved, outcome.skipped.blocks)))
+            blocks = list(map(saved, outcome.blocks))
+            kept = replace(outcome, blocks=blocks, skipped=skipped, spill_file=None, reused=True)
+            length = put(pickle.dumps(_Entry(kept, self.guesses, modules.imported())))
+            put(length.to_bytes(8))
+            put(checksum.to_bytes(4, "little"))
+
+
+_INTACT = zlib.crc32(bytes(4))
+"""The checksum of any data that ends in its own."""
+
+
+def _entries(folder: Path) -> Iterator[_Entry]:
+    """The oldest first, since later tasks were built on it. What is damaged is done again."""
+    for path in sorted(folder.glob("[!.]*"), key=os.path.getmtime):
+        with suppress(Exception), path.open("rb") as file:
+            checksum = 0
+            while data := file.read(MB):
+                checksum = zlib.crc32(data, checksum)
+            if checksum != _INTACT:
+                continue
+            end = file.seek(-12, os.SEEK_END)
+            file.seek(end - int.from_bytes(file.read(8)))
+            entry: _Entry = pickle.load(file)
+            for block in entry.outcome.blocks + entry.outcome.skipped.blocks:
+                assert block.spill
+                block.spill = path, *block.spill[1:]
+            yield entry

@@ -1,0 +1,52 @@
+"""What an engine must do: run tasks, and bring blocks to them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
+
+from keyfold.options import RunOptions
+from keyfold.runtime.blocks import Block, bundles
+from keyfold.runtime.task import Outcome, Task
+
+Report = Callable[[Task, int], None]
+"""Is told how many bytes of its split a task has done, by engines that can know."""
+
+
+class Engine(ABC):
+    distributed = False
+    """Tasks run on other machines, and their larger blocks stay there."""
+
+    def __init__(self, options: RunOptions, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+
+    @property
+    def parallelism(self) -> int:
+        """How many tasks run at once."""
+        return self.options.workers
+
+    @property
+    def room(self) -> int:
+        """The bytes of blocks that a task may load at a time.
+
+        Half the budget holds blocks. Tasks share the rest, and need some four times their input.
+        """
+        return self.options.memory // (8 * self.options.workers)
+
+    def bundles(self, blocks: list[Block], size: int) -> list[list[Block]]:
+        """Consecutive blocks in groups of up to about a size, each for one task to take."""
+        return bundles(blocks, size)
+
+    @abstractmethod
+    def split_size(self, input_size: int, python: bool) -> int:
+        """The size of a split when the user names none."""
+
+    @abstractmethod
+    def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
+        """Yield the tasks' outcomes in the tasks' order.
+
+        A task that is taken later carries better guesses. Closing the generator abandons the rest.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop whatever still runs."""

@@ -1,0 +1,168 @@
+"""The questions about a column that no single value can answer."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from keyfold.errors import KeyfoldWarning, Place, RecordError, excerpt
+from keyfold.runtime.blocks import detached
+from keyfold.runtime.guesses import Evidence, Guess
+from keyfold.types import numerals
+from keyfold.types.dates import DATE_START, Dates
+from keyfold.types.kinds import MISSING_WORDS, Cells, Integer, Real, Text
+from keyfold.types.ladders import KEYS, Ladder
+from keyfold.types.views import Form, View
+
+_SPELLINGS_FROM_A_BATCH = 1000
+_LIKE_A_NUMBER_OR_DATE = r"""(?x)
+    ^ [-+]? [$€£]? \s? \d[\d,.\s]* [%€]? $                             # 1,200 or $5
+  | ^ \d\d? [-/] \w{1,3} [-/] \d\d \b                                  # 12/31/23
+  | ^ (Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \s+ \d\d? \b   # as in syslog
+  | ^ \d\d? : \d\d \b                                                  # 9:00
+"""
+
+Locate = Callable[[int], Place | None]
+
+
+def gather(
+    view: View, ladder: Ladder, rung: int, cells: Cells, values: pl.Series, locate: Locate
+) -> Iterator[Evidence]:
+    """What a batch that fits a rung has to say about the questions that this rung leaves open."""
+    kind, as_text = ladder[rung], None
+    if isinstance(ladder[-1], Text):
+        as_text = Guess(len(ladder) - 1, final=True)
+    if isinstance(kind, Dates) and kind.order == "month":
+        computed_on = view.form not in (Form.STORED, Form.VALUE, Form.IDENTITY)
+        yield DayOrMonth.of(view.column, kind, cells, values, None if computed_on else as_text)
+    if isinstance(kind, Text) and view.form == Form.RANKED:
+        yield MostlyNumbers.of(view.column, cells, locate)
+    if as_text and view.form in KEYS and isinstance(kind, Integer | Real):
+        yield Spellings.of(view.column, cells.text, values)
+    if as_text and view.form in (*KEYS, Form.STORED) and rung == 0:
+        yield OnlyMissing(values.count(), cells.text.count(), as_text)
+
+
+@dataclass(frozen=True)
+class DayOrMonth(Evidence):
+    """Dates that fit month first may fit day first too, and are then never guessed."""
+
+    column: str
+    day_first_fits: bool
+    differs: str | None
+    """A value whose two readings differ."""
+    way_out: Guess | None
+
+    @classmethod
+    def of(
+        cls, column: str, kind: Dates, cells: Cells, values: pl.Series, way_out: Guess | None
+    ) -> Self:
+        proof = (values.dt.day() > 12) & cells.text.str.contains(r"^\s*\d\d?[-/.]\d")
+        if kind.zones != "converted" and proof.any():
+            return cls(column, False, None, way_out)
+        swapped, misfits = replace(kind, order="day").read(cells)
+        differs = cells.text.filter(swapped != values).first()
+        return cls(column, not len(misfits), None if differs is None else str(differs), way_out)
+
+    @classmethod
+    def conclude(cls, found: Sequence[Self]) -> Guess | None:
+        doubt = next((batch for batch in found if batch.differs), None)
+        if not doubt or not all(batch.day_first_fits for batch in found):
+            return None
+        if doubt.way_out:
+            return doubt.way_out
+        raise RecordError(
+            f"The dates in {doubt.column!r}, such as {doubt.differs!r}, fit both day first and "
+            "month first.",
+            advice="Say which with --date-format, such as %d/%m/%Y or %m/%d/%Y.",
+        )
+
+
+@dataclass(frozen=True)
+class MostlyNumbers(Evidence):
+    """As text 9 ranks above 100, so a few stray words must not turn numbers into text."""
+
+    column: str
+    numbers: int
+    words: int
+    word: str | None
+    place: Place | None
+
+    @classmethod
+    def of(cls, column: str, cells: Cells, locate: Locate) -> Self:
+        text = cells.text.str.strip_chars()
+        present = ~text.str.to_lowercase().is_in(MISSING_WORDS)
+        number = cells.notation.plain(text).cast(pl.Float64, strict=False).is_not_null()
+        number |= text.str.contains(DATE_START)
+        alike = text.str.contains(_LIKE_A_NUMBER_OR_DATE)
+        numbers, odd = int((present & (number | alike)).sum()), (present & ~number).arg_true()
+        if not len(odd):
+            return cls(column, numbers, 0, None, None)
+        # Finding a row in its file is slow, and pointless in a batch of plain words.
+        place = locate(odd[0]) if numbers or len(odd) < 1000 else None
+        return cls(column, numbers, int(present.sum()) - numbers, text[odd[0]], place)
+
+    @classmethod
+    def conclude(cls, found: Sequence[Self]) -> Guess | None:
+        numbers = sum(batch.numbers for batch in found)
+        if not numbers or numbers < sum(batch.words for batch in found):
+            return None
+        odd = next((batch for batch in found if batch.word), found[0])
+        holds = (
+            f"it also holds {excerpt(repr(odd.word))}" if odd.word else "they aren't of one kind"
+        )
+        raise RecordError(
+            f"{odd.column!r} can't be ranked: it is mostly numbers or dates, but {holds}.",
+            odd.place,
+            "If a value means missing, name it with --null. Describe dates with --date-format. "
+            "To rank the column as text, use --type COLUMN=text. "
+            f"With --type COLUMN=float, other values are bad records.\n{numerals.ADVICE}",
+        )
+
+
+@dataclass(frozen=True)
+class Spellings(Evidence):
+    """3.1 and 3.10 are one number, but they may have been meant as two versions."""
+
+    column: str
+    seen: pl.DataFrame
+
+    @classmethod
+    def of(cls, column: str, text: pl.Series, values: pl.Series) -> Self:
+        rows = pl.DataFrame({"text": text.cast(pl.String), "value": values})
+        if values.dtype.is_integer():  # only a sign can vary, so most rows say nothing
+            rows = pl.concat(
+                [rows.head(_SPELLINGS_FROM_A_BATCH), rows.filter(pl.col("text") < "-")]
+            )
+        seen = rows.unique("text").drop_nulls().with_columns(pl.col("text").str.strip_chars())
+        clashes_first = seen.sort(pl.col("value").is_unique(), "value")
+        return cls(column, detached(clashes_first.head(_SPELLINGS_FROM_A_BATCH)))
+
+    @classmethod
+    def conclude(cls, found: Sequence[Self]) -> Guess | None:
+        seen = pl.concat(batch.seen for batch in found).unique()
+        clashes = seen.filter(pl.col("value").is_duplicated()).sort("value", "text")["text"]
+        if len(clashes):
+            warnings.warn(
+                f"In {found[0].column!r}, {clashes[0]} and {clashes[1]} are one number, so they "
+                "count as one key. To keep them apart, use --type COLUMN=text.",
+                KeyfoldWarning,
+                stacklevel=1,
+            )
+        return None
+
+
+@dataclass(frozen=True)
+class OnlyMissing(Evidence):
+    """`NA` is missing among numbers. In a column without a single number, it is text."""
+
+    numbers: int
+    cells: int
+    as_text: Guess
+
+    @classmethod
+    def conclude(cls, found: Sequence[Self]) -> Guess | None:
+        has_words = any(batch.cells for batch in found)
+        return found[0].as_text if has_words and not any(b.numbers for b in found) else None

@@ -1,0 +1,223 @@
+"""The step that makes the views of columns, guessing and checking their types as it goes."""
+
+import re
+from collections.abc import Collection, Hashable, Iterator, Set
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import NoReturn
+
+import polars as pl
+
+from keyfold.errors import BadRecord, Place, RecordError, excerpt
+from keyfold.runtime import evidence
+from keyfold.runtime.guesses import Guess, GuessChanged
+from keyfold.runtime.stage import Step
+from keyfold.runtime.task import Context
+from keyfold.types import dates, numerals
+from keyfold.types.columns import Typing
+from keyfold.types.dates import Dates
+from keyfold.types.kinds import MISSING_WORDS, Cells, Real, Text
+from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
+from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
+from keyfold.types.views import ROW, Form, View, frame_of, keep, written
+
+_NUMERIC = (Form.NUMBER, Form.REAL)
+
+
+def convert(views: Set[View], made: Collection[str], typing: Typing) -> Step:
+    """A step that leaves just `views`. It makes those of `made` columns from the written form."""
+    return add_views({view for view in views if view.column in made}, views, typing)
+
+
+def add_views(wanted: Set[View], kept: Set[View], typing: Typing) -> Step:
+    def can_be_text(view: View) -> bool:
+        return Text() in ladder(view.form, typing.declared.get(view.column), typing.date_format)
+
+    # Those that may reject a row come first, so that such a row has no say in the others' types.
+    new = sorted(sorted(view for view in wanted if view.form != Form.WRITTEN), key=can_be_text)
+    conversion = _Conversion(new, kept, typing)
+    return Step(conversion.run, guesses=any(view.form != Form.TEXT for view in new))
+
+
+def first_guess(view: View, cells: Cells, typing: Typing) -> str:
+    """The kind that fits most of some cells, in words."""
+    kinds = ladder(view.form, typing.declared.get(view.column), typing.date_format)
+    return min(kinds, key=lambda kind: len(kind.read(cells).misfits)).description
+
+
+class _Unreadable(Exception):
+    """Some rows of a frame were rejected, so its views must be made again without them."""
+
+    def __init__(self, rows: pl.Series) -> None:
+        self.rows = rows
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    new: list[View]
+    kept: Set[View]
+    typing: Typing
+    position: int = 0
+
+    def run(
+        self, frames: Iterator[pl.DataFrame], context: Context, position: int = 0
+    ) -> Iterator[pl.DataFrame]:
+        return map(partial(replace(self, position=position)._converted, context), frames)
+
+    def _converted(self, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
+        frame, ready = self._with_floats(frame, context)
+        cells = {v.column: Cells(frame[written(v.column)], context.notation) for v in self.new}
+        locate = partial(context.place, frame)
+        try:
+            made = [
+                (
+                    cells[v.column].text
+                    if v in ready
+                    else self._make(v, cells[v.column], locate, context)
+                ).alias(v.name)
+                for v in self.new
+            ]
+        except _Unreadable as bad:
+            good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
+            return self._converted(context, frame.filter(good))
+        return keep(frame_of(frame.to_dict() | {c.name: c for c in made}, frame.height), self.kept)
+
+    def _with_floats(self, frame: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, set[View]]:
+        """A batch with a fraction fits no lower rung than floats. A higher one needs its text."""
+        ready = set()
+        for column in self.typing.floats:
+            if frame[written(column)].dtype != pl.Float64:
+                continue
+            views = [view for view in self.new if view.column == column]
+            guesses = {self._slot(view, pl.String()): _as_floats(view) for view in views}
+            used = context.outcome.guesses
+            if all(
+                context.guesses.get(s, g).rung <= g.rung == used.get(s, g).rung
+                for s, g in guesses.items()
+            ):
+                used |= {slot: max(guess, used.get(slot, guess)) for slot, guess in guesses.items()}
+                ready.update(views)
+            else:
+                assert context.fetch
+                frame = frame.with_columns(context.fetch(frame[ROW], written(column)))
+        return frame, ready
+
+    def _slot(self, view: View, dtype: pl.DataType) -> Hashable:
+        return self.position, view, str(dtype)
+
+    def _make(
+        self, view: View, cells: Cells, locate: evidence.Locate, context: Context
+    ) -> pl.Series:
+        column, declared = cells.text, self.typing.declared.get(view.column)
+        if view.form == Form.TEXT:
+            return as_plain_text(column)
+        if column.dtype == OBJECTS and view.form in (Form.STORED, Form.VALUE):
+            return column
+        if column.dtype.is_nested() and view.form == Form.RANKED and not declared:
+            _require_plain_values(view, column, locate)
+        if column.dtype == pl.String:
+            if view.form in INFERRED and not declared and view.column not in self.typing.untyped:
+                return column
+        elif column.dtype in (pl.Int128, pl.UInt64) and view.form not in (Form.REAL, Form.TIME):
+            if not declared:
+                return self._climb(view, WIDE_INTEGERS, cells, locate, context)
+            cells = Cells(as_text(column))
+        elif not declared and (suitable := _adapt(column, view.form)) is not None:
+            return suitable
+        else:
+            cells = Cells(as_plain_text(column))
+        kinds = ladder(view.form, declared, self.typing.date_format)
+        return self._climb(view, kinds, cells, locate, context)
+
+    def _climb(
+        self, view: View, kinds: Ladder, cells: Cells, locate: evidence.Locate, context: Context
+    ) -> pl.Series:
+        """Read the cells as the first kind that fits, from the current guess up."""
+        slot = self._slot(view, cells.text.dtype)
+        used = context.outcome.guesses.get(slot)
+        guess = used or context.guesses.get(slot) or Guess(0, final=False)
+        example = str(cells.text.first(ignore_nulls=True)).strip()
+        for rung in range(guess.rung, len(kinds)):
+            if example.lower() in MISSING_WORDS or kinds[rung].resembles(example):
+                values, misfits = kinds[rung].read(cells)
+                if not len(misfits):
+                    break
+                example = str(cells.text[misfits[0]]).strip()
+        else:
+            _reject_misfits(view, kinds, guess.rung, cells, locate, context)
+        found = []
+        if not guess.final and len(kinds) > 1:
+            found = list(evidence.gather(view, kinds, rung, cells, values, locate))
+        context.outcome.evidence += [(slot, item) for item in found]
+        final = guess.final or (rung == len(kinds) - 1 and not found)
+        context.outcome.guesses[slot] = Guess(rung, final)
+        if used and used.rung != rung:
+            raise GuessChanged
+        return values
+
+
+def _as_floats(view: View) -> Guess:
+    kinds = ladder(view.form, None, None)
+    return Guess(rung := kinds.index(Real(padded=True)), final=rung == len(kinds) - 1)
+
+
+def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
+    """The view of a column that has a type, or None if it must be read again from its text."""
+    dtype = column.dtype
+    if form == Form.STORED:
+        return column
+    if dtype.is_float() and form != Form.TIME:
+        return (column if form in INFERRED else column.cast(pl.Float64)).fill_nan(None)
+    if form == Form.VALUE:
+        return column
+    if isinstance(dtype, pl.Categorical | pl.Enum) and form in KEYS:
+        return column.cast(pl.String)
+    if dtype == pl.Duration and form in _NUMERIC:
+        return column.dt.total_microseconds() / 1e6
+    if (dtype.is_numeric() and form != Form.TIME) or (dtype == pl.Boolean and form in _NUMERIC):
+        if form == Form.REAL:
+            return column.cast(pl.Float64)
+        return column if dtype.is_decimal() else column.cast(pl.Int64)
+    if form == Form.TIME and dtype in (pl.Date, pl.Datetime):
+        return column.dt.replace_time_zone(None) if dtype == pl.Datetime else column
+    comparable = dtype.is_temporal() or dtype in (pl.Boolean, pl.Binary)
+    if comparable and form in (*KEYS, Form.RANKED, Form.MEASURE):
+        return column
+    return None
+
+
+def _require_plain_values(view: View, column: pl.Series, locate: evidence.Locate) -> None:
+    """As JSON text, (5, "x") would rank above (10, "x")."""
+    for row, value in enumerate(python_values(column)):
+        if isinstance(value, tuple | list | dict | set | frozenset):
+            raise RecordError(
+                f"{view.column!r} can't be ranked: it holds {excerpt(repr(value))}.",
+                locate(row),
+                "Rank by a part of it, or in Python give `top` a function.",
+            )
+
+
+def _reject_misfits(
+    view: View, kinds: Ladder, rung: int, cells: Cells, locate: evidence.Locate, context: Context
+) -> NoReturn:
+    """A value that fits no kind is a bad record. If all fit some kind, none is more to blame."""
+    misfits = [kind.read(cells).misfits for kind in kinds]
+    hopeless = reduce(lambda rows, others: rows.filter(rows.is_in(others.implode())), misfits)
+    kind = Real() if view.form == Form.MEASURE and Real(padded=True) in kinds else kinds[-1]
+
+    def complaint(row: int, problem: str) -> tuple[str, Place | None, str]:
+        value, advice = str(cells.text[row]), "If it means missing, name it with --null."
+        if isinstance(kind, Dates):
+            advice += f" {dates.advice_on(value)}"
+        elif re.fullmatch(r"\W*\d+([.,'\s]\d+)+\s*", value):
+            advice = numerals.ADVICE
+            if numerals.is_in_doubt(value) and isinstance(kind, Real):
+                problem = "could have decimals or thousands"
+        return f"{excerpt(repr(value))} in {view.column!r} {problem}.", locate(row), advice
+
+    if hopeless.is_empty():
+        row = min(misfits[rung:], key=len)[0]
+        raise RecordError(*complaint(row, "is not written like the rest of the column"))
+    for row in hopeless:
+        context.reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
+    raise _Unreadable(hopeless)

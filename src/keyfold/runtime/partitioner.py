@@ -1,0 +1,73 @@
+"""Cutting keys into ranges of about equal size, from a sample."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from keyfold.runtime.blocks import detached
+
+_KEYS_IN_A_SAMPLE = 256
+
+
+def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
+    """One value for each row, which sorts as its key does with missing values last."""
+    if len(key) == 1 and frame[key[0]].dtype == pl.UInt64:  # a hash or a position, never missing
+        return frame[key[0]].alias("key")
+    parts = [part for name in key for part in (frame[name].is_null(), frame[name])]
+    return pl.DataFrame({str(i): part for i, part in enumerate(parts)}).to_struct("key")
+
+
+def sample_keys(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
+    keys = pl.DataFrame([frame[name] for name in key])
+    return sortable(detached(keys.sample(min(frame.height, _KEYS_IN_A_SAMPLE), seed=0)), key)
+
+
+@dataclass(frozen=True)
+class Cuts:
+    last: pl.Series
+    """The last key of each range but the last."""
+    alone: pl.Series
+    """Those of them that have a range to themselves."""
+
+    @classmethod
+    def choose(cls, samples: Iterable[tuple[pl.Series, int]], count: int) -> Self:
+        """About `count` ranges. Each sample comes with its block's size."""
+        weighed = pl.concat(
+            sample.to_frame().with_columns(weight=pl.lit((size + 1) / max(len(sample), 1)))
+            for sample, size in samples
+        ).sort("key")
+        if weighed.is_empty():
+            return cls(weighed["key"], weighed["key"])
+        count = min(count, 16 * weighed.height)  # more marks would find no more keys
+        below = weighed["weight"].cum_sum()
+        marks = pl.int_range(1, count, eager=True) * (below[-1] / count)
+        keys = weighed["key"].gather(below.search_sorted(marks, "left"))
+        hot = keys.filter(keys.is_duplicated())  # such a key fills a range at least
+        return cls(keys.unique().sort(), hot.unique().sort())
+
+    @classmethod
+    def between_numbers(cls, count: int) -> Self:
+        """A range for each of the keys 0, 1, 2..."""
+        last = pl.int_range(count - 1, dtype=pl.UInt64, eager=True)
+        return cls(last, last.clear())
+
+    @property
+    def count(self) -> int:
+        return len(self.last) + len(self.alone) + 1
+
+    @property
+    def of_one_key(self) -> list[int]:
+        return self.numbers(self.alone).to_list()
+
+    def numbers(self, keys: pl.Series) -> pl.Series:
+        numbers = self.last.search_sorted(keys, "left")
+        return numbers + self.alone.search_sorted(keys, "right") if len(self.alone) else numbers
+
+    def scatter(self, frame: pl.DataFrame, key: Sequence[str]) -> list[pl.DataFrame]:
+        """A frame for each range, with its rows in their order."""
+        numbered = frame.with_columns(self.numbers(sortable(frame, key)).alias("@range"))
+        parts = numbered.partition_by("@range", include_key=False, as_dict=True)
+        empty = frame.clear()
+        return [parts.get((number,), empty) for number in range(self.count)]

@@ -1,0 +1,69 @@
+"""The progress bar: stage, bytes, rate and time left, on standard error."""
+
+import sys
+import threading
+from typing import IO, TYPE_CHECKING
+
+from keyfold.runtime.task import Task
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_PATIENCE = 0.5
+"""Seconds before the bar appears. A quick job shows none, and doesn't pay for importing Rich."""
+
+
+class Progress:
+    def __init__(self, visible: bool) -> None:
+        self.label, self._total, self._finished = "start", 0, 0
+        self._running: dict[int, int] = {}
+        self._stopped = threading.Event()
+        self._drawer = threading.Thread(target=self._draw, args=[sys.stderr], daemon=True)
+        if visible:
+            self._drawer.start()
+
+    def begin(self, label: str, total: int) -> None:
+        self.label, self._total, self._finished, self._running = label, total, 0, {}
+
+    def report(self, task: Task, done: int) -> None:
+        self._running[id(task)] = min(done, task.split.size)
+
+    def finish(self, task: Task) -> None:
+        self._running.pop(id(task), None)
+        self._finished += task.split.size
+
+    def close(self) -> None:
+        self._stopped.set()
+        if self._drawer.is_alive():
+            self._drawer.join()
+
+    def _draw(self, terminal: IO[str]) -> None:
+        if self._stopped.wait(_PATIENCE):
+            return
+        with _bar(terminal) as bar:
+            row, shown = bar.add_task(""), None
+            while not self._stopped.is_set():
+                if shown != (self.label, self._total):
+                    shown = self.label, self._total
+                    bar.reset(row, description=self.label, total=self._total)
+                done = self._finished + sum(self._running.copy().values())
+                bar.update(row, completed=min(done, self._total), refresh=True)
+                self._stopped.wait(0.1)
+
+
+def _bar(terminal: IO[str]) -> "rich.progress.Progress":
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(file=terminal),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )

@@ -1,0 +1,50 @@
+"""Small parts of the input, to try a job on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from keyfold.options import MB
+from keyfold.runtime.blocks import bundles
+from keyfold.runtime.stage import Scan, Split
+from keyfold.runtime.task import Context
+
+SIZE = 1 * MB
+ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class _InTurn:
+    splits: Sequence[Split]
+
+    @property
+    def size(self) -> int:
+        return sum(split.size for split in self.splits)
+
+    def read(self, context: Context) -> Iterator[Any]:
+        return chain.from_iterable(split.read(context) for split in self.splits)
+
+
+def first_split(scan: Scan) -> Split:
+    return scan.splits(SIZE, shared=True)[0]
+
+
+def for_trials(splits: Sequence[Split]) -> list[Split]:
+    """From the start, and from the middle."""
+    starts = sorted({0, len(splits) // 2})
+    return [_InTurn(bundles([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
+
+
+def first_rows(frames: Iterator[Any], context: Context) -> Iterator[Any]:
+    wanted = ROWS
+    for frame in frames:
+        if not isinstance(frame, pl.DataFrame):  # what a survey has found
+            yield frame
+            return
+        context.lines = None
+        yield frame.head(wanted)
+        if (wanted := wanted - frame.height) <= 0:
+            return

@@ -1,0 +1,163 @@
+"""Reading input: readers are cut into splits, and their columns matched by name."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import polars as pl
+
+from keyfold.formats.fields import Path
+from keyfold.formats.reader import Batch, Extent, Reader, Span
+from keyfold.runtime.skipped import Policy
+from keyfold.runtime.task import Context
+from keyfold.types.objects import as_text
+from keyfold.types.views import ROW
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Where in one file each column of the scan's frames is, or else its one value there."""
+
+    reader: Reader
+    paths: dict[str, Path]
+    constants: dict[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What all files of a scan share."""
+
+    dtypes: Mapping[str, pl.DataType]
+    policy: Policy = field(default_factory=Policy)
+    null: tuple[str, ...] = ()
+    late: frozenset[str] = frozenset()
+    """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
+    floats: frozenset[str] = frozenset()
+    """Columns of text that a reader may give as floats. They come early, even if late too."""
+
+
+@dataclass(frozen=True)
+class FileScan:
+    description: str
+    projections: Sequence[Projection]
+    reading: Reading
+    inferred: Callable[[], list[str]] = list
+
+    @property
+    def size(self) -> int:
+        return sum(projection.reader.size for projection in self.projections)
+
+    def splits(self, size: int, shared: bool) -> list["FileSplit"]:
+        splits: list[FileSplit] = []
+        room = -1
+        for projection in self.projections:
+            whole, spans = projection.reader, projection.reader.spans(size)
+            if len(spans) > 1:
+                for reader, span in map(whole.narrowed, spans):
+                    part = [replace(projection, reader=reader)]
+                    splits.append(FileSplit(self.reading, part, span, whole.size // len(spans)))
+                room = -1
+                continue
+            if whole.size > room or not shared:
+                splits.append(FileSplit(self.reading, [], Span(), 0))
+                room = size
+            splits[-1].projections.append(projection)
+            splits[-1].size += whole.size
+            room -= whole.size
+        return splits or [FileSplit(self.reading, [], Span(), 0)]
+
+
+@dataclass
+class FileSplit:
+    """A span of one file, or several whole files."""
+
+    reading: Reading
+    projections: list[Projection]
+    span: Span
+    size: int
+
+    def starting_at(self, start: int) -> "FileSplit":
+        return replace(self, span=Span(start, self.span.stop))
+
+    def read(self, context: Context) -> Iterator[pl.DataFrame]:
+        tallies, done = context.outcome.tallies, 0
+        late, floats = self.reading.late, self.reading.floats
+        context.outcome.skipped.policy = self.reading.policy
+        for projection in self.projections:
+            reader, extent = projection.reader, Extent()
+            context.outcome.extent, context.notation = extent, reader.notation
+            early = [name for name in self.reading.dtypes if name not in late - floats]
+            for batch in reader.read(_tops(projection, early), self.span, extent, context.reject):
+                context.report(done + extent.bytes_done)
+                context.locate, context.lines = batch.locate, batch.lines
+                context.fetch = partial(self._fetch, projection, batch)
+                tallies["records_read"] += (height := batch.frame.height)
+                rows = _row_numbers(height.bit_length()).head(height)
+                yield pl.DataFrame([rows, *self._projected(batch.frame, projection, early)])
+            tallies["records_read"] += extent.passed_over
+            tallies["blank_rows"] += extent.blank_rows
+            done += reader.size
+        if not context.locate and context.number == 0:
+            yield pl.DataFrame(schema=self.reading.dtypes)
+
+    def _fetch(
+        self, projection: Projection, batch: Batch, rows: pl.Series, *only: str
+    ) -> list[pl.Series]:
+        assert batch.fetch
+        names = only or sorted(self.reading.late)
+        tops = _tops(projection, names)
+        frame = batch.fetch(tops, rows) if tops else pl.DataFrame(height=len(rows))
+        return self._projected(frame, projection, names)
+
+    def _projected(
+        self, frame: pl.DataFrame, projection: Projection, names: Sequence[str]
+    ) -> list[pl.Series]:
+        columns = []
+        for name in names:
+            dtype = self.reading.dtypes[name]
+            if name in projection.constants:
+                value = pl.Series([projection.constants[name]], dtype=dtype)
+                column = value.new_from_index(0, frame.height)
+            else:
+                top, *fields = projection.paths[name]
+                column = frame[top]
+                for inner in fields:
+                    column = column.struct.unnest()[inner]
+            if column.dtype != dtype and name not in self.reading.floats:
+                column = as_text(column) if dtype == pl.String else column.cast(dtype)
+            columns.append(_blanked(column, self.reading.null).alias(name))
+        return columns
+
+
+def fetch_late(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        # Without a batch, this is the empty frame that shows all columns.
+        late = context.fetch(frame[ROW]) if context.fetch else []
+        yield pl.DataFrame(frame.to_dict() | {column.name: column for column in late})
+
+
+@cache
+def _row_numbers(bits: int) -> pl.Series:
+    return pl.int_range(2**bits, dtype=pl.UInt32, eager=True).alias(ROW)
+
+
+def _tops(projection: Projection, names: Sequence[str]) -> list[str]:
+    paths = (projection.paths[name] for name in names if name in projection.paths)
+    return list(dict.fromkeys(path[0] for path in paths))
+
+
+def _blanked(column: pl.Series, null: tuple[str, ...]) -> pl.Series:
+    """Make missing the values that `--null` names."""
+    if not null or column.dtype.is_nested():
+        return column
+    named = as_text(column).str.strip_chars().is_in([text.strip() for text in null])
+    for text in null:
+        with suppress(ValueError):  # -999 is also spelled -999.0
+            if abs(number := float(text)) < 2**53 and not column.dtype.is_temporal():
+                named |= (column.cast(pl.Float64, strict=False) == number) & _has_point(column)
+    return column.clone().scatter(named.arg_true(), None)
+
+
+def _has_point(column: pl.Series) -> pl.Series:
+    return as_text(column).str.contains(".", literal=True)

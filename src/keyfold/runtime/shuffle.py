@@ -1,0 +1,110 @@
+"""The one shuffle: a distribution sort.
+
+Keys are cut into ranges once the mappers have finished and their real sizes are known.
+Partitions are therefore balanced, and laid end to end they are in key order, so no merge follows
+and no answer depends on their number. Rows are only ever dealt out, which keeps their order.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from keyfold.runtime.blocks import Block, bundles, concat
+from keyfold.runtime.partitioner import Cuts, sample_keys
+from keyfold.runtime.stage import Sides
+from keyfold.runtime.task import Context
+
+
+@dataclass(frozen=True)
+class KeyRange:
+    """All rows of some neighbouring keys. They fit in memory, unless they are of one key."""
+
+    sides: Sides
+    context: Context
+
+    @property
+    def room(self) -> int:
+        return self.context.settings.room
+
+    def frames(self, side: int = 0) -> Iterator[pl.DataFrame]:
+        """The rows in input order: in one frame, or for one huge key in several."""
+        for bundle in bundles(self.sides[side], self.room):
+            self.context.report()
+            yield concat(bundle)
+
+    @property
+    def fits(self) -> bool:
+        return size_of(self.sides) <= self.room
+
+    def sorted_frames(self, by: tuple[str, ...]) -> Iterator[pl.DataFrame]:
+        """The secondary sort: the rows in order of the key and further columns, ties as they came.
+
+        One huge key is sorted on disk, by the shuffle itself.
+        """
+        for part in Partition(self.sides, by if len(by) > 1 else ()).read(self.context):
+            for frame in part.frames():
+                yield frame.sort(by, nulls_last=True, maintain_order=True)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The input of one reduce task."""
+
+    sides: Sides
+    key: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        return size_of(self.sides)
+
+    def read(self, context: Context) -> Iterator[KeyRange]:
+        room = context.settings.room
+        if self.size <= room or not self.key:
+            yield KeyRange(self.sides, context)
+            return
+        # Too large: cut again. Each cut's own key gets a range to itself, which ends the
+        # recursion even when one key holds nearly every row.
+        last = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 256)).last
+        cuts = Cuts(last, alone=last)
+        whole = KeyRange(self.sides, context)
+        dealt = [
+            [list(map(context.store.put, cuts.scatter(f, self.key))) for f in whole.frames(side)]
+            for side in range(len(self.sides))
+        ]
+        alone = cuts.of_one_key
+        for number, sides in enumerate(gather(dealt, cuts.count)):
+            if has_rows(sides) or not number:
+                is_one_key = number in alone or not len(last)
+                yield from Partition(sides, () if is_one_key else self.key).read(context)
+
+
+def cuts_for(sides: Sides, key: Sequence[str], count: int) -> Cuts:
+    def sample(block: Block) -> pl.Series:
+        return sample_keys(block.frame(), key) if block.sample is None else block.sample
+
+    return Cuts.choose(((sample(block), block.size) for side in sides for block in side), count)
+
+
+def deal(
+    frames: Iterator[pl.DataFrame], context: Context, *, key: Sequence[str], cuts: Cuts
+) -> Iterator[pl.DataFrame]:
+    """The partition step: yields exactly one frame for each range."""
+    yield from cuts.scatter(pl.concat(frames, how="diagonal"), key)
+
+
+def gather(dealt: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:
+    """From blocks by input, round of dealing and range, to blocks by range and input."""
+
+    def of_range(rounds: Sequence[Sequence[Block]], number: int) -> list[Block]:
+        return [blocks[number] for blocks in rounds if blocks[number].rows] or [rounds[0][number]]
+
+    return [[of_range(rounds, number) for rounds in dealt] for number in range(count)]
+
+
+def has_rows(sides: Sides) -> bool:
+    return any(block.rows for blocks in sides for block in blocks)
+
+
+def size_of(sides: Sides) -> int:
+    return sum(block.size for blocks in sides for block in blocks)

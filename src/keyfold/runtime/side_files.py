@@ -1,0 +1,35 @@
+"""The distributed cache: files that every task can open by their base names."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.storage.files import stamp_of
+from keyfold.storage.remote import located
+
+
+class SideFiles(dict[str, Path]):
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.add(names)
+
+    def add(self, names: Iterable[str]) -> None:
+        for name in names:
+            if not isinstance(path := located(name), Path):
+                raise UsageError("A side file is a path on this machine, not a URL.")
+            path = path.absolute()
+            if not path.exists():
+                raise KeyfoldError(f"The side file {printable(name)} doesn't exist.")
+            if not self.setdefault(path.name, path).samefile(path):
+                raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")
+
+    def __fingerprint__(self) -> object:
+        files = (file for path in self.values() for file in sorted(contents(path).values()))
+        return [(str(file), stamp_of(file)) for file in files if file.is_file()]
+
+
+def contents(path: Path) -> dict[str, Path]:
+    """A file, or a folder and all that is in it."""
+    walk = os.walk(path, followlinks=True)
+    inner = (Path(at, name) for at, folders, files in walk for name in (*folders, *files))
+    return {file.relative_to(path.parent).as_posix(): file for file in (path, *inner)}

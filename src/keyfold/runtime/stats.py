@@ -1,0 +1,125 @@
+"""The figures of a run. Only accepted outcomes count, so a rerun counts once."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sized
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
+
+from keyfold.runtime.stage import Step
+from keyfold.runtime.task import Context, Outcome
+
+STATS_FORMAT_VERSION = 1
+
+_TOTALS = (
+    "records_read",
+    "records_shuffled",
+    "records_written",
+    "records_compiled",
+    "bad_records",
+    "blank_rows",
+    "tasks_run",
+    "tasks_reused",
+)
+
+
+@dataclass(eq=False)
+class StageStats:
+    name: str
+    map_tasks: int = 0
+    reduce_tasks: int = 0
+    records_mapped: int = 0
+    """What the mapper emitted. The combiner's saving is the difference to the next."""
+    records_shuffled: int = 0
+    bytes_shuffled: int = 0
+    seconds: float = 0
+
+    @property
+    def label(self) -> str:
+        return "map" if self.name == "map" else f"{self.name}: map"
+
+
+@dataclass
+class Pass:
+    """The tasks of one flow. Those that reduce a stage may also map for the next."""
+
+    origin: StageStats | str
+    """The stage that they reduce, or else what they read."""
+    mapping: StageStats | None
+    splits: list[int]
+    """Their sizes."""
+    tallies: Counter[str] = field(default_factory=Counter)
+    hot_keys: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def reducing(self) -> StageStats | None:
+        return self.origin if isinstance(self.origin, StageStats) else None
+
+    @property
+    def label(self) -> str:
+        if self.reducing:
+            return f"{self.reducing.name}: reduce"
+        return self.mapping.label if self.mapping else "write"
+
+
+class Stats:
+    def __init__(self) -> None:
+        self.tallies: Counter[str] = Counter()
+        self.counters: Counter[str] = Counter()
+        self.joins: list[str] = []
+        """The strategy that each join came to use."""
+        self.stages: list[StageStats] = []
+        self.passes: list[Pass] = []
+        self.timeline: list[tuple[str, float, float]] = []
+        """Every task that ran, if the run is observed: what it was for, its start and its end."""
+        self._started = time.perf_counter()
+
+    def begin(self, tasks: Pass) -> Pass:
+        if tasks.mapping and tasks.mapping not in self.stages:
+            self.stages.append(tasks.mapping)
+        self.passes.append(tasks)
+        return tasks
+
+    def add(self, outcome: Outcome, seconds: float, to: Pass) -> None:
+        self.tallies.update(outcome.tallies, bad_records=outcome.skipped.count)
+        self.tallies["tasks_reused" if outcome.reused else "tasks_run"] += 1
+        self.counters.update(outcome.counters)
+        to.tallies.update(outcome.tallies)
+        to.tallies["records_left"] += sum(block.rows for block in outcome.blocks)
+        to.tallies["records_left bytes"] += sum(block.size for block in outcome.blocks)
+        to.hot_keys.update(outcome.hot_keys)
+        if to.mapping:
+            to.mapping.map_tasks += 1
+            to.mapping.records_mapped += outcome.tallies["records_mapped"]
+            to.mapping.records_shuffled += outcome.tallies["records_shuffled"]
+        if to.reducing:
+            to.reducing.reduce_tasks += 1
+        if timed := to.reducing or to.mapping:
+            timed.seconds = round(timed.seconds + seconds, 6)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "format": STATS_FORMAT_VERSION,
+            **{name: self.tallies[name] for name in _TOTALS},
+            "bytes_shuffled": sum(stage.bytes_shuffled for stage in self.stages),
+            "seconds": round(time.perf_counter() - self._started, 6),
+            "counters": dict(sorted(self.counters.items())),
+            "joins": self.joins,
+            "stages": list(map(asdict, self.stages)),
+        }
+
+
+def tally(name: str, key: tuple[str, ...] = ()) -> Step:
+    """A step that counts the records that pass it."""
+    return Step(partial(_tally, name=name, key=key))
+
+
+def _tally(
+    batches: Iterator[Sized], context: Context, *, name: str, key: tuple[str, ...]
+) -> Iterator[Sized]:
+    for batch in batches:
+        context.outcome.tallies[name] += len(batch)
+        if context.settings.observer:
+            context.settings.observer(batch, name, key, context.outcome)
+        yield batch

@@ -1,0 +1,177 @@
+"""The query language: words, "phrases", prefix*, NOT, AND, OR and parentheses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from keyfold.errors import UsageError, printable
+from keyfold.search.words import words
+
+DEEPEST_NESTING, MOST_WORDS = 50, 1000
+
+_QUOTES = '"“”„'
+_HEBREW_ACRONYM = r'(?<=[\u05d0-\u05ea])"(?=[\u05d0-\u05ea])'
+_TOKEN = re.compile(
+    rf"[()]|[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|(?:[^\s(){_QUOTES}]|{_HEBREW_ACRONYM})+"
+)
+_BINDS = re.compile(r""".[-\u2010\u2011'\u2019"._/:&@\u05f3\u05f4]?.|\d,\d""")
+"""From one word's last letter to the next one's first, what makes them a phrase:
+lift-off, TCP/IP, 10,000."""
+_OPERATORS = ("AND", "OR", "NOT", "(", ")")
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words in a row, as written. A single word is a phrase too."""
+
+    words: tuple[str, ...]
+    prefix: bool
+    """Whether the last word need only start like this."""
+
+
+@dataclass(frozen=True)
+class Not:
+    operand: Query
+
+
+@dataclass(frozen=True)
+class All:
+    operands: tuple[Query, ...]
+
+
+@dataclass(frozen=True)
+class Either:
+    operands: tuple[Query, ...]
+
+
+Query = Phrase | Not | All | Either
+
+
+def phrases(query: Query, wanted: bool = True) -> Iterator[tuple[Phrase, bool]]:
+    """Each phrase, and whether the query asks for it rather than against it."""
+    match query:
+        case Phrase():
+            yield query, wanted
+        case Not(operand):
+            yield from phrases(operand, not wanted)
+        case All(operands) | Either(operands):
+            for operand in operands:
+                yield from phrases(operand, wanted)
+
+
+def parse(text: str, any_word: bool) -> Query:
+    return _Parser(text, any_word).query()
+
+
+class _Token(NamedTuple):
+    value: str | Phrase
+    start: int
+
+
+class _Parser:
+    """NOT binds tightest, then AND, then OR. Neighbours are joined by AND, or by OR for --any."""
+
+    def __init__(self, text: str, any_word: bool) -> None:
+        self._text, self._any_word = text.encode(errors="replace").decode(), any_word
+        self._tokens = [_Token("", len(text)), *reversed(list(self._scan()))]
+
+    def query(self) -> Query:
+        if not self._next:
+            raise UsageError("The query has no words to search for.")
+        query = self._either(0)
+        if self._next:
+            raise self._error(self._tokens[-1].start, "this closing parenthesis has no opening one")
+        return query
+
+    @property
+    def _next(self) -> str | Phrase:
+        return self._tokens[-1].value
+
+    def _skip(self, operator: str) -> bool:
+        return self._next == operator and bool(self._tokens.pop())
+
+    def _either(self, depth: int) -> Query:
+        choices, excluded = list[Query](), list[Query]()
+        after_or = False
+        while True:
+            choice = self._all(depth)
+            # With --any, `a b NOT c` still means that c must be absent.
+            excludes = isinstance(choice, Not) and not after_or and self._next != "OR"
+            (excluded if excludes else choices).append(choice)
+            if self._next in ("", ")"):
+                return All((Either(tuple(choices)), *excluded) if choices else tuple(excluded))
+            after_or = self._skip("OR")
+
+    def _all(self, depth: int) -> Query:
+        operands = [self._operand(depth)]
+        while self._skip("AND") or not (self._any_word or self._next in ("", ")", "OR")):
+            operands.append(self._operand(depth))
+        return operands[0] if len(operands) == 1 else All(tuple(operands))
+
+    def _operand(self, depth: int) -> Query:
+        value, start = self._tokens.pop()
+        if isinstance(value, Phrase):
+            return value
+        if value not in ("NOT", "("):
+            found = {"": "the query ends", ")": "a parenthesis closes"}.get(
+                value, f"{value} stands"
+            )
+            raise self._error(start, f"{found} where a word is expected")
+        if depth == DEEPEST_NESTING:
+            raise self._error(start, f"it is nested past the limit of {DEEPEST_NESTING} levels")
+        if value == "NOT":
+            return Not(self._operand(depth + 1))
+        if self._next:
+            inner = self._either(depth + 1)
+            if self._skip(")"):
+                return inner
+        raise self._error(start, "this parenthesis is never closed")
+
+    def _scan(self) -> Iterator[_Token]:
+        matches = list(_TOKEN.finditer(self._text))
+        found = words(pl.Series([match[0] for match in matches], dtype=pl.String))
+        if found.height > MOST_WORDS:
+            start = matches[found["row"][MOST_WORDS]].start()
+            raise self._error(start, f"it is longer than the limit of {MOST_WORDS:,} words")
+        by_token: dict[int, tuple[str, ...]] = {}
+        for row, word in found.rows():
+            by_token[row] = (*by_token.get(row, ()), word)
+        for row, match in enumerate(matches):
+            if match[0] in _OPERATORS:
+                yield _Token(match[0], match.start())
+            else:
+                yield from self._phrases(match[0], match.start(), by_token.get(row, ()))
+
+    def _phrases(self, token: str, start: int, words: tuple[str, ...]) -> Iterator[_Token]:
+        quoted = token[0] in _QUOTES
+        if quoted and (len(token) == 1 or token[-1] not in _QUOTES):
+            raise self._error(start, "this quote is never closed")
+        ends, runs = [0], list[tuple[tuple[str, ...], int]]()
+        for word in words:
+            place = token.index(word, ends[-1])
+            bound = runs and (quoted or _BINDS.fullmatch(token, ends[-1] - 1, place + 1))
+            ends.append(place + len(word))
+            runs.append(((*runs.pop()[0], word) if bound else (word,), ends[-1]))
+        for star in re.finditer(r"\*+", token):
+            is_last = bool(words) and star.start() == ends[-1]
+            if not is_last and (not quoted or star.start() in ends):
+                raise self._error(
+                    start + star.start(), "a * can only end a word or phrase, as in whal*"
+                )
+        for run, end in runs:
+            yield _Token(Phrase(run, prefix=token.startswith("*", end)), start)
+
+    def _error(self, place: int, problem: str) -> UsageError:
+        from rich.cells import cell_len
+
+        before = "..." * (place > 60) + printable(self._text[max(place - 60, 0) : place])
+        after = printable(self._text[place : place + 30]) + "..." * (len(self._text) > place + 30)
+        return UsageError(
+            f"Can't read the query at character {place + 1}: {problem}.\n"
+            f"  {before}{after}\n  {' ' * cell_len(before)}^"
+        )

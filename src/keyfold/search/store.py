@@ -1,0 +1,116 @@
+"""Reading the parts of an index that a search needs, each checked before it is believed."""
+
+import zlib
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part, damaged
+from keyfold.storage.files import stamp_of
+from keyfold.storage.remote import Url
+
+Range = tuple[str, str]
+"""The terms from one to another, both included."""
+
+_FILES_AT_ONCE = 10
+_POSTINGS = {"term": pl.String()} | dict.fromkeys(
+    ("documents", "counts", "positions"), pl.List(pl.UInt32)
+)
+
+
+class Store:
+    def __init__(self, folder: Path | Url) -> None:
+        self._name, self._folder = folder, folder.absolute() if isinstance(folder, Path) else folder
+        self._version = self._manifest_version()
+        self.manifest = Manifest.read(folder)
+        self._parts = {
+            kind: [part for part in self.manifest.parts if part.file.startswith(kind)]
+            for kind in (POSTINGS, DOCUMENTS, TEXTS)
+        }
+        self._scans: dict[tuple[Any, ...], pl.LazyFrame] = {}
+        self._documents: dict[str, pl.DataFrame] = {}
+        if isinstance(folder, Path):  # elsewhere, each would take a request
+            for part in self.manifest.parts:
+                self._stamp(part)
+
+    def up_to_date(self) -> "Store":
+        """This store, or a new one if the index has been built again."""
+        return self if self._manifest_version() == self._version else Store(self._folder)
+
+    def _manifest_version(self) -> tuple[Any, ...] | None:
+        manifest = self._folder / MANIFEST
+        return stamp_of(manifest) if manifest.is_file() else None
+
+    def postings(self, ranges: Sequence[Range], columns: Sequence[str]) -> list[pl.DataFrame]:
+        """For each range, these columns of its terms' rows."""
+        queries = []
+        for low, high in ranges:
+            parts = self._parts[POSTINGS]
+            start = bisect_left(parts, low, key=attrgetter("last"))
+            stop = bisect_right(parts, high, key=attrgetter("first"))
+            wanted = pl.col("term").is_between(pl.lit(low), pl.lit(high))
+            scans = [self._scan(part).filter(wanted).select(columns) for part in parts[start:stop]]
+            queries.append(
+                pl.concat(scans) if scans else pl.LazyFrame(schema=_POSTINGS).select(columns)
+            )
+        return _collected(queries)
+
+    def documents(self, numbers: pl.Series) -> pl.DataFrame:
+        """The id and length of these documents, which must be in order."""
+        id = pl.Int64 if self.manifest.integer_ids else pl.String
+        found = [pl.DataFrame(schema={"document": pl.UInt32, "id": id, "length": pl.UInt32})]
+        for part, rows in self._holding(DOCUMENTS, numbers):
+            if part.file not in self._documents:
+                self._documents[part.file] = self._scan(part).collect().rechunk()
+            found.append(self._documents[part.file][rows])
+        return pl.concat(found)
+
+    def texts(self, numbers: pl.Series) -> Iterator[pl.Series]:
+        """The text of these documents, which must be in order, some files' worth at a time."""
+        wanted = list(self._holding(TEXTS, numbers))
+        for start in range(0, len(wanted), _FILES_AT_ONCE):
+            some = wanted[start : start + _FILES_AT_ONCE]
+            spans = _collected(
+                [self._scan(p)[rows[0] : rows[-1] + 1].select("text") for p, rows in some]
+            )
+            yield pl.concat(
+                span.to_series().gather(rows - rows[0])
+                for span, (_, rows) in zip(spans, some, strict=True)
+            )
+
+    def _holding(self, kind: str, numbers: pl.Series) -> Iterator[tuple[Part, pl.Series]]:
+        parts = self._parts[kind]
+        ends = numbers.search_sorted(
+            pl.Series([part.last for part in parts], dtype=pl.UInt32), "right"
+        )
+        for part, start, stop in zip(parts, [0, *ends], ends, strict=False):
+            if start < stop:
+                yield part, numbers[start:stop] - part.first
+
+    def _scan(self, part: Part) -> pl.LazyFrame:
+        """A file's scan is kept, with its footer, for as long as the file stays the same."""
+        path, version = self._folder / part.file, (part.file, *self._stamp(part))
+        if version not in self._scans:
+            if zlib.crc32(data := path.read_bytes()) != part.crc32:
+                raise damaged(self._name, f"{part.file} has been changed")
+            source = path if isinstance(path, Path) else data
+            self._scans[version] = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+            self._scans[version].collect_schema()
+        return self._scans[version]
+
+    def _stamp(self, part: Part) -> tuple[Any, ...]:
+        try:
+            stamp = stamp_of(self._folder / part.file)
+        except FileNotFoundError:
+            raise damaged(self._name, f"{part.file} is missing") from None
+        if stamp[0] != part.bytes:
+            raise damaged(self._name, f"{part.file} has {stamp[0]:,} bytes, not {part.bytes:,}")
+        return stamp
+
+
+def _collected(queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
+    return pl.collect_all(queries) if queries else []

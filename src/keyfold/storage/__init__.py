@@ -1,0 +1,1 @@
+"""Files wherever they lie: listing, compression, S3 and HDFS, and the atomic commit."""

@@ -1,1 +1,0 @@
-"""Tables over the stage model: their columns and types, and where they start and end."""

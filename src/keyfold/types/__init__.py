@@ -1,0 +1,1 @@
+"""The types that a column can have, and how its text is read as each."""

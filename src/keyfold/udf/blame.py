@@ -1,0 +1,138 @@
+"""Telling users which of their lines failed, and on which record."""
+
+import reprlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from operator import length_hint
+from pathlib import Path
+from typing import Any, TypeVar
+
+from keyfold.errors import (
+    BadRecord,
+    KeyfoldError,
+    Place,
+    RecordError,
+    excerpt,
+    first_line,
+    printable,
+)
+from keyfold.runtime.task import Context
+
+_PACKAGE = Path(__file__).parent.parent
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 200
+_brief.maxdict = _brief.maxlist = _brief.maxtuple = 30
+
+
+def shown(value: Any) -> str:
+    return excerpt(_brief.repr(value))
+
+
+class Mistake(Exception):
+    """A function ran, but gave what it mustn't. The problem completes "The mapper ..."."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        self.problem, self.advice = problem, advice
+
+
+_NOT_THE_RECORDS_FAULT = (Mistake, KeyfoldError, ImportError, MemoryError, SystemExit)
+T = TypeVar("T")
+
+
+def own_frames(error: BaseException) -> str:
+    """The traceback, without keyfold's part of it."""
+    first = link = traceback.TracebackException.from_exception(error)
+    while True:
+        link.stack[:] = [
+            frame
+            for frame in link.stack
+            if not Path(frame.filename).is_relative_to(_PACKAGE) and "<frozen" not in frame.filename
+        ]
+        if not (earlier := link.__cause__ or link.__context__):
+            return "\n".join(map(printable, "".join(first.format()).rstrip().split("\n")))
+        link = earlier
+
+
+@dataclass(frozen=True)
+class Records:
+    """A batch of Python records."""
+
+    items: list[Any]
+    locate: Callable[[int], Place | None] = lambda index: None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+class Feed:
+    """Hands records to a function at the speed of a list, yet knows which one it is on."""
+
+    def __init__(self, role: str, batches: Iterable[Records], noun: str = "record") -> None:
+        self._role, self._noun = role, noun
+        self._current: tuple[Records, Iterator[Any]] | None = None
+        self.records: Iterator[Any] = chain.from_iterable(self._follow(batches))
+
+    def _follow(self, batches: Iterable[Records]) -> Iterator[Iterator[Any]]:
+        for batch in batches:
+            self._current = batch, iter(batch.items)
+            yield self._current[1]
+            self._current = None
+
+    def sparing(
+        self, function: Callable[[Any], T], context: Context, otherwise: T
+    ) -> Callable[[Any], T]:
+        """The function, but a record on which it raises is rejected, and gives `otherwise`."""
+
+        def spared(record: Any) -> T:
+            try:
+                return function(record)
+            except _NOT_THE_RECORDS_FAULT:
+                raise
+            except Exception as error:
+                place, subject = self._at_hand()
+                problem = f"The {self._role} raised {type(error).__name__}: {first_line(error)}"
+                bad = BadRecord(problem, place or Place("", 0, repr(subject)))
+            current, self._current = self._current, None
+            context.reject(bad)
+            self._current = current
+            return otherwise
+
+        return spared
+
+    @property
+    def index(self) -> int:
+        """Of the record at hand, in its batch."""
+        assert self._current
+        return len(self._current[0]) - length_hint(self._current[1]) - 1
+
+    def _at_hand(self) -> tuple[Place | None, Any]:
+        assert self._current
+        return self._current[0].locate(self.index), self._current[0].items[self.index]
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            if not self._current:  # it came from an earlier step
+                raise
+            place, subject = self._at_hand()
+            blamed = failure(self._role, error, place, f"the {self._noun} {shown(subject)}")
+            skippable = (
+                place and self._noun == "record" and not isinstance(error, _NOT_THE_RECORDS_FAULT)
+            )
+            raise (BadRecord(*blamed.args) if skippable else blamed) from error
+
+
+def failure(role: str, error: BaseException, place: Place | None, subject: str) -> RecordError:
+    where = "" if place else f"\n  on {subject}"
+    if isinstance(error, Mistake):
+        return RecordError(f"The {role} {error.problem}{where}", place, error.advice)
+    if isinstance(error, KeyfoldError):
+        return RecordError(f"The {role} failed: {error}{where}", place)
+    return RecordError(
+        f"The {role} raised {type(error).__name__}.{where}", place, own_frames(error)
+    )

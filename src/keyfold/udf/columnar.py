@@ -1,0 +1,186 @@
+"""Pairs that are held in columns: as a batch, and on their way through the shuffle."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import chain, islice, repeat
+from operator import add
+from typing import Any
+
+import polars as pl
+
+from keyfold.compiler import layout
+from keyfold.compiler.execute import Emitted, merged, order_of
+from keyfold.runtime.aggregation import aggregated
+from keyfold.udf import keys
+
+KEY = "key"
+"""The shuffle's column of keys as bytes."""
+_RUNS = "runs of "
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of one type. It can stand in for `Records`."""
+
+    column: pl.Series
+    one_for_a_key: bool = False
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def __iter__(self) -> Iterator[Any]:
+        return layout.to_python(self.column)
+
+    @property
+    def keys(self) -> pl.Series:
+        return self.column.struct[0]
+
+    @property
+    def values(self) -> pl.Series:
+        return self.column.struct[1]
+
+    @cached_property
+    def items(self) -> list[Any]:
+        return list(self)
+
+    def locate(self, index: int) -> None:
+        return None
+
+    def to_frame(self) -> pl.DataFrame:
+        return Runs.grouped(self).to_frame()
+
+    def can_be_grouped(self) -> bool:
+        """Polars wouldn't keep the first spelling of a zero."""
+        return not any(map(has_negative_zero, layout.leaves(self.keys)))
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Pairs of several types, which are made as they are needed."""
+
+    pairs: Iterator[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.pairs
+
+
+def in_order(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -> Pairs | Objects:
+    """What a program emitted, and in their places the pairs that Python gave for some records."""
+    emitted = [some for some in emitted if len(some.values)]
+    dtypes = {some.values.dtype for some in emitted}
+    place = pl.DataFrame({"0": pl.Series(records, dtype=pl.UInt32)})
+    if len(dtypes) == 1:
+        if not others:
+            return Pairs(merged(emitted))
+        if (column := layout.from_python(others, *dtypes)) is not None:
+            return Pairs(merged([*emitted, Emitted(column, place)]))
+    if not emitted:
+        return Objects(iter(others))
+    sources = [*(layout.to_python(some.values) for some in emitted), iter(others)]
+    sizes = [*(len(some.values) for some in emitted), len(others)]
+    turns = pl.concat(pl.repeat(n, size, eager=True) for n, size in enumerate(sizes))
+    turns = turns.gather(order_of([*(some.place for some in emitted), place]))
+    return Objects(map(next, map(sources.__getitem__, layout.to_python(turns))))
+
+
+def has_negative_zero(column: pl.Series) -> bool:
+    return column.dtype == pl.Float64 and bool((column.filter(column == 0).pow(-1) < 0).any())
+
+
+def by_key(
+    key: pl.Series, columns: dict[str, pl.Series], *aggregates: pl.Expr, ordered: bool = False
+) -> pl.DataFrame:
+    """A row for each key: the key, and then the aggregates. If `ordered`, as first seen."""
+    parts = {f"key {n}": leaf for n, leaf in enumerate(layout.leaves(key))}
+    groups = aggregated(pl.DataFrame(parts | columns), list(parts), aggregates, ordered)
+    distinct = layout.from_leaves(key.dtype, iter(groups))
+    return pl.DataFrame([distinct.alias(KEY), *groups.get_columns()[len(parts) :]])
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Each row has a key and some of its values, in their order."""
+
+    key: pl.Series
+    lists: pl.Series
+    """Of the shape of a value, with a list in place of each scalar."""
+    filling: tuple[pl.Series, pl.Series] | None = None
+    """How many more values a row stands for, and one that serves for each of them."""
+
+    @classmethod
+    def grouped(cls, pairs: Pairs) -> "Runs":
+        if pairs.one_for_a_key:
+            return cls.singly(pairs.keys, pairs.values)
+        leaves = {str(n): leaf for n, leaf in enumerate(layout.leaves(pairs.values))}
+        key, *lists = by_key(pairs.keys, leaves, pl.col(list(leaves)), ordered=True)
+        return cls(key, layout.from_leaves(pairs.values.dtype, iter(lists)))
+
+    @classmethod
+    def singly(cls, key: pl.Series, value: pl.Series, filling: Any = None) -> "Runs":
+        def alone(leaf: pl.Series) -> pl.Series:
+            return leaf.to_frame().select(pl.list(pl.first())).to_series()
+
+        return cls(key, layout.from_leaves(value.dtype, map(alone, layout.leaves(value))), filling)
+
+    @classmethod
+    def all_in(cls, frame: pl.DataFrame) -> Iterator[tuple[pl.Series, "Runs"]]:
+        """For each type of runs in a shuffled frame: which rows they are, and the runs."""
+        for column in frame:
+            if column.name.startswith(_RUNS) and (mask := column.is_not_null()).any():
+                key, lists, *filling = column.filter(mask).struct.unnest()
+                yield mask, cls(key, lists, (filling[0], filling[1]) if filling else None)
+
+    def __len__(self) -> int:
+        return int(self.lengths.sum())
+
+    @property
+    def lengths(self) -> pl.Series:
+        return layout.leaves(self.lists)[0].list.len().cast(pl.Int64)
+
+    @property
+    def values(self) -> pl.Series:
+        """Of all rows, end to end."""
+        leaves = (leaf.explode(empty_as_null=False) for leaf in layout.leaves(self.lists))
+        return layout.from_leaves(self.lists.dtype, leaves)
+
+    def to_frame(self, encoded: pl.Series | None = None) -> pl.DataFrame:
+        """`encoded` has the bytes that the keys sort by, if those aren't the usual ones."""
+        encoded = _encoded(self.key) if encoded is None else encoded
+        parts = enumerate([self.key, self.lists, *(self.filling or ())])
+        runs = pl.DataFrame({str(n): part for n, part in parts}).to_struct()
+        return pl.DataFrame({KEY: encoded, f"{_RUNS}{runs.dtype}": runs})
+
+    def to_python(self) -> Iterator[tuple[Any, Iterator[Any]]]:
+        """A run's values are skipped once the next run is asked for."""
+        values = layout.to_python(self.values)
+        fills: Iterator[Any] = repeat(())
+        if self.filling:
+            more, filler = map(layout.to_python, self.filling)
+            fills = map(repeat, filler, more)
+        for key, length in zip(layout.to_python(self.key), self.lengths.to_list(), strict=True):
+            yield key, chain(run := islice(values, length), next(fills))
+            deque(run, maxlen=0)
+
+
+def _encoded(key: pl.Series) -> pl.Series:
+    """As `keys.encode_all` gives it."""
+    if isinstance(key.dtype, pl.Struct):
+        parts = [
+            pl.Series([keys.TUPLE]),
+            *map(_encoded, key.struct.unnest()),
+            pl.Series([keys.END]),
+        ]
+        return reduce(add, parts)
+    if key.dtype == pl.String and not (
+        key.has_nulls() or key.str.contains("\0", literal=True).any()
+    ):
+        return (keys.TEXT.decode() + key + keys.END.decode()).cast(pl.Binary)
+    distinct = key.unique()
+    encoded = pl.Series(keys.encode_all(distinct.to_list()), dtype=pl.Binary)
+    return (
+        encoded.new_from_index(0, len(key))
+        if len(distinct) == 1
+        else key.replace_strict(distinct, encoded)
+    )

@@ -1,0 +1,143 @@
+"""Combiners and reducers that only fold their values, run as aggregations.
+
+Each function gives None where the batch has anything that Polars would fold otherwise.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from keyfold.compiler import layout, programs
+from keyfold.compiler.execute import TooLarge, Unfit, execute
+from keyfold.compiler.ir import Fold
+from keyfold.compiler.programs import Program
+from keyfold.runtime.guesses import Guess, GuessChanged
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.task import Context
+from keyfold.udf.columnar import KEY, Objects, Pairs, Runs, by_key, has_negative_zero, in_order
+
+Programs = Callable[[Any], Program | None]
+"""Compiles a combiner or reducer for pairs of a type."""
+
+_COUNT = Fold("count", 0)
+_DERIVING = "a derived combiner is exact"
+_HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
+
+
+def combined(
+    program: Program, pairs: Pairs, order: Callable[[pl.Series], pl.Series] | None = None
+) -> Pairs | Objects | None:
+    """`order` gives what the keys are to be sorted by."""
+    if (folded := _by_key(program.folds, pairs)) is None:
+        return None
+    folded = folded[order(folded[KEY]).arg_sort()] if order else folded
+    result = _finished(program, folded[KEY], folded)
+    if isinstance(result, Pairs):
+        return Pairs(result.column, one_for_a_key=result.keys.equals(folded[KEY]))
+    return result
+
+
+def deriving(batches: Iterable[Any], reducer: Programs, context: Context) -> Iterator[Any]:
+    """Regrouping integers is exact only if no float joins them, and only all tasks can tell."""
+    guesses = context.outcome.guesses
+    for batch in batches:
+        if not len(batch):
+            yield batch
+            continue
+        runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
+        if isinstance(batch, Pairs) and known != _REFUTED:
+            program = reducer(batch.column.dtype)
+            if program and can_derive(program):
+                runs = _derived(program, batch)
+        has_derived = guesses.get(_DERIVING) == _HOLDS
+        guesses[_DERIVING] = _HOLDS if runs else _REFUTED
+        if has_derived and not runs:
+            raise GuessChanged
+        yield runs or batch
+
+
+def can_derive(reducer: Program) -> bool:
+    """Whether one value can stand for several. It can't be both their sum and their least."""
+    leaves = [fold.leaf for fold in reducer.folds - {_COUNT}]
+    return reducer.is_whole and len(leaves) == len(set(leaves))
+
+
+def _derived(reducer: Program, pairs: Pairs) -> Runs | None:
+    """For each key, values that the reducer can't tell from the real ones, even as Python."""
+    if (folded := _by_key(reducer.folds, pairs)) is None:
+        return None
+    leaves = [leaf.head(1).new_from_index(0, folded.height) for leaf in layout.leaves(pairs.values)]
+    neutral = leaves.copy()
+    for fold in reducer.folds - {_COUNT}:
+        leaves[fold.leaf] = folded[fold.name]
+        neutral[fold.leaf] = folded[fold.name] * 0 if fold.how == "sum" else folded[fold.name]
+    value, filler = (layout.from_leaves(pairs.values.dtype, iter(x)) for x in (leaves, neutral))
+    filling = (folded[_COUNT.name] - 1, filler) if _COUNT in reducer.folds else None
+    return Runs.singly(folded[KEY], value, filling)
+
+
+def reduced(keys: KeyRange, reducer: Programs) -> Pairs | Objects | None:
+    for frame in keys.frames() if keys.fits else ():
+        for rows, runs in Runs.all_in(frame):
+            pair = pl.Struct({"key": runs.key.dtype, "value": runs.values.dtype})
+            if rows.all() and (program := reducer(pair)):
+                return _reduced(program, runs, frame[KEY])
+    return None
+
+
+def _reduced(program: Program, runs: Runs, encoded: pl.Series) -> Pairs | Objects | None:
+    if not _are_plain(program.folds, runs.values):
+        return None
+    lists, parts = layout.leaves(runs.lists), {}
+    for fold in program.folds:
+        if fold == _COUNT:
+            parts[fold.name] = runs.lengths + (runs.filling[0] if runs.filling else 0)
+        else:
+            parts[fold.name] = getattr(lists[fold.leaf].list, fold.how)()
+    row = pl.int_range(len(encoded), eager=True)
+    merges = (
+        _aggregate(f._replace(how="sum") if f == _COUNT else f, f.name) for f in program.folds
+    )
+    folded = by_key(encoded, {"row": row, **parts}, pl.col("row").min(), *merges).sort(KEY)
+    return _finished(program, runs.key.gather(folded["row"]), folded)
+
+
+def _by_key(folds: Iterable[Fold], pairs: Pairs) -> pl.DataFrame | None:
+    if not _are_plain(folds, pairs.values):
+        return None
+    leaves = layout.leaves(pairs.values)
+    columns = {fold.name: leaves[fold.leaf] for fold in folds if fold != _COUNT}
+    return by_key(pairs.keys, columns, *(_aggregate(fold, fold.name) for fold in folds))
+
+
+def _aggregate(fold: Fold, name: str) -> pl.Expr:
+    def widened(result: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        return result.cast(pl.Int64) if dtype.is_integer() else result
+
+    result = pl.len() if fold == _COUNT else getattr(pl.col(name), fold.how)()
+    return result.pipe_with_dtype(widened).alias(name)
+
+
+def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
+    """No None, no sum that could overflow, and no zero whose sign would depend on the order."""
+    leaves = layout.leaves(values)
+    for fold in set(folds) - {_COUNT}:
+        leaf = leaves[fold.leaf]
+        if leaf.has_nulls() or has_negative_zero(leaf):
+            return False
+        if fold.how == "sum" and leaf.dtype.is_numeric():
+            extremes: list[Any] = [leaf.min(), leaf.max()]
+            if max(map(abs, extremes)) * len(leaf) >= (1e300 if leaf.dtype.is_float() else 2**63):
+                return False
+    return True
+
+
+def _finished(program: Program, key: pl.Series, folded: pl.DataFrame) -> Pairs | Objects | None:
+    try:
+        result = execute(
+            program.block, folded.to_dict() | {programs.FOLDED_KEY: key}, folded.height
+        )
+    except (TooLarge, Unfit):
+        return None
+    return None if len(result.left) else in_order(result.emitted, [], [])

@@ -1,0 +1,128 @@
+"""Job keys as bytes, so that the columnar shuffle can sort and group them.
+
+Keys that are equal in a dict get the same bytes, and the bytes sort in the documented order.
+"""
+
+import math
+import struct
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Complex
+from typing import Any
+
+from keyfold.udf.blame import Mistake, shown
+
+# The order of the types. A tuple ends with a zero byte, so a shorter one sorts first.
+_NUMBER, _NAN, _COMPLEX, TEXT, _BYTES, _DATE, _LOCAL, _ZONED = (bytes([n]) for n in range(1, 9))
+_TIME, _ZONED_TIME, _SPAN, TUPLE, _SET, _NONE = (bytes([n]) for n in range(9, 15))
+END = b"\0"
+
+_PLAIN = frozenset({str, int, bool, bytes, type(None), date, datetime, time, timedelta})
+_MICROSECOND = timedelta(microseconds=1)
+_INVERTED = bytes(range(255, -1, -1))
+
+
+def admit(key: Any) -> Any:
+    """Refuse what can't be a key. All NaNs become one object, which a dict takes as equal."""
+    if type(key) in _PLAIN:
+        return key
+    if isinstance(key, tuple | frozenset):
+        parts = list(map(admit, key))
+        if all(new is old for new, old in zip(parts, key, strict=True)):
+            return key
+        return tuple(parts) if isinstance(key, tuple) else frozenset(parts)
+    if isinstance(key, Complex | Decimal):
+        return math.nan if key != key else key
+    if isinstance(key, str | bytes | date | time | timedelta):
+        return None if key != key else key  # pandas' NaT
+    if type(key).__module__ == "numpy" and key.shape == ():
+        if key.dtype.kind == "b":
+            return bool(key)
+        if key.dtype.kind in "Mm":
+            finer = isinstance(key.item(), int)  # than Python's types can hold
+            coarse = key.astype(f"{key.dtype.kind}8[us]") if finer else key
+            if coarse == key or key != key:
+                return coarse.item()
+    advice = {"list": "Make it a tuple.", "set": "Make it a frozenset."}.get(type(key).__name__, "")
+    raise Mistake(
+        f"gave a key that is or holds a {type(key).__name__}: {shown(key)}",
+        "A key is None, a number, text, bytes, a date or time, or a tuple or frozenset of these. "
+        + advice,
+    )
+
+
+def encode_all(keys: Iterable[Any]) -> list[bytes]:
+    return [_encode(key) for key in keys]
+
+
+def _encode(key: Any) -> bytes:
+    if isinstance(key, str):
+        return TEXT + _ended(key.encode("utf-8", "surrogatepass"))
+    if isinstance(key, int | float):
+        return _number(key)
+    if isinstance(key, tuple):
+        return TUPLE + b"".join(map(_encode, key)) + END
+    match key:
+        case None:
+            return _NONE
+        case bytes():
+            return _BYTES + _ended(key)
+        case frozenset():
+            return _SET + b"".join(sorted(map(_encode, key))) + END
+        case datetime():
+            nanosecond = _integer(getattr(key, "nanosecond", 0))  # pandas' Timestamp
+            zoned = key.utcoffset() is not None
+            since = datetime.__sub__(key, datetime.min.replace(tzinfo=UTC if zoned else None))
+            return (_ZONED if zoned else _LOCAL) + _integer(since // _MICROSECOND) + nanosecond
+        case date():
+            return _DATE + _integer(key.toordinal())
+        case time():
+            since = datetime.combine(date.min, key, None) - datetime.min
+            if (offset := key.utcoffset()) is None:
+                return _TIME + _integer(since // _MICROSECOND)
+            return _ZONED_TIME + _integer((since - offset) // _MICROSECOND)
+        case timedelta():
+            return _SPAN + _integer(key // _MICROSECOND) + _integer(getattr(key, "nanoseconds", 0))
+    if key.imag:
+        return _COMPLEX + _number(float(key.real)) + _number(float(key.imag))
+    return _number(key.real.item() if hasattr(key, "item") else key.real)
+
+
+def _ended(data: bytes) -> bytes:
+    return data.replace(b"\0", b"\0\xff") + END
+
+
+def _number(number: Any) -> bytes:
+    """The nearest float, then on which side of it the number lies, and exactly where."""
+    try:
+        nearest = float(number) + 0.0  # adding zero makes -0.0 positive
+    except OverflowError:
+        nearest = math.inf if number > 0 else -math.inf
+    if nearest != nearest:
+        return _NAN
+    bits = struct.pack(">d", nearest)
+    bits = bits.translate(_INVERTED) if nearest < 0 else bytes([bits[0] | 0x80]) + bits[1:]
+    if number == nearest:
+        return _NUMBER + bits + b"\1"
+    exact = Fraction(*number.as_integer_ratio())
+    return _NUMBER + bits + (b"\0" if exact < nearest else b"\2") + _fraction(exact)
+
+
+def _fraction(number: Fraction) -> bytes:
+    """As a continued fraction, whose terms count up and down by turns."""
+    terms = []
+    above, below = number.as_integer_ratio()
+    while below:
+        terms.append(_integer(above // below))
+        above, below = below, above % below
+    terms.append(b"\xfe")  # the next term would be infinite
+    return b"".join(t.translate(_INVERTED) if i % 2 else t for i, t in enumerate(terms))
+
+
+def _integer(number: int) -> bytes:
+    if number < 0:
+        return _integer(-number).translate(_INVERTED)
+    length = (number.bit_length() + 7) // 8
+    return b"\x80" + length.to_bytes(4) + number.to_bytes(length)

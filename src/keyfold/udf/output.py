@@ -1,0 +1,63 @@
+"""A job's pairs as the columns of a table."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from keyfold.compiler.layout import to_python
+from keyfold.runtime.stage import Barrier, Flow, Step, Stored
+from keyfold.runtime.task import Context
+from keyfold.types.objects import OBJECTS, column_of, common_type, pickled
+from keyfold.types.views import written
+from keyfold.udf.blame import Records
+from keyfold.udf.columnar import Pairs
+from keyfold.udf.records import RECORDS_IN_A_BATCH
+
+PAIR_COLUMNS = ("key", "value")
+
+
+def as_columns(pairs: Flow) -> Flow:
+    """Frames of a job's pairs. Their types depend on every pair, so the job finishes first."""
+    return Flow(Barrier((pairs.then(Step(_to_frames)),), _with_common_types))
+
+
+def _to_frames(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
+    for batch in batches:
+        if isinstance(batch, Pairs):
+            columns = (_as_column(column, context) for column in (batch.keys, batch.values))
+        else:
+            columns = (column_of(values) for values in zip(*batch.items, strict=True))
+        yield pl.DataFrame(dict(zip(map(written, PAIR_COLUMNS), columns, strict=True)))
+
+
+def _as_column(compiled: pl.Series, context: Context) -> pl.Series:
+    """What `column_of` would make of its values."""
+    is_plain = compiled.count() and not compiled.dtype.is_nested()
+    if is_plain and not (compiled.dtype == pl.Int64 and compiled.min() == -(2**63)):
+        return compiled
+    if len(compiled) > RECORDS_IN_A_BATCH:
+        context.require_process()
+    return column_of(list(to_python(compiled)))
+
+
+def _with_common_types(stored: Stored) -> Flow:
+    schemas = [block.schema for block in stored.blocks if block.schema]
+    dtypes = {
+        name: common_type(schema[name] for schema in schemas) for name in map(written, PAIR_COLUMNS)
+    }
+    if not schemas:
+        return Flow(Stored.of(pl.DataFrame(schema=dtypes)))
+    return Flow(stored).then(Step(partial(_cast, dtypes=dtypes)))
+
+
+def _cast(
+    frames: Iterator[pl.DataFrame], context: Context, *, dtypes: dict[str, pl.DataType]
+) -> Iterator[pl.DataFrame]:
+    def cast(column: pl.Series) -> pl.Series:
+        dtype = dtypes[column.name]
+        if dtype == OBJECTS and column.dtype != OBJECTS:
+            return pickled(column.to_list()).alias(column.name)
+        return column.cast(dtype)
+
+    return (pl.DataFrame(map(cast, frame)) for frame in frames)

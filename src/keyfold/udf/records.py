@@ -1,0 +1,92 @@
+"""Between tables and Python: the records that a function gets, and those that users give."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from keyfold.errors import UsageError, first_line
+from keyfold.formats.text import LINE
+from keyfold.plan.table import Table
+from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.task import Context
+from keyfold.types.columns import Shape
+from keyfold.types.objects import column_of, python_values
+from keyfold.types.views import Form, View, frame_of
+from keyfold.udf.blame import Records
+
+RECORDS_IN_A_BATCH = 10_000
+
+
+def record_views(table: Table) -> list[View]:
+    return table.columns.views(Form.VALUE if table.shape == "row" else Form.WRITTEN)
+
+
+def records_of(table: Table) -> Flow:
+    """A flow of `Records`."""
+    views = record_views(table)
+    return table.flow(set(views)).then(Step(partial(_to_records, views=views, shape=table.shape)))
+
+
+def _to_records(
+    frames: Iterator[pl.DataFrame], context: Context, *, views: list[View], shape: Shape
+) -> Iterator[Records]:
+    for frame in frames:
+        for part in frame.iter_slices(RECORDS_IN_A_BATCH):
+            yield as_records(part, views, shape, context)
+
+
+def as_records(frame: pl.DataFrame, views: list[View], shape: Shape, context: Context) -> Records:
+    return Records(record_objects(frame, views, shape), partial(context.place, frame))
+
+
+def record_objects(frame: pl.DataFrame, views: list[View], shape: Shape) -> list[Any]:
+    columns = [python_values(frame[view.name]) for view in views]
+    names = [view.column for view in views]
+    if shape == "line":
+        return columns[0]
+    if shape == "pair":
+        return list(zip(*columns, strict=True))
+    if columns:
+        return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
+    return [{} for _ in range(frame.height)]
+
+
+def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
+    """A frame from which `as_records` gives back these records, or this table's rows."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if any(getattr(getattr(data, "index", None), "names", ())):  # pandas keeps columns there too
+        data = data.reset_index()
+    if isinstance(data, Mapping):
+        data = {name: _row_values(c) if isinstance(c, list) else c for name, c in data.items()}
+    if isinstance(data, Mapping) or hasattr(data, "columns"):
+        try:
+            table = pl.DataFrame(data)
+        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+            raise UsageError(f"from_data can't take this table: {first_line(error)}") from None
+        return pl.DataFrame(
+            column_of(c.to_list()).alias(c.name) if c.dtype == pl.Object else c for c in table
+        ), "row"
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise UsageError(f"from_data takes a list or a table, not {type(data).__name__}.")
+    items = list(data)
+    if all(isinstance(item, dict) and all(isinstance(k, str) for k in item) for item in items):
+        names = dict.fromkeys(name for row in items for name in row)
+        columns = {name: _row_values([row.get(name) for row in items]) for name in names}
+        return frame_of(columns, len(items)), "row"
+    if all(type(item) is tuple and len(item) == 2 for item in items):
+        keys, values = map(column_of, zip(*items, strict=True))
+        return pl.DataFrame({"key": keys, "value": values}), "pair"
+    column = column_of(items)
+    return column.to_frame(LINE if column.dtype == pl.String else "value"), "line"
+
+
+def _row_values(values: list[Any]) -> pl.Series:
+    """As in a file, one fraction makes a column of floats."""
+    if set(map(type, values)) - {type(None)} == {int, float} and all(
+        type(value) is not int or abs(value) <= 2**53 for value in values
+    ):
+        return pl.Series(values, dtype=pl.Float64)
+    return column_of(values)

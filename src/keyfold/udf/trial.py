@@ -1,0 +1,104 @@
+"""Trying a combiner on the mapper's real output."""
+
+import io
+import logging
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from keyfold.errors import WrongCombiner
+from keyfold.udf import laws
+from keyfold.udf.attempts import Attempt
+from keyfold.udf.blame import Records
+from keyfold.udf.diagnosis import Fault
+from keyfold.udf.groups import Groups
+from keyfold.udf.job import Job
+from keyfold.udf.laws import Grouping
+from keyfold.udf.pairs import emitting, listed
+
+_RECORDS, _PAIRS, _KEYS, _VALUES = 20_000, 3_000, 30, 100
+"""The commonest key is tried on all its values, and each other on so many."""
+_MOST_REPEATED = 20_000
+_SECONDS = 0.15
+"""For mapping, and again for trying."""
+
+
+def run(job: Job, batches: Iterable[Records]) -> str:
+    sample = sorted(_sample(job, batches).values.items(), key=lambda item: -len(item[1]))
+    deadline, tried = time.monotonic() + _SECONDS, list[int]()
+    for key, values in sample[: _KEYS // 2] + sample[_KEYS // 2 :: len(sample) * 2 // _KEYS + 1]:
+        values = values[:_VALUES] if tried else _enough_to_answer(job, key, values, deadline)
+        if fault := _fault(job, key, values):
+            smallest = laws.shrunk(values, partial(_fault, job, key), fault)
+            raise WrongCombiner(smallest.message(fault.kind()))
+        tried.append(len(values))
+        if time.monotonic() > deadline:
+            break
+    if not tried:
+        return "The combiner wasn't tried: the mapper gave no pair for the sample."
+    counted = f"{len(tried):,} key{'s' * (len(tried) > 1)} with {sum(tried):,} value"
+    return f"The combiner kept the answer for {counted}{'s' * (sum(tried) > 1)}."
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Nothing is printed or logged, and a breakpoint gets no input to wait for."""
+    streams, level = (sys.stdin, sys.stdout, sys.stderr), logging.root.manager.disable
+    sys.stdin, sys.stdout, sys.stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in streams)
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(level)
+        sys.stdin, sys.stdout, sys.stderr = streams
+
+
+def _sample(job: Job, batches: Iterable[Records]) -> Groups:
+    groups, emit, count, deadline = Groups(), emitting(job.mapper), 0, None
+    with suppress(Exception, SystemExit):
+        for record in islice(chain.from_iterable(batch.items for batch in batches), _RECORDS):
+            deadline = deadline or time.monotonic() + _SECONDS
+            with suppress(Exception, SystemExit):
+                groups.add(pairs := listed(islice(emit(record), _PAIRS)))
+                count += len(pairs)
+            if count >= _PAIRS or time.monotonic() > deadline:
+                break
+    return groups
+
+
+def _enough_to_answer(job: Job, key: Any, values: list[Any], deadline: float) -> list[Any]:
+    """Below a reducer's threshold all answers are empty, so there the values are repeated."""
+    more = values
+    while len(more) <= _MOST_REPEATED and time.monotonic() < deadline:
+        if Attempt(job, key, more, range(len(more))).answer:
+            return more
+        more = more * 2
+    return values
+
+
+def _fault(job: Job, key: Any, values: list[Any]) -> Fault | None:
+    plain = Attempt(job, key, values, range(len(values)))
+    for grouping in laws.groupings(len(values)):
+        combined = Attempt(job, key, values, grouping)
+        if not combined.calls:
+            return None  # it fails on the mapper's own values, as the job will show
+        differs = plain.distance(combined) > laws.ROUNDING
+        if combined.other_keys or (differs and _is_sure(job, key, values, grouping)):
+            return Fault(plain, combined)
+    return None
+
+
+def _is_sure(job: Job, key: Any, values: list[Any], grouping: Grouping) -> bool:
+    """A suspicion must also hold where sums are exact, and however the last digits fall."""
+    attempt = partial(Attempt, job, key, laws.on_a_grid(values))
+    plain, combined = attempt(range(len(values))), attempt(grouping)
+    if any(first.distance(attempt(first.grouping)) for first in [plain, combined] * 5):
+        return False  # its answers are random
+    nudged = [attempt(grouping, sign * 1e-14) for sign in (-1, 1)]
+    noise = max(filter(math.isfinite, [0, *map(combined.distance, nudged)]))
+    return min(map(plain.distance, [combined, *nudged])) > max(laws.ROUNDING, 10 * noise)

@@ -38,9 +38,9 @@ from keyfold.patterns.read import Source
 from keyfold.pickling import dump_each
 from keyfold.plan.table import Table
 from keyfold.running import explaining, running
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Frames, Step
 from keyfold.storage import commit
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.types.objects import OBJECTS, python_values
@@ -57,11 +57,11 @@ class Dataset:
     `compile`, `files`, `stats`, `report`, `plot` and `quiet`.
     """
 
-    def __init__(self, build: Callable[[Runner], Table]) -> None:
+    def __init__(self, build: Callable[[Driver], Table]) -> None:
         self._build = build
 
     def _then(self, pattern: Callable[..., Table], *arguments: Any) -> "Dataset":
-        return Dataset(lambda runner: pattern(self._build(runner), *arguments))
+        return Dataset(lambda driver: pattern(self._build(driver), *arguments))
 
     def with_columns(self, /, **named: str | pl.Expr) -> "Dataset":
         """Add or replace columns, each from SQL text or a Polars expression, one after another."""
@@ -176,9 +176,9 @@ class Dataset:
         key = dict(zip(lefts, rights, strict=True))
         how, strategy = one_of(how, JOINS, "`how`"), one_of(strategy, STRATEGIES, "`strategy`")
 
-        def build(runner: Runner) -> Table:
+        def build(driver: Driver) -> Table:
             return Join(
-                runner, [data._build(runner) for data in (self, *others)], key, how, strategy
+                driver, [data._build(driver) for data in (self, *others)], key, how, strategy
             )
 
         return Dataset(build)
@@ -196,9 +196,9 @@ class Dataset:
         for name, aggregate in named.items():
             require(aggregate, Aggregate, f"{name}= must be an aggregate such as kf.mean(column)")
 
-        def build(runner: Runner) -> Table:
-            source = self._build(runner)
-            return Summary(source, keys, named or overview(source, keys, runner))
+        def build(driver: Driver) -> Table:
+            source = self._build(driver)
+            return Summary(source, keys, named or overview(source, keys, driver))
 
         return Dataset(build)
 
@@ -221,16 +221,16 @@ class Dataset:
 
         job, side_files = Job(mapper, combiner, reducer, order_by), file_names(files)
 
-        def build(runner: Runner) -> Table:
-            runner.side_files.add(side_files)
-            return JobTable(self._build(runner), job, runner)
+        def build(driver: Driver) -> Table:
+            driver.side_files.add(side_files)
+            return JobTable(self._build(driver), job, driver)
 
         return Dataset(build)
 
     def collect(self, **options: Any) -> pl.DataFrame:
         """Run, and hold the whole result in memory."""
-        with running(RunOptions.of(options)) as runner:
-            frame = pl.concat(sinks.frames(runner, self._build(runner), Form.STORED))
+        with running(RunOptions.of(options)) as driver:
+            frame = pl.concat(sinks.frames(driver, self._build(driver), Form.STORED))
         return pl.DataFrame(
             pl.Series(c.name, python_values(c), pl.Object) if c.dtype == OBJECTS else portable(c)
             for c in frame
@@ -245,12 +245,12 @@ class Dataset:
         writing, name = WriteOptions.of(own), os.path.expanduser(path)
         # A bar would be drawn through rows that go to the same terminal.
         progress = name != STANDARD_STREAM or not sys.stdout.isatty()
-        with running(RunOptions.of(options), progress) as runner:
+        with running(RunOptions.of(options), progress) as driver:
             if name == STANDARD_STREAM:
                 sys.stdout.flush()
-                sinks.write_stream(runner, self._build(runner), sys.stdout.buffer, writing)
+                sinks.write_stream(driver, self._build(driver), sys.stdout.buffer, writing)
             else:
-                sinks.write(runner, self._build(runner), name, writing)
+                sinks.write(driver, self._build(driver), name, writing)
 
     def index(
         self,
@@ -275,14 +275,14 @@ class Dataset:
         if os.fspath(path) in ("", STANDARD_STREAM):
             raise UsageError("An index is a folder, and needs a name.")
         analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
-        with running(RunOptions.of(options)) as runner:
-            flow = documents(self._build(runner), id, texts)
+        with running(RunOptions.of(options)) as driver:
+            flow = documents(self._build(driver), id, texts)
             with commit.new_folder(os.path.join(os.path.expanduser(path), ""), overwrite) as draft:
-                index.build(runner, flow, analyzer, draft)
+                index.build(driver, flow, analyzer, draft)
 
     def explain(self, **options: Any) -> str:
         """The stages in words, and what becomes of a few real records in each."""
-        return _explained(lambda runner: self._build(runner).output(Form.WRITTEN), options)
+        return _explained(lambda driver: self._build(driver).output(Form.WRITTEN), options)
 
     def check(self, **options: Any) -> str:
         """Try every combiner and every aggregate of your own on the start of the input.
@@ -291,25 +291,27 @@ class Dataset:
         """
         from keyfold.udf.trial import unobserved
 
-        with running(RunOptions.of(options | {"check": True, "combine": True})) as runner:
-            table = self._build(runner)
+        with running(RunOptions.of(options | {"check": True, "combine": True})) as driver:
+            table, trying = self._build(driver), driver.sampling()
             with unobserved():
-                runner.sample(table.output(Form.WRITTEN))
-        return "".join(f"{line}\n" for line in runner.trials or ["There is no combiner to check."])
+                trying.store(table.output(Form.WRITTEN))
+        return "".join(
+            f"{line}\n" for line in trying.accounting.trials or ["There is no combiner to check."]
+        )
 
     def _repr_html_(self) -> str:
         from keyfold.report import preview
 
-        with running(RunOptions(check=False), progress=False) as runner:
-            return preview.html(self._build, runner)
+        with running(RunOptions(check=False), progress=False) as driver:
+            return preview.html(self._build, driver.sampling())
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
         from keyfold.patterns.map_reduce import python_records
 
-        with running(RunOptions.of({}), progress=False) as runner:
-            flow = python_records(self._build(runner)).then(Step(_pickled))
-            with closing(runner.stream(flow)) as blocks:
+        with running(RunOptions.of({}), progress=False) as driver:
+            flow = python_records(self._build(driver)).then(Step(_pickled))
+            with closing(driver.stream(flow)) as blocks:
                 for block in blocks:
                     yield from pickle.loads(block.data())
 
@@ -337,19 +339,19 @@ def explain_index(
     from keyfold.patterns.documents import documents
     from keyfold.search.words import Analyzer
 
-    def plan(runner: Runner) -> Flow:
+    def plan(driver: Driver) -> Frames:
         analyzer = Analyzer(language and language.lower())
-        return index.outline(documents(data._build(runner), id, text), analyzer)
+        return index.outline(documents(data._build(driver), id, text), analyzer)
 
     return _explained(plan, options)
 
 
-def _explained(plan: Callable[[Runner], Flow], options: dict[str, Any]) -> str:
+def _explained(plan: Callable[[Driver], Frames], options: dict[str, Any]) -> str:
     from keyfold.report.explain import explain
     from keyfold.report.story import follow
 
-    with explaining(RunOptions.of(options)) as runner:
-        return explain(flow := plan(runner), runner.options) + follow(flow, runner)
+    with explaining(RunOptions.of(options)) as driver:
+        return explain(flow := plan(driver), driver.options) + follow(flow, driver)
 
 
 def from_data(data: Any) -> Dataset:
@@ -359,7 +361,7 @@ def from_data(data: Any) -> Dataset:
     frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"
     fields = Fields(FrameReader(frame), None, ReadOptions(), of_rows=True)
-    return Dataset(lambda runner: Source([fields], ReadOptions(), description, shape))
+    return Dataset(lambda driver: Source([fields], ReadOptions(), description, shape))
 
 
 def _pickled(batches: Iterator[Records], context: Context) -> Iterator[bytes]:

@@ -72,7 +72,7 @@ class BadRecord(RecordError):
 
 
 @contextmanager
-def needing_room(what: str, advice: str = "") -> Iterator[None]:
+def reporting_full_disk(what: str, advice: str = "") -> Iterator[None]:
     """Say what was being written when the disk fills up, which the system's error doesn't."""
     try:
         yield
@@ -86,7 +86,7 @@ def needing_room(what: str, advice: str = "") -> Iterator[None]:
 
 
 def in_scratch(folder: object) -> AbstractContextManager[None]:
-    return needing_room(f"scratch files in {folder}", "Choose another place with --tmp-dir.")
+    return reporting_full_disk(f"scratch files in {folder}", "Choose another place with --tmp-dir.")
 
 
 def printable(text: str) -> str:

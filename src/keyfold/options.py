@@ -275,6 +275,8 @@ class RunOptions(Options):
         None, "--plot", "draw a summary or a top-k, as .png or .svg", _picture, "FILE")
     quiet: bool = _option(
         False, "--quiet", "show no progress bar and no counters")
+    explain: bool = False
+    """The job is only to be described."""
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

@@ -14,16 +14,15 @@ from pathlib import Path
 from keyfold import engines
 from keyfold.errors import KeyfoldError, printable
 from keyfold.options import RunOptions
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.progress import Progress
-from keyfold.runtime.rejects import Forgotten
-from keyfold.runtime.run import Runner
 from keyfold.storage import commit
 
 _START_OF_STATS = rb'\{\s*"format": \d+,\s*"records_read"'
 
 
 @contextmanager
-def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
+def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
     visible = progress and not options.quiet and options.engine != "inline" and sys.stderr.isatty()
     with ExitStack() as stack:
         enter = stack.enter_context
@@ -39,24 +38,26 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Runner]:
         scratch = Path(enter(private_folder(options.tmp_dir)))
         engine = enter(closing(engines.start(options, scratch)))
         with closing(Progress(visible)) as bar:
-            runner = Runner(engine, bar, measuring.observe if options.report else None)
-            enter(runner.rejects)
-            yield runner
-        runner.rejects.report()
+            driver = Driver.of(engine, bar, measuring.observe if options.report else None)
+            enter(driver.rejects)
+            yield driver
+            driver.rejects.finish(driver.accounting.origins)
+        driver.rejects.report()
         if options.report:
-            page.write(report.page(runner.stats, runner.rejects.examples).encode())
+            page.write(report.page(driver.stats, driver.rejects.examples).encode())
         if isinstance(options.stats, str):
-            stats_file.write(json.dumps(runner.stats.as_dict(), indent=2).encode() + b"\n")
+            stats_file.write(json.dumps(driver.stats.as_dict(), indent=2).encode() + b"\n")
         elif options.stats is not None:
-            options.stats.update(runner.stats.as_dict())
+            options.stats.update(driver.stats.as_dict())
 
 
 @contextmanager
-def explaining(options: RunOptions) -> Iterator[Runner]:
+def explaining(options: RunOptions) -> Iterator[Driver]:
     """A run that leaves no file behind, and changes none."""
-    with running(replace(options, stats=None, report=None, checkpoint=None)) as runner:
-        runner.explaining, runner.rejects = True, Forgotten()
-        yield runner
+    with running(
+        replace(options, stats=None, report=None, checkpoint=None, explain=True)
+    ) as driver:
+        yield driver.uncounted()
 
 
 def private_folder(parent: str | None) -> tempfile.TemporaryDirectory[str]:

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from keyfold.cli.main import main
-from keyfold.compat.mrjob.runner import Runner
+from keyfold.compat.mrjob.runner import MRJobRunner
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def command(capfdbinary, monkeypatch):
     """Runs keyfold in this process, which is far quicker. Gives its output and errors."""
     monkeypatch.setattr(sys, "argv", sys.argv.copy())
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr(Runner, "defaults", {})
+    monkeypatch.setattr(MRJobRunner, "defaults", {})
 
     def run(*arguments, status=0):
         try:

@@ -122,8 +122,8 @@ def test_a_damaged_entry_is_done_again(save):
 
 
 def test_a_folder_that_others_can_write_to_is_refused():
-    os.makedirs("kept/_tasks-1")
-    os.chmod("kept/_tasks-1", 0o777)
+    os.makedirs("kept/_tasks-2")
+    os.chmod("kept/_tasks-2", 0o777)
     with pytest.raises(kf.KeyfoldError, match="Others can write"):
         kf.from_data([1]).collect(checkpoint="kept")
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from strategies import runs
 
 import keyfold as kf
+from keyfold.search import writing
 
 WORDS = ["a", "a", "ab", "abc", "b", "é"]
 documents = st.lists(st.lists(st.sampled_from(WORDS), max_size=7), min_size=1, max_size=10)
@@ -73,7 +74,7 @@ def bm25(terms, document, collection):
 def test_results_equal_a_plain_scan_and_scores_the_formula(
     save_rows, monkeypatch, collection, asked, run
 ):
-    monkeypatch.setattr("keyfold.search.writing.MB", 20)  # so that a term spans several files
+    monkeypatch.setattr(writing, "MB", 20)  # so that a term spans several files
     rows = [(12 - number, ", ".join(words)) for number, words in enumerate(collection)]
     data = kf.read(save_rows("in.csv", ["id", "body"], rows))
     data.index("index", id="id", text="body", overwrite=True, **run)
@@ -144,7 +145,7 @@ def test_a_snippet_shows_the_phrase_or_else_the_rarest_word():
 
 
 def test_a_search_reads_only_the_files_that_hold_its_terms(monkeypatch):
-    monkeypatch.setattr("keyfold.search.writing.MB", 100)
+    monkeypatch.setattr(writing, "MB", 100)
     find = finder(*(f"word{number:03}" for number in range(100)))
     _, *others = sorted(Path("index/postings").iterdir())
     assert len(others) > 5

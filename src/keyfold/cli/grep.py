@@ -90,11 +90,11 @@ def run(given: Namespace) -> int:
     writing = WriteOptions.of(shared.keywords(given, WriteOptions))
     progress = bool(given.output) or not sys.stdout.isatty()
     options = RunOptions.of(shared.keywords(given, RunOptions))
-    with explaining(options) if given.explain else running(options, progress) as runner:
+    with explaining(options) if given.explain else running(options, progress) as driver:
         found, failed = [], False
         for name in names:
             try:
-                found += files.find([name], reading, "text", runner.spool)
+                found += files.find([name], reading, "text", driver.spool)
             except KeyfoldError as error:  # as grep does, go on with the others
                 if given.output:
                     raise
@@ -103,9 +103,9 @@ def run(given: Namespace) -> int:
         several = len(names) > 1 or len(found) > 1 or located(names[0]).is_dir()
         listing = Listing(found, search, _layout(given, several), writing.limit)
         if given.explain:
-            print(explain(listing.flow, runner.options), end="")
+            print(explain(listing.flow, driver.options), end="")
             return 0
-        with closing(listing.text(runner)) as pieces:
+        with closing(listing.text(driver)) as pieces:
             _deliver(pieces, given, writing)
     return FAILED if failed and not (given.silent and listing.found) else int(not listing.found)
 

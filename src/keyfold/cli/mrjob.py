@@ -24,5 +24,5 @@ def run(given: Namespace) -> None:
     shared.start_polars(given)
     from keyfold.compat.mrjob import runner, script
 
-    runner.Runner.defaults = shared.keywords(given, RunOptions)
+    runner.MRJobRunner.defaults = shared.keywords(given, RunOptions)
     script.run(given.script, given.arguments, is_module=given.m)

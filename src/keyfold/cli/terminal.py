@@ -17,12 +17,12 @@ _WIDEST_CELL = 80
 
 
 def show(data: Dataset, options: RunOptions, limit: int | None) -> None:
-    room, total, head = _ROWS_SHOWN if limit is None else limit, 0, list[pl.DataFrame]()
-    with running(options) as runner:
-        table = data._build(runner)
-        for frame in sinks.frames(runner, table, Form.WRITTEN, limit):
-            if total < room or not head:
-                head.append(frame.head(room - total))
+    most, total, head = _ROWS_SHOWN if limit is None else limit, 0, list[pl.DataFrame]()
+    with running(options) as driver:
+        table = data._build(driver)
+        for frame in sinks.frames(driver, table, Form.WRITTEN, limit):
+            if total < most or not head:
+                head.append(frame.head(most - total))
             total += frame.height
     shown = pl.concat(head)
     if table.shape == "line":
@@ -30,8 +30,8 @@ def show(data: Dataset, options: RunOptions, limit: int | None) -> None:
             print("\t".join(map(printable, (line or "").split("\t"))))
     else:
         print(*_lines(shown), sep="\n")
-    if total > room:
-        print(f"{room} of {total:,} records. For all, use -o, --limit or a pipe.", file=sys.stderr)
+    if total > most:
+        print(f"{most} of {total:,} records. For all, use -o, --limit or a pipe.", file=sys.stderr)
 
 
 def _lines(frame: pl.DataFrame) -> list[str]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from keyfold.runtime.run import Runner
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
-from keyfold.storage.commit import Draft, Workshop
+from keyfold.storage.commit import Draft, StagingFolder
 
 _COMPRESSORS: dict[str, Callable[[], Any]] = {
     ".bz2": bz2.BZ2Compressor,
@@ -26,22 +26,24 @@ class Parts:
     lazy: bool = False
     """A task without output leaves no file."""
 
-    def write(self, runner: Runner, flow: Flow, draft: Draft, numbers: Sequence[int] = ()) -> None:
+    def write(
+        self, driver: Driver, flow: Flow[bytes], draft: Draft, numbers: Sequence[int] = ()
+    ) -> None:
         """The flow gives bytes. Its tasks are numbered in their order, or else by `numbers`."""
-        step = Step(partial(self._attempt, workshop=draft.workshop), writes=True)
-        for task, (attempt, size) in enumerate(runner.write(flow.then(step))):
+        step = Step(partial(self._attempt, staging=draft.staging), writes=True)
+        for task, (attempt, size) in enumerate(driver.write(flow.then(step))):
             if size or not self.lazy:
                 number = numbers[task] if numbers else task
                 draft.accepted[f"part-{number:05}{self.suffix}"] = attempt
 
     def _attempt(
-        self, batches: Iterator[bytes], context: Context, *, workshop: Workshop
+        self, batches: Iterator[bytes], context: Context, *, staging: StagingFolder
     ) -> Iterator[bytes]:
         compressor, size = _COMPRESSORS[self.suffix]() if self.suffix else None, 0
-        with workshop.attempt() as (name, file):
+        with staging.attempt() as (name, file):
             for data in batches:
                 file.write(compressor.compress(data) if compressor else data)
-                context.outcome.tallies["records_written"] += data.count(b"\n")
+                context.outcome.metrics["records_written"] += data.count(b"\n")
                 size += len(data)
             file.write(compressor.flush() if compressor else b"")
         context.outcome.written.append((name, size))

@@ -10,8 +10,8 @@ from keyfold.errors import KeyfoldError, printable
 from keyfold.formats.lines import LineReader
 from keyfold.formats.reader import Extent, Span
 from keyfold.options import ReadOptions
-from keyfold.runtime.scan import FileSplit, Projection, Reading
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.scan import FileSplit, Projection, ScanOptions
 from keyfold.storage import files
 from keyfold.storage.files import InputFile
 
@@ -68,7 +68,7 @@ class TextScan:
     def inferred(self) -> list[str]:
         return []
 
-    def splits(self, size: int, shared: bool) -> Sequence[FileSplit]:
+    def splits(self, size: int, shared: bool) -> Sequence["_Split"]:
         readers = {file.name: _Reader(file, self.as_hadoop) for file in self.found}
         cut = pieces(self.found, self.split_size or size)
         return [_Split.of(piece, readers[piece.file.name], self.reads) for piece in cut]
@@ -95,7 +95,7 @@ class _Split(FileSplit):
         # On Hadoop, a line that starts right at a cut belongs to the piece before it.
         start, stop = piece.start, piece.start + piece.length
         span = Span(start and start + 1, stop + 1 if stop < reader.size else None, bool(start))
-        return cls(Reading({}), [Projection(reader, {})], span, piece.length, piece, reads)
+        return cls(ScanOptions({}), [Projection(reader, {})], span, piece.length, piece, reads)
 
     def read(self, context: Context) -> Iterator[Text]:  # type: ignore[override]
         reader, extent = self.projections[0].reader, Extent()
@@ -106,6 +106,6 @@ class _Split(FileSplit):
             data = chunk.data if reader.verbatim else with_line_feeds(chunk.data)
             data += b"" if data.endswith(b"\n") else b"\n"
             chunk.lines = chunk.count("\n") if data is chunk.data else data.count(b"\n")
-            context.outcome.tallies["records_read"] += chunk.lines
+            context.outcome.metrics["records_read"] += chunk.lines
             context.report(extent.bytes_done)
             yield Text(data, self.piece, chunk.place(0, b""), chunk.lines)

@@ -11,7 +11,7 @@ import polars as pl
 from keyfold.errors import Place
 from keyfold.options import MB
 from keyfold.runtime.aggregation import aggregated
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.storage.files import InputFile
 from keyfold.udf.columnar import KEY
 
@@ -48,7 +48,7 @@ class Text:
 
 def batch_size(context: Context) -> int:
     """A short line takes many times its length in a frame."""
-    return min(context.settings.room // 8 + 1, 8 * MB)
+    return min(context.settings.memory_budget // 8 + 1, 8 * MB)
 
 
 def with_line_feeds(data: bytes) -> bytes:

@@ -8,21 +8,23 @@ from pathlib import Path
 
 from keyfold.engines.workers import Pool, WorkerDied
 from keyfold.errors import KeyfoldError
-from keyfold.runtime.blocks import Budget, Store, dump_spilling
-from keyfold.runtime.task import Outcome, Task
+from keyfold.runtime.blocks import BlockStore, MemoryBudget, dump_spilling
+from keyfold.runtime.context import Outcome
+from keyfold.runtime.stage import Placement
+from keyfold.runtime.task import Task
 
 _ATTEMPTS = 3
 
 
 def run_in(pool: Pool, task: Task, scratch: Path, proceed: Callable[[], None]) -> Outcome:
     """It is run again if its worker dies, unless `proceed` raises."""
-    store = Store(Budget(0), scratch)
+    store = BlockStore(MemoryBudget(0), scratch)
     try:
         call = partial(_run, dump_spilling(task, store), scratch)
         for _ in range(_ATTEMPTS):
             proceed()
             try:
-                return pool.call(call, reuse=not task.isolated)
+                return pool.call(call, reuse=task.placement != Placement.NEW_PROCESS)
             except WorkerDied as death:
                 cause = str(death)
     finally:
@@ -35,7 +37,7 @@ def run_in(pool: Pool, task: Task, scratch: Path, proceed: Callable[[], None]) -
 
 def run_if_isolated(task: Task, scratch: Path) -> Outcome | None:
     """Not if its functions are of a module that only this process has, as a test's are."""
-    if task.isolated:
+    if task.placement == Placement.NEW_PROCESS:
         with suppress(ImportError, AttributeError), closing(Pool()) as pool:
             return run_in(pool, task, scratch, lambda: None)
     return None
@@ -44,4 +46,4 @@ def run_if_isolated(task: Task, scratch: Path) -> Outcome | None:
 def _run(pickled: bytes, scratch: Path) -> Outcome:
     # Blocks go back through files, so the main process holds none that it didn't budget for.
     task: Task = pickle.loads(pickled)
-    return task.run(Store(Budget(0), scratch))
+    return task.run(BlockStore(MemoryBudget(0), scratch))

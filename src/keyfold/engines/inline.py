@@ -12,9 +12,10 @@ from contextlib import redirect_stdout
 from keyfold.engines.elsewhere import run_if_isolated
 from keyfold.options import MB
 from keyfold.pickling import dump
-from keyfold.runtime.blocks import Budget, Store
+from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
-from keyfold.runtime.task import Outcome, Task
+from keyfold.runtime.task import Task
 
 
 class InlineEngine(Engine):
@@ -25,7 +26,9 @@ class InlineEngine(Engine):
         for task in tasks:
             outcome = run_if_isolated(task, self.scratch)
             with redirect_stdout(sys.stderr):
-                outcome = outcome or pickle.loads(dump(task)).run(Store(Budget(0), self.scratch))
+                outcome = outcome or pickle.loads(dump(task)).run(
+                    BlockStore(MemoryBudget(0), self.scratch)
+                )
             yield outcome
 
     def close(self) -> None:

@@ -18,9 +18,11 @@ from pathlib import Path
 from keyfold.engines.elsewhere import run_if_isolated, run_in
 from keyfold.engines.workers import Pool
 from keyfold.options import MB, RunOptions
-from keyfold.runtime.blocks import Budget, Store
+from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.context import NeedsProcess, Outcome
 from keyfold.runtime.engine import Engine, Report
-from keyfold.runtime.task import NeedsProcess, Outcome, Task
+from keyfold.runtime.stage import Placement
+from keyfold.runtime.task import Task
 
 _TASKS_AHEAD = 4
 """For each worker. Outcomes are yielded in order, and one slow task shouldn't idle the others."""
@@ -31,7 +33,7 @@ _SMALL = 1 * MB
 class LocalEngine(Engine):
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         super().__init__(options, scratch)
-        self._budget = Budget(options.memory // 2)
+        self._budget = MemoryBudget(options.memory // 2)
         self._threads = ThreadPoolExecutor(options.workers, thread_name_prefix="keyfold")
         self._pool = Pool()
 
@@ -46,7 +48,8 @@ class LocalEngine(Engine):
         first = list(islice(tasks, 2))
         if len(first) == 1 and _needs_no_worker(first[0]):
             outcome = run_if_isolated(first[0], self.scratch)
-            with redirect_stdout(sys.stderr) if first[0].python else nullcontext():
+            is_columnar = first[0].placement == Placement.ANY_THREAD
+            with nullcontext() if is_columnar else redirect_stdout(sys.stderr):
                 outcome = outcome or self._run_here(first.pop(), report)
             yield outcome
             return
@@ -79,21 +82,21 @@ class LocalEngine(Engine):
                 raise CancelledError
             report(task, done)
 
-        if not task.python:
+        if task.placement == Placement.ANY_THREAD:
             return self._run_here(task, report_or_stop)
-        if task.pure and not moved.is_set():
+        if task.placement == Placement.COMPILED and not moved.is_set():
             with suppress(NeedsProcess):
                 return self._run_here(replace(task, shares_process=True), report_or_stop)
             moved.set()
         return run_in(self._pool, task, self.scratch, partial(report_or_stop, task, 0))
 
     def _run_here(self, task: Task, report: Report) -> Outcome:
-        return task.run(Store(self._budget, self.scratch), partial(report, task))
+        return task.run(BlockStore(self._budget, self.scratch), partial(report, task))
 
 
 def _needs_no_worker(task: Task) -> bool:
-    is_small = task.split.size <= _SMALL and not any(step.apart for step in task.steps)
-    return is_small or not task.python
+    is_small = task.split.size <= _SMALL and task.placement != Placement.WORKER_PROCESS
+    return is_small or task.placement == Placement.ANY_THREAD
 
 
 def _drained(tasks: list[Task]) -> Generator[Task]:

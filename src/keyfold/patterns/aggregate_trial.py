@@ -9,7 +9,7 @@ import polars as pl
 from keyfold.errors import WrongCombiner, excerpt
 from keyfold.patterns.aggregates import Aggregate
 from keyfold.patterns.states import States
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.types.columns import Columns
 from keyfold.udf import laws
 from keyfold.udf.blame import shown

@@ -8,9 +8,9 @@ import polars as pl
 from keyfold.errors import UsageError
 from keyfold.plan.expressions.expression import Expression
 from keyfold.plan.table import Bounds, Derived, Table
+from keyfold.runtime.context import Context
 from keyfold.runtime.parsing import convert
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Frames, Step
 from keyfold.types.columns import Columns, Typing, matching
 from keyfold.types.views import View, written
 
@@ -39,14 +39,15 @@ class WithColumn(Derived):
         if source.typing and self._name not in source.typing.declared:
             self.typing = source.typing
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         passed_on = {view for view in views if view.column != self._name}
         if passed_on == views:
             return self.source.flow(views)
         mapper = partial(_mapper, name=self._name, expression=self._expression)
-        return self.source.flow(passed_on | self._expression.views).then(
-            Step(mapper, f"works out {self._name} as {self._expression.text}"),
-            convert(views, [self._name], Typing()),
+        return (
+            self.source.flow(passed_on | self._expression.views)
+            .then(Step(mapper, f"works out {self._name} as {self._expression.text}"))
+            .then(convert(views, [self._name], Typing()))
         )
 
 
@@ -63,8 +64,14 @@ class Select(Derived):
         self.columns, self.typing = Columns(chosen, nested, source.columns.text), source.typing
         self.shape = source.shape if chosen == source.columns.names else "row"
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         return self.source.flow(views)
 
-    def picked(self, step: Step, needs: Set[View], views: Set[View], bounds: Bounds = ()) -> Flow:
+    def picked(
+        self,
+        step: Step[pl.DataFrame, pl.DataFrame],
+        needs: Set[View],
+        views: Set[View],
+        bounds: Bounds = (),
+    ) -> Frames:
         return self.source.picked(step, needs, views, bounds)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from keyfold.plan.table import Derived
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.views import Form, View, keep
 
 _HASH, _POSITION = "@hash", "@position"
@@ -48,7 +48,7 @@ class _Steps:
 
 
 class Distinct(Derived):
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         if not self.columns.names:
             return self.source.flow(views)
         steps = _Steps(self.columns.views(Form.IDENTITY), views)
@@ -58,7 +58,7 @@ class Distinct(Derived):
             combiner=Step(steps.combiner, "keeps the first of each key"),
             key=(_HASH,),
             reducer=Step(steps.reducer),
-            answers=Answers(
+            description=Description(
                 mapper="notes each row's position",
                 emits=f"key: {', '.join(self.columns.names)}; value: the position",
                 reducer="keeps the first of each key",
@@ -72,7 +72,7 @@ class Distinct(Derived):
             combiner=None,
             key=(_POSITION,),
             reducer=Step(steps.restorer),
-            answers=Answers(
+            description=Description(
                 mapper="",
                 emits="key: the position; value: the row",
                 reducer="drops the position",

@@ -13,9 +13,9 @@ from keyfold.options import MB
 from keyfold.patterns.ordering import InContentOrder
 from keyfold.patterns.read import Source
 from keyfold.plan.table import Table
-from keyfold.runtime.blocks import bundles
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context, TypeMismatch
+from keyfold.runtime.blocks import groups_by_size
+from keyfold.runtime.context import Context, TypeMismatch
+from keyfold.runtime.stage import Flow, Frames, Placement, Step
 from keyfold.storage.files import InputFile
 from keyfold.types.objects import as_text, python_values
 from keyfold.types.views import Form, View
@@ -23,7 +23,7 @@ from keyfold.types.views import Form, View
 _BATCH_SIZE = 16 * MB
 
 
-def documents(table: Table, id: str | None, text: Sequence[str]) -> Flow:
+def documents(table: Table, id: str | None, text: Sequence[str]) -> Frames:
     """Without an id, the frames have none, and the documents' numbers will serve."""
     if not (id or text) and isinstance(table, Source) and table.shape == "line":
         if table.files:
@@ -79,7 +79,7 @@ def _prose(column: pl.Series) -> pl.Series:
     return pl.Series(list(map(spelled, python_values(column))), dtype=pl.String)
 
 
-def _of_files(files: Sequence[InputFile]) -> Flow:
+def _of_files(files: Sequence[InputFile]) -> Frames:
     pages = any(map(is_web_page, files))
     named = {file.name: file for file in files}
     if assets := [name for name, file in named.items() if is_asset(file, pages)]:
@@ -87,7 +87,13 @@ def _of_files(files: Sequence[InputFile]) -> Flow:
         message = f"Left out as media, styles or scripts: {printable(assets[0])}{more}."
         warnings.warn(message, KeyfoldWarning, stacklevel=1)
     wanted = [file for file in named.values() if not is_asset(file, pages)]
-    return Flow(_Files(wanted)).then(Step(_read, "takes each file as a document", python=pages))
+    return Flow(_Files(wanted)).then(
+        Step(
+            _read,
+            "takes each file as a document",
+            placement=Placement.PYTHON if pages else Placement.ANY_THREAD,
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -108,10 +114,10 @@ class _Files:
         return []
 
     def splits(self, size: int, shared: bool) -> list["_Files"]:
-        return [_Files(some) for some in bundles(self.files, size * shared) or [[]]]
+        return [_Files(some) for some in groups_by_size(self.files, size * shared) or [[]]]
 
     def read(self, context: Context) -> Iterator[InputFile]:
-        context.outcome.tallies["records_read"] += len(self.files)
+        context.outcome.metrics["records_read"] += len(self.files)
         return iter(self.files)
 
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from keyfold.plan.expressions.expression import Expression
 from keyfold.plan.table import Derived, Table
+from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.parsing import add_views
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context, TypeMismatch
+from keyfold.runtime.stage import Frames, Placement, Step
 from keyfold.types.views import Form, View, keep
 from keyfold.udf.functions import SKIPPED, RecordFunction
 
@@ -47,7 +47,7 @@ class Filter(Derived):
         super().__init__(source)
         self._condition, self.typing = condition, source.typing
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         # A row that is dropped needn't hold a number, and has no say in how the others rank.
         can_wait = self.typing and not isinstance(self._condition, RecordFunction)
         late = {view for view in views if can_wait and view.form in _DEMANDING}
@@ -55,7 +55,9 @@ class Filter(Derived):
         mapper = Step(
             partial(_mapper, condition=self._condition, views=early),
             f"keeps the rows where {self._condition.text}",
-            python=isinstance(self._condition, RecordFunction),
+            placement=Placement.PYTHON
+            if isinstance(self._condition, RecordFunction)
+            else Placement.ANY_THREAD,
         )
         bounds = self._condition.bounds() if isinstance(self._condition, Expression) else ()
         kept = self.source.picked(mapper, self._condition.views, early, bounds)

@@ -10,9 +10,9 @@ from keyfold.formats.raw import FILE, RawReader, escaped
 from keyfold.formats.text import LINE
 from keyfold.patterns.filter import Filter
 from keyfold.plan.table import Table
-from keyfold.runtime.scan import FileScan, Projection, Reading
-from keyfold.runtime.stage import Flow
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.scan import FileScan, Projection, ScanOptions
+from keyfold.runtime.stage import Flow, Frames
 from keyfold.storage.files import InputFile
 from keyfold.types.views import Form, View
 
@@ -81,12 +81,14 @@ def counter(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.Dat
     return (frame.group_by("file").agg(pl.col("matches").sum()) for frame in frames)
 
 
-def scan(files: Sequence[InputFile]) -> Flow:
+def scan(files: Sequence[InputFile]) -> Frames:
     readers = [RawReader(file, number) for number, file in enumerate(files)]
     projections = [Projection(reader, {FILE: (FILE,), LINE: (LINE,)}) for reader in readers]
     size = sum(file.size for file in files)
     description = f"{len(files):,} file{'s' * (len(files) != 1)}, {size:,} bytes"
-    return Flow(FileScan(description, projections, Reading({FILE: pl.UInt32(), LINE: pl.String()})))
+    return Flow(
+        FileScan(description, projections, ScanOptions({FILE: pl.UInt32(), LINE: pl.String()}))
+    )
 
 
 def in_table(source: Table, search: Search) -> Table:

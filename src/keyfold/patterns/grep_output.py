@@ -12,8 +12,8 @@ import polars as pl
 
 from keyfold.formats.raw import escaped, restored
 from keyfold.patterns import grep
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Frames, Step
 from keyfold.storage.files import STANDARD_INPUT, InputFile
 
 
@@ -39,24 +39,26 @@ class Listing:
         self._context = None if self._tallied or layout.only_matching else layout.context
         before, after = self._context or (0, 0)
         mapper = partial(grep.mapper, search=search, before=before, after=after)
-        self.flow: Flow = grep.scan(files).then(Step(mapper, f"keeps the lines that {search.text}"))
+        self.flow: Frames = grep.scan(files).then(
+            Step(mapper, f"keeps the lines that {search.text}")
+        )
         if self._tallied:
             self.flow = self.flow.then(Step(grep.counter, "counts them"))
         self.found, self._limit = False, limit
 
-    def text(self, runner: Runner) -> Generator[bytes]:
-        with closing(runner.stream(self.flow)) as blocks:
-            frames, tallies = (
+    def text(self, driver: Driver) -> Generator[bytes]:
+        with closing(driver.stream(self.flow)) as blocks:
+            frames, metrics = (
                 (block.frame() for block in blocks if block.rows),
-                runner.stats.tallies,
+                driver.stats.metrics,
             )
             for lines in self._tallies(frames) if self._tallied else self._lines(frames):
                 if self._limit is not None:
-                    lines = lines.head(self._limit - tallies["records_written"])
-                tallies["records_written"] += len(lines)
+                    lines = lines.head(self._limit - metrics["records_written"])
+                metrics["records_written"] += len(lines)
                 if len(lines):
                     yield restored(f"{lines.str.join(chr(10)).item()}\n".encode())
-                if tallies["records_written"] == self._limit:
+                if metrics["records_written"] == self._limit:
                     return
 
     def _tallies(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Series]:

@@ -1,16 +1,16 @@
 """The inverted index: mappers emit term, document and positions, and reducers only write."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from keyfold.errors import KeyfoldError
-from keyfold.runtime.run import Runner
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
-from keyfold.runtime.stats import tally
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import NUMBER, Description, Flow, Frames, Stage, Step
+from keyfold.runtime.stats import count_records
 from keyfold.search import postings
 from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
 from keyfold.search.words import Analyzer, words
@@ -26,35 +26,33 @@ class _Steps:
     writer: IndexWriter | None
     """There is none for `--explain`, where the reducer shows what it would write."""
 
-    def mapper(
-        self, frames: Iterator[pl.DataFrame], context: Context, *, before: Sequence[int]
-    ) -> Iterator[pl.DataFrame]:
-        first = before[context.number]
+    def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
+            first = frame[NUMBER][0] if frame.height else 0
             rows, lengths = postings.invert(
                 words(frame["text"]), self.analyzer, first, frame.height
             )
             if self.writer:
                 context.outcome.written += _store_documents(self.writer, frame, first, lengths)
             yield rows
-            first += frame.height
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
         if not self.writer:
             yield from frames
             return
-        for number, frame in enumerate(tally("records_reduced").run(frames, context)):
+        for number, frame in enumerate(frames):
+            context.outcome.metrics["records_reduced"] += frame.height
             name = f"{context.number:06}-{number:04}"
             context.outcome.written += self.writer.write(
                 POSTINGS, frame, postings.sizes(frame), name
             )
 
-    def flow(self, documents: Flow) -> Flow:
+    def flow(self, documents: Frames) -> Frames:
         writes = bool(self.writer)
         mappers = (documents.then(Step(self.mapper, numbered=True, writes=writes)),)
         reducer = Step(self.reducer, writes=writes)
-        return Flow(Stage("index", mappers, None, ("term",), reducer, _ANSWERS))
+        return Flow(Stage("index", mappers, None, ("term",), reducer, _DESCRIPTION))
 
 
 def _store_documents(
@@ -69,7 +67,7 @@ def _store_documents(
     yield from writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
 
 
-_ANSWERS = Answers(
+_DESCRIPTION = Description(
     mapper="cuts each document into terms, and stores its id, length and text",
     emits="key: the term; value: the documents of this batch that have it, and its positions there",
     reducer="only writes",
@@ -77,18 +75,18 @@ _ANSWERS = Answers(
 )
 
 
-def outline(documents: Flow, analyzer: Analyzer) -> Flow:
+def outline(documents: Frames, analyzer: Analyzer) -> Frames:
     """The job as `--explain` shows it, which writes nothing."""
     return _Steps(analyzer, None).flow(documents)
 
 
-def build(runner: Runner, documents: Flow, analyzer: Analyzer, draft: Draft) -> None:
+def build(driver: Driver, documents: Frames, analyzer: Analyzer, draft: Draft) -> None:
     """The documents are read first: a mapper must know the numbers of its own."""
-    stored = runner.store(documents.then(tally("records_written")))
+    stored = driver.store(documents.then(count_records("records_written")))
     count = sum(block.rows for block in stored.blocks)
     if count > _MOST_DOCUMENTS:
         raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
     integer_ids = stored.schema.get("id") != pl.String
-    steps = _Steps(analyzer, IndexWriter.for_collection(draft.workshop, stored.size))
-    notes = runner.write(steps.flow(Flow(stored)))
+    steps = _Steps(analyzer, IndexWriter.for_collection(draft.staging, stored.size))
+    notes = driver.write(steps.flow(stored.frames()))
     finish(draft, notes, analyzer.language, count, integer_ids)

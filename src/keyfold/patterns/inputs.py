@@ -16,11 +16,11 @@ from keyfold.formats.tables import ParquetReader
 from keyfold.formats.text import TextReader
 from keyfold.options import ReadOptions
 from keyfold.patterns.read import Source
-from keyfold.runtime.run import Runner
-from keyfold.runtime.scan import FileScan, FileSplit, Projection, Reading
-from keyfold.runtime.skipped import Policy
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.scan import FileScan, FileSplit, Projection, ScanOptions
+from keyfold.runtime.skipped import BadRecordPolicy
 from keyfold.runtime.stage import Flow
-from keyfold.runtime.task import Context
 from keyfold.storage import files
 from keyfold.storage.remote import Url
 from keyfold.types.columns import matching
@@ -28,12 +28,12 @@ from keyfold.types.numerals import Notation
 
 
 def open_files(
-    names: list[str], options: ReadOptions, stream_format: str, runner: Runner
+    names: list[str], options: ReadOptions, stream_format: str, driver: Driver
 ) -> Source:
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
-    runner.rejects.admit(Policy.of(options))
-    found = files.find(names, options, stream_format, runner.spool)
+    driver.rejects.policies.append(BadRecordPolicy.of(options))
+    found = files.find(names, options, stream_format, driver.spool)
     filled = [file for file in found if file.size] or found[:1]
     text = [file for file in filled if file.format == "text"]
     if text and (table := next((file for file in filled if file.format != "text"), None)):
@@ -43,7 +43,7 @@ def open_files(
         )
     are_remote = all(isinstance(file.path, Url) for file in filled)
     readers = files.for_each(lambda file: _reader(file, options), filled, are_remote)
-    _survey_json([reader for reader in readers if isinstance(reader, JsonReader)], options, runner)
+    _survey_json([reader for reader in readers if isinstance(reader, JsonReader)], options, driver)
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)
     plural = "s" * (len(filled) != 1)
@@ -73,14 +73,14 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
     return reader
 
 
-def _survey_json(readers: list[JsonReader], options: ReadOptions, runner: Runner) -> None:
+def _survey_json(readers: list[JsonReader], options: ReadOptions, driver: Driver) -> None:
     """A field may first appear in the last record, so all are looked at, in parallel."""
     if not readers:
         return
     projections = [Projection(reader, {}) for reader in readers]
-    scan = _JsonSurvey("", projections, Reading({}, Policy.of(options)))
+    scan = _JsonSurvey("", projections, ScanOptions({}, BadRecordPolicy.of(options)))
     surveys = defaultdict[str, list[Survey]](list)
-    for block in runner.survey(Flow(scan)):
+    for block in driver.uncounted().stream(Flow(scan)):
         name, survey = pickle.loads(block.data())
         surveys[name].append(survey)
     merged = merge_fields(survey.fields for own in surveys.values() for survey in own)

@@ -13,9 +13,9 @@ from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
 from keyfold.patterns.read import Source
 from keyfold.plan.table import Derived, Table
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.parsing import convert
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
+from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
 from keyfold.types.columns import Columns, Typing
 from keyfold.types.views import View
 from keyfold.udf.columnar import KEY
@@ -31,27 +31,28 @@ from keyfold.udf.translation import Compiler, as_python
 class JobTable(Derived):
     """The pairs that a job gives."""
 
-    def __init__(self, source: Table, job: Job, runner: Runner) -> None:
+    def __init__(self, source: Table, job: Job, driver: Driver) -> None:
         super().__init__(source)
-        self._job, self._runner = job, runner
-        self._compiler = Compiler(job, sources := Sources(), runner.options.combine)
+        self._job, self._driver = job, driver
+        self._compiler = Compiler(job, sources := Sources(), driver.options.combine)
         self._sources, self.columns, self.shape = sources, Columns(PAIR_COLUMNS), "pair"
 
     @cached_property
-    def pairs(self) -> Flow:
+    def pairs(self) -> Flow[Any]:
         job, shipped = self._job, Shipped(self._job, "job")
         try:
             records, input = self._for_compiler()
-            compiled = self._described(input) if self._runner.explaining else ()
+            compiled = self._described(input) if self._driver.options.explain else ()
         except Refusal as refusal:
             records, input = python_records(self.source), None
             compiled = (as_python("job", refusal),)
         impure = {r for r in ("combiner", "reducer") if input and not self._compiler.is_pure(r)}
         are_pure = bool(input) and not (impure or job.order_by)
-        steps = Steps(shipped, self._sources, input, are_pure, self._runner.options.combine)
+        steps = Steps(shipped, self._sources, input, are_pure, self._driver.options.combine)
 
-        def step(role: str, run: Any, does: str = "", **more: Any) -> Step:
-            return Step(run, does, python=True, pure=bool(input) and role not in impure, **more)
+        def step(role: str, run: Any, does: str = "", **more: Any) -> Step[Any, Any]:
+            compiles = input and role not in impure
+            return Step(run, does, Placement.COMPILED if compiles else Placement.PYTHON, **more)
 
         calls = f"calls {name_of(job.mapper)} on each {self.source.shape}"
         if not job.reducer:
@@ -61,9 +62,11 @@ class JobTable(Derived):
             does = f"calls {name_of(job.combiner)} on each key of a map task"
             combiner, trial = (
                 step("combiner", steps.combine, does),
-                Step(steps.trial, python=True, pure=are_pure, isolated=True),
+                Step(steps.trial, placement=Placement.COMPILED if are_pure else Placement.PYTHON),
             )
-        elif input and not any(earlier.python for earlier in records.steps):  # tasks may run again
+        elif input and not any(
+            earlier.calls_python for earlier in records.steps
+        ):  # tasks may run again
             combiner = step("mapper", steps.derive, "none of its own")
         stage = Stage(
             "map_reduce",
@@ -71,7 +74,7 @@ class JobTable(Derived):
             combiner=combiner,
             key=(KEY,),
             reducer=step("reducer", steps.reduce),
-            answers=Answers(
+            description=Description(
                 mapper=calls,
                 emits="the key and value of each pair that it yields",
                 reducer=f"calls {name_of(job.reducer)} on each key and its values"
@@ -81,10 +84,10 @@ class JobTable(Derived):
         )
         return Flow(stage)
 
-    def _for_compiler(self) -> tuple[Flow, Input]:
+    def _for_compiler(self) -> tuple[Flow[Any], Input]:
         """Frames with as little parsed as the mapper allows."""
         source, views = self.source, record_views(self.source)
-        if not self._runner.options.compile:
+        if not self._driver.options.compile:
             raise Refusal("--no-compile was given")
         if source.shape == "pair":
             raise Refusal("its records are pairs")
@@ -101,7 +104,10 @@ class JobTable(Derived):
         """Types decide, so this takes those of the first records."""
         frames = []
         with suppress(KeyfoldError):
-            frames = [b.frame() for b in self._runner.sample(self.source.flow(set(input.views)))]
+            frames = [
+                b.frame()
+                for b in self._driver.sampling().stream(self.source.flow(set(input.views)))
+            ]
         if not frames:
             return ("the mapper is pure, and compiles if the types of its records allow",)
         first = Part(pl.concat(frames), lambda row: None)
@@ -114,13 +120,13 @@ class JobTable(Derived):
         return tuple(facts)
 
     @cached_property
-    def _frames(self) -> Flow:
+    def _frames(self) -> Frames:
         return as_columns(self.pairs)
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         return self._frames.then(convert(views, PAIR_COLUMNS, Typing()))
 
 
-def python_records(table: Table) -> Flow:
+def python_records(table: Table) -> Flow[Any]:
     """A flow of `Records`. Those of a job are the very objects that it yielded."""
     return table.pairs if isinstance(table, JobTable) else records_of(table)

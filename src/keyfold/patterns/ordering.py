@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 
 from keyfold.plan.table import Derived, Table
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.views import Form, View, keep
 
 
@@ -29,12 +29,14 @@ class InContentOrder(Derived):
         super().__init__(source)
         self.ordered = True
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         if not (texts := tie_breaks(self.source)):
             return self.source.flow(views)
         key = tuple(view.name for view in texts)
         reducer = Step(partial(_reducer, by=key, views=views))
-        answers = Answers("", "key: the whole row", "passes them on", "the rows in a fixed order")
+        answers = Description(
+            "", "key: the whole row", "passes them on", "the rows in a fixed order"
+        )
         return Flow(
             Stage("sort", (self.source.flow(views | set(texts)),), None, key, reducer, answers)
         )

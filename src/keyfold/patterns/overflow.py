@@ -7,8 +7,8 @@ import polars as pl
 
 from keyfold.patterns.aggregates import Holistic
 from keyfold.runtime.blocks import Block, concat
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange, Partition
-from keyfold.runtime.task import Context
 
 _VALUE = "value"
 
@@ -18,7 +18,7 @@ class Overflow:
         self._holistic, self._context = holistic, context
         self._blocks: dict[str, list[Block]] = {column: [] for column in holistic}
 
-    def relieve(self, states: pl.DataFrame) -> pl.DataFrame:
+    def spill(self, states: pl.DataFrame) -> pl.DataFrame:
         """Take the lists of values out of some states."""
         for column, blocks in self._blocks.items():
             if len(entries := states[column].explode().drop_nulls()):

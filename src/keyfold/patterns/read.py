@@ -15,9 +15,9 @@ from keyfold.patterns import shortcuts
 from keyfold.plan.table import Bounds, Table
 from keyfold.runtime.blocks import footprint
 from keyfold.runtime.parsing import convert, first_guess
-from keyfold.runtime.scan import FileScan, Projection, Reading, fetch_late
-from keyfold.runtime.skipped import Policy
-from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.scan import FileScan, Projection, ScanOptions, fetch_late
+from keyfold.runtime.skipped import BadRecordPolicy
+from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.storage.files import InputFile
 from keyfold.types.columns import Columns, Shape, Typing, matching
 from keyfold.types.kinds import Cells
@@ -60,16 +60,22 @@ class Source(Table):
             return 0
         return int(_expansion(largest) * sum(reader.size for reader in self._readers))
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         return self._scan(views, floats=self._floats(views))
 
-    def picked(self, step: Step, needs: Set[View], views: Set[View], bounds: Bounds = ()) -> Flow:
+    def picked(
+        self,
+        step: Step[pl.DataFrame, pl.DataFrame],
+        needs: Set[View],
+        views: Set[View],
+        bounds: Bounds = (),
+    ) -> Frames:
         """Columns that are only passed on are parsed afterwards, for the rows that were picked."""
         early = needs | {view for view in views if view.form != Form.WRITTEN}
         floats = self._floats(early)
         late = frozenset(v.column for v in views - early) - ({v.column for v in early} - floats)
         if late and self._readers and all(reader.fetches_cheaply() for reader in self._readers):
-            return self._scan(needs | views, late, floats).then(step, Step(fetch_late))
+            return self._scan(needs | views, late, floats).then(step).then(Step(fetch_late))
         if any(
             v.column in self._declared or not shortcuts.is_native(v, self._found) for v in needs
         ):
@@ -83,7 +89,7 @@ class Source(Table):
     def _found(self, name: str) -> list[Field]:
         return [fields.find(name, self._may_lack(fields, name)) for fields in self._inputs]
 
-    def unparsed_lines(self) -> Flow | None:
+    def unparsed_lines(self) -> Frames | None:
         """Frames of mere row numbers. A step can fetch the lines, or cut `Context.lines` itself."""
         if self.shape != "line" or not self.files or self._options.null:
             return None
@@ -105,7 +111,7 @@ class Source(Table):
         late: frozenset[str] = frozenset(),
         floats: frozenset[str] = frozenset(),
         bounds: Bounds = (),
-    ) -> Flow:
+    ) -> Frames:
         names = sorted({view.column for view in views})
         limits = [bound(view.column) for view, bound in bounds]
         projections = []
@@ -129,8 +135,12 @@ class Source(Table):
                 untyped.add(name)
         options, put_off = self._options, frozenset(map(written, late))
         typing = Typing(frozenset(untyped), self._declared, options.date_format, floats)
-        reading = Reading(
-            dtypes, Policy.of(options), options.null, put_off, frozenset(map(written, floats))
+        reading = ScanOptions(
+            dtypes,
+            BadRecordPolicy.of(options),
+            options.null,
+            put_off,
+            frozenset(map(written, floats)),
         )
         scan = FileScan(
             self._description, projections, reading, partial(self._inferred, views, typing)

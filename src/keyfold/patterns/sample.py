@@ -1,14 +1,14 @@
 """Sampling. It is map-only: a row's lot is drawn from the seed and the row's number."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from functools import partial
 
 import polars as pl
 
 from keyfold.patterns.ordering import InContentOrder
 from keyfold.plan.table import Derived, Table
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.stage import NUMBER, Frames, Step
 from keyfold.types.views import View
 
 _SPLITMIX64 = (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)
@@ -18,15 +18,13 @@ def _mapper(
     frames: Iterator[pl.DataFrame],
     context: Context,
     *,
-    before: Sequence[int],
     fraction: float,
     seed: int,
 ) -> Iterator[pl.DataFrame]:
-    start, offset = before[context.number], _scrambled(pl.Series([seed % 2**64], dtype=pl.UInt64))
+    offset = _scrambled(pl.Series([seed % 2**64], dtype=pl.UInt64))
     for frame in frames:
-        numbers = pl.int_range(start, start + frame.height, dtype=pl.UInt64, eager=True)
-        yield frame.filter(_scrambled(numbers + offset) // 2**11 < round(fraction * 2**53))
-        start += frame.height
+        lots = _scrambled(frame[NUMBER] + offset) // 2**11
+        yield frame.drop(NUMBER).filter(lots < round(fraction * 2**53))
 
 
 def _scrambled(numbers: pl.Series) -> pl.Series:
@@ -42,7 +40,7 @@ class Sample(Derived):
         super().__init__(InContentOrder(source))
         self._fraction, self._seed = fraction, seed
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         mapper = partial(_mapper, fraction=self._fraction, seed=self._seed)
         does = f"keeps each row with a chance of {self._fraction}, from the seed {self._seed}"
         return self.source.flow(views).then(Step(mapper, does, numbered=True))

@@ -14,11 +14,11 @@ from keyfold.patterns.overflow import Overflow
 from keyfold.patterns.states import States
 from keyfold.plan.table import Chart, Derived, Table
 from keyfold.runtime.aggregation import keys_rarely_repeat
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.parsing import convert
-from keyfold.runtime.run import Runner
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.columns import Columns, Typing
 from keyfold.types.views import Form, View
 
@@ -44,7 +44,7 @@ class _Steps:
             overflow = Overflow({} if key_range.fits else self.states.holistic, context)
             merged = None
             for frame in key_range.frames():
-                states = overflow.relieve(self.states.of(frame))
+                states = overflow.spill(self.states.of(frame))
                 merged = states if merged is None else self.states.merge(merged.vstack(states))
             assert merged is not None
             if self.keys:
@@ -73,7 +73,7 @@ class Summary(Derived):
         )
         self.chart = Chart(views[: len(self._keys)], views[len(self._keys) :], periods)
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         needed = {key.view for key in self._keys} | self._states.views
         keys = ", ".join(key.name for key in self._keys)
         values = ", ".join(sorted({view.column for view in self._states.views}))
@@ -86,7 +86,7 @@ class Summary(Derived):
             combiner=Step(steps.combiner, "folds each key's values into one partial state"),
             key=self._states.key,
             reducer=Step(steps.reducer),
-            answers=Answers(
+            description=Description(
                 mapper="takes each row's key and the values to summarize",
                 emits=f"key: {keys or 'the same for every row'}; value: {values or 'none'}",
                 reducer="merges each key's partial states, and finishes each statistic",
@@ -97,18 +97,18 @@ class Summary(Derived):
         return Flow(stage).then(convert(views, self.columns.names, typing))
 
 
-def _trial(named: Mapping[str, Aggregate], columns: Columns) -> Step:
+def _trial(named: Mapping[str, Aggregate], columns: Columns) -> Step[pl.DataFrame, bytes]:
     from keyfold.patterns import aggregate_trial  # few jobs need it, and it is slow to import
 
     return Step(partial(aggregate_trial.run, named=named, columns=columns))
 
 
-def overview(source: Table, by: Sequence[str | Period], runner: Runner) -> dict[str, Aggregate]:
+def overview(source: Table, by: Sequence[str | Period], driver: Driver) -> dict[str, Aggregate]:
     """The count, and the range and mean of every column that turns out to hold numbers."""
     keys = {key.view.column for key in keys_of(by, source.columns)}
     views = [view for view in source.columns.views(Form.STORED) if view.column not in keys]
     emptied = Step(_without_rows)
-    schema = runner.survey(source.flow(set(views)).then(emptied))[0].frame().schema
+    schema = driver.uncounted().store(source.flow(set(views)).then(emptied)).schema
     named: dict[str, Aggregate] = {"count": aggregates.count()}
     for view in views:
         if schema[view.name].is_numeric():

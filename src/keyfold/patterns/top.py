@@ -9,10 +9,10 @@ import polars as pl
 
 from keyfold.patterns.ordering import tie_breaks
 from keyfold.plan.table import Chart, Derived, Table
+from keyfold.runtime.context import Context
 from keyfold.runtime.parsing import convert
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
 from keyfold.types.columns import Columns, Typing, unused_name
 from keyfold.types.views import Form, View, renamed, written
 from keyfold.udf import keys
@@ -98,7 +98,7 @@ class Top(Derived):
             ]
             self.chart = Chart(named[: len(self._per) + 3], [measure], is_ranked=True)
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         origins = {
             view.name: view._replace(column=RANK) if view.column == self._old_rank else view
             for view in sorted(views)
@@ -111,7 +111,9 @@ class Top(Derived):
             self._k, by + [view.name for view in ties], per, self._smallest, function, origins
         )
         needs = {*ties, *self._per, *(function.views if function else self._by)}
-        mapper = Step(steps.mapper, python=bool(function))
+        mapper = Step(
+            steps.mapper, placement=Placement.PYTHON if bool(function) else Placement.ANY_THREAD
+        )
         measure = function.text if function else ", ".join(view.column for view in self._by)
         best = f"the {self._k} rows with the {'least' if self._smallest else 'greatest'} {measure}"
         groups = ", ".join(view.column for view in self._per)
@@ -121,7 +123,7 @@ class Top(Derived):
             combiner=Step(steps.combiner, "keeps the best of a task's batches"),
             key=per,
             reducer=Step(steps.reducer),
-            answers=Answers(
+            description=Description(
                 mapper=f"keeps {best}" + f", for each {groups}" * bool(groups),
                 emits=f"key: {groups or 'the same for every row'}; value: the row",
                 reducer="keeps the best of each key, and ranks them",

@@ -8,9 +8,9 @@ import polars as pl
 from keyfold.patterns.filter import Condition, condition_on, holds
 from keyfold.patterns.ordering import tie_breaks
 from keyfold.plan.table import Derived, Table
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Stage, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
 from keyfold.types.views import Form, View, keep
 from keyfold.udf.functions import RecordFunction
 
@@ -50,11 +50,16 @@ class Trace(Derived):
         self._order = list(dict.fromkeys(View(find(name), Form.RANKED) for name in order_by))
         self._having, self.ordered = condition_on(source, having), True
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         within = self._order + tie_breaks(self.source)
         id, order = (tuple(view.name for view in part) for part in (self._id, within))
         steps = _Steps(id, order, self._having, views | {*self._id, *within})
-        mapper = Step(steps.mapper, python=isinstance(self._having, RecordFunction))
+        mapper = Step(
+            steps.mapper,
+            placement=Placement.PYTHON
+            if isinstance(self._having, RecordFunction)
+            else Placement.ANY_THREAD,
+        )
         ordering = ", ".join(view.column for view in self._order) or "input"
         stage = Stage(
             "trace",
@@ -62,7 +67,7 @@ class Trace(Derived):
             combiner=None,
             key=id,
             reducer=Step(steps.reducer),
-            answers=Answers(
+            description=Description(
                 mapper=f"marks the rows where {self._having.text}",
                 emits=f"key: {', '.join(v.column for v in self._id)}; value: the row and its mark",
                 reducer="keeps a key's rows if any of them is marked",

@@ -11,8 +11,8 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.stage import Frames, Step
 from keyfold.types.columns import Columns, Shape, Typing
 from keyfold.types.views import Form, View, renamed
 
@@ -46,14 +46,20 @@ class Table(ABC):
         """Roughly its bytes in memory, without running anything."""
 
     @abstractmethod
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         """A flow of frames that hold these views."""
 
-    def picked(self, step: Step, needs: Set[View], views: Set[View], bounds: Bounds = ()) -> Flow:
+    def picked(
+        self,
+        step: Step[pl.DataFrame, pl.DataFrame],
+        needs: Set[View],
+        views: Set[View],
+        bounds: Bounds = (),
+    ) -> Frames:
         """A flow of what `step` leaves of each frame. It looks only at the views it `needs`."""
         return self.flow(needs | views).then(step)
 
-    def output(self, form: Form, made: Flow | None = None) -> Flow:
+    def output(self, form: Form, made: Frames | None = None) -> Frames:
         """A flow of frames with the table's own columns, under their own names."""
         views = self.columns.views(form)
         return (made or self.flow(set(views))).then(Step(partial(_named, views=views)))

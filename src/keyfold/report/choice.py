@@ -2,15 +2,16 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from keyfold.report.follower import Aim, Chosen, FirstShuffle, Follower
 from keyfold.runtime import samples
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Barrier, Flow, Outline, Stage, Stored
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.graph import inputs_first
+from keyfold.runtime.stage import Flow, Stored
 
 _SECONDS_TO_CHOOSE = 2
 
@@ -18,9 +19,10 @@ _SECONDS_TO_CHOOSE = 2
 class Choice:
     """Records that show something: that pass the filters, share a key, or find a partner."""
 
-    def __init__(self, flow: Flow, runner: Runner) -> None:
-        self._flow, self._runner = flow, runner
-        self._scans = {id(reading.source): reading for reading in _readings(flow)}
+    def __init__(self, flow: Flow[Any], driver: Driver) -> None:
+        self._flow, self._runner = flow, driver
+        first = (each for each in inputs_first(flow, lambda each: each.inputs) if not each.inputs)
+        self._scans = {id(f.source): f for f in first if not isinstance(f.source, Stored)}
         self._rows: dict[int, Sequence[int]] = dict.fromkeys(self._scans, range(samples.ROWS))
         self._deadline = time.monotonic() + _SECONDS_TO_CHOOSE
 
@@ -83,14 +85,3 @@ class Choice:
 
     def _rows_of(self, follower: Follower) -> list[str]:
         return sorted(map(repr, follower.result(self._flow).iter_rows()))
-
-
-def _readings(flow: Flow) -> Iterator[Flow]:
-    """The flows that it depends on which read input."""
-    match flow.source:
-        case Stage(mappers=inputs) | Barrier(outline=Outline(inputs=inputs)) | Barrier(inputs):
-            yield from chain.from_iterable(map(_readings, inputs))
-        case Stored():
-            pass
-        case _:
-            yield flow

@@ -1,12 +1,17 @@
 """A flow in words: the four answers for each of its stages."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from keyfold.errors import printable
 from keyfold.options import RunOptions
-from keyfold.runtime.stage import Answers, Barrier, Flow, Outline, Stage, Step, Stored
+from keyfold.runtime.graph import inputs_first
+from keyfold.runtime.stage import Barrier, Description, Flow, Outline, Stage, Step, Stored
 
-_MAP_ONLY = Answers(mapper="", emits="each record that is left, with no key")
+_MAP_ONLY = Description(mapper="", emits="each record that is left, with no key")
+
+_Tasks = tuple[str, list[Step[Any, Any]]]
+"""Where a flow's tasks read, and what they do."""
 
 
 @dataclass
@@ -15,13 +20,8 @@ class _Section:
     lines: list[tuple[str, str]] = field(default_factory=list)
 
 
-def explain(flow: Flow, options: RunOptions) -> str:
-    sections: list[_Section] = []
-    origin, steps = _describe(flow, sections, options)
-    if sections:
-        sections[-1].lines += _doings("then", steps) + _compiled(steps)
-    else:
-        sections.append(_section("map only", [(origin, steps)], _MAP_ONLY))
+def explain(flow: Flow[Any], options: RunOptions) -> str:
+    sections = _sections(flow, options)
     return "\n".join(
         f"Stage {number}: {section.name}\n"
         + "".join(f"  {label:<14}{printable(text)}\n" for label, text in section.lines)
@@ -29,48 +29,50 @@ def explain(flow: Flow, options: RunOptions) -> str:
     )
 
 
-def _describe(flow: Flow, sections: list[_Section], options: RunOptions) -> tuple[str, list[Step]]:
-    """Add the stages that a flow depends on. Returns where its tasks read, and what they do."""
-    steps = [step for step in flow.steps if step.does or step.compiled]
-    match flow.source:
-        case Stage(name, mappers, combiner, _, _, answers):
-            inputs = [_describe(mapper, sections, options) for mapper in mappers]
-            combines = combiner.does if combiner and options.combine else "none"
-            sections.append(_section(name, inputs, answers, combines))
-            return f"the output of stage {len(sections)}", steps
-        case Barrier(outline=Outline(name, mappers, answers)):
-            inputs = [_describe(mapper, sections, options) for mapper in mappers]
-            sections.append(_section(name, inputs, answers))
-            return f"the output of stage {len(sections)}", steps
-        case Barrier((before,)):
-            origin, earlier = _describe(before, sections, options)
-            return origin, earlier + steps
-        case Barrier() | Stored():
-            raise AssertionError("only the runner makes these")
-        case scan:
-            return "\n".join([printable(scan.description), *map(printable, scan.inferred())]), steps
+def _sections(last: Flow[Any], options: RunOptions) -> list[_Section]:
+    sections: list[_Section] = []
+    tasks: dict[Flow[Any], _Tasks] = {}
+    for flow in inputs_first(last, lambda flow: flow.inputs):
+        inputs, earlier = [tasks[each] for each in flow.inputs], list[Step[Any, Any]]()
+        origin = f"the output of stage {len(sections) + 1}"
+        match flow.source:
+            case Stage(name, _, combiner, _, _, description):
+                combines = combiner.does if combiner and options.combine else "none"
+                sections.append(_section(name, inputs, description, combines))
+            case Barrier(outline=Outline(name, _, description)):
+                sections.append(_section(name, inputs, description))
+            case Barrier() | Stored():
+                ((origin, earlier),) = inputs
+            case scan:
+                origin = "\n".join(map(printable, [scan.description, *scan.inferred()]))
+        tasks[flow] = origin, earlier + [step for step in flow.steps if step.does or step.compiled]
+    origin, steps = tasks[last]
+    if not sections:
+        return [_section("map only", [(origin, steps)], _MAP_ONLY)]
+    sections[-1].lines += _doings("then", steps) + _compiled(steps)
+    return sections
 
 
 def _section(
-    name: str, inputs: list[tuple[str, list[Step]]], answers: Answers, combiner: str = ""
+    name: str, inputs: list[_Tasks], description: Description, combiner: str = ""
 ) -> _Section:
-    section = _Section(name, [("why", answers.why)] * bool(answers.why))
+    section = _Section(name, [("why", description.why)] * bool(description.why))
     for origin, steps in inputs:
         source, *inferred = origin.split("\n")
         section.lines += [("input", source), *(("inferred", fact) for fact in inferred)]
         section.lines += _doings("mapper", steps)
-    if answers.mapper or not any(step.does for _, steps in inputs for step in steps):
-        section.lines.append(("mapper", answers.mapper or "passes each record on"))
-    section.lines.append(("mapper emits", answers.emits))
+    if description.mapper or not any(step.does for _, steps in inputs for step in steps):
+        section.lines.append(("mapper", description.mapper or "passes each record on"))
+    section.lines.append(("mapper emits", description.emits))
     section.lines += [("combiner", combiner)] * bool(combiner)
-    section.lines += [("reducer", answers.reducer), ("reducer emits", answers.output)]
+    section.lines += [("reducer", description.reducer), ("reducer emits", description.output)]
     section.lines += _compiled([step for _, steps in inputs for step in steps])
     return section
 
 
-def _doings(label: str, steps: list[Step]) -> list[tuple[str, str]]:
+def _doings(label: str, steps: list[Step[Any, Any]]) -> list[tuple[str, str]]:
     return [(label, step.does) for step in steps if step.does]
 
 
-def _compiled(steps: list[Step]) -> list[tuple[str, str]]:
+def _compiled(steps: list[Step[Any, Any]]) -> list[tuple[str, str]]:
     return [("compiler", fact) for step in steps for fact in step.compiled]

@@ -1,4 +1,4 @@
-"""A runner that takes chosen records through a flow in this process, and notes what they become."""
+"""An observer that takes chosen records through a flow, and notes what they become."""
 
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -12,14 +12,14 @@ import polars as pl
 from keyfold.errors import Place
 from keyfold.report.batches import Batch, keys_of, pairs_of
 from keyfold.runtime import samples
-from keyfold.runtime.blocks import Budget, Store, concat
+from keyfold.runtime.blocks import BlockStore, MemoryBudget, concat
+from keyfold.runtime.context import Context, Outcome
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.engine import Engine, Report
-from keyfold.runtime.progress import Progress
-from keyfold.runtime.run import Runner
+from keyfold.runtime.observer import Observer, Selection
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Flow, Scan, Split, Stage, Step
-from keyfold.runtime.stats import StageStats
-from keyfold.runtime.task import Context, Outcome, Task
+from keyfold.runtime.stage import Flow, Scan, Stage, Step
+from keyfold.runtime.task import Task
 from keyfold.udf.columnar import KEY
 from keyfold.udf.groups import ORDER, Groups, regroup
 
@@ -36,7 +36,7 @@ ByTask = dict[tuple[int, int], list[Batch]]
 class Seen:
     """What happened in one stage, to the keys that were followed."""
 
-    stage: Stage
+    stage: Stage[Any]
     keys: dict[tuple[int, int], list[Any]] = field(default_factory=dict)
     """Of all that the mappers emitted."""
     followed: list[Any] = field(default_factory=list)
@@ -56,19 +56,20 @@ class FirstShuffle(Exception):
     pass
 
 
-class Follower(Runner):
-    def __init__(self, real: Runner, chosen: Chosen, aim: Aim) -> None:
-        options = replace(real.options, check=False, partitions=2)
-        super().__init__(_Here(options, real.spool("following").parent), Progress(visible=False))
-        self.side_files, self.rejects = real.side_files, real.rejects
-        self._chosen, self._aim = chosen, aim
+class Follower(Observer):
+    def __init__(self, real: Driver, chosen: Chosen, aim: Aim) -> None:
+        self._real, self._chosen, self._aim = real, chosen, aim
         self.places: dict[tuple[int, int], Callable[[], Place | None]] = {}
         self.seen: list[Seen] = []
+        self._mapping: dict[Stage[Any], Seen] = {}
 
-    def result(self, flow: Flow) -> pl.DataFrame:
-        return concat(self.survey(flow))
+    def result(self, flow: Flow[Any]) -> pl.DataFrame:
+        here = _ThisThread(
+            replace(self._real.options, check=False, partitions=2), self._real.scratch
+        )
+        return concat(self._real.uncounted(self, here).stream(flow))
 
-    def _scan(self, scan: Scan, steps: tuple[Step, ...]) -> tuple[list[Split], tuple[Step, ...]]:
+    def select(self, scan: Scan[Any]) -> Selection:
         def pick(batches: Iterator[Any], context: Context) -> Iterator[Any]:
             wanted = tasks[context.number]
             for number, batch in enumerate(batches):
@@ -82,22 +83,27 @@ class Follower(Runner):
                 return
 
         tasks = self._chosen[id(scan)]
-        return [samples.first_split(scan)] * len(tasks), (Step(pick), *steps)
+        return [samples.first_split(scan)] * len(tasks), Step(pick)
 
-    def _resolve(self, flow: Flow) -> tuple[list[Split], tuple[Step, ...], StageStats | str]:
-        if self._aim == Aim.RESULT or not isinstance(stage := flow.source, Stage):
-            return super()._resolve(flow)
+    def before_stage(self, stage: Stage[Any]) -> Stage[Any]:
+        if self._aim == Aim.RESULT:
+            return stage
         seen = Seen(stage)
         mappers = (m.then(Step(partial(_thinned, seen, n))) for n, m in enumerate(stage.mappers))
         combiner = stage.combiner and _noting(stage.combiner, seen.combined)
         reducer = _noting(stage.reducer, seen.reduced)
         reducer = replace(reducer, run=partial(_receiving, seen, reducer.run))
-        tapped = replace(stage, mappers=tuple(mappers), combiner=combiner, reducer=reducer)
-        resolved = super()._resolve(replace(flow, source=tapped))
-        self.seen.append(seen)
+        tapped = replace(
+            stage, mappers=tuple[Flow[Any], ...](mappers), combiner=combiner, reducer=reducer
+        )
+        self._mapping[tapped] = seen
+        return tapped
+
+    def after_shuffle(self, stage: Stage[Any]) -> None:
+        if stage in self._mapping:
+            self.seen.append(self._mapping[stage])
         if self._aim == Aim.KEYS:
             raise FirstShuffle
-        return resolved
 
 
 def _thinned(seen: Seen, side: int, batches: Iterator[Batch], context: Context) -> Iterator[Batch]:
@@ -116,7 +122,7 @@ def _thinned(seen: Seen, side: int, batches: Iterator[Batch], context: Context) 
         yield batch
 
 
-def _noting(step: Step, by_task: ByTask) -> Step:
+def _noting(step: Step[Any, Any], by_task: ByTask) -> Step[Any, Any]:
     def run(batches: Iterator[Any], context: Context) -> Iterator[Batch]:
         noted = by_task[0, context.number] = []
         for batch in step.run(batches, context):
@@ -137,8 +143,8 @@ def _receiving(
     return reduce(iter(held), context)
 
 
-def _batches(keys: KeyRange, side: int, stage: Stage) -> Iterator[Batch]:
-    if not stage.reducer.python:
+def _batches(keys: KeyRange, side: int, stage: Stage[Any]) -> Iterator[Batch]:
+    if not stage.reducer.calls_python:
         yield from keys.frames(side)
         return
     groups, is_ordered = Groups(), ORDER in (keys.sides[0][0].schema or ())
@@ -155,12 +161,12 @@ def _copy(batch: Batch) -> Batch:
     return copy
 
 
-class _Here(Engine):
+class _ThisThread(Engine):
     def split_size(self, input_size: int, python: bool) -> int:
         return samples.SIZE
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
-        yield from (task.run(Store(Budget(sys.maxsize), self.scratch)) for task in tasks)
+        yield from (task.run(BlockStore(MemoryBudget(sys.maxsize), self.scratch)) for task in tasks)
 
     def close(self) -> None:
         pass

@@ -10,7 +10,7 @@ import polars as pl
 from keyfold.pickling import dump
 from keyfold.report.batches import key_text, keys_of, pairs_of
 from keyfold.runtime.blocks import footprint
-from keyfold.runtime.task import Outcome
+from keyfold.runtime.context import Outcome
 from keyfold.types.views import ROW
 from keyfold.udf.blame import Records
 from keyfold.udf.columnar import Pairs
@@ -21,7 +21,7 @@ _SAMPLE, _KEYS_OF_A_BATCH = 5_000, 50
 
 def observe(batch: Any, name: str, key: tuple[str, ...], outcome: Outcome) -> None:
     if isinstance(batch, pl.DataFrame | Groups | Pairs | Records) and len(batch):
-        outcome.tallies[f"{name} bytes"] += _size(batch)
+        outcome.metrics[f"{name} bytes"] += _size(batch)
         if key:
             commonest = _counts(batch, key).most_common(_KEYS_OF_A_BATCH)
             outcome.hot_keys.update({key_text(batch, each): count for each, count in commonest})

@@ -8,8 +8,7 @@ from keyfold.errors import KeyfoldError, excerpt
 from keyfold.plan.table import Table
 from keyfold.report.markup import table, tag
 from keyfold.runtime import samples
-from keyfold.runtime.rejects import Forgotten
-from keyfold.runtime.run import Runner
+from keyfold.runtime.driver import Driver
 from keyfold.types.objects import as_text
 from keyfold.types.views import Form
 from keyfold.udf.trial import unobserved
@@ -17,11 +16,10 @@ from keyfold.udf.trial import unobserved
 _ROWS = 10
 
 
-def html(build: Callable[[Runner], Table], runner: Runner) -> str:
-    runner.rejects = Forgotten()
+def html(build: Callable[[Driver], Table], driver: Driver) -> str:
     try:
-        with runner.sampling(), unobserved():
-            blocks = runner.survey(build(runner).output(Form.STORED))
+        with unobserved():
+            blocks = driver.store(build(driver).output(Form.STORED)).blocks
     except KeyfoldError as error:
         return tag("div", *(tag("pre", line) for line in str(error).split("\n")))
     frame = pl.concat(block.frame().head(_ROWS) for block in blocks).head(_ROWS)

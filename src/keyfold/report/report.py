@@ -7,7 +7,7 @@ from importlib import resources
 from keyfold.errors import RecordError, excerpt, in_units
 from keyfold.report import drawings
 from keyfold.report.markup import Markup, table, tag
-from keyfold.runtime.stats import Pass, StageStats, Stats
+from keyfold.runtime.stats import StageStats, Stats, TaskSet
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="generator" content="keyfold">
@@ -27,7 +27,7 @@ def page(stats: Stats, bad_records: Sequence[RecordError]) -> str:
     body += [tag("h2", "Timeline"), *drawings.timeline(stats.timeline), tag("h2", "Counters")]
     counters = [(name, f"{value:,}") for name, value in sorted(stats.counters.items())]
     body.append(table(["Name", "Value"], counters) if counters else tag("p", "The job has none."))
-    body += [tag("h2", "Bad records"), *_bad_records(stats.tallies["bad_records"], bad_records)]
+    body += [tag("h2", "Bad records"), *_bad_records(stats.metrics["bad_records"], bad_records)]
     return f"{_HEAD}{tag('style', style)}\n{tag('body', *body)}</html>\n"
 
 
@@ -51,24 +51,24 @@ def _totals(stats: Stats) -> Markup:
 def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
     mapping = [tasks for tasks in stats.passes if tasks.mapping is stage]
     reducing = next((tasks for tasks in stats.passes if tasks.reducing is stage), None)
-    tallies = sum((tasks.tallies for tasks in mapping), Counter[str]())
+    metrics = sum((tasks.metrics for tasks in mapping), Counter[str]())
     inputs = tag("div", *(_input(tasks, stats) for tasks in mapping), class_="inputs")
     flow = [inputs, _work("map", _tasks(stage.map_tasks))]
     if not reducing:
         if stage is stats.stages[-1]:
-            size = stats.tallies["records_written bytes"] or tallies["records_left bytes"]
-            flow += [_arrow(stats.tallies["records_written"], size), _box("output")]
+            size = stats.metrics["records_written bytes"] or metrics["records_left bytes"]
+            flow += [_arrow(stats.metrics["records_written"], size), _box("output")]
         else:
-            flow += [_edge(tallies, "records_left"), _box("kept for later")]
+            flow += [_edge(metrics, "records_left"), _box("kept for later")]
         yield tag("div", *flow, class_="flow")
         return
     if saved := stage.records_mapped - stage.records_shuffled:
         share = f"saves {saved * 1000 // stage.records_mapped / 10}%"
-        flow += [_edge(tallies, "records_mapped"), _work("combine", share)]
+        flow += [_edge(metrics, "records_mapped"), _work("combine", share)]
     flow.append(_arrow(stage.records_shuffled, stage.bytes_shuffled))
     flow += [
         _work("shuffle, reduce", _tasks(stage.reduce_tasks)),
-        _edge(reducing.tallies, "records_reduced"),
+        _edge(reducing.metrics, "records_reduced"),
     ]
     yield tag("div", *flow, class_="flow")
     partitions = tag("div", tag("h3", "Partitions"), *drawings.sizes(reducing.splits))
@@ -76,14 +76,14 @@ def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
     yield tag("div", partitions, _hottest(hot_keys, stage.records_mapped), class_="details")
 
 
-def _input(tasks: Pass, stats: Stats) -> Markup:
+def _input(tasks: TaskSet, stats: Stats) -> Markup:
     if tasks.reducing:
         name = f"stage {stats.stages.index(tasks.reducing) + 1}"
-        edge = _edge(tasks.tallies, "records_reduced")
+        edge = _edge(tasks.metrics, "records_reduced")
     else:
         name, records = (
             str(tasks.origin),
-            tasks.tallies["records_read"] or tasks.tallies["records_kept"],
+            tasks.metrics["records_read"] or tasks.metrics["records_kept"],
         )
         edge = _arrow(records, sum(tasks.splits))
     return tag("div", _box(excerpt(name)), edge, class_="flow")
@@ -101,8 +101,8 @@ def _tasks(count: int) -> str:
     return f"{count:,} task{'s' * (count != 1)}"
 
 
-def _edge(tallies: Counter[str], name: str) -> Markup:
-    return _arrow(tallies[name], tallies[f"{name} bytes"])
+def _edge(metrics: Counter[str], name: str) -> Markup:
+    return _arrow(metrics[name], metrics[f"{name} bytes"])
 
 
 def _arrow(records: int, size: int) -> Markup:

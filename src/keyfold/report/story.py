@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from keyfold.errors import KeyfoldError, excerpt, printable
 from keyfold.report.batches import Batch, key_text, keys_of, pairs_of, values_of
 from keyfold.report.choice import Choice
 from keyfold.report.follower import Aim, ByTask, Follower, Seen
-from keyfold.runtime.run import Runner
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
 from keyfold.udf.blame import shown
 from keyfold.udf.trial import unobserved
@@ -19,11 +20,11 @@ _MOST_LINES, _MOST_READ = 8, 12
 Line = tuple[str, str]
 
 
-def follow(flow: Flow, runner: Runner) -> str:
+def follow(flow: Flow[Any], driver: Driver) -> str:
     try:
         with unobserved():
-            follower = Follower(runner, Choice(flow, runner).chosen(), Aim.STORY)
-            lines = list(_story(follower, follower.result(flow)))
+            follower = Follower(driver, Choice(flow, driver).chosen(), Aim.STORY)
+            lines = list(_story(follower, follower.result(flow), driver.options.combine))
     except KeyfoldError as error:
         return (
             "\nNo record can be followed. The job fails on a few of its first ones, where a "
@@ -35,14 +36,14 @@ def follow(flow: Flow, runner: Runner) -> str:
     )
 
 
-def _story(follower: Follower, result: pl.DataFrame) -> Iterator[Line]:
+def _story(follower: Follower, result: pl.DataFrame, combines: bool) -> Iterator[Line]:
     locators = list(follower.places.values())
     if (earlier := len(locators) - _MOST_READ) > 0:
         yield "read", f"{earlier:,} records, and then"
     for place in filter(None, (locate() for locate in locators[-_MOST_READ:])):
         yield "read", f"{printable(place.file)}, {place.unit} {place.line}: {excerpt(place.record)}"
     for seen in follower.seen:
-        yield from _in_a_stage(seen, follower.options.combine)
+        yield from _in_a_stage(seen, combines)
     rows = values_of(result.head(_MOST_LINES + 1), named=True)
     yield from _few([("result", row) for row in rows or ["nothing from these"]], result.height)
 

@@ -12,7 +12,7 @@ def aggregated(
 ) -> pl.DataFrame:
     """A row for each key: the key, and then the aggregates. If `ordered`, as first seen.
 
-    Polars' streaming engine is the faster, but deals rows to its threads as they come free. So the
+    Polars' streaming engine is the faster, but hands rows to its threads as they come free. So the
     last digits of a sum of floats vary from run to run, which a small input is spared.
     """
     groups = frame.lazy().group_by(key, maintain_order=ordered).agg(aggregates)

@@ -22,7 +22,7 @@ _REMNANT = 8 * MB
 
 @dataclass(eq=False)
 class Block:
-    """A frame, or bytes that are ready for the output. Dropping a block frees its room."""
+    """A frame, or bytes that are ready for the output. Dropping a block frees its memory."""
 
     size: int
     rows: int
@@ -87,7 +87,7 @@ def _footprint(column: pl.Series) -> int:
     return size
 
 
-class Budget:
+class MemoryBudget:
     """The bytes that blocks may hold in this process, shared by its threads."""
 
     def __init__(self, size: int) -> None:
@@ -106,10 +106,10 @@ class Budget:
             self._left += size
 
 
-class Store:
+class BlockStore:
     """Where one task puts its blocks. Those that spill share one file."""
 
-    def __init__(self, budget: Budget, scratch: Path, compressed: bool = False) -> None:
+    def __init__(self, budget: MemoryBudget, scratch: Path, compressed: bool = False) -> None:
         self._budget, self._compressed = budget, compressed
         self.path = scratch / f"{os.urandom(8).hex()}.blocks"
 
@@ -139,7 +139,7 @@ def _may_refer_to_more(column: pl.Series) -> bool:
     return any(name in str(column.dtype) for name in ("String", "Binary"))
 
 
-def dump_spilling(value: Any, store: Store) -> bytes:
+def dump_spilling(value: Any, store: BlockStore) -> bytes:
     """A pickle whose blocks lie in a file. Inside it, each would be held several times over."""
 
     class Spilling(Pickler):
@@ -198,16 +198,16 @@ class _HasSize(Protocol):
 S = TypeVar("S", bound=_HasSize)
 
 
-def bundles(blocks: Iterable[S], size: int) -> list[list[S]]:
+def groups_by_size(blocks: Iterable[S], size: int) -> list[list[S]]:
     """Consecutive blocks or files in groups of at most `size` bytes, or one if that is larger."""
     groups: list[list[S]] = []
-    room = 0
+    left = 0
     for block in blocks:
-        if not groups or block.size > room:
+        if not groups or block.size > left:
             groups.append([])
-            room = size
+            left = size
         groups[-1].append(block)
-        room -= block.size
+        left -= block.size
     return groups
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from keyfold.runtime.blocks import Budget, Store
+from keyfold.runtime.blocks import BlockStore, MemoryBudget
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class Broadcast:
         return _load, (self._file,)
 
     def _saved(self) -> Path:
-        store = Store(Budget(0), self._scratch)
+        store = BlockStore(MemoryBudget(0), self._scratch)
         store.put(self.frame)
         return store.path
 

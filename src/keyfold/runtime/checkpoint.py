@@ -16,16 +16,17 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from keyfold.errors import KeyfoldError, needing_room, printable
+from keyfold.errors import KeyfoldError, printable, reporting_full_disk
 from keyfold.options import MB
 from keyfold.runtime import modules
-from keyfold.runtime.blocks import Block, Store
+from keyfold.runtime.blocks import Block, BlockStore
+from keyfold.runtime.context import Outcome, TaskSettings
 from keyfold.runtime.fingerprint import fingerprint
 from keyfold.runtime.guesses import Guess, Guesses
-from keyfold.runtime.stage import Step
-from keyfold.runtime.task import Outcome, Settings, Task
+from keyfold.runtime.stage import Steps
+from keyfold.runtime.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLIT_SIZE = 8 * MB
 """The usual size follows the input's and the machine's, and so would the tasks."""
 
@@ -60,7 +61,7 @@ class Checkpoint:
             )
 
     def keeping(
-        self, steps: tuple[Step, ...], settings: Settings, key: tuple[str, ...]
+        self, steps: Steps, settings: TaskSettings, key: tuple[str, ...]
     ) -> Callable[[Task], Task]:
         """Gives for each task one that repeats an earlier outcome, or one that saves its own."""
         if any(step.writes for step in steps):
@@ -70,27 +71,29 @@ class Checkpoint:
         def kept(task: Task) -> Task:
             folder = self._folder / fingerprint(work, task.split)
             for entry in _entries(folder):
-                if self._answers(entry, task):
+                if self._can_serve(entry, task):
                     return _Recalled(**vars(replace(task, steps=())), outcome=entry.outcome)
             return _Saved(**vars(task), folder=folder)
 
         return kept
 
-    def _answers(self, entry: _Entry, task: Task) -> bool:
+    def _can_serve(self, entry: _Entry, task: Task) -> bool:
         """A wider type that the task was told, rather than found, may have lost its reason."""
         for slot, found in entry.outcome.guesses.items():
             given, known = (g.get(slot, _UNGUESSED) for g in (entry.guesses, task.guesses))
             if given > known or found.rung < known.rung:
                 return False
         same_code = all(self._stamp(file) == stamp for file, stamp in entry.code.items())
-        return same_code and entry.outcome.number in (None, task.number)
+        serial = task.settings.first_serial + task.number
+        same_place = entry.outcome.number in (None, task.number)
+        return same_code and same_place and entry.outcome.serial in (None, serial)
 
 
 @dataclass(frozen=True)
 class _Recalled(Task):
     outcome: Outcome = field(kw_only=True)
 
-    def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
+    def run(self, store: BlockStore, report: Callable[[int], None] = lambda done: None) -> Outcome:
         return self.outcome
 
 
@@ -98,11 +101,11 @@ class _Recalled(Task):
 class _Saved(Task):
     folder: Path = field(kw_only=True)
 
-    def run(self, store: Store, report: Callable[[int], None] = lambda done: None) -> Outcome:
+    def run(self, store: BlockStore, report: Callable[[int], None] = lambda done: None) -> Outcome:
         outcome = super().run(store, report)
         if not outcome.failure:
             name = os.urandom(16).hex()
-            with needing_room(f"the checkpoint in {self.folder.parent.parent}"):
+            with reporting_full_disk(f"the checkpoint in {self.folder.parent.parent}"):
                 self.folder.mkdir(exist_ok=True)
                 try:
                     self._write(outcome, self.folder / f".{name}", name)

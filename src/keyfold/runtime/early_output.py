@@ -2,10 +2,10 @@
 
 from typing import BinaryIO
 
-from keyfold.runtime.task import Outcome
+from keyfold.runtime.context import Outcome
 
 
-class Ahead:
+class EarlyOutput:
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._start = file, 0
         self.written: set[int] = set()

@@ -5,8 +5,9 @@ from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
 from keyfold.options import RunOptions
-from keyfold.runtime.blocks import Block, bundles
-from keyfold.runtime.task import Outcome, Task
+from keyfold.runtime.blocks import Block, groups_by_size
+from keyfold.runtime.context import Outcome
+from keyfold.runtime.task import Task
 
 Report = Callable[[Task, int], None]
 """Is told how many bytes of its split a task has done, by engines that can know."""
@@ -25,16 +26,16 @@ class Engine(ABC):
         return self.options.workers
 
     @property
-    def room(self) -> int:
+    def memory_budget(self) -> int:
         """The bytes of blocks that a task may load at a time.
 
         Half the budget holds blocks. Tasks share the rest, and need some four times their input.
         """
         return self.options.memory // (8 * self.options.workers)
 
-    def bundles(self, blocks: list[Block], size: int) -> list[list[Block]]:
+    def groups_by_size(self, blocks: list[Block], size: int) -> list[list[Block]]:
         """Consecutive blocks in groups of up to about a size, each for one task to take."""
-        return bundles(blocks, size)
+        return groups_by_size(blocks, size)
 
     @abstractmethod
     def split_size(self, input_size: int, python: bool) -> int:

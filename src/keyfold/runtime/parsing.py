@@ -10,9 +10,9 @@ import polars as pl
 
 from keyfold.errors import BadRecord, Place, RecordError, excerpt
 from keyfold.runtime import evidence
+from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.stage import Step
-from keyfold.runtime.task import Context
 from keyfold.types import dates, numerals
 from keyfold.types.columns import Typing
 from keyfold.types.dates import Dates
@@ -24,12 +24,16 @@ from keyfold.types.views import ROW, Form, View, frame_of, keep, written
 _NUMERIC = (Form.NUMBER, Form.REAL)
 
 
-def convert(views: Set[View], made: Collection[str], typing: Typing) -> Step:
+def convert(
+    views: Set[View], made: Collection[str], typing: Typing
+) -> Step[pl.DataFrame, pl.DataFrame]:
     """A step that leaves just `views`. It makes those of `made` columns from the written form."""
     return add_views({view for view in views if view.column in made}, views, typing)
 
 
-def add_views(wanted: Set[View], kept: Set[View], typing: Typing) -> Step:
+def add_views(
+    wanted: Set[View], kept: Set[View], typing: Typing
+) -> Step[pl.DataFrame, pl.DataFrame]:
     def can_be_text(view: View) -> bool:
         return Text() in ladder(view.form, typing.declared.get(view.column), typing.date_format)
 
@@ -59,10 +63,9 @@ class _Conversion:
     typing: Typing
     position: int = 0
 
-    def run(
-        self, frames: Iterator[pl.DataFrame], context: Context, position: int = 0
-    ) -> Iterator[pl.DataFrame]:
-        return map(partial(replace(self, position=position)._converted, context), frames)
+    def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        numbered = replace(self, position=next(context.guessing_steps))
+        return map(partial(numbered._converted, context), frames)
 
     def _converted(self, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
         frame, ready = self._with_floats(frame, context)

@@ -25,7 +25,7 @@ def sample_keys(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Cuts:
+class RangePartitioner:
     last: pl.Series
     """The last key of each range but the last."""
     alone: pl.Series
@@ -65,7 +65,7 @@ class Cuts:
         numbers = self.last.search_sorted(keys, "left")
         return numbers + self.alone.search_sorted(keys, "right") if len(self.alone) else numbers
 
-    def scatter(self, frame: pl.DataFrame, key: Sequence[str]) -> list[pl.DataFrame]:
+    def partition(self, frame: pl.DataFrame, key: Sequence[str]) -> list[pl.DataFrame]:
         """A frame for each range, with its rows in their order."""
         numbered = frame.with_columns(self.numbers(sortable(frame, key)).alias("@range"))
         parts = numbered.partition_by("@range", include_key=False, as_dict=True)

@@ -7,10 +7,11 @@ from typing import BinaryIO
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, RecordError, UsageError, needing_room, printable
+from keyfold.errors import KeyfoldWarning, RecordError, UsageError, printable, reporting_full_disk
 from keyfold.formats.writers import LineWriter
-from keyfold.runtime.skipped import COLUMNS, Policy
-from keyfold.runtime.task import Outcome
+from keyfold.runtime.context import Outcome
+from keyfold.runtime.origins import Origins
+from keyfold.runtime.skipped import COLUMNS, BadRecordPolicy
 from keyfold.storage import commit, compression
 from keyfold.storage.files import format_of
 
@@ -21,27 +22,25 @@ _OWN_START = rb'file(.)line\1reason\1record\n|\{"file":(null|"([^"\\]|\\.)*"),"l
 class Rejects(ExitStack):
     """Its files appear when it is left without an error."""
 
-    def __init__(self) -> None:
+    def __init__(self, policies: list[BadRecordPolicy], counts: bool) -> None:
+        """One that `counts` nothing is for a run that only looks at the data."""
         super().__init__()
-        self._policies: list[Policy] = []
-        self._counts = Counter[Policy]()
+        self.policies, self._is_counting = policies, counts
+        self._counts = Counter[BadRecordPolicy]()
         self._files: dict[str, tuple[BinaryIO, LineWriter]] = {}
+        self._untraced: dict[str, list[pl.DataFrame]] = {}
         self.examples: list[RecordError] = []
         """The first bad record of some tasks."""
 
-    def admit(self, policy: Policy) -> Policy:
-        self._policies.append(policy)
-        return policy
-
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> BadRecordPolicy:
         """For records that no longer belong to one input. All inputs must agree to skip."""
-        skips = self._policies and all(policy.skips for policy in self._policies)
-        return self._policies[0] if skips else Policy()
+        skips = self.policies and all(policy.skips for policy in self.policies)
+        return self.policies[0] if skips else BadRecordPolicy()
 
     def begin(self) -> None:
-        for name in (policy.file for policy in self._policies):
-            if name and name not in self._files:
+        for name in (policy.file for policy in self.policies):
+            if self._is_counting and name and name not in self._files:
                 if format_of(name) == "parquet" or compression.by_name(name):
                     raise UsageError("--rejects writes plain JSON Lines, CSV or TSV.")
                 writer = LineWriter(format_of(name).replace("text", "jsonl"))
@@ -49,21 +48,33 @@ class Rejects(ExitStack):
                 file.write(writer.header(COLUMNS))
                 self._files[name] = file, writer
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome, origins: Origins) -> None:
         skipped = outcome.skipped
-        if not skipped.first:
+        if not (self._is_counting and (first := skipped.first)):
             return
         if len(self.examples) < _EXAMPLES:
-            self.examples.append(RecordError(skipped.first.problem, skipped.first.place))
+            self.examples.append(RecordError(first.problem, origins.traced(first.place)))
         self._counts[skipped.policy] += skipped.count
-        skipped.policy.require_few(self._counts[skipped.policy], skipped.first)
+        skipped.policy.require_few(self._counts[skipped.policy], first)
         while name := skipped.blocks and skipped.policy.file:
-            file, writer = self._files[name]
-            frame = (
-                skipped.blocks.pop(0).frame().with_columns(pl.col("line") + outcome.lines_before)
-            )
-            with needing_room(name):
-                file.write(writer.rows(frame))
+            frame = skipped.blocks.pop(0).frame()
+            is_untraced = frame["file"].is_null() & frame["line"].is_not_null()
+            self._untraced.setdefault(name, []).append(frame.filter(is_untraced))
+            line = pl.col("line") + outcome.lines_before
+            self._write(name, frame.filter(~is_untraced).with_columns(line))
+
+    def finish(self, origins: Origins) -> None:
+        """Records that were rejected after a shuffle come last: each split is read again once."""
+        for name, frames in self._untraced.items():
+            rows = pl.concat(frames).sort("line")
+            places = [(p.file, p.line, p.record) for p in origins.trace(rows["line"])]
+            found = pl.DataFrame(places, rows.drop("reason").schema, orient="row")
+            self._write(name, rows.with_columns(*found))
+
+    def _write(self, name: str, rows: pl.DataFrame) -> None:
+        file, writer = self._files[name]
+        with reporting_full_disk(name):
+            file.write(writer.rows(rows))
 
     def report(self) -> None:
         if count := self._counts.total():
@@ -74,13 +85,3 @@ class Rejects(ExitStack):
                 KeyfoldWarning,
                 stacklevel=1,
             )
-
-
-class Forgotten(Rejects):
-    """For a run that writes nothing."""
-
-    def begin(self) -> None:
-        pass
-
-    def add(self, outcome: Outcome) -> None:
-        pass

@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from keyfold.options import MB
-from keyfold.runtime.blocks import bundles
-from keyfold.runtime.stage import Scan, Split
-from keyfold.runtime.task import Context
+from keyfold.runtime.blocks import groups_by_size
+from keyfold.runtime.context import Context
+from keyfold.runtime.observer import Observer, Selection
+from keyfold.runtime.stage import Scan, Split, Step
 
 SIZE = 1 * MB
 ROWS = 10_000
@@ -18,7 +19,7 @@ ROWS = 10_000
 
 @dataclass(frozen=True)
 class _InTurn:
-    splits: Sequence[Split]
+    splits: Sequence[Split[Any]]
 
     @property
     def size(self) -> int:
@@ -28,17 +29,24 @@ class _InTurn:
         return chain.from_iterable(split.read(context) for split in self.splits)
 
 
-def first_split(scan: Scan) -> Split:
+def first_split(scan: Scan[Any]) -> Split[Any]:
     return scan.splits(SIZE, shared=True)[0]
 
 
-def for_trials(splits: Sequence[Split]) -> list[Split]:
+def for_trials(splits: Sequence[Split[Any]]) -> list[Split[Any]]:
     """From the start, and from the middle."""
     starts = sorted({0, len(splits) // 2})
-    return [_InTurn(bundles([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
+    return [_InTurn(groups_by_size([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
 
 
-def first_rows(frames: Iterator[Any], context: Context) -> Iterator[Any]:
+class FirstRows(Observer):
+    """Flows run with all that they depend on, but on the start of each input only."""
+
+    def select(self, scan: Scan[Any]) -> Selection:
+        return [first_split(scan)], Step(_first_rows)
+
+
+def _first_rows(frames: Iterator[Any], context: Context) -> Iterator[Any]:
     wanted = ROWS
     for frame in frames:
         if not isinstance(frame, pl.DataFrame):  # what a survey has found

@@ -9,8 +9,8 @@ import polars as pl
 
 from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, Span
-from keyfold.runtime.skipped import Policy
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.skipped import BadRecordPolicy
 from keyfold.types.objects import as_text
 from keyfold.types.views import ROW
 
@@ -25,11 +25,11 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScanOptions:
     """What all files of a scan share."""
 
     dtypes: Mapping[str, pl.DataType]
-    policy: Policy = field(default_factory=Policy)
+    policy: BadRecordPolicy = field(default_factory=BadRecordPolicy)
     null: tuple[str, ...] = ()
     late: frozenset[str] = frozenset()
     """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
@@ -41,7 +41,7 @@ class Reading:
 class FileScan:
     description: str
     projections: Sequence[Projection]
-    reading: Reading
+    reading: ScanOptions
     inferred: Callable[[], list[str]] = list
 
     @property
@@ -50,21 +50,21 @@ class FileScan:
 
     def splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits: list[FileSplit] = []
-        room = -1
+        left = -1
         for projection in self.projections:
             whole, spans = projection.reader, projection.reader.spans(size)
             if len(spans) > 1:
                 for reader, span in map(whole.narrowed, spans):
                     part = [replace(projection, reader=reader)]
                     splits.append(FileSplit(self.reading, part, span, whole.size // len(spans)))
-                room = -1
+                left = -1
                 continue
-            if whole.size > room or not shared:
+            if whole.size > left or not shared:
                 splits.append(FileSplit(self.reading, [], Span(), 0))
-                room = size
+                left = size
             splits[-1].projections.append(projection)
             splits[-1].size += whole.size
-            room -= whole.size
+            left -= whole.size
         return splits or [FileSplit(self.reading, [], Span(), 0)]
 
 
@@ -72,7 +72,7 @@ class FileScan:
 class FileSplit:
     """A span of one file, or several whole files."""
 
-    reading: Reading
+    reading: ScanOptions
     projections: list[Projection]
     span: Span
     size: int
@@ -81,7 +81,7 @@ class FileSplit:
         return replace(self, span=Span(start, self.span.stop))
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
-        tallies, done = context.outcome.tallies, 0
+        metrics, done, read = context.outcome.metrics, 0, 0
         late, floats = self.reading.late, self.reading.floats
         context.outcome.skipped.policy = self.reading.policy
         for projection in self.projections:
@@ -92,11 +92,12 @@ class FileSplit:
                 context.report(done + extent.bytes_done)
                 context.locate, context.lines = batch.locate, batch.lines
                 context.fetch = partial(self._fetch, projection, batch)
-                tallies["records_read"] += (height := batch.frame.height)
+                metrics["records_read"] += (height := batch.frame.height)
+                context.rows_before, read = read, read + height
                 rows = _row_numbers(height.bit_length()).head(height)
                 yield pl.DataFrame([rows, *self._projected(batch.frame, projection, early)])
-            tallies["records_read"] += extent.passed_over
-            tallies["blank_rows"] += extent.blank_rows
+            metrics["records_read"] += extent.passed_over
+            metrics["blank_rows"] += extent.blank_rows
             done += reader.size
         if not context.locate and context.number == 0:
             yield pl.DataFrame(schema=self.reading.dtypes)

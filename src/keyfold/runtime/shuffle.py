@@ -2,7 +2,7 @@
 
 Keys are cut into ranges once the mappers have finished and their real sizes are known.
 Partitions are therefore balanced, and laid end to end they are in key order, so no merge follows
-and no answer depends on their number. Rows are only ever dealt out, which keeps their order.
+and no answer depends on their number. Partitioning keeps the order of rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.runtime.blocks import Block, bundles, concat
-from keyfold.runtime.partitioner import Cuts, sample_keys
-from keyfold.runtime.stage import Sides
-from keyfold.runtime.task import Context
+from keyfold.runtime.blocks import Block, concat, groups_by_size
+from keyfold.runtime.context import Context
+from keyfold.runtime.partitioner import RangePartitioner, sample_keys
+
+Sides = Sequence[Sequence[Block]]
+"""Blocks for each input of a stage. No input is without one, so that its columns are known."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,18 @@ class KeyRange:
     context: Context
 
     @property
-    def room(self) -> int:
-        return self.context.settings.room
+    def memory_budget(self) -> int:
+        return self.context.settings.memory_budget
 
     def frames(self, side: int = 0) -> Iterator[pl.DataFrame]:
         """The rows in input order: in one frame, or for one huge key in several."""
-        for bundle in bundles(self.sides[side], self.room):
+        for bundle in groups_by_size(self.sides[side], self.memory_budget):
             self.context.report()
             yield concat(bundle)
 
     @property
     def fits(self) -> bool:
-        return size_of(self.sides) <= self.room
+        return size_of(self.sides) <= self.memory_budget
 
     def sorted_frames(self, by: tuple[str, ...]) -> Iterator[pl.DataFrame]:
         """The secondary sort: the rows in order of the key and further columns, ties as they came.
@@ -59,47 +61,58 @@ class Partition:
         return size_of(self.sides)
 
     def read(self, context: Context) -> Iterator[KeyRange]:
-        room = context.settings.room
-        if self.size <= room or not self.key:
+        memory_budget = context.settings.memory_budget
+        if self.size <= memory_budget or not self.key:
             yield KeyRange(self.sides, context)
             return
         # Too large: cut again. Each cut's own key gets a range to itself, which ends the
         # recursion even when one key holds nearly every row.
-        last = cuts_for(self.sides, self.key, min(2 + 2 * self.size // room, 256)).last
-        cuts = Cuts(last, alone=last)
+        last = partitioner_for(
+            self.sides, self.key, min(2 + 2 * self.size // memory_budget, 256)
+        ).last
+        partitioner = RangePartitioner(last, alone=last)
         whole = KeyRange(self.sides, context)
-        dealt = [
-            [list(map(context.store.put, cuts.scatter(f, self.key))) for f in whole.frames(side)]
+        partitioned = [
+            [
+                list(map(context.store.put, partitioner.partition(f, self.key)))
+                for f in whole.frames(side)
+            ]
             for side in range(len(self.sides))
         ]
-        alone = cuts.of_one_key
-        for number, sides in enumerate(gather(dealt, cuts.count)):
+        alone = partitioner.of_one_key
+        for number, sides in enumerate(gather(partitioned, partitioner.count)):
             if has_rows(sides) or not number:
                 is_one_key = number in alone or not len(last)
                 yield from Partition(sides, () if is_one_key else self.key).read(context)
 
 
-def cuts_for(sides: Sides, key: Sequence[str], count: int) -> Cuts:
+def partitioner_for(sides: Sides, key: Sequence[str], count: int) -> RangePartitioner:
     def sample(block: Block) -> pl.Series:
         return sample_keys(block.frame(), key) if block.sample is None else block.sample
 
-    return Cuts.choose(((sample(block), block.size) for side in sides for block in side), count)
+    return RangePartitioner.choose(
+        ((sample(block), block.size) for side in sides for block in side), count
+    )
 
 
-def deal(
-    frames: Iterator[pl.DataFrame], context: Context, *, key: Sequence[str], cuts: Cuts
+def partition(
+    frames: Iterator[pl.DataFrame],
+    context: Context,
+    *,
+    key: Sequence[str],
+    partitioner: RangePartitioner,
 ) -> Iterator[pl.DataFrame]:
     """The partition step: yields exactly one frame for each range."""
-    yield from cuts.scatter(pl.concat(frames, how="diagonal"), key)
+    yield from partitioner.partition(pl.concat(frames, how="diagonal"), key)
 
 
-def gather(dealt: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:
-    """From blocks by input, round of dealing and range, to blocks by range and input."""
+def gather(partitioned: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:
+    """From blocks by input, partitioning task and range, to blocks by range and input."""
 
-    def of_range(rounds: Sequence[Sequence[Block]], number: int) -> list[Block]:
-        return [blocks[number] for blocks in rounds if blocks[number].rows] or [rounds[0][number]]
+    def of_range(tasks: Sequence[Sequence[Block]], number: int) -> list[Block]:
+        return [blocks[number] for blocks in tasks if blocks[number].rows] or [tasks[0][number]]
 
-    return [[of_range(rounds, number) for rounds in dealt] for number in range(count)]
+    return [[of_range(tasks, number) for tasks in partitioned] for number in range(count)]
 
 
 def has_rows(sides: Sides) -> bool:

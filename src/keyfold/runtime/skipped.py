@@ -6,20 +6,20 @@ import polars as pl
 
 from keyfold.errors import BadRecord, Place, RecordError
 from keyfold.options import MB, ReadOptions
-from keyfold.runtime.blocks import Block, Store
+from keyfold.runtime.blocks import Block, BlockStore
 
 _SCHEMA = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "record": pl.String}
 COLUMNS = list(_SCHEMA)
 
 
 @dataclass(frozen=True)
-class Policy:
+class BadRecordPolicy:
     skips: bool = False
     file: str | None = None
     most: int | None = None
 
     @classmethod
-    def of(cls, options: ReadOptions) -> "Policy":
+    def of(cls, options: ReadOptions) -> "BadRecordPolicy":
         return cls(options.bad_records == "skip", options.rejects, options.max_bad)
 
     def require_few(self, count: int, example: BadRecord) -> None:
@@ -34,7 +34,7 @@ class Policy:
 
 @dataclass
 class Skipped:
-    policy: Policy
+    policy: BadRecordPolicy
     count: int = 0
     first: BadRecord | None = None
     blocks: list[Block] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Skipped:
     _waiting: list[tuple[str | None, int | None, str, str]] = field(default_factory=list)
     _size: int = 0
 
-    def add(self, error: BadRecord, store: Store) -> None:
+    def add(self, error: BadRecord, store: BlockStore) -> None:
         if not self.policy.skips:
             raise error
         self.count, self.first = self.count + 1, self.first or BadRecord(*error.args)
@@ -59,7 +59,7 @@ class Skipped:
             if self._size > 8 * MB:
                 self.flush(store)
 
-    def flush(self, store: Store) -> None:
+    def flush(self, store: BlockStore) -> None:
         if self._waiting:
             frame = pl.DataFrame(self._waiting, _SCHEMA, orient="row")
             file_order = pl.int_range(pl.len()).min().over("file")

@@ -11,50 +11,78 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from enum import IntEnum, auto
+from typing import Any, Generic, Protocol, TypeVar
 
 import polars as pl
 
 from keyfold.runtime.blocks import Block
+from keyfold.runtime.context import Context
+from keyfold.runtime.shuffle import KeyRange, Sides
 
-if TYPE_CHECKING:
-    from keyfold.runtime.task import Context
+In = TypeVar("In", contravariant=True)
+Out = TypeVar("Out", covariant=True)
+T = TypeVar("T")
 
-Sides = Sequence[Sequence[Block]]
-"""Blocks for each input of a stage. No input is without one, so that its columns are known."""
+
+class Packable(Protocol):
+    """A batch that isn't a frame, but can be stored as one."""
+
+    def to_frame(self) -> pl.DataFrame: ...
+
+
+Storable = pl.DataFrame | bytes | Packable
+"""The batches that can end a task. Between its steps, a task may pass batches of any type."""
+
+
+class Placement(IntEnum):
+    """Where a step may run. A task runs where the last of these that its steps name says."""
+
+    ANY_THREAD = auto()
+    """It works on columns, and calls none of the user's Python."""
+    COMPILED = auto()
+    """It starts on any thread, and calls `require_process` before any slow or impure Python."""
+    PYTHON = auto()
+    """It calls the user's Python, so no other task shares its process meanwhile."""
+    WORKER_PROCESS = auto()
+    """It never runs in the caller's process, whose state it could change."""
+    NEW_PROCESS = auto()
+    """It runs in a process that no other task will use."""
 
 
 @dataclass(frozen=True)
-class Step:
-    """Turns a stream of batches into another. A batch is a frame, except between Python steps."""
+class Step(Generic[In, Out]):
+    """Turns a stream of batches into another."""
 
-    run: Callable[..., Iterator[Any]]
+    run: Callable[[Iterator[In], Context], Iterator[Out]]
     does: str = ""
-    """For `--explain`. Plumbing says nothing."""
-    python: bool = False
-    """It calls the user's Python, so it needs a process of its own and can't be taken back."""
-    pure: bool = False
-    """But it can start on a thread: it calls `require_process` before any slow or impure Python."""
+    """For `--explain`. A step that only moves or counts data says nothing."""
+    placement: Placement = Placement.ANY_THREAD
     guesses: bool = False
-    """It guesses column types, which it files under its `position` among the task's steps."""
+    """It guesses column types, so its task may have to run again."""
     writes: bool = False
     """It writes to the output, so no earlier run can have done its work."""
     numbered: bool = False
-    """It takes `before`: for each task, how many rows reach this step in the tasks before it."""
-    isolated: bool = False
-    """What its task does to a process mustn't reach the job's other tasks."""
-    apart: bool = False
-    """It mustn't change the main process, so even a lone small task is worth a worker."""
-    ranges: int = 0
-    """It yields a batch for each of so many key ranges, and one task will take all of a range."""
-    trial: Step | None = None
+    """Its frames have the column `NUMBER`, which counts their rows through all tasks."""
+    partitions: int = 0
+    """It yields a batch for each of so many partitions."""
+    trial: Step[In, bytes] | None = None
     """Runs in its place first, on a sample. It says what it tried, or raises `WrongCombiner`."""
     compiled: tuple[str, ...] = ()
     """For `--explain`: what the compiler made of the user's functions."""
 
+    @property
+    def calls_python(self) -> bool:
+        return self.placement > Placement.ANY_THREAD
+
+
+Steps = tuple[Step[Any, Any], ...]
+
+NUMBER = "@number"
+
 
 @dataclass(frozen=True)
-class Answers:
+class Description:
     """The four questions that describe any MapReduce job."""
 
     mapper: str
@@ -70,20 +98,20 @@ class Outline:
     """A stage that is planned only once some of its inputs are known."""
 
     name: str
-    inputs: tuple[Flow, ...]
-    answers: Answers
+    inputs: tuple[Flow[Any], ...]
+    description: Description
 
 
-class Split(Protocol):
+class Split(Protocol[Out]):
     """The input of one task."""
 
     @property
     def size(self) -> int: ...
 
-    def read(self, context: Context) -> Iterator[Any]: ...
+    def read(self, context: Context) -> Iterator[Out]: ...
 
 
-class Scan(Protocol):
+class Scan(Protocol[Out]):
     """Input from outside the job. Its first split yields a frame even if there is no record."""
 
     @property
@@ -95,29 +123,42 @@ class Scan(Protocol):
     def inferred(self) -> list[str]:
         """What was concluded about the input without being told."""
 
-    def splits(self, size: int, shared: bool) -> Sequence[Split]:
+    def splits(self, size: int, shared: bool) -> Sequence[Split[Out]]:
         """Small files share a split, if they may."""
 
 
 @dataclass(frozen=True, eq=False)
-class Flow:
-    source: Scan | Stage | Barrier | Stored
-    steps: tuple[Step, ...] = ()
+class Flow(Generic[Out]):
+    """A source, and the steps that turn its batches into ones of the type `Out`."""
 
-    def then(self, *steps: Step) -> Flow:
-        return Flow(self.source, self.steps + steps)
+    source: Scan[Out] | Stage[Out] | Barrier[Out] | Stored
+    steps: Steps = ()
+
+    def then(self, step: Step[Out, T]) -> Flow[T]:
+        return Flow[Any](self.source, (*self.steps, step))
+
+    @property
+    def inputs(self) -> tuple[Flow[Any], ...]:
+        """The flows that it waits for, as far as they are known before any has run."""
+        match self.source:
+            case Stage(mappers=inputs) | Barrier(outline=Outline(inputs=inputs)) | Barrier(inputs):
+                return inputs
+        return ()
 
 
-@dataclass(frozen=True)
-class Stage:
+Frames = Flow[pl.DataFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Generic[Out]):
     """The reducer gets `KeyRange`s in key order, with each key's rows in input order."""
 
     name: str
-    mappers: tuple[Flow, ...]
-    combiner: Step | None
+    mappers: tuple[Flow[Storable], ...]
+    combiner: Step[Any, Storable] | None
     key: tuple[str, ...]
-    reducer: Step
-    answers: Answers
+    reducer: Step[KeyRange, Out]
+    description: Description
     spread: Callable[[Sides, int], Iterable[Sides]] | None = None
     """Cuts one hot key's blocks into shares of about a size, if tasks can reduce them apart."""
     stands_for: tuple[str, ...] = ()
@@ -132,12 +173,15 @@ class Stage:
         return self.stands_for or self.key
 
 
-@dataclass(frozen=True)
-class Barrier:
-    """Runs flows to their end, without a shuffle, and plans the rest from what they produced."""
+@dataclass(frozen=True, eq=False)
+class Barrier(Generic[Out]):
+    """Runs flows to their end, without a shuffle, and plans the rest from what they produced.
 
-    inputs: tuple[Flow, ...]
-    plan: Callable[..., Flow]
+    A flow that several barriers wait for runs once.
+    """
+
+    inputs: tuple[Flow[Storable], ...]
+    plan: Callable[..., Flow[Out]]
     """Takes one `Stored` for each input."""
     outline: Outline | None = None
     """For `--explain`, if the plan does more than pass its one input on."""
@@ -175,10 +219,13 @@ class Stored:
 
         return kind(True), kind(False)
 
-    def followed_by(self, flow: Flow) -> Flow:
-        return Flow(Barrier((flow,), lambda rest: Flow(Stored(self.tasks + rest.tasks))))
+    def frames(self) -> Frames:
+        return Flow(self)
 
-    def splits(self) -> list[Split]:
+    def followed_by(self, flow: Frames) -> Frames:
+        return Flow(Barrier((flow,), lambda rest: Stored(self.tasks + rest.tasks).frames()))
+
+    def splits(self) -> list[StoredSplit]:
         return [StoredSplit(blocks) for blocks in self.tasks if blocks]
 
 
@@ -190,5 +237,10 @@ class StoredSplit:
     def size(self) -> int:
         return sum(block.size for block in self.blocks)
 
-    def read(self, context: Context) -> Iterator[Any]:
+    def read(self, context: Context) -> Iterator[pl.DataFrame]:
         return (block.frame() for block in self.blocks)
+
+
+def stored_first(flow: Flow[Storable]) -> Frames:
+    """The same frames, read by new tasks once the flow has run to its end."""
+    return Flow(Barrier((flow,), Stored.frames))

@@ -1,14 +1,16 @@
-"""The figures of a run. Only accepted outcomes count, so a rerun counts once."""
+"""The figures of a run, for `--stats` and `--report`."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator, Sized
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.stage import Step
-from keyfold.runtime.task import Context, Outcome
+
+B = TypeVar("B", bound=Sized)
 
 STATS_FORMAT_VERSION = 1
 
@@ -41,7 +43,7 @@ class StageStats:
 
 
 @dataclass
-class Pass:
+class TaskSet:
     """The tasks of one flow. Those that reduce a stage may also map for the next."""
 
     origin: StageStats | str
@@ -49,7 +51,7 @@ class Pass:
     mapping: StageStats | None
     splits: list[int]
     """Their sizes."""
-    tallies: Counter[str] = field(default_factory=Counter)
+    metrics: Counter[str] = field(default_factory=Counter)
     hot_keys: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -65,34 +67,33 @@ class Pass:
 
 class Stats:
     def __init__(self) -> None:
-        self.tallies: Counter[str] = Counter()
+        self.metrics: Counter[str] = Counter()
         self.counters: Counter[str] = Counter()
         self.joins: list[str] = []
         """The strategy that each join came to use."""
         self.stages: list[StageStats] = []
-        self.passes: list[Pass] = []
+        self.passes: list[TaskSet] = []
         self.timeline: list[tuple[str, float, float]] = []
-        """Every task that ran, if the run is observed: what it was for, its start and its end."""
+        """Every task that ran, for `--report`: what it was for, its start and its end."""
         self._started = time.perf_counter()
 
-    def begin(self, tasks: Pass) -> Pass:
+    def begin(self, tasks: TaskSet) -> None:
         if tasks.mapping and tasks.mapping not in self.stages:
             self.stages.append(tasks.mapping)
         self.passes.append(tasks)
-        return tasks
 
-    def add(self, outcome: Outcome, seconds: float, to: Pass) -> None:
-        self.tallies.update(outcome.tallies, bad_records=outcome.skipped.count)
-        self.tallies["tasks_reused" if outcome.reused else "tasks_run"] += 1
+    def add(self, outcome: Outcome, seconds: float, to: TaskSet) -> None:
+        self.metrics.update(outcome.metrics, bad_records=outcome.skipped.count)
+        self.metrics["tasks_reused" if outcome.reused else "tasks_run"] += 1
         self.counters.update(outcome.counters)
-        to.tallies.update(outcome.tallies)
-        to.tallies["records_left"] += sum(block.rows for block in outcome.blocks)
-        to.tallies["records_left bytes"] += sum(block.size for block in outcome.blocks)
+        to.metrics.update(outcome.metrics)
+        to.metrics["records_left"] += sum(block.rows for block in outcome.blocks)
+        to.metrics["records_left bytes"] += sum(block.size for block in outcome.blocks)
         to.hot_keys.update(outcome.hot_keys)
         if to.mapping:
             to.mapping.map_tasks += 1
-            to.mapping.records_mapped += outcome.tallies["records_mapped"]
-            to.mapping.records_shuffled += outcome.tallies["records_shuffled"]
+            to.mapping.records_mapped += outcome.metrics["records_mapped"]
+            to.mapping.records_shuffled += outcome.metrics["records_shuffled"]
         if to.reducing:
             to.reducing.reduce_tasks += 1
         if timed := to.reducing or to.mapping:
@@ -101,7 +102,7 @@ class Stats:
     def as_dict(self) -> dict[str, Any]:
         return {
             "format": STATS_FORMAT_VERSION,
-            **{name: self.tallies[name] for name in _TOTALS},
+            **{name: self.metrics[name] for name in _TOTALS},
             "bytes_shuffled": sum(stage.bytes_shuffled for stage in self.stages),
             "seconds": round(time.perf_counter() - self._started, 6),
             "counters": dict(sorted(self.counters.items())),
@@ -110,16 +111,16 @@ class Stats:
         }
 
 
-def tally(name: str, key: tuple[str, ...] = ()) -> Step:
+def count_records(name: str, key: tuple[str, ...] = ()) -> Step[B, B]:
     """A step that counts the records that pass it."""
-    return Step(partial(_tally, name=name, key=key))
+    return Step(partial(_count, name=name, key=key))
 
 
-def _tally(
-    batches: Iterator[Sized], context: Context, *, name: str, key: tuple[str, ...]
-) -> Iterator[Sized]:
+def _count(
+    batches: Iterator[B], context: Context, *, name: str, key: tuple[str, ...]
+) -> Iterator[B]:
     for batch in batches:
-        context.outcome.tallies[name] += len(batch)
-        if context.settings.observer:
-            context.settings.observer(batch, name, key, context.outcome)
+        context.outcome.metrics[name] += len(batch)
+        if context.settings.meter:
+            context.settings.meter(batch, name, key, context.outcome)
         yield batch

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from keyfold.errors import KeyfoldError
-from keyfold.runtime.task import running
+from keyfold.runtime.context import running
 
 _while_loading: ContextVar[Mapping[str, Path]] = ContextVar("side files for a job's top level")
 

@@ -8,26 +8,27 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
-from keyfold.errors import KeyfoldError, RecordError
+from keyfold.errors import KeyfoldError, Place, RecordError
 from keyfold.formats.reader import Extent
-from keyfold.runtime.early_output import Ahead
+from keyfold.runtime.context import Outcome, TypeMismatch
+from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.guesses import Evidence, Guess, Guesses
 from keyfold.runtime.scan import FileSplit
 from keyfold.runtime.stage import Split
-from keyfold.runtime.task import Outcome, TypeMismatch
 
-Work = Iterable[tuple[int, Split, Guesses]]
+Work = Iterable[tuple[int, Split[Any], Guesses]]
 Execute = Callable[[Work], Generator[Outcome]]
 
 
 class Verifier:
     """Holds what is known about some splits. A second pass over them starts from that."""
 
-    def __init__(self, splits: Sequence[Split]) -> None:
-        self.splits = list(splits)
+    def __init__(self, splits: Sequence[Split[Any]], first_serial: int = 0) -> None:
+        self.splits, self.first_serial = list(splits), first_serial
         self._guesses: dict[Hashable, Guess] = {}
-        self.ahead: Ahead | None = None
+        self.early: EarlyOutput | None = None
         self._concluded: set[Hashable] = set()
         self._lines_before: dict[tuple[str, int], int] = {}
 
@@ -53,7 +54,7 @@ class Verifier:
                         self._rerun_stale(held, execute)
                         yield from self._release(held)
                     else:
-                        self._write_ahead(index, held)
+                        self._write_early(index, held)
             self._rerun_stale(held, execute)
             while self._conclude(held.values()):
                 self._rerun_stale(held, execute)
@@ -63,10 +64,13 @@ class Verifier:
             self._count_from_the_top(error)
             raise
 
+    def from_the_top(self, place: Place) -> Place:
+        """The place with its line counted from the start of the file, and not of its split."""
+        before = self._lines_before.get((place.file, place.after), 0)
+        return replace(place, line=place.line + before, after=0)
+
     def _count_from_the_top(self, error: RecordError) -> None:
-        if place := error.place:
-            before = self._lines_before.get((place.file, place.after), 0)
-            error.place = replace(place, line=place.line + before, after=0)
+        error.place = error.place and self.from_the_top(error.place)
 
     def _work(self, indexes: Iterable[int]) -> Work:
         return ((index, self.splits[index], self.guesses) for index in indexes)
@@ -90,15 +94,15 @@ class Verifier:
         for slot, guess in outcome.guesses.items():
             self._guesses[slot] = max(guess, self._guesses.get(slot, guess))
 
-    def _write_ahead(self, index: int, held: dict[int, Outcome]) -> None:
-        is_next = self.ahead and len(self.ahead.written) == len(held) - 1
-        if self.ahead and is_next and not self._is_stale(held[index]):
-            self.ahead.write(index, held[index])
+    def _write_early(self, index: int, held: dict[int, Outcome]) -> None:
+        is_next = self.early and len(self.early.written) == len(held) - 1
+        if self.early and is_next and not self._is_stale(held[index]):
+            self.early.write(index, held[index])
 
     def _rerun_stale(self, held: dict[int, Outcome], execute: Execute) -> None:
         while stale := [index for index, outcome in held.items() if self._is_stale(outcome)]:
-            if self.ahead and not self.ahead.written.isdisjoint(stale):
-                stale = sorted(self.ahead.take_back().union(stale))
+            if self.early and not self.early.written.isdisjoint(stale):
+                stale = sorted(self.early.take_back().union(stale))
             for index in stale:
                 held[index].blocks.clear()
             with closing(execute(self._work(stale))) as outcomes:
@@ -127,8 +131,8 @@ class Verifier:
         for outcome in held.values():
             if isinstance(outcome.failure, KeyfoldError):
                 raise outcome.failure
-        if self.ahead:
-            self.ahead.written.clear()
+        if self.early:
+            self.early.written.clear()
         for index in list(held):
             if (extent := held[index].extent) and (first := held[index].skipped.first):
                 held[index].lines_before = self._lines_before.get((extent.file, extent.start), 0)

@@ -10,7 +10,7 @@ from keyfold.search.matching import Matcher
 from keyfold.search.query import parse, phrases
 from keyfold.search.ranking import Ranking
 from keyfold.search.snippets import Snippet, snippets
-from keyfold.search.store import Store
+from keyfold.search.store import IndexFiles
 from keyfold.search.terms import Terms
 from keyfold.search.words import Analyzer
 from keyfold.storage.remote import located
@@ -20,7 +20,7 @@ class Index:
     """An index to keep open for many queries. It needs no closing, and follows a rebuild."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._store = Store(located(os.fspath(path)))
+        self._store = IndexFiles(located(os.fspath(path)))
 
     def search(self, query: str, *, k: int | None = 10, any: bool = False) -> pl.DataFrame:
         """The `id`, `score` and `snippet` of the k best documents, or with `k=None` of all.
@@ -57,7 +57,7 @@ def _best(scored: pl.DataFrame, k: int | None) -> pl.DataFrame:
 
 
 def _snippets(
-    store: Store, documents: pl.Series, anchors: dict[int, int], idf: dict[str, float]
+    store: IndexFiles, documents: pl.Series, anchors: dict[int, int], idf: dict[str, float]
 ) -> list[Snippet]:
     analyzer, in_order = Analyzer(store.manifest.language), documents.sort()
     found: dict[int, Snippet] = {}

@@ -20,7 +20,7 @@ def snippets(
     texts: pl.Series, anchors: Sequence[int | None], rarity: Mapping[str, float], analyzer: Analyzer
 ) -> Iterator[Snippet]:
     """Each is around its anchor, which is a word's position, or else around its rarest term."""
-    if len(texts) > 1 and texts.estimated_size() > MB:  # cut into words, a text takes much room
+    if len(texts) > 1 and texts.estimated_size() > MB:  # cut into words, a text takes much memory
         for row in range(len(texts)):
             yield from snippets(texts.slice(row, 1), anchors[row : row + 1], rarity, analyzer)
         return

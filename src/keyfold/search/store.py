@@ -22,7 +22,7 @@ _POSTINGS = {"term": pl.String()} | dict.fromkeys(
 )
 
 
-class Store:
+class IndexFiles:
     def __init__(self, folder: Path | Url) -> None:
         self._name, self._folder = folder, folder.absolute() if isinstance(folder, Path) else folder
         self._version = self._manifest_version()
@@ -37,9 +37,9 @@ class Store:
             for part in self.manifest.parts:
                 self._stamp(part)
 
-    def up_to_date(self) -> "Store":
+    def up_to_date(self) -> "IndexFiles":
         """This store, or a new one if the index has been built again."""
-        return self if self._manifest_version() == self._version else Store(self._folder)
+        return self if self._manifest_version() == self._version else IndexFiles(self._folder)
 
     def _manifest_version(self) -> tuple[Any, ...] | None:
         manifest = self._folder / MANIFEST

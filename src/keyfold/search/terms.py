@@ -6,7 +6,7 @@ import polars as pl
 
 from keyfold.errors import UsageError, excerpt
 from keyfold.search.query import Phrase
-from keyfold.search.store import Range, Store
+from keyfold.search.store import IndexFiles, Range
 from keyfold.search.words import Analyzer
 
 MOST_TERMS = 10_000
@@ -18,7 +18,7 @@ _LAST_CHARACTER = chr(0x10FFFF)
 class Terms:
     """Reads what some phrases need. Positions are read only for phrases of several words."""
 
-    def __init__(self, store: Store, phrases: Sequence[Phrase]) -> None:
+    def __init__(self, store: IndexFiles, phrases: Sequence[Phrase]) -> None:
         self._meanings = _meanings(phrases, Analyzer(store.manifest.language))
         every = self._ranges(phrases)
         _limit_expansion(store, [(low, high) for low, high in every if low != high])
@@ -60,7 +60,7 @@ def _meanings(phrases: Sequence[Phrase], analyzer: Analyzer) -> dict[Phrase, lis
     return meanings
 
 
-def _limit_expansion(store: Store, prefixes: list[Range]) -> None:
+def _limit_expansion(store: IndexFiles, prefixes: list[Range]) -> None:
     terms = pl.Series(dtype=pl.String)
     for prefix in prefixes:
         terms = terms.append(store.postings([prefix], ["term"])[0]["term"]).unique()

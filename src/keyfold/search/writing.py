@@ -10,7 +10,7 @@ import polars as pl
 
 from keyfold.options import KB, MB
 from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part
-from keyfold.storage.commit import Draft, Workshop
+from keyfold.storage.commit import Draft, StagingFolder
 
 _ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
 """A row group is the least that a search can read."""
@@ -24,13 +24,13 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True)
 class IndexWriter:
-    workshop: Workshop
+    staging: StagingFolder
     part_size: int
 
     @classmethod
-    def for_collection(cls, workshop: Workshop, size: int) -> Self:
+    def for_collection(cls, staging: StagingFolder, size: int) -> Self:
         """A search checks each file that it reads, so files are small, but never too many."""
-        return cls(workshop, max(4 * MB, size // 2000))
+        return cls(staging, max(4 * MB, size // 2000))
 
     def write(self, kind: str, frame: pl.DataFrame, sizes: pl.Series, name: str) -> Iterator[Note]:
         """`sizes` has each row's bytes in memory. Names must sort as the frames do."""
@@ -48,7 +48,7 @@ class IndexWriter:
             row_group_size=-(-rows.height // groups),
             statistics=kind == POSTINGS,
         )
-        with self.workshop.attempt() as (attempt, stream):
+        with self.staging.attempt() as (attempt, stream):
             size = stream.write(buffer.getbuffer())
         part = Part(file, rows[0, 0], rows[-1, 0], size, zlib.crc32(buffer.getbuffer()))
         words = rows["length"].cast(pl.Int64).sum() if kind == DOCUMENTS else 0

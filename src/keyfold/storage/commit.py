@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from keyfold.errors import KeyfoldError, UsageError, needing_room, printable
+from keyfold.errors import KeyfoldError, UsageError, printable, reporting_full_disk
 from keyfold.storage.files import SHARING_ADVICE, STANDARD_STREAM
-from keyfold.storage.listing import PENDING_MARKER, SUCCESS_MARKER, WORKSHOP_PREFIX
+from keyfold.storage.listing import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER
 from keyfold.storage.publishing import WHOLE, files_in, publisher_for
 from keyfold.storage.remote import Url, located
 
@@ -30,7 +30,7 @@ class OutOfReach(KeyfoldError):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class StagingFolder:
     """Where tasks write their attempts."""
 
     folder: Path | Url
@@ -47,13 +47,13 @@ class Workshop:
 
 @dataclass(frozen=True)
 class Draft:
-    workshop: Workshop
+    staging: StagingFolder
     accepted: dict[str, str] = field(default_factory=dict)
     """For each file of the output, the attempt that will be it."""
 
     @contextmanager
     def create(self, name: str = WHOLE) -> Iterator[BinaryIO]:
-        with self.workshop.attempt() as (self.accepted[name], file):
+        with self.staging.attempt() as (self.accepted[name], file):
             yield file
 
 
@@ -99,7 +99,7 @@ def _own_files(folder: Path | Url) -> set[str]:
 @contextmanager
 def new_file(name: str, overwrite: bool) -> Iterator[BinaryIO]:
     if is_stream(name):
-        with needing_room(name), open(name, "ab") as stream:
+        with reporting_full_disk(name), open(name, "ab") as stream:
             yield stream
         return
     with drafting(name, overwrite) as draft, draft.create() as file:
@@ -142,13 +142,13 @@ def drafting(name: str, overwrite: bool, as_hadoop: bool = False) -> Iterator[Dr
     if target in _being_written:
         raise UsageError(f"Two outputs are named {printable(name)}. They need different names.")
     try:
-        publisher = publisher_for(target, WORKSHOP_PREFIX + os.urandom(8).hex(), is_folder(name))
+        publisher = publisher_for(target, STAGING_PREFIX + os.urandom(8).hex(), is_folder(name))
     except OSError as error:
         raise KeyfoldError(f"Can't write {printable(name)}: {error.strerror}.") from None
     try:
         _being_written.add(target)
-        with needing_room(name):
-            yield (draft := Draft(Workshop(publisher.workshop)))
+        with reporting_full_disk(name):
+            yield (draft := Draft(StagingFolder(publisher.staging)))
             check(name, overwrite, as_hadoop)
             publisher.publish(draft.accepted)
     finally:

@@ -11,7 +11,7 @@ from keyfold.errors import KeyfoldError, NoSuchInput, printable
 from keyfold.storage.remote import Url, located
 
 SUCCESS_MARKER, PENDING_MARKER = "_SUCCESS", "_PENDING"
-WORKSHOP_PREFIX = ".keyfold-"
+STAGING_PREFIX = ".keyfold-"
 
 Entry = str | Url
 """A local name stays as it was written, which a `Path` doesn't."""

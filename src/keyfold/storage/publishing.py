@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from keyfold.errors import KeyfoldError
-from keyfold.storage.listing import PENDING_MARKER, SUCCESS_MARKER, WORKSHOP_PREFIX
+from keyfold.storage.listing import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER
 from keyfold.storage.remote import Url
 
 WHOLE = ""
@@ -18,50 +18,50 @@ P = TypeVar("P", Path, Url)
 
 
 def publisher_for(
-    target: Path | Url, workshop: str, is_folder: bool
+    target: Path | Url, staging: str, is_folder: bool
 ) -> "_Renaming[Path] | _Renaming[Url] | _Copying":
     if isinstance(target, Path):
-        return _Renaming(target, workshop)
+        return _Renaming(target, staging)
     if target.is_object:
-        return _Copying(target, (target if is_folder else target.parent) / workshop)
-    return _Renaming(target, workshop)
+        return _Copying(target, (target if is_folder else target.parent) / staging)
+    return _Renaming(target, staging)
 
 
 class _Renaming(Generic[P]):
     """A rename is atomic only within one file system, so the work is done beside the target."""
 
-    def __init__(self, target: P, workshop: str) -> None:
+    def __init__(self, target: P, staging: str) -> None:
         beside = target.parent
         while not beside.exists():
             beside = beside.parent
         self._target: P = target
-        self.workshop: P = beside / workshop
-        if isinstance(self.workshop, Path):
-            self.workshop.mkdir(mode=0o700)
+        self.staging: P = beside / staging
+        if isinstance(self.staging, Path):
+            self.staging.mkdir(mode=0o700)
         else:
-            self.workshop.mkdir()
+            self.staging.mkdir()
 
     def publish(self, accepted: Mapping[str, str]) -> None:
-        target, new = self._target, self.workshop / accepted.get(WHOLE, "new")
+        target, new = self._target, self.staging / accepted.get(WHOLE, "new")
         if WHOLE not in accepted:
             for folder in {(new / name).parent for name in accepted}:
                 folder.mkdir(parents=True, exist_ok=True)
             for name, attempt in accepted.items():
-                (self.workshop / attempt).replace(new / name)
+                (self.staging / attempt).replace(new / name)
         target.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(target, Path) and target.exists():
             shutil.copymode(target, new)
         if target.is_dir():
-            target.replace(self.workshop / "old")
+            target.replace(self.staging / "old")
         new.replace(target)
 
     def clean_up(self) -> None:
-        if (old := self.workshop / "old").exists() and not self._target.exists():
+        if (old := self.staging / "old").exists() and not self._target.exists():
             old.replace(self._target)
-        if isinstance(self.workshop, Path):
-            shutil.rmtree(self.workshop, ignore_errors=True)
+        if isinstance(self.staging, Path):
+            shutil.rmtree(self.staging, ignore_errors=True)
         else:
-            self.workshop.remove_tree()
+            self.staging.remove_tree()
 
 
 class _Copying:
@@ -71,39 +71,39 @@ class _Copying:
     new, so that a later commit may clear them away, and says which attempts the new ones are.
     """
 
-    def __init__(self, target: Url, workshop: Url) -> None:
-        self._target, self.workshop, self._is_the_only_copy = target, workshop, False
+    def __init__(self, target: Url, staging: Url) -> None:
+        self._target, self.staging, self._is_the_only_copy = target, staging, False
 
     def publish(self, accepted: Mapping[str, str]) -> None:
-        target, workshop = self._target, self.workshop
+        target, staging = self._target, self.staging
         if WHOLE in accepted:
-            workshop.copy_out({accepted[WHOLE]: target})
+            staging.copy_out({accepted[WHOLE]: target})
             return
         old = set(files_in(target)) - {PENDING_MARKER}
-        marker = json.loads((workshop / accepted[SUCCESS_MARKER]).read_bytes() or "{}")
-        copies = {name: f"{workshop.name}/{attempt}" for name, attempt in accepted.items()}
+        marker = json.loads((staging / accepted[SUCCESS_MARKER]).read_bytes() or "{}")
+        copies = {name: f"{staging.name}/{attempt}" for name, attempt in accepted.items()}
         pending = marker | {"files": sorted(old.union(accepted)), "copies": copies}
         (target / PENDING_MARKER).write_bytes(json.dumps(pending).encode())
         self._is_the_only_copy = True
         for name in sorted(old, key=lambda name: name != SUCCESS_MARKER):
             if name == SUCCESS_MARKER or name not in accepted:
                 (target / name).unlink()
-        workshop.copy_out({a: target / n for n, a in accepted.items() if n != SUCCESS_MARKER})
-        workshop.copy_out({accepted[SUCCESS_MARKER]: target / SUCCESS_MARKER})
+        staging.copy_out({a: target / n for n, a in accepted.items() if n != SUCCESS_MARKER})
+        staging.copy_out({accepted[SUCCESS_MARKER]: target / SUCCESS_MARKER})
         (target / PENDING_MARKER).unlink()
         self._is_the_only_copy = False
 
     def clean_up(self) -> None:
         if not self._is_the_only_copy:
             with suppress(KeyfoldError):
-                self.workshop.remove_tree()
+                self.staging.remove_tree()
 
 
 def files_in(folder: Path | Url) -> Iterator[str]:
     """Their names within it, without what a desktop or an unfinished commit leaves behind."""
     for entry in folder.iterdir():
         is_object = isinstance(entry, Url) and entry.is_object
-        if entry.name == ".DS_Store" or (is_object and entry.name.startswith(WORKSHOP_PREFIX)):
+        if entry.name == ".DS_Store" or (is_object and entry.name.startswith(STAGING_PREFIX)):
             continue
         if entry.is_dir() and not (isinstance(entry, Path) and entry.is_symlink()):
             yield from (f"{entry.name}/{name}" for name in files_in(entry))

@@ -77,3 +77,6 @@ class Notation(StrEnum):
                 fits, misread = fits & has_comma, cell.str.contains(_doubtful("."))
         plain = pl.when(fits).then(rewritten).when(~misread).then(cell)
         return text.to_frame().select(plain).to_series()
+
+
+NOTATIONS = list(Notation)

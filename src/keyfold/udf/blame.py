@@ -19,7 +19,7 @@ from keyfold.errors import (
     first_line,
     printable,
 )
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 
 _PACKAGE = Path(__file__).parent.parent
 _brief = reprlib.Repr()
@@ -81,7 +81,7 @@ class Feed:
             yield self._current[1]
             self._current = None
 
-    def sparing(
+    def skipping_bad_records(
         self, function: Callable[[Any], T], context: Context, otherwise: T
     ) -> Callable[[Any], T]:
         """The function, but a record on which it raises is rejected, and gives `otherwise`."""

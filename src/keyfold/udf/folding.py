@@ -12,9 +12,9 @@ from keyfold.compiler import layout, programs
 from keyfold.compiler.execute import TooLarge, Unfit, execute
 from keyfold.compiler.ir import Fold
 from keyfold.compiler.programs import Program
+from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.task import Context
 from keyfold.udf.columnar import KEY, Objects, Pairs, Runs, by_key, has_negative_zero, in_order
 
 Programs = Callable[[Any], Program | None]

@@ -8,7 +8,7 @@ import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.plan.table import Table
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.udf.blame import Feed
 from keyfold.udf.job import name_of
 from keyfold.udf.records import RECORDS_IN_A_BATCH, as_records, record_views
@@ -33,7 +33,7 @@ class RecordFunction:
         function, parts = self._function.load(context), frame.iter_slices(RECORDS_IN_A_BATCH)
         feed = Feed(self._role, (as_records(p, self._fields, self._shape, context) for p in parts))
         if context.skips:
-            function = feed.sparing(function, context, otherwise=SKIPPED)
+            function = feed.skipping_bad_records(function, context, otherwise=SKIPPED)
         with feed.blaming():
             # Unlike `map`, a generator can't be ended early by a stray StopIteration.
             return self._column(function(record) for record in feed.records)

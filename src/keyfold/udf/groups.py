@@ -10,8 +10,8 @@ import polars as pl
 
 from keyfold.compiler.layout import to_python
 from keyfold.pickling import dump_each
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.task import Context
 from keyfold.udf import keys
 from keyfold.udf.blame import Feed, Records
 from keyfold.udf.columnar import KEY, Runs
@@ -65,7 +65,7 @@ class Groups:
     def is_full(self, pairs: int, context: Context) -> bool:
         """`pairs` is the caller's count, or an upper bound: counting each one here costs time."""
         size = pairs * _BYTES_IN_A_PAIR + len(self.values) * _BYTES_IN_A_KEY
-        return size > 3 * context.settings.room
+        return size > 3 * context.settings.memory_budget
 
     def to_frame(self) -> pl.DataFrame:
         if self.order_by:

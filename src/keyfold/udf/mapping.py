@@ -17,7 +17,7 @@ from keyfold.compiler.programs import Program
 from keyfold.compiler.purity import Function
 from keyfold.errors import KeyfoldError, Place
 from keyfold.formats.text import LINE
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.types.columns import Shape
 from keyfold.types.views import ROW, View
 from keyfold.udf import keys
@@ -192,7 +192,7 @@ class CompiledMapper:
         return result if len(result.left) <= max(len(part) // 3, 100) else None
 
     def _completed(self, result: Result, part: Part) -> Pairs | Objects:
-        self.context.outcome.tallies["records_compiled"] += len(part) - len(result.left)
+        self.context.outcome.metrics["records_compiled"] += len(part) - len(result.left)
         self.context.outcome.counters.update(result.counters)
         pairs, records, left = [], [], result.left.to_list()
         if len(left) > max(len(part) // 50, 100):

@@ -6,8 +6,8 @@ from functools import partial
 import polars as pl
 
 from keyfold.compiler.layout import to_python
-from keyfold.runtime.stage import Barrier, Flow, Step, Stored
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.stage import Barrier, Flow, Frames, Step, Stored
 from keyfold.types.objects import OBJECTS, column_of, common_type, pickled
 from keyfold.types.views import written
 from keyfold.udf.blame import Records
@@ -17,7 +17,7 @@ from keyfold.udf.records import RECORDS_IN_A_BATCH
 PAIR_COLUMNS = ("key", "value")
 
 
-def as_columns(pairs: Flow) -> Flow:
+def as_columns(pairs: Flow[Records | Pairs]) -> Frames:
     """Frames of a job's pairs. Their types depend on every pair, so the job finishes first."""
     return Flow(Barrier((pairs.then(Step(_to_frames)),), _with_common_types))
 
@@ -41,14 +41,14 @@ def _as_column(compiled: pl.Series, context: Context) -> pl.Series:
     return column_of(list(to_python(compiled)))
 
 
-def _with_common_types(stored: Stored) -> Flow:
+def _with_common_types(stored: Stored) -> Frames:
     schemas = [block.schema for block in stored.blocks if block.schema]
     dtypes = {
         name: common_type(schema[name] for schema in schemas) for name in map(written, PAIR_COLUMNS)
     }
     if not schemas:
-        return Flow(Stored.of(pl.DataFrame(schema=dtypes)))
-    return Flow(stored).then(Step(partial(_cast, dtypes=dtypes)))
+        return Stored.of(pl.DataFrame(schema=dtypes)).frames()
+    return stored.frames().then(Step(partial(_cast, dtypes=dtypes)))
 
 
 def _cast(

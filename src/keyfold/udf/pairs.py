@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.udf.blame import Feed, Mistake, shown
 
 Pair = tuple[Any, Any]
@@ -88,6 +88,8 @@ def listed(emitted: Iterable[Any]) -> list[Pair]:
 def mapped(mapper: Callable[..., Any], feed: Feed, context: Context) -> Iterator[Any]:
     emit = emitting(mapper)
     if context.skips:  # a record gives all its pairs or none
-        whole = feed.sparing(lambda record: listed(emit(record)), context, list[Pair]())
+        whole = feed.skipping_bad_records(
+            lambda record: listed(emit(record)), context, list[Pair]()
+        )
         return chain.from_iterable(map(whole, feed.records))
     return chain.from_iterable(map(emit, feed.records))

@@ -9,8 +9,8 @@ import polars as pl
 from keyfold.errors import UsageError, first_line
 from keyfold.formats.text import LINE
 from keyfold.plan.table import Table
+from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
 from keyfold.types.columns import Shape
 from keyfold.types.objects import column_of, python_values
 from keyfold.types.views import Form, View, frame_of
@@ -23,7 +23,7 @@ def record_views(table: Table) -> list[View]:
     return table.columns.views(Form.VALUE if table.shape == "row" else Form.WRITTEN)
 
 
-def records_of(table: Table) -> Flow:
+def records_of(table: Table) -> Flow[Records]:
     """A flow of `Records`."""
     views = record_views(table)
     return table.flow(set(views)).then(Step(partial(_to_records, views=views, shape=table.shape)))

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from keyfold.errors import KeyfoldError, excerpt, first_line
 from keyfold.pickling import dump
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.udf import jobfile
 from keyfold.udf.unsendable import culprit
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from keyfold.compiler.ir import Refusal
 from keyfold.compiler.source import Sources
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.task import Context
 from keyfold.udf import folding, trial
 from keyfold.udf.blame import Feed, Records, failure, shown
 from keyfold.udf.columnar import KEY, Pairs, Runs

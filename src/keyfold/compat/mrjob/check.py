@@ -36,10 +36,10 @@ def run(name: str, arguments: Sequence[str]) -> str:
     ]
     if not kinds:
         raise KeyfoldError(f"{printable(name)} defines no MRJob.")
-    with running(RunOptions.of({})) as runner:
+    with running(RunOptions.of({})) as driver:
         job = kinds[-1]()
-        found = scan.find(job.options.args or [STANDARD_STREAM], runner.spool)
-        launch = Launch.of(job, Shipped(runner.spool("shipped")))
+        found = scan.find(job.options.args or [STANDARD_STREAM], driver.spool)
+        launch = Launch.of(job, Shipped(driver.spool("shipped")))
         verdicts = list(_verdicts(launch, max(found, key=lambda file: min(file.size, _SAMPLE))))
     return "".join(verdicts) or "There is no combiner to check.\n"
 

@@ -17,7 +17,7 @@ from keyfold.compiler.purity import pure
 from keyfold.compiler.source import Sources
 from keyfold.formats.chunks import is_taken_literally
 from keyfold.formats.text import FIRST_FEW, LINE, first_lines
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.types.views import ROW, Form, View
 from keyfold.udf.blame import Records
 from keyfold.udf.columnar import Objects, Pairs

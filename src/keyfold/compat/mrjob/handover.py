@@ -11,7 +11,7 @@ from keyfold.compat import text
 from keyfold.compat.mrjob.pairs import JsonGroups, as_json, returned, returned_columns
 from keyfold.compat.mrjob.phases import belongs_to
 from keyfold.compat.mrjob.protocol import JSONProtocol
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
 from keyfold.udf.columnar import KEY, Pairs
 from keyfold.udf.records import RECORDS_IN_A_BATCH
 

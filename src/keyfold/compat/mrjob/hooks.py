@@ -19,8 +19,8 @@ from keyfold.compat.text import Text
 from keyfold.compiler.ir import Refusal
 from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.task import Context
 from keyfold.udf import folding
 from keyfold.udf.blame import Feed, Records, failure, shown
 from keyfold.udf.columnar import KEY, Pairs

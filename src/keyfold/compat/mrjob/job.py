@@ -19,7 +19,7 @@ from keyfold.compat.mrjob.step import HOOKS, ROLES, MRStep, SparkStep
 from keyfold.errors import KeyfoldError
 
 if TYPE_CHECKING:
-    from keyfold.compat.mrjob.runner import Runner
+    from keyfold.compat.mrjob.runner import MRJobRunner
 
 
 def _undefined(self: MRJob, *arguments: Any) -> Any:
@@ -202,10 +202,10 @@ class MRJob:
                 self.stdout.writelines(runner.cat_output())
                 self.stdout.flush()
 
-    def make_runner(self) -> Runner:
-        from keyfold.compat.mrjob.runner import Runner
+    def make_runner(self) -> MRJobRunner:
+        from keyfold.compat.mrjob.runner import MRJobRunner
 
-        return Runner(self)
+        return MRJobRunner(self)
 
     def parse_output(self, chunks: Iterable[bytes]) -> Iterator[tuple[Any, Any]]:
         return map(self.output_protocol().read, tools.to_lines(chunks))

@@ -13,7 +13,7 @@ from keyfold.compat.scan import TextScan
 from keyfold.compat.settings import REDUCES, Settings
 from keyfold.compat.shipped import Shipped
 from keyfold.compat.workplace import Surroundings
-from keyfold.runtime.stage import Answers, Barrier, Flow, Stage, Step
+from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step, stored_first
 from keyfold.udf.columnar import KEY
 
 
@@ -63,8 +63,10 @@ class Launch:
             counter_prefix=f"{step},",
         )
 
-    def flow(self, phases: Sequence[Phase], scan: TextScan, compiles: bool, watched: bool) -> Flow:
-        flow, sorts_values = Flow(scan), bool(self.job.sort_values())
+    def flow(
+        self, phases: Sequence[Phase], scan: TextScan, compiles: bool, watched: bool
+    ) -> Flow[Any]:
+        flow, sorts_values = Flow[Any](scan), bool(self.job.sort_values())
         for phase, following in zip(phases, [*phases[1:], None], strict=True):
             surroundings = self.surroundings(phase.step)
             task = Task(
@@ -77,10 +79,10 @@ class Launch:
             elif phase.step == 0:
                 flow = flow.then(_step(task.map_input))
             else:  # two phases can't be at work in one process at a time
-                flow = Flow(Barrier((flow,), Flow)).then(_step(task.map_stored))
+                flow = stored_first(flow).then(_step(task.map_stored))
         return flow
 
-    def _stage(self, mapper: Flow, task: Task) -> Stage:
+    def _stage(self, mapper: Flow[Any], task: Task) -> Stage[Any]:
         phase = task.phase
         sees_all = (
             phase.command or phase.loops_itself or phase.hooks & {"reducer_init", "reducer_final"}
@@ -91,13 +93,13 @@ class Launch:
             combiner=None,
             key=(KEY,),
             reducer=_step(task.reduce),
-            answers=Answers("calls the job's mapper", "its pairs, by encoded key"),
+            description=Description("calls the job's mapper", "its pairs, by encoded key"),
             partitions=self.settings(phase.step).number(REDUCES, 0) or (1 if sees_all else None),
         )
 
 
-def _step(run: Callable[..., Iterator[Any]]) -> Step:
-    return Step(run, python=True, apart=True)
+def _step(run: Callable[..., Iterator[Any]]) -> Step[Any, Any]:
+    return Step(run, placement=Placement.WORKER_PROCESS)
 
 
 def _file_arguments(job: MRJob) -> Iterator[str]:

@@ -19,8 +19,8 @@ from keyfold.compat.shipped import Shipped
 from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
 from keyfold.options import MB, RunOptions
 from keyfold.running import private_folder, running
-from keyfold.runtime import run as core
-from keyfold.runtime import task
+from keyfold.runtime import context
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.fingerprint import fingerprint
 from keyfold.runtime.stage import Flow
 from keyfold.storage import commit, listing
@@ -44,7 +44,7 @@ class _Files:
                     yield data
 
 
-class Runner:
+class MRJobRunner:
     fs = _Files()
     defaults: ClassVar[dict[str, Any]] = {}
     """The run options that stood before the script's name."""
@@ -64,7 +64,7 @@ class Runner:
     def run(self) -> None:
         if self._output:
             raise ValueError("This runner has run its job already")
-        if task.running.get(None):
+        if context.running.get(None):
             raise KeyfoldError("A task can't launch a job. Add `if __name__ == '__main__':`.")
         _warn_of_what_is_ignored(self._job)
         options = self._options()
@@ -91,18 +91,18 @@ class Runner:
     def _attempt(
         self, launch: Launch, lines: scan.TextScan, options: RunOptions, watched: bool = False
     ) -> None:
-        with running(options) as runner:
-            runner.side_files.add(map(str, launch.shipped.folder.parent.iterdir()))
+        with running(options) as driver:
+            driver.side_files.add(map(str, launch.shipped.folder.parent.iterdir()))
             try:
                 self._output = self._write(
-                    runner, launch.flow(self._phases, lines, options.compile, watched)
+                    driver, launch.flow(self._phases, lines, options.compile, watched)
                 )
             except SharedState:
                 raise
             except KeyfoldError as error:
                 raise _failed(error) from None
         self._counters = [{} for _ in range(self._phases[-1].step + 1)]
-        for name, amount in sorted(runner.stats.counters.items()):
+        for name, amount in sorted(driver.stats.counters.items()):
             step, group, counter = name.split(",", 2)
             self._counters[int(step)].setdefault(group, {})[counter] = amount
 
@@ -160,16 +160,16 @@ class Runner:
         whole = _WHOLE_FILES if "mapper_raw" in self._phases[0].hooks else None
         return scan.TextScan(scan.find(names, spool), False, whole, reads=not whole)
 
-    def _write(self, runner: core.Runner, flow: Flow) -> str:
+    def _write(self, driver: Driver, flow: Flow[bytes]) -> str:
         if name := scan.without_scheme(self._job.options.output_dir or ""):
             with commit.new_hadoop_folder(name, overwrite=True) as draft:
-                Parts().write(runner, flow, draft)
+                Parts().write(driver, flow, draft)
             return name
         # Only this machine has the temporary folder, so no task can write there.
-        self._temporary = private_folder(runner.options.tmp_dir)
+        self._temporary = private_folder(driver.options.tmp_dir)
         folder = os.path.join(self._temporary.name, "output")
         with commit.new_file(os.path.join(folder, "part-00000"), overwrite=False) as part:
-            part.writelines(block.data() for block in runner.stream(flow))
+            part.writelines(block.data() for block in driver.stream(flow))
         return folder
 
 

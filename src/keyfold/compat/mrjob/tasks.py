@@ -22,8 +22,8 @@ from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.shipping import Maker, ShippedJob
 from keyfold.compat.text import LINES, Piece, Text
 from keyfold.compat.workplace import Surroundings, Workplace
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange, Partition
-from keyfold.runtime.task import Context
 from keyfold.storage.files import InputFile
 from keyfold.udf import folding
 from keyfold.udf.columnar import KEY, Pairs, Runs

@@ -16,7 +16,7 @@ from keyfold.compat.workplace import Surroundings
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.options import MB, RunOptions
 from keyfold.running import running
-from keyfold.runtime.run import Runner
+from keyfold.runtime.driver import Driver
 from keyfold.storage import commit
 from keyfold.storage.files import InputFile
 from keyfold.storage.remote import located
@@ -46,10 +46,10 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
     if not (job.mapper or job.reducer):
         message = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
         warnings.warn(message, KeyfoldWarning, stacklevel=1)
-    with running(replace(options, checkpoint=None)) as runner:
-        found = list(_found(request.inputs, runner))
+    with running(replace(options, checkpoint=None)) as driver:
+        found = list(_found(request.inputs, driver))
         size = options.split_size or _split_size(request.settings)
-        shipped = Shipped(runner.spool("shipped"))
+        shipped = Shipped(driver.spool("shipped"))
         job = _with_files(job, request, shipped)
         settings = request.settings | {
             REDUCES: str(job.partitions),
@@ -61,17 +61,17 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
         flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
         numbers = [] if job.partitions else [piece.number for piece in scan.pieces(found, size)]
         with commit.new_hadoop_folder(output, overwrite=False) as draft:
-            job.parts.write(runner, flow, draft, numbers)
-    return runner.stats.counters
+            job.parts.write(driver, flow, draft, numbers)
+    return driver.stats.counters
 
 
-def _found(inputs: Sequence[str], runner: Runner) -> Iterator[InputFile]:
+def _found(inputs: Sequence[str], driver: Driver) -> Iterator[InputFile]:
     """Hadoop's inputs have commas between names, and choices in braces, of which one must exist."""
     for name in (name for given in inputs for name in re.findall(r"(?:\{[^}]*\}|[^,])+", given)):
         choices, errors = list(_choices(name)), []
         for choice in choices:
             try:
-                yield from scan.find([choice], runner.spool)
+                yield from scan.find([choice], driver.spool)
             except NoSuchInput as error:
                 errors.append(error)
         if len(errors) == len(choices):

@@ -16,9 +16,9 @@ from keyfold.compat.streaming.job import Fields, Job
 from keyfold.compat.text import LINES, Piece, Text
 from keyfold.compat.workplace import Surroundings, Workplace
 from keyfold.compiler.layout import to_python
+from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Flow, Scan, Stage, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.stage import Description, Flow, Placement, Scan, Stage, Step
 from keyfold.udf.columnar import KEY
 
 _VALUE, _PARTITION, _ORDER = "value", "partition", "order"
@@ -29,17 +29,19 @@ class Steps:
     job: Job
     surroundings: Surroundings
 
-    def flow(self, scan: Scan) -> Flow:
+    def flow(self, scan: Scan[Text]) -> Flow[bytes]:
         """It gives the bytes of the output."""
         if not self.job.partitions:
-            return Flow(scan).then(Step(self._map_only, python=True))
+            return Flow(scan).then(Step(self._map_only, placement=Placement.PYTHON))
         stage = Stage(
             "streaming",
-            mappers=(Flow(scan).then(Step(self._map, python=True)),),
+            mappers=(Flow(scan).then(Step(self._map, placement=Placement.PYTHON)),),
             combiner=None,
             key=(_PARTITION,) * (self.job.partitions > 1) + (self._order,),
-            reducer=Step(self._reduce, python=True),
-            answers=Answers("pipes its lines through a program", "each line's key and value"),
+            reducer=Step(self._reduce, placement=Placement.PYTHON),
+            description=Description(
+                "pipes its lines through a program", "each line's key and value"
+            ),
             partitions=self.job.partitions,
             prepartitioned=True,
         )

@@ -1,6 +1,5 @@
 """What each operator, built-in and method does to symbols. Importing a module enters its own."""
 
-from keyfold.compiler.operations.table import apply, is_known, is_known_attribute
 from keyfold.compiler.operations import (  # noqa: F401
     containers,
     formatting,
@@ -10,5 +9,6 @@ from keyfold.compiler.operations import (  # noqa: F401
     patterns,
     text,
 )
+from keyfold.compiler.operations.table import apply, is_known, is_known_attribute
 
 __all__ = ["apply", "is_known", "is_known_attribute"]

@@ -11,15 +11,16 @@ from typing import Any
 
 from keyfold.engines.spark import archives
 from keyfold.engines.spark.packing import Packer, Parcel
-from keyfold.engines.spark.placement import Placement
+from keyfold.engines.spark.placement import Assignment
 from keyfold.engines.spark.session import Session
 from keyfold.engines.spark.shelves import Shelved, Shelves, Slot
 from keyfold.engines.spark.work import Surroundings, Work
 from keyfold.options import MB, RunOptions
-from keyfold.runtime.blocks import Block, bundles
+from keyfold.runtime.blocks import Block, groups_by_size
+from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.scan import FileSplit
-from keyfold.runtime.task import Outcome, Task
+from keyfold.runtime.task import Task
 
 _SMALLEST_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB
 _GROWTH = 8
@@ -44,7 +45,7 @@ class SparkEngine(Engine):
         return int(self._session.context.defaultParallelism)
 
     @property
-    def room(self) -> int:
+    def memory_budget(self) -> int:
         """Each task has the whole budget, since it has a process to itself."""
         return self.options.memory // 8
 
@@ -53,18 +54,22 @@ class SparkEngine(Engine):
         rounds = input_size // (self.parallelism * _LARGEST_SPLIT) + 1
         return max(input_size // (rounds * self.parallelism) + 1, _SMALLEST_SPLIT)
 
-    def bundles(self, blocks: list[Block], size: int) -> list[list[Block]]:
+    def groups_by_size(self, blocks: list[Block], size: int) -> list[list[Block]]:
         """Blocks of several slots must move to meet, which only small ones are worth."""
         groups: list[list[Block]] = []
         small: list[Block] = []
         for slot, run in groupby(blocks, lambda block: getattr(block, "slot", None)):
             own = list(run)
             if slot and sum(block.size for block in own) > size // 16:
-                groups, small = groups + bundles(small, size) + [own], []
+                groups, small = groups + groups_by_size(small, size) + [own], []
             else:
                 small += own
-        groups += bundles(small, size)
-        return [part for group in groups for part in bundles(group, max(size, self.room))]
+        groups += groups_by_size(small, size)
+        return [
+            part
+            for group in groups
+            for part in groups_by_size(group, max(size, self.memory_budget))
+        ]
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         """A scan's early waves are short, so that a bad record or `--limit` ends it soon."""
@@ -82,7 +87,7 @@ class SparkEngine(Engine):
 
     def _run_wave(self, tasks: list[Task], report: Report) -> Iterator[Outcome]:
         inputs, groups = self._placed(self._packer.pack(tasks))
-        wave, ranges = next(self._waves), tasks[0].ranges
+        wave, ranges = next(self._waves), tasks[0].partitions
         orders = {
             partition: (slot, [parcel.order for parcel in group])
             for slot, (partition, group) in enumerate(groups.items())
@@ -114,7 +119,7 @@ class SparkEngine(Engine):
 
     def _placed(self, parcels: list[Parcel]) -> tuple[Any, dict[int, list[Parcel]]]:
         """An RDD of pieces, and the tasks to run on each of its partitions."""
-        placement = Placement.of(parcels, self.parallelism)
+        placement = Assignment.of(parcels, self.parallelism)
         (sources, routes), homes = placement.routes(), dict(placement.at_home)
         if not (homes or routes):
             return self._session.empty(len(placement.away)), dict(enumerate(placement.away))

@@ -18,9 +18,10 @@ from pyspark import SparkFiles
 from keyfold.engines.elsewhere import run_if_isolated
 from keyfold.engines.spark.work import Inbox, Order, Piece, Surroundings, Work, pieces
 from keyfold.pickling import JOB_MODULE, dump
-from keyfold.runtime.blocks import Block, Budget, Store, detached
+from keyfold.runtime.blocks import Block, BlockStore, MemoryBudget, detached
 from keyfold.runtime.broadcast import Broadcast
-from keyfold.runtime.task import Outcome, Task
+from keyfold.runtime.context import Outcome
+from keyfold.runtime.task import Task
 
 _ON_YARN = "__spark_conf__/__hadoop_conf__"
 """Where Spark puts the driver's Hadoop settings in a container."""
@@ -38,8 +39,8 @@ def run(work: Work, tables: Sequence[Any], number: int, items: Iterator[Piece]) 
             task = _unpacked(order, inbox, visit, tables)
             outcome = run_if_isolated(task, folder)
             # Spark would compress blocks too, but only after it has copied them several times.
-            outcome = outcome or task.run(Store(Budget(0), folder, compressed=True))
-            yield from _sent(outcome, work, order.number, None if task.ranges else slot)
+            outcome = outcome or task.run(BlockStore(MemoryBudget(0), folder, compressed=True))
+            yield from _sent(outcome, work, order.number, None if task.partitions else slot)
 
 
 class _Visit:

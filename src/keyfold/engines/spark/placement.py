@@ -8,21 +8,21 @@ from keyfold.engines.spark.packing import Parcel
 from keyfold.engines.spark.shelves import Slot
 from keyfold.engines.spark.work import Name
 from keyfold.options import MB
-from keyfold.runtime.blocks import bundles
+from keyfold.runtime.blocks import groups_by_size
 
 _WORTH_A_TASK = 16 * MB
 """Spark takes tens of milliseconds for a task, so smaller ones may share one."""
 
 
 @dataclass(frozen=True)
-class Placement:
+class Assignment:
     at_home: dict[Slot, list[Parcel]]
     """Those that run on the one slot with all their input, so that nothing moves."""
     away: list[list[Parcel]]
     """Groups whose input, if it is in any slots, is first moved to a new one."""
 
     @classmethod
-    def of(cls, parcels: Sequence[Parcel], parallelism: int) -> "Placement":
+    def of(cls, parcels: Sequence[Parcel], parallelism: int) -> "Assignment":
         at_home, loads, others = defaultdict(list), defaultdict[Slot, int](int), []
         for parcel in parcels:
             slots = {block.slot for block in parcel.needs}
@@ -34,7 +34,7 @@ class Placement:
             else:
                 others.append(parcel)
         share = sum(parcel.size for parcel in others) // (2 * parallelism)
-        return cls(dict(at_home), bundles(others, min(share, _WORTH_A_TASK)))
+        return cls(dict(at_home), groups_by_size(others, min(share, _WORTH_A_TASK)))
 
     def routes(self) -> tuple[list[int], dict[Name, list[int]]]:
         """The shelves that blocks move from, and the new slots of each block."""

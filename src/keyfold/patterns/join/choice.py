@@ -7,13 +7,13 @@ from functools import partial
 from keyfold.errors import KeyfoldError, in_units
 from keyfold.patterns.join import repartition, replicated, semi
 from keyfold.patterns.join.rows import Rules, Side
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Barrier, Flow, Outline, Stored
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Barrier, Flow, Frames, Outline, Stored
 
-_ANSWERS = {
-    "replicated": replicated.ANSWERS,
-    "repartition": repartition.ANSWERS,
-    "semi": semi.ANSWERS,
+_DESCRIPTION = {
+    "replicated": replicated.DESCRIPTION,
+    "repartition": repartition.DESCRIPTION,
+    "semi": semi.DESCRIPTION,
 }
 _LOPSIDED = 4
 """A side this many times the other is worth cutting down before a shuffle."""
@@ -21,20 +21,22 @@ _LOPSIDED = 4
 
 @dataclass(frozen=True)
 class Planner:
-    runner: Runner
+    driver: Driver
     rules: Rules
     asked: str
 
     @property
-    def _room(self) -> int:
-        return self.runner.options.memory // 3
+    def _broadcast_limit(self) -> int:
+        return self.driver.options.memory // 3
 
-    def plan(self, sides: Sequence[Flow], sizes: Sequence[int]) -> Flow:
+    def plan(self, sides: Sequence[Frames], sizes: Sequence[int]) -> Frames:
         strategy, why = self._choose(sizes)
-        outline = Outline(f"join, {strategy}", tuple(sides), replace(_ANSWERS[strategy], why=why))
+        outline = Outline(
+            f"join, {strategy}", tuple(sides), replace(_DESCRIPTION[strategy], why=why)
+        )
         if strategy == "repartition" and (self.asked != "auto" or len(sides) > 2):
             return Flow(
-                Barrier((), partial(repartition.join, self.runner, self.rules, sides), outline)
+                Barrier((), partial(repartition.join, self.driver, self.rules, sides), outline)
             )
         joined = sides[0]
         for number in range(1, len(sides)):
@@ -48,34 +50,34 @@ class Planner:
         large, small = max(sizes), sum(sizes) - max(sizes)
         facts = (
             f"decoded, the inputs are about {' and '.join(map(in_units, sizes))}, "
-            f"and a copy may take {in_units(self._room)}, a third of --memory"
+            f"and a copy may take {in_units(self._broadcast_limit)}, a third of --memory"
         )
         if self.asked != "auto":
             return self.asked, f"it was asked for; {facts}"
-        if small <= self._room:
+        if small <= self._broadcast_limit:
             return "replicated", f"all but the largest input fit in memory: {facts}"
         if len(sizes) == 2 and large >= _LOPSIDED * small:
             return "semi", f"neither input fits in memory, but one is much smaller: {facts}"
         return "repartition", f"the inputs are too large to copy: {facts}"
 
-    def _with_small_side(self, strategy: str, large: Flow, side: Side, small: Stored) -> Flow:
-        if small.size <= self._room and self.asked != "semi":
-            return replicated.join(self.runner, self.rules, large, side, small)
+    def _with_small_side(self, strategy: str, large: Frames, side: Side, small: Stored) -> Frames:
+        if small.size <= self._broadcast_limit and self.asked != "semi":
+            return replicated.join(self.driver, self.rules, large, side, small)
         with_both = partial(self._with_both_sides, side, small)
         if strategy == "semi":
-            return semi.join(self.runner, self.rules, large, side, small, with_both)
+            return semi.join(self.driver, self.rules, large, side, small, with_both)
         return Flow(Barrier((large,), with_both))
 
-    def _with_both_sides(self, side: Side, small: Stored, large: Stored) -> Flow:
+    def _with_both_sides(self, side: Side, small: Stored, large: Stored) -> Frames:
         if large.size < small.size:  # it was cut down, or the estimates were wrong
             side, small, large = side.other, large, small
-        if small.size <= self._room:
-            return replicated.join(self.runner, self.rules, Flow(large), side, small)
+        if small.size <= self._broadcast_limit:
+            return replicated.join(self.driver, self.rules, large.frames(), side, small)
         if self.asked == "replicated":
             raise KeyfoldError(
                 f"A replicated join doesn't fit: the smaller side takes {in_units(small.size)}, "
-                f"and a copy may take {in_units(self._room)}, a third of --memory.\n"
+                f"and a copy may take {in_units(self._broadcast_limit)}, a third of --memory.\n"
                 "Use --strategy repartition, which works at any size, or give more --memory."
             )
         both = (large, small) if side == Side.LEFT else (small, large)
-        return repartition.of_stored(self.runner, self.rules, *both)
+        return repartition.of_stored(self.driver, self.rules, *both)

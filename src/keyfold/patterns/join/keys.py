@@ -8,7 +8,7 @@ from itertools import count, takewhile
 
 import polars as pl
 
-from keyfold.runtime.task import TypeMismatch
+from keyfold.runtime.context import TypeMismatch
 from keyfold.types.objects import as_text
 
 Types = tuple[pl.DataType, ...]

@@ -1,4 +1,4 @@
-"""The hashes of a side's keys in little room: all of them, or a Bloom filter of too many."""
+"""The hashes of a side's keys in little memory: all of them, or a Bloom filter of too many."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -10,14 +10,14 @@ _BITS_FOR_A_KEY, _PROBES = 12, 4
 """About 0.6% of the rows that can't match pass the Bloom filter."""
 
 
-def collect(batches: Iterator[pl.Series], rows: int, room: int) -> pl.Series:
-    """Distinct hashes, or bits. Short of room a filter lets more rows pass, and stays right."""
+def collect(batches: Iterator[pl.Series], rows: int, budget: int) -> pl.Series:
+    """Distinct hashes, or bits. Short of memory, a filter lets more rows pass, and stays right."""
     listed = pl.Series(dtype=pl.UInt64)
     for hashes in batches:
         listed = listed.append(hashes).unique()
-        if len(listed) > min(_MOST_LISTED, room // 8):
+        if len(listed) > min(_MOST_LISTED, budget // 8):
             bits = pl.repeat(
-                False, min(_BITS_FOR_A_KEY * rows, 8 * room, 2**32 - 2) + 1, eager=True
+                False, min(_BITS_FOR_A_KEY * rows, 8 * budget, 2**32 - 2) + 1, eager=True
             )
             for more in chain([listed], batches):
                 bits.scatter(pl.concat(_positions(more, len(bits))), True)

@@ -9,11 +9,11 @@ import polars as pl
 
 from keyfold.patterns.join.keys import Types, common_types, comparable, text_column
 from keyfold.patterns.join.rows import Rules, Side
-from keyfold.runtime.blocks import Block, bundles, concat
-from keyfold.runtime.run import Runner
-from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Answers, Barrier, Flow, Sides, Stage, Step, Stored
-from keyfold.runtime.task import Context
+from keyfold.runtime.blocks import Block, concat, groups_by_size
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.shuffle import KeyRange, Sides
+from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Stage, Step, Stored
 
 _HASH = "@hash"
 
@@ -46,14 +46,14 @@ class _Steps:
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         for keys in ranges:
-            for sides in [keys.sides] if keys.fits else self.spread(keys.sides, keys.room):
+            for sides in [keys.sides] if keys.fits else self.spread(keys.sides, keys.memory_budget):
                 left, *others = (concat(blocks).drop(_HASH).rechunk() for blocks in sides)
                 first: Iterable[pl.DataFrame] = [left]
                 yield from reduce(self.rules.join, others, first)
 
     def spread(self, sides: Sides, size: int) -> Iterable[Sides]:
         """All rows of one key match, so its join is that of every share with every other."""
-        shares = [bundles(blocks, size) for blocks in sides]
+        shares = [groups_by_size(blocks, size) for blocks in sides]
         if self.rules.only_filters:  # one row on the right says it all
             shares[1:] = [[[blocks[0]]] for blocks in sides[1:]]
         if self.rules.how == "right":  # a side without the key cuts off those before it
@@ -66,28 +66,30 @@ def _emptied(block: Block) -> Block:
     return Block.of(pl.DataFrame(schema=block.schema))
 
 
-def join(runner: Runner, rules: Rules, sides: Sequence[Flow]) -> Flow:
+def join(driver: Driver, rules: Rules, sides: Sequence[Frames]) -> Frames:
     """The sides are read first, since a key's hash depends on the types of all of them."""
-    return Flow(Barrier(tuple(sides), partial(of_stored, runner, rules)))
+    return Flow(Barrier(tuple(sides), partial(of_stored, driver, rules)))
 
 
-def of_stored(runner: Runner, rules: Rules, *sides: Stored) -> Flow:
+def of_stored(driver: Driver, rules: Rules, *sides: Stored) -> Frames:
     types = common_types(side.schema for side in sides)
     if any(common_types([a.schema, b.schema]) != types for a, b in combinations(sides, 2)):
         # Some two compare as numbers, say, and two others as text. No one hash serves both.
-        *earlier, last = map(Flow, sides)
-        return join(runner, rules, [join(runner, rules, earlier), last])
-    runner.stats.joins.append("repartition")
+        *earlier, last = map(Stored.frames, sides)
+        return join(driver, rules, [join(driver, rules, earlier), last])
+    driver.stats.joins.append("repartition")
     steps = _Steps(rules, types, len(sides) + 1)
     mappers = (
-        Flow(stored).then(Step(partial(steps.mapper, number=number)))
+        stored.frames().then(Step(partial(steps.mapper, number=number)))
         for number, stored in enumerate(sides)
     )
     key, reducer = tuple(map(text_column, range(len(types)))), Step(steps.reducer)
-    return Flow(Stage("join", tuple(mappers), None, (_HASH,), reducer, ANSWERS, steps.spread, key))
+    return Flow(
+        Stage("join", tuple(mappers), None, (_HASH,), reducer, DESCRIPTION, steps.spread, key)
+    )
 
 
-ANSWERS = Answers(
+DESCRIPTION = Description(
     mapper="takes the key from each row of every side",
     emits="key: the join's key; value: the row, and which side it is from",
     reducer="pairs the sides' rows of each key; a hot key is spread over several reducers",

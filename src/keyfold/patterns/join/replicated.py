@@ -11,9 +11,9 @@ from keyfold.patterns.join.lookup import Lookup
 from keyfold.patterns.join.rows import Rules, Side, no_matches
 from keyfold.runtime.blocks import concat
 from keyfold.runtime.broadcast import Broadcast
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Answers, Barrier, Flow, Step, Stored
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Step, Stored
 
 _MATCHED = "@matched"
 
@@ -45,22 +45,22 @@ class _Steps:
     def _lookup(self, types: Types, small: pl.DataFrame) -> Lookup:
         return self.rules.lookup(comparable(small, types), self.side.other)
 
-    def with_remainder(self, mapped: Stored) -> Flow:
+    def with_remainder(self, mapped: Stored) -> Frames:
         """No mapper knows which small rows the others matched, so one last task gives the rest."""
         marks, joined = mapped.parted(_MATCHED)
-        return joined.followed_by(Flow(Stored([marks.blocks])).then(Step(self.finisher)))
+        return joined.followed_by(Stored([marks.blocks]).frames().then(Step(self.finisher)))
 
 
-def join(runner: Runner, rules: Rules, large: Flow, side: Side, small: Stored) -> Flow:
-    runner.stats.joins.append("replicated")
-    steps = _Steps(rules, side, runner.broadcast(concat(small.blocks).rechunk()))
+def join(driver: Driver, rules: Rules, large: Frames, side: Side, small: Stored) -> Frames:
+    driver.stats.joins.append("replicated")
+    steps = _Steps(rules, side, driver.broadcast(concat(small.blocks).rechunk()))
     mapped = large.then(Step(steps.mapper))
     if rules.waits_for_matches(side.other):
         return Flow(Barrier((mapped,), steps.with_remainder))
     return mapped
 
 
-ANSWERS = Answers(
+DESCRIPTION = Description(
     mapper="looks each row of the large side up in its copy of the small side",
     emits="the joined rows, with no key",
     output="what the mappers emit, then any rows of the small side that are kept without a partner",

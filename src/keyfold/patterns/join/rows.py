@@ -15,7 +15,7 @@ from keyfold.patterns.join.keys import (
     text_column,
 )
 from keyfold.patterns.join.lookup import Lookup, lookup_of
-from keyfold.runtime.task import TypeMismatch
+from keyfold.runtime.context import TypeMismatch
 
 FILTERING = ("semi", "anti")
 """The joins that only pick rows of the left side."""

@@ -10,9 +10,9 @@ from keyfold.patterns.join import keyset
 from keyfold.patterns.join.keys import common_types, comparable
 from keyfold.patterns.join.rows import Rules, Side, no_matches
 from keyfold.runtime.broadcast import Broadcast
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Answers, Barrier, Flow, Step, Stored
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Step, Stored
 
 _FINISHED = "@finished"
 
@@ -21,7 +21,7 @@ def _collector(
     frames: Iterator[pl.DataFrame], context: Context, *, rows: int
 ) -> Iterator[pl.DataFrame]:
     batches = (comparable(frame, common_types([frame.schema])).hash_rows() for frame in frames)
-    yield keyset.collect(batches, rows, context.settings.room).to_frame("keys")
+    yield keyset.collect(batches, rows, context.settings.memory_budget).to_frame("keys")
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,21 @@ class _Cutter:
 
 
 def join(
-    runner: Runner,
+    driver: Driver,
     rules: Rules,
-    large: Flow,
+    large: Frames,
     side: Side,
     small: Stored,
-    join_rest: Callable[[Stored], Flow],
-) -> Flow:
-    runner.stats.joins.append("semi")
+    join_rest: Callable[[Stored], Frames],
+) -> Frames:
+    driver.stats.joins.append("semi")
     rows = sum(block.rows for block in small.blocks)
-    (keys,) = runner.survey(Flow(Stored([small.blocks])).then(Step(partial(_collector, rows=rows))))
-    cutter = _Cutter(rules, side, pl.DataFrame(schema=small.schema), runner.broadcast(keys.frame()))
+    (keys,) = driver.uncounted().stream(
+        Stored([small.blocks]).frames().then(Step(partial(_collector, rows=rows)))
+    )
+    cutter = _Cutter(rules, side, pl.DataFrame(schema=small.schema), driver.broadcast(keys.frame()))
 
-    def finish(cut: Stored) -> Flow:
+    def finish(cut: Stored) -> Frames:
         finished, rest = cut.parted(_FINISHED)
         return finished.followed_by(join_rest(rest)).then(Step(_unmarked))
 
@@ -76,7 +78,7 @@ def _unmarked(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.D
     return (frame.drop(_FINISHED, strict=False) for frame in frames)
 
 
-ANSWERS = Answers(
+DESCRIPTION = Description(
     mapper="tests each row of the large side against the small side's keys, or their Bloom filter",
     emits="the rows that can match; others that the join keeps go straight to the output",
     reducer="none if one side now fits in memory; otherwise that of a repartition join",

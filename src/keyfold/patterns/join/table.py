@@ -10,9 +10,9 @@ from keyfold.patterns.join.choice import Planner
 from keyfold.patterns.join.keys import text_column, typed_column
 from keyfold.patterns.join.rows import FILTERING, Rules
 from keyfold.plan.table import Table
-from keyfold.runtime.run import Runner
-from keyfold.runtime.stage import Flow, Step
-from keyfold.runtime.task import Context
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Frames, Step
 from keyfold.types.columns import Columns, unused_name
 from keyfold.types.views import Form, View, keep, renamed
 
@@ -22,13 +22,13 @@ class Join(Table):
 
     def __init__(
         self,
-        runner: Runner,
+        driver: Driver,
         inputs: Sequence[Table],
         on: Mapping[str, str],
         how: str,
         strategy: str,
     ) -> None:
-        self._runner, self._inputs, self._how, self._strategy = runner, inputs, how, strategy
+        self._driver, self._inputs, self._how, self._strategy = driver, inputs, how, strategy
         self._keys = [
             _key_of(table, n, list(on.values() if n else on)) for n, table in enumerate(inputs)
         ]
@@ -54,7 +54,7 @@ class Join(Table):
     def estimate_size(self) -> int:
         return sum(table.estimate_size() for table in self._inputs)
 
-    def flow(self, views: Set[View]) -> Flow:
+    def flow(self, views: Set[View]) -> Frames:
         key_columns = {
             name(i): i for i in range(len(self._keys[0])) for name in (typed_column, text_column)
         }
@@ -73,7 +73,7 @@ class Join(Table):
                 len(table.columns.names) or 1
             )
             sizes.append(int(table.estimate_size() * min(share, 1)))
-        planner = Planner(self._runner, Rules(self._how, key_columns), self._strategy)
+        planner = Planner(self._driver, Rules(self._how, key_columns), self._strategy)
         return planner.plan(sides, sizes).then(Step(partial(_as_result, views=views)))
 
     def _needs_of(self, number: int, views: Set[View]) -> dict[str, View]:

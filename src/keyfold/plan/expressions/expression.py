@@ -13,7 +13,7 @@ from keyfold.plan.expressions.binding import ORDER, Binder
 from keyfold.plan.expressions.guards import guarded
 from keyfold.plan.expressions.tree import Schema, Tree, expr_of, is_a, operation, tree_of
 from keyfold.plan.table import Bounds
-from keyfold.runtime.task import Context, TypeMismatch
+from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.types.columns import Columns
 from keyfold.types.views import View
 

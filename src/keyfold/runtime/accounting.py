@@ -1,0 +1,35 @@
+"""What a run has done. Only accepted outcomes count, so a task that runs twice counts once."""
+
+import time
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from keyfold.errors import RecordError
+from keyfold.runtime.context import Outcome
+from keyfold.runtime.origins import Origins
+from keyfold.runtime.rejects import Rejects
+from keyfold.runtime.stats import Stats, TaskSet
+
+
+class Accounting:
+    def __init__(self, rejects: Rejects, origins: Origins) -> None:
+        self.stats, self.rejects, self.origins = Stats(), rejects, origins
+        self.trials: list[str] = []
+        """What the combiners were tried on."""
+        self.written: list[Any] = []
+        """The tasks' notes of the files that they wrote."""
+
+    def counted(self, tasks: TaskSet, outcomes: Iterator[Outcome]) -> Generator[Outcome]:
+        self.stats.begin(tasks)
+        started = time.perf_counter()
+        try:
+            for outcome in outcomes:
+                elapsed = time.perf_counter() - started
+                started += elapsed
+                self.stats.add(outcome, elapsed, tasks)
+                self.rejects.add(outcome, self.origins)
+                self.written += outcome.written
+                yield outcome
+        except RecordError as error:
+            error.place = self.origins.traced(error.place)
+            raise

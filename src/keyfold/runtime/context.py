@@ -1,0 +1,135 @@
+"""What a running task's steps can reach, and the outcome that they add to."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError
+from keyfold.formats.reader import Extent
+from keyfold.runtime.blocks import Block, BlockStore
+from keyfold.runtime.guesses import Evidence, Guess, Guesses
+from keyfold.runtime.skipped import BadRecordPolicy, Skipped
+from keyfold.types.numerals import Notation
+from keyfold.types.views import ROW
+
+
+class TypeMismatch(RecordError):
+    """A failure that may be due to a wrong guess, so it is believed only once types are settled."""
+
+
+class NeedsProcess(Exception):
+    """A task that shares its process is about to run Python. It has done nothing that shows."""
+
+
+@dataclass(frozen=True)
+class TaskSettings:
+    """What all tasks of a run share."""
+
+    memory_budget: int
+    """The bytes of shuffled data that one task may load at a time."""
+    side_files: Mapping[str, Path]
+    policy: BadRecordPolicy
+    """For bad records, unless the split has its own."""
+    meter: "Meter | None" = None
+    first_serial: int = 0
+    """Tasks that read input are numbered through the whole run. This is task 0's serial."""
+
+    def __fingerprint__(self) -> object:
+        return self.side_files, self.policy
+
+
+Meter = Callable[[Any, str, tuple[str, ...], "Outcome"], None]
+"""Notes more than its length about a batch that is counted under a name, and has a key."""
+
+
+@dataclass
+class Outcome:
+    skipped: Skipped
+    blocks: list[Block] = field(default_factory=list)
+    spill_file: Path | None = None
+    metrics: Counter[str] = field(default_factory=Counter)
+    """keyfold's own counts."""
+    counters: Counter[str] = field(default_factory=Counter)
+    """The user's."""
+    written: list[Any] = field(default_factory=list)
+    """A note for each file of the output that the task made an attempt at."""
+    extent: Extent | None = None
+    lines_before: int = 0
+    """In its file. Only the earlier tasks can tell."""
+    number: int | None = None
+    serial: int | None = None
+    """The task's number and serial, if they made a difference."""
+    reused: bool = False
+    span: tuple[float, float] = (0, 0)
+    """When it started and ended, by its machine's clock."""
+    hot_keys: Counter[str] = field(default_factory=Counter)
+    guesses: dict[Hashable, Guess] = field(default_factory=dict)
+    evidence: list[tuple[Hashable, Evidence]] = field(default_factory=list)
+    failure: KeyfoldError | None = None
+    """Returned rather than raised: a task that started in mid-record fails for no real reason."""
+
+
+@dataclass
+class Context:
+    """What a running task's steps can reach."""
+
+    settings: TaskSettings
+    store: BlockStore
+    guesses: Guesses
+    outcome: Outcome
+    _number: int
+    _report: Callable[[int], None]
+    _shares_process: bool
+    _done: int = 0
+    notation: Notation = Notation.PLAIN
+    """That of the file that is being read."""
+    locate: Callable[[int], Place] | None = None
+    fetch: Callable[..., list[pl.Series]] | None = None
+    """For some rows of the batch that was last read: the columns put off, or those named."""
+    lines: bytes | None = None
+    """That batch's text, if it is one of lines."""
+    rows_before: int = 0
+    """How many records of the split came before that batch."""
+    guessing_steps: Iterator[int] = field(default_factory=count)
+    """Gives each step that guesses types a number to file them under."""
+
+    @property
+    def number(self) -> int:
+        """The split's place among its flow's, from 0."""
+        self.outcome.number = self._number
+        return self._number
+
+    @property
+    def serial(self) -> int:
+        self.outcome.serial = self.settings.first_serial + self._number
+        return self.outcome.serial
+
+    @property
+    def skips(self) -> bool:
+        return self.outcome.skipped.policy.skips
+
+    def report(self, done: int | None = None) -> None:
+        """Tell how many bytes of the split are done. If the task was abandoned, it ends here."""
+        self._done = self._done if done is None else done
+        self._report(self._done)
+
+    def require_process(self) -> None:
+        if self._shares_process:
+            raise NeedsProcess
+
+    def reject(self, error: BadRecord) -> None:
+        """Raise the error, or return if the record is to be left out."""
+        self.outcome.skipped.add(error, self.store)
+
+    def place(self, frame: pl.DataFrame, row: int) -> Place | None:
+        """Where a row of the current frame came from, if that was a file."""
+        return self.locate(frame[ROW][row]) if self.locate and ROW in frame.columns else None
+
+
+running: ContextVar[Context | None] = ContextVar("the running task")

@@ -1,0 +1,50 @@
+"""Making tasks of splits, and handing them to the engine."""
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from keyfold.runtime.accounting import Accounting
+from keyfold.runtime.blocks import tie_to_file
+from keyfold.runtime.checkpoint import Checkpoint
+from keyfold.runtime.context import Meter, Outcome, TaskSettings
+from keyfold.runtime.engine import Engine
+from keyfold.runtime.progress import Progress
+from keyfold.runtime.side_files import SideFiles
+from keyfold.runtime.stage import Steps
+from keyfold.runtime.task import Task
+from keyfold.runtime.verify import Work
+
+
+@dataclass(frozen=True)
+class Launcher:
+    engine: Engine
+    progress: Progress
+    side_files: SideFiles
+    accounting: Accounting
+    checkpoint: Checkpoint | None
+    meter: Meter | None
+
+    def launch(
+        self, steps: Steps, work: Work, key: tuple[str, ...] = (), first_serial: int = 0
+    ) -> Generator[Outcome]:
+        """The outcomes, in the order of the work. `key` is what they will be shuffled by."""
+        started, label = deque[Task](), self.progress.label
+        policy, budget = self.accounting.rejects.policy, self.engine.memory_budget
+        settings = TaskSettings(budget, self.side_files, policy, self.meter, first_serial)
+        kept = self.checkpoint.keeping(steps, settings, key) if self.checkpoint else lambda t: t
+
+        def tasks() -> Iterator[Task]:
+            for number, split, guesses in work:
+                started.append(kept(Task(split, steps, settings, guesses, number, key)))
+                yield started[-1]
+
+        with closing(self.engine.run(tasks(), self.progress.report)) as outcomes:
+            for outcome in outcomes:
+                self.progress.finish(started.popleft())
+                if self.meter and not outcome.reused:
+                    self.accounting.stats.timeline.append((label, *outcome.span))
+                if outcome.spill_file:
+                    tie_to_file(outcome.blocks + outcome.skipped.blocks, outcome.spill_file)
+                yield outcome

@@ -1,0 +1,85 @@
+"""Finding the file and line of a record that turns out to be bad only after a shuffle.
+
+Such a record carries its origin: one number that holds the serial of the task that read it, its
+position in that task's split, and its file's notation of numbers. If the record is rejected, the
+driver reads that split again.
+"""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from keyfold.errors import Place
+from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.context import Context, TaskSettings
+from keyfold.runtime.skipped import BadRecordPolicy
+from keyfold.runtime.stage import Split, Step
+from keyfold.runtime.task import Task
+from keyfold.runtime.verify import Verifier
+from keyfold.types.numerals import NOTATIONS
+from keyfold.types.views import ROW
+
+_PER_RECORD, _PER_TASK = 8, 2**36
+_UNIT = "origin"
+
+
+def origins_of(frame: pl.DataFrame, context: Context) -> pl.Series:
+    """They are missing if the frame wasn't read from the input by this task."""
+    if not (context.locate and ROW in frame.columns):
+        return pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
+    first = context.serial * _PER_TASK + context.rows_before * _PER_RECORD
+    return frame[ROW].cast(pl.Int64) * _PER_RECORD + (first + NOTATIONS.index(context.notation))
+
+
+def notations_of(origins: pl.Series) -> pl.Series:
+    """Indexes of `NOTATIONS`."""
+    return (origins & (_PER_RECORD - 1)).fill_null(0)
+
+
+def untraced(origins: pl.Series, row: int) -> Place | None:
+    """A place for a task to report, which the driver turns into the real one."""
+    return None if (origin := origins[row]) is None else Place("", origin + 1, "", unit=_UNIT)
+
+
+class Origins:
+    """The splits that a run has read, by their tasks' serials."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._scans = scratch, [Verifier([])]
+
+    def register(self, splits: Sequence[Split[Any]]) -> Verifier:
+        last = self._scans[-1]
+        self._scans.append(Verifier(splits, last.first_serial + len(last.splits)))
+        return self._scans[-1]
+
+    def traced(self, place: Place | None) -> Place | None:
+        return next(self.trace([place.line])) if place and place.unit == _UNIT else place
+
+    def trace(self, lines: Iterable[int]) -> Iterator[Place]:
+        """The real places for the lines of untraced ones, which must ascend."""
+        for serial, origins in groupby((line - 1 for line in lines), lambda n: n // _PER_TASK):
+            scan = self._scans[bisect_right(self._scans, serial, key=lambda s: s.first_serial) - 1]
+            positions = deque(origin % _PER_TASK // _PER_RECORD for origin in origins)
+            places = self._read_again(scan.splits[serial - scan.first_serial], positions)
+            yield from map(scan.from_the_top, places)
+
+    def _read_again(self, split: Split[Any], positions: deque[int]) -> list[Place]:
+        places = []
+
+        def locate(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[bytes]:
+            while positions and (frame := next(frames, None)) is not None:
+                assert context.locate
+                while positions and (row := positions[0] - context.rows_before) < frame.height:
+                    places.append(context.locate(row))
+                    positions.popleft()
+            yield from ()
+
+        task = Task(split, (Step(locate),), TaskSettings(0, {}, BadRecordPolicy()), {}, 1)
+        if failure := task.run(BlockStore(MemoryBudget(0), self._scratch)).failure:
+            raise failure
+        return places + [Place("", 0, "")] * len(positions)  # the file has changed meanwhile

@@ -1,0 +1,181 @@
+"""The scheduler: runs the stages that a flow waits for, in order, and then the flow's own tasks."""
+
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, takewhile
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from keyfold.errors import WrongCombiner
+from keyfold.runtime import checkpoint, samples, shuffle_planning
+from keyfold.runtime.context import Context, Outcome
+from keyfold.runtime.early_output import EarlyOutput
+from keyfold.runtime.launcher import Launcher
+from keyfold.runtime.observer import Observer
+from keyfold.runtime.stage import NUMBER, Barrier, Flow, Placement, Scan, Stage, Step, Steps, Stored
+from keyfold.runtime.stats import StageStats, TaskSet, count_records
+from keyfold.runtime.verify import Verifier
+
+_EARLIER_OUTPUT = "earlier output"
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A flow whose input exists."""
+
+    input: Verifier
+    steps: Steps
+    origin: StageStats | str
+    """The stage that it reduces, or else what it reads."""
+    is_a_scan: bool = False
+
+
+class Scheduler:
+    def __init__(self, launcher: Launcher, observer: Observer) -> None:
+        self._launcher, self._observer = launcher, observer
+        self._options, self._accounting = launcher.engine.options, launcher.accounting
+        self.stored: WeakKeyDictionary[Flow[Any], Stored] = WeakKeyDictionary()
+        """The output of the flows that barriers have waited for."""
+
+    def outcomes(self, flow: Flow[Any], early: EarlyOutput | None = None) -> Generator[Outcome]:
+        """The accepted outcome of each of the flow's tasks, in order."""
+        self._accounting.rejects.begin()
+        # A stack takes the place of recursion, since a program's loop may chain many stages.
+        waiting, ready = [self._prepare(flow)], None
+        while waiting:
+            try:
+                needed = waiting[-1].send(ready) if ready else next(waiting[-1])
+                waiting.append(self._prepare(needed))
+                ready = None
+            except StopIteration as done:
+                waiting.pop()
+                ready = done.value
+        assert ready
+        yield from self._run(ready, early=early)
+
+    def _prepare(self, flow: Flow[Any]) -> Generator[Flow[Any], _Ready, _Ready]:
+        """Run all that a flow waits for. It yields each of those flows, and gets it back ready."""
+        while isinstance(barrier := flow.source, Barrier):
+            for each in barrier.inputs:
+                if each not in self.stored:
+                    self.stored[each] = Stored([o.blocks for o in self._run((yield each))])
+            rest = barrier.plan(*(self.stored[each] for each in barrier.inputs))
+            flow = Flow(rest.source, rest.steps + flow.steps)
+        if isinstance(flow.source, Stored):
+            steps: Steps = (count_records("records_kept"), *flow.steps)
+            return _Ready(Verifier(flow.source.splits()), steps, _EARLIER_OUTPUT)
+        if not isinstance(flow.source, Stage):
+            assert not isinstance(flow.source, Barrier)
+            return self._scan(flow.source, flow.steps)
+
+        stage = self._observer.before_stage(flow.source)
+        stats, sides = StageStats(stage.name), []
+        combine = [stage.combiner] if stage.combiner and self._options.combine else []
+        mapped: Step[Any, Any] = count_records("records_mapped", stage.readable_key)
+        for mapper in stage.mappers:
+            steps = (*mapper.steps, mapped, *combine, count_records("records_shuffled"))
+            outcomes = self._run((yield Flow(mapper.source, steps)), stats, stage.key)
+            sides.append([block for outcome in outcomes for block in outcome.blocks])
+        partitions = shuffle_planning.partitions(stage, sides, stats, self._launcher)
+        self._observer.after_shuffle(stage)
+        steps = (stage.reducer, count_records("records_reduced"), *flow.steps)
+        return _Ready(Verifier(partitions), steps, stats)
+
+    def _scan(self, scan: Scan[Any], steps: Steps) -> _Ready:
+        if selection := self._observer.select(scan):
+            splits, steps = selection[0], (selection[1], *steps)
+        else:
+            size, is_kept = self._options.split_size, bool(self._launcher.checkpoint)
+            calls_python = any(step.calls_python for step in steps)
+            usual = self._launcher.engine.split_size(scan.size, calls_python)
+            splits = [
+                *scan.splits(size or (checkpoint.SPLIT_SIZE if is_kept else usual), not is_kept)
+            ]
+        return _Ready(self._accounting.origins.register(splits), steps, scan.description, True)
+
+    def _run(
+        self,
+        ready: _Ready,
+        stage: StageStats | None = None,
+        key: tuple[str, ...] = (),
+        early: EarlyOutput | None = None,
+    ) -> Generator[Outcome]:
+        """Run one task for each split. If they map for a stage, `stage` gets their figures."""
+        stage = stage or (StageStats("map") if ready.is_a_scan else None)
+        tasks = TaskSet(ready.origin, stage, [split.size for split in ready.input.splits])
+
+        def outcomes() -> Generator[Outcome]:
+            steps = self._with_row_numbers(ready.input, ready.steps)
+            self._settle_types(ready.input, steps)
+            if self._options.check and self._options.combine:
+                self._try_combiners(ready.input, steps)
+            ready.input.early = early
+            yield from self._pass(tasks.label, ready.input, steps, key)
+
+        with closing(outcomes()) as accepted:
+            yield from self._accounting.counted(tasks, accepted)
+        if not ready.is_a_scan:
+            ready.input.splits.clear()  # which frees their blocks
+
+    def _with_row_numbers(self, input: Verifier, steps: Steps) -> Steps:
+        """A step that needs its rows' numbers gets them from a pass that counts."""
+        done: Steps = ()
+        for step in steps:
+            if step.numbered:
+                counts = []
+                if len(input.splits) > 1:
+                    counting: Steps = (*done, count_records("rows"), Step(_discard))
+                    self._settle_types(input, counting)
+                    counts = [o.metrics["rows"] for o in self._pass("count", input, counting)]
+                done += (Step(partial(_number_rows, starts=[0, *accumulate(counts)])),)
+            done += (step,)
+        return done
+
+    def _settle_types(self, input: Verifier, steps: Steps) -> None:
+        """The user's code must not run on a guess, so the steps before it get their own pass."""
+        before = tuple(takewhile(lambda step: not step.calls_python, steps))
+        if before != steps and any(step.guesses for step in before):
+            # The first outcome comes when the types are settled, which may take a single split.
+            with closing(self._pass("find types", input, (*before, Step(_discard)))) as outcomes:
+                next(outcomes)
+
+    def _try_combiners(self, input: Verifier, steps: Steps) -> None:
+        """Any other failure is for the job itself to find, and to report with its place."""
+        for position, step in enumerate(steps):
+            if not (trial := step.trial):
+                continue
+            self._launcher.progress.begin("try the combiner", 0)
+            highest = max(each.placement for each in (*steps[:position], trial))
+            if trial.calls_python and highest >= Placement.PYTHON:  # it may leave state behind
+                trial = replace(trial, placement=Placement.NEW_PROCESS)
+            work = ((0, split, input.guesses) for split in samples.for_trials(input.splits))
+            for outcome in list(self._launcher.launch((*steps[:position], trial), work)):
+                if isinstance(outcome.failure, WrongCombiner):
+                    raise outcome.failure
+                self._accounting.trials += [block.data().decode() for block in outcome.blocks]
+
+    def _pass(
+        self, label: str, input: Verifier, steps: Steps, key: tuple[str, ...] = ()
+    ) -> Generator[Outcome]:
+        self._launcher.progress.begin(label, sum(split.size for split in input.splits))
+        launch = partial(self._launcher.launch, steps, key=key, first_serial=input.first_serial)
+        return input.outcomes(launch)
+
+
+def _number_rows(
+    frames: Iterator[pl.DataFrame], context: Context, *, starts: Sequence[int]
+) -> Iterator[pl.DataFrame]:
+    start = starts[context.number]
+    for frame in frames:
+        numbers = pl.int_range(start, start := start + frame.height, dtype=pl.UInt64, eager=True)
+        yield frame.with_columns(numbers.alias(NUMBER))
+
+
+def _discard(batches: Iterator[object], context: Context) -> Iterator[bytes]:
+    deque(batches, maxlen=0)
+    yield from ()

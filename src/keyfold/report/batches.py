@@ -1,24 +1,55 @@
-"""The records of any batch, as a person would write them."""
+"""What `--explain` and `--report` ask of a batch, and its records as a person would write them.
+
+A batch is a frame, lines of output as bytes, an iterable of pairs, or of a class that follows one
+of the protocols here.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import polars as pl
 
-from keyfold.errors import excerpt
+from keyfold.errors import Place, excerpt
+from keyfold.runtime.shuffle import KeyRange
 from keyfold.types.objects import python_values
 from keyfold.types.views import ROW
-from keyfold.udf.blame import Records, shown
-from keyfold.udf.columnar import Pairs
-from keyfold.udf.groups import Groups
+from keyfold.udf.blame import shown
 
 _PLUMBING = re.compile(rf"{ROW}|@hash|@(key|text) \d+|bare")
 _PREFIX = re.compile(r"^(\w+:|key |state \d+ |@)")
 _LONGEST_LIST = 4
 
-Batch = pl.DataFrame | Groups | Pairs | Records
+
+@runtime_checkable
+class InputBatch(Protocol):
+    """Records as a scan gives them."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Sequence[int]) -> Self: ...
+
+    def locate(self, row: int, /) -> Place | None: ...
+
+
+class MapOutput(Protocol):
+    """Pairs on their way to a shuffle."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]: ...
+
+    def only(self, keys: Collection[Any]) -> "MapOutput":
+        """The pairs that have these keys, as a batch that can take this one's place."""
+
+    def commonest(self, count: int) -> Iterable[tuple[Any, int]]:
+        """So many keys, each with the number of its pairs."""
+
+    def received(self, keys: KeyRange) -> Iterable[tuple[Any, Any]]:
+        """What a reducer gets, in its order, once batches like this one have been shuffled."""
+
+
+Batch = pl.DataFrame | bytes | Iterable[tuple[Any, Any]]
 
 
 def keys_of(batch: Batch, key: Sequence[str]) -> list[Any]:
@@ -26,13 +57,8 @@ def keys_of(batch: Batch, key: Sequence[str]) -> list[Any]:
     if isinstance(batch, pl.DataFrame):
         parts = (map(_hashable, python_values(batch[name])) for name in key)
         return list(zip(*parts, strict=True)) if key else [()] * batch.height
-    return [each for each, _ in pairs_of(batch)]
-
-
-def pairs_of(batch: Groups | Pairs | Records) -> Iterator[tuple[Any, Any]]:
-    if isinstance(batch, Groups):
-        return (pair for key, values in batch.values.items() for pair in zip(repeat(key), values))
-    return iter(batch if isinstance(batch, Pairs) else batch.items)
+    assert not isinstance(batch, bytes)
+    return [each for each, _ in batch]
 
 
 def key_text(batch: Batch, key: Any) -> str:
@@ -43,8 +69,10 @@ def key_text(batch: Batch, key: Any) -> str:
 
 def values_of(batch: Batch, key: Sequence[str] = (), named: bool = False) -> list[str]:
     """Without the key. If the columns aren't `named` for the output yet, they have prefixes."""
+    if isinstance(batch, bytes):
+        return list(map(excerpt, batch.decode(errors="backslashreplace").split("\n")[:-1]))
     if not isinstance(batch, pl.DataFrame):
-        return [shown(value) for _, value in pairs_of(batch)]
+        return [shown(value) for _, value in batch]
     labels = {name: name if named else _PREFIX.sub("", name) for name in batch.columns}
     columns = [
         [f"{excerpt(labels[column.name])}={_cell(value)}" for value in python_values(column)]

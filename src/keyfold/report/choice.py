@@ -84,4 +84,6 @@ class Choice:
         return Follower(self._runner, chosen, aim)
 
     def _rows_of(self, follower: Follower) -> list[str]:
-        return sorted(map(repr, follower.result(self._flow).iter_rows()))
+        result = follower.result(self._flow)
+        rows = result.splitlines() if isinstance(result, bytes) else result.iter_rows()
+        return sorted(map(repr, rows))

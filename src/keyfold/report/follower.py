@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import Place
-from keyfold.report.batches import Batch, keys_of, pairs_of
+from keyfold.report.batches import Batch, InputBatch, MapOutput, keys_of
 from keyfold.runtime import samples
 from keyfold.runtime.blocks import BlockStore, MemoryBudget, concat
 from keyfold.runtime.context import Context, Outcome
@@ -20,8 +20,9 @@ from keyfold.runtime.observer import Observer, Selection
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Flow, Scan, Stage, Step
 from keyfold.runtime.task import Task
-from keyfold.udf.columnar import KEY
-from keyfold.udf.groups import ORDER, Groups, regroup
+from keyfold.udf.columnar import Pairs, Runs
+from keyfold.udf.groups import Groups
+from keyfold.udf.pairs import taken
 
 _KEYS_FOLLOWED = 3
 
@@ -44,6 +45,8 @@ class Seen:
     combined: ByTask = field(default_factory=dict)
     received: ByTask = field(default_factory=dict)
     reduced: ByTask = field(default_factory=dict)
+    shuffled: MapOutput | None = None
+    """One of the mappers' batches, unless they are frames."""
 
 
 class Aim(Enum):
@@ -63,24 +66,31 @@ class Follower(Observer):
         self.seen: list[Seen] = []
         self._mapping: dict[Stage[Any], Seen] = {}
 
-    def result(self, flow: Flow[Any]) -> pl.DataFrame:
+    def result(self, flow: Flow[Any]) -> pl.DataFrame | bytes:
         here = _ThisThread(
             replace(self._real.options, check=False, partitions=2), self._real.scratch
         )
-        return concat(self._real.uncounted(self, here).stream(flow))
+        blocks = list(self._real.uncounted(self, here).stream(flow))
+        are_frames = any(block.schema is not None for block in blocks)
+        return concat(blocks) if are_frames else b"".join(block.data() for block in blocks)
 
     def select(self, scan: Scan[Any]) -> Selection:
         def pick(batches: Iterator[Any], context: Context) -> Iterator[Any]:
             wanted = tasks[context.number]
             for number, batch in enumerate(batches):
-                if not isinstance(batch, pl.DataFrame):  # a whole file is one document
+                if not isinstance(batch, pl.DataFrame | InputBatch):  # a whole file is a document
                     yield from [batch] * (number in wanted)
                     continue
-                rows, context.lines = [row for row in wanted if row < batch.height], None
-                for row in rows:
-                    self.places[id(scan), row] = partial(replace(context).place, batch, row)
-                yield batch[rows] if rows else batch.clear()
-                return
+                rows, context.lines = [row for row in wanted if row < len(batch)], None
+                if isinstance(batch, pl.DataFrame):
+                    locate: Callable[[int], Place | None] = partial(replace(context).place, batch)
+                    yield batch[rows] if rows else batch.clear()
+                else:
+                    locate = batch.locate
+                    yield batch.take(rows)
+                self.places.update({(id(scan), row): partial(locate, row) for row in rows})
+                if len(batch) or isinstance(batch, pl.DataFrame):  # else it only names its file
+                    return
 
         tasks = self._chosen[id(scan)]
         return [samples.first_split(scan)] * len(tasks), Step(pick)
@@ -106,18 +116,23 @@ class Follower(Observer):
             raise FirstShuffle
 
 
-def _thinned(seen: Seen, side: int, batches: Iterator[Batch], context: Context) -> Iterator[Batch]:
-    """Only a few keys go on. Compiled pairs become Python's, so the user's own functions run."""
+def _thinned(
+    seen: Seen, side: int, batches: Iterator[pl.DataFrame | MapOutput | Pairs], context: Context
+) -> Iterator[pl.DataFrame | MapOutput]:
+    """Only a few keys go on."""
     keys = seen.keys[side, context.number] = []
     noted = seen.mapped[side, context.number] = []
     for batch in batches:
         keys += (own := keys_of(batch, seen.stage.readable_key))
-        seen.followed = list(dict.fromkeys([*seen.followed, *own]))[:_KEYS_FOLLOWED]
+        for key in own:  # mrjob's keys may be lists, which no set can hold
+            if len(seen.followed) < _KEYS_FOLLOWED and key not in seen.followed:
+                seen.followed.append(key)
         if isinstance(batch, pl.DataFrame):
             batch = batch.filter(pl.Series([key in seen.followed for key in own], dtype=pl.Boolean))
         else:
-            pairs, batch = pairs_of(batch), Groups(getattr(batch, "order_by", None))
-            batch.add(pair for pair in pairs if pair[0] in seen.followed)
+            if isinstance(batch, Pairs):  # so that the user's own functions run on them
+                batch = Groups.of(Runs.grouped(batch))
+            batch = seen.shuffled = batch.only(seen.followed)
         noted.append(_copy(batch))
         yield batch
 
@@ -135,30 +150,19 @@ def _noting(step: Step[Any, Any], by_task: ByTask) -> Step[Any, Any]:
 def _receiving(
     seen: Seen, reduce: Callable[..., Iterator[Batch]], ranges: Iterator[KeyRange], context: Context
 ) -> Iterator[Batch]:
-    held = list(ranges)
+    held, like = list(ranges), seen.shuffled
     for side in range(len(seen.stage.mappers)):
         seen.received[side, context.number] = [
-            b for keys in held for b in _batches(keys, side, seen.stage)
+            batch
+            for keys in held
+            for batch in (keys.frames(side) if like is None else [_copy(like.received(keys))])
         ]
     return reduce(iter(held), context)
 
 
-def _batches(keys: KeyRange, side: int, stage: Stage[Any]) -> Iterator[Batch]:
-    if not stage.reducer.calls_python:
-        yield from keys.frames(side)
-        return
-    groups, is_ordered = Groups(), ORDER in (keys.sides[0][0].schema or ())
-    groups.values = {k: list(v) for k, v in regroup(keys, (KEY, ORDER) if is_ordered else (KEY,))}
-    yield groups
-
-
 def _copy(batch: Batch) -> Batch:
-    """A combiner empties the groups that it is given."""
-    if not isinstance(batch, Groups):
-        return batch
-    copy = Groups()
-    copy.add(pairs_of(batch))
-    return copy
+    """The next step may empty a batch of pairs, or change their values."""
+    return batch if isinstance(batch, pl.DataFrame | bytes) else list(map(taken, batch))
 
 
 class _ThisThread(Engine):

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import KeyfoldError, excerpt, printable
-from keyfold.report.batches import Batch, key_text, keys_of, pairs_of, values_of
+from keyfold.report.batches import Batch, key_text, keys_of, values_of
 from keyfold.report.choice import Choice
 from keyfold.report.follower import Aim, ByTask, Follower, Seen
 from keyfold.runtime.driver import Driver
@@ -36,7 +36,7 @@ def follow(flow: Flow[Any], driver: Driver) -> str:
     )
 
 
-def _story(follower: Follower, result: pl.DataFrame, combines: bool) -> Iterator[Line]:
+def _story(follower: Follower, result: pl.DataFrame | bytes, combines: bool) -> Iterator[Line]:
     locators = list(follower.places.values())
     if (earlier := len(locators) - _MOST_READ) > 0:
         yield "read", f"{earlier:,} records, and then"
@@ -44,8 +44,9 @@ def _story(follower: Follower, result: pl.DataFrame, combines: bool) -> Iterator
         yield "read", f"{printable(place.file)}, {place.unit} {place.line}: {excerpt(place.record)}"
     for seen in follower.seen:
         yield from _in_a_stage(seen, combines)
-    rows = values_of(result.head(_MOST_LINES + 1), named=True)
-    yield from _few([("result", row) for row in rows or ["nothing from these"]], result.height)
+    count = 0 if isinstance(result, bytes) else result.height
+    rows = values_of(result[: _MOST_LINES + 1] if count else result, named=True)
+    yield from _few([("result", row) for row in rows or ["nothing from these"]], count)
 
 
 def _in_a_stage(seen: Seen, combines: bool) -> Iterator[Line]:
@@ -80,9 +81,9 @@ def _pairs(label: str, by_task: ByTask, key: Sequence[str]) -> Iterator[Line]:
 
 
 def _records(batch: Batch) -> list[str]:
-    if isinstance(batch, pl.DataFrame):
+    if isinstance(batch, pl.DataFrame | bytes):
         return values_of(batch)
-    return [f"{shown(key)} -> {shown(value)}" for key, value in pairs_of(batch)]
+    return [f"{shown(key)} -> {shown(value)}" for key, value in batch]
 
 
 def _few(lines: list[Line], count: int = 0) -> list[Line]:

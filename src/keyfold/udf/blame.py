@@ -66,6 +66,9 @@ class Records:
     def __len__(self) -> int:
         return len(self.items)
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.items)
+
 
 class Feed:
     """Hands records to a function at the speed of a list, yet knows which one it is on."""

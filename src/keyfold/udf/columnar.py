@@ -48,6 +48,10 @@ class Pairs:
     def locate(self, index: int) -> None:
         return None
 
+    def commonest(self, count: int) -> Iterator[tuple[Any, int]]:
+        counts = by_key(self.keys, {}, pl.len()).sort("len", descending=True).head(count)
+        return zip(layout.to_python(counts[KEY]), counts["len"], strict=True)
+
     def to_frame(self) -> pl.DataFrame:
         return Runs.grouped(self).to_frame()
 

@@ -1,7 +1,8 @@
 """Pairs on their way through the shuffle. A row holds a key's bytes, and a run of its values."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, groupby, repeat
 from operator import itemgetter
 from typing import Any
@@ -39,6 +40,21 @@ class Groups:
 
     def __len__(self) -> int:
         return sum(map(len, self.values.values()))
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return (pair for key, values in self.values.items() for pair in zip(repeat(key), values))
+
+    def only(self, keys: Collection[Any]) -> "Groups":
+        groups = Groups(self.order_by)
+        groups.add(pair for pair in self if pair[0] in keys)
+        return groups
+
+    def commonest(self, count: int) -> list[tuple[Any, int]]:
+        return Counter({key: len(v) for key, v in self.values.items()}).most_common(count)
+
+    def received(self, keys: KeyRange) -> Iterator[tuple[Any, Any]]:
+        groups = regroup(keys, (KEY, ORDER) if self.order_by else (KEY,))
+        return (pair for key, values in groups for pair in zip(repeat(key), values))
 
     def add(self, emitted: Iterable[Any]) -> bool:
         """Take what a function yields, and return whether that was anything."""

@@ -41,7 +41,6 @@ from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
-from keyfold.storage import commit
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.types.objects import OBJECTS, python_values
 from keyfold.types.views import Form
@@ -277,8 +276,10 @@ class Dataset:
         analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
         with running(RunOptions.of(options)) as driver:
             flow = documents(self._build(driver), id, texts)
-            with commit.new_folder(os.path.join(os.path.expanduser(path), ""), overwrite) as draft:
-                index.build(driver, flow, analyzer, draft)
+            with driver.outputs.new_folder(
+                os.path.join(os.path.expanduser(path), ""), overwrite
+            ) as committer:
+                index.build(driver, flow, analyzer, committer)
 
     def explain(self, **options: Any) -> str:
         """The stages in words, and what becomes of a few real records in each."""

@@ -71,6 +71,20 @@ class BadRecord(RecordError):
         return f"{super().__str__()}\nTo go on without such records, add --bad-records skip."
 
 
+def cannot(verb: str, name: object, reason: object, advice: str = "") -> KeyfoldError:
+    """As in "Can't read a.csv: Permission denied." The reason is text, or a library's error."""
+    if isinstance(reason, BaseException):
+        reason = getattr(reason, "strerror", None) or first_line(reason)
+    return KeyfoldError(f"Can't {verb} {printable(str(name))}: {reason}.\n{advice}".rstrip())
+
+
+def missing_extra(need: str, extra: str) -> KeyfoldError:
+    return KeyfoldError(
+        f"{need}, which is keyfold's `{extra}` extra.\n"
+        f'In keyfold\'s folder, run: pip install ".[{extra}]"'
+    )
+
+
 @contextmanager
 def reporting_full_disk(what: str, advice: str = "") -> Iterator[None]:
     """Say what was being written when the disk fills up, which the system's error doesn't."""

@@ -16,7 +16,7 @@ from keyfold.errors import KeyfoldError, printable
 from keyfold.options import RunOptions
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.progress import Progress
-from keyfold.storage import commit
+from keyfold.storage.commit import Outputs
 
 _START_OF_STATS = rb'\{\s*"format": \d+,\s*"records_read"'
 
@@ -25,20 +25,20 @@ _START_OF_STATS = rb'\{\s*"format": \d+,\s*"records_read"'
 def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
     visible = progress and not options.quiet and options.engine != "inline" and sys.stderr.isatty()
     with ExitStack() as stack:
-        enter = stack.enter_context
+        enter, outputs = stack.enter_context, Outputs()
         enter(_unwinding_on_sigterm())
         if hasattr(signal, "siginterrupt"):  # Polars' hook has waits go on through a Ctrl-C
             signal.siginterrupt(signal.SIGINT, True)
         if isinstance(options.stats, str):  # opened first, so that a wrong path wastes no work
-            stats_file = enter(commit.new_report(options.stats, "--stats", _START_OF_STATS))
+            stats_file = enter(outputs.new_report(options.stats, "--stats", _START_OF_STATS))
         if options.report:
             from keyfold.report import measuring, report
 
-            page = enter(commit.new_report(options.report, "--report", report.START))
+            page = enter(outputs.new_report(options.report, "--report", report.START))
         scratch = Path(enter(private_folder(options.tmp_dir)))
         engine = enter(closing(engines.start(options, scratch)))
         with closing(Progress(visible)) as bar:
-            driver = Driver.of(engine, bar, measuring.observe if options.report else None)
+            driver = Driver.of(engine, bar, measuring.observe if options.report else None, outputs)
             enter(driver.rejects)
             yield driver
             driver.rejects.finish(driver.accounting.origins)

@@ -12,7 +12,7 @@ import s3fs
 from servers import SECRET, free_port
 
 import keyfold as kf
-from keyfold.storage.remote import Url
+from keyfold.storage.s3 import S3Url
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_a_commit_that_dies_leaves_nothing_that_looks_whole_and_isnt(bucket, mon
     old.write(out, split_size=1)
     with monkeypatch.context() as patch:
         for name in "write_bytes", "unlink", "copy_out", "remove_tree":
-            patch.setattr(Url, name, dying(getattr(Url, name)))
+            patch.setattr(S3Url, name, dying(getattr(S3Url, name)))
         with pytest.raises(SystemExit):
             new.write(out, split_size=1, overwrite=True)
     parts = [bucket.get(name) for name in bucket.names() if name.startswith("out/part-")]

@@ -22,6 +22,7 @@ from keyfold.options import ReadOptions, RunOptions, WriteOptions
 if TYPE_CHECKING:
     from keyfold.patterns.grep import Search
     from keyfold.patterns.grep_output import Layout
+    from keyfold.runtime.driver import Driver
 
 USAGE = "PATTERN [INPUT]... [OPTION]..."
 FAILED = 2
@@ -82,7 +83,7 @@ def run(given: Namespace) -> int:
     from keyfold.report.explain import explain
     from keyfold.running import explaining, running
     from keyfold.storage import files
-    from keyfold.storage.remote import located
+    from keyfold.storage.names import located
 
     search, names = _search(given), given.words if given.regexp else given.words[1:]
     names = names or [os.curdir if given.recursive else files.STANDARD_STREAM]
@@ -106,7 +107,7 @@ def run(given: Namespace) -> int:
             print(explain(listing.flow, driver.options), end="")
             return 0
         with closing(listing.text(driver)) as pieces:
-            _deliver(pieces, given, writing)
+            _deliver(driver, pieces, given, writing)
     return FAILED if failed and not (given.silent and listing.found) else int(not listing.found)
 
 
@@ -143,14 +144,16 @@ def _layout(given: Namespace, several_files: bool) -> Layout:
     )
 
 
-def _deliver(pieces: Iterator[bytes], given: Namespace, writing: WriteOptions) -> None:
+def _deliver(
+    driver: Driver, pieces: Iterator[bytes], given: Namespace, writing: WriteOptions
+) -> None:
     from keyfold.formats.raw import for_terminal
     from keyfold.patterns import sinks
 
     if given.silent:
         next(pieces, None)
     elif given.output and given.output != "-":
-        sinks.write_bytes(pieces, given.output, writing.overwrite)
+        sinks.write_bytes(driver, pieces, given.output, writing.overwrite)
     else:
         for piece in map(for_terminal, pieces) if sys.stdout.isatty() else pieces:
             sys.stdout.buffer.write(piece)

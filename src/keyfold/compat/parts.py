@@ -10,7 +10,7 @@ from typing import Any
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow, Step
-from keyfold.storage.commit import Draft, StagingFolder
+from keyfold.storage.commit import JobCommitter, StagingFolder
 
 _COMPRESSORS: dict[str, Callable[[], Any]] = {
     ".bz2": bz2.BZ2Compressor,
@@ -27,14 +27,18 @@ class Parts:
     """A task without output leaves no file."""
 
     def write(
-        self, driver: Driver, flow: Flow[bytes], draft: Draft, numbers: Sequence[int] = ()
+        self,
+        driver: Driver,
+        flow: Flow[bytes],
+        committer: JobCommitter,
+        numbers: Sequence[int] = (),
     ) -> None:
         """The flow gives bytes. Its tasks are numbered in their order, or else by `numbers`."""
-        step = Step(partial(self._attempt, staging=draft.staging), writes=True)
+        step = Step(partial(self._attempt, staging=committer.staging), writes=True)
         for task, (attempt, size) in enumerate(driver.write(flow.then(step))):
             if size or not self.lazy:
                 number = numbers[task] if numbers else task
-                draft.accepted[f"part-{number:05}{self.suffix}"] = attempt
+                committer.accepted[f"part-{number:05}{self.suffix}"] = attempt
 
     def _attempt(
         self, batches: Iterator[bytes], context: Context, *, staging: StagingFolder

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
 from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line, printable
-from keyfold.storage.remote import located
+from keyfold.storage.names import located
 
 
 class Shipped:
@@ -23,7 +23,7 @@ class Shipped:
         """Gives its name in a task's folder."""
         path, _, name = (given, "", "") if os.path.exists(given) else given.partition("#")
         source = located(without_scheme(path))
-        source = Path(os.path.abspath(source)) if isinstance(source, Path) else source
+        source = located(os.path.abspath(source.local)) if source.local else source
         name = name or source.name
         if name != os.path.basename(name) or name in ("", ".", ".."):
             raise UsageError(f"In {printable(given)}, a plain name must follow the #.")
@@ -35,8 +35,8 @@ class Shipped:
             return name
         self._sources[name], target = str(source), self.folder / name
         try:
-            if isinstance(source, Path) and source.is_dir():
-                shutil.copytree(source, target)
+            if source.local and source.is_dir():
+                shutil.copytree(source.local, target)
             else:
                 with source.open("rb") as original, target.open("wb") as copy:
                     shutil.copyfileobj(original, copy)

@@ -63,9 +63,9 @@ class Surroundings:
             yield Workplace(Path(folder), environment, counters, self.counter_prefix)
 
     def _uri(self, file: InputFile) -> str:
-        if not isinstance(file.path, Path):
+        if not (path := file.path.local):
             return str(file.path)
-        return f"file:{os.path.normpath(file.path)}" if self.as_hadoop else f"file://{file.name}"
+        return f"file:{os.path.normpath(path)}" if self.as_hadoop else f"file://{file.name}"
 
 
 @lru_cache(maxsize=1)

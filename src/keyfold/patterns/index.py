@@ -15,7 +15,7 @@ from keyfold.search import postings
 from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
 from keyfold.search.words import Analyzer, words
 from keyfold.search.writing import IndexWriter, Note, finish
-from keyfold.storage.commit import Draft
+from keyfold.storage.commit import JobCommitter
 
 _MOST_DOCUMENTS = 2**32 - 1
 
@@ -80,13 +80,13 @@ def outline(documents: Frames, analyzer: Analyzer) -> Frames:
     return _Steps(analyzer, None).flow(documents)
 
 
-def build(driver: Driver, documents: Frames, analyzer: Analyzer, draft: Draft) -> None:
+def build(driver: Driver, documents: Frames, analyzer: Analyzer, committer: JobCommitter) -> None:
     """The documents are read first: a mapper must know the numbers of its own."""
     stored = driver.store(documents.then(count_records("records_written")))
     count = sum(block.rows for block in stored.blocks)
     if count > _MOST_DOCUMENTS:
         raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
     integer_ids = stored.schema.get("id") != pl.String
-    steps = _Steps(analyzer, IndexWriter.for_collection(draft.staging, stored.size))
+    steps = _Steps(analyzer, IndexWriter.for_collection(committer.staging, stored.size))
     notes = driver.write(steps.flow(stored.frames()))
-    finish(draft, notes, analyzer.language, count, integer_ids)
+    finish(committer, notes, analyzer.language, count, integer_ids)

@@ -22,7 +22,6 @@ from keyfold.runtime.scan import FileScan, FileSplit, Projection, ScanOptions
 from keyfold.runtime.skipped import BadRecordPolicy
 from keyfold.runtime.stage import Flow
 from keyfold.storage import files
-from keyfold.storage.remote import Url
 from keyfold.types.columns import matching
 from keyfold.types.numerals import Notation
 
@@ -41,7 +40,7 @@ def open_files(
             f"{printable(text[0].name)} is text, but {printable(table.name)} is a table.\n"
             "Narrow the input with a glob, or read all of it one way with --from."
         )
-    are_remote = all(isinstance(file.path, Url) for file in filled)
+    are_remote = not any(file.path.local for file in filled)
     readers = files.for_each(lambda file: _reader(file, options), filled, are_remote)
     _survey_json([reader for reader in readers if isinstance(reader, JsonReader)], options, driver)
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
@@ -60,7 +59,7 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
             reader = DelimitedReader(file, options)
         case "jsonl":
             reader = JsonReader(file, options.skip_rows)
-        case "parquet" if isinstance(file.path, Url):
+        case "parquet" if not file.path.local:
             reader = RemoteParquetReader(file)
         case "parquet":
             reader = ParquetReader(file)

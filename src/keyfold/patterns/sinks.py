@@ -21,7 +21,7 @@ from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
 from keyfold.storage.files import format_of
-from keyfold.storage.publishing import WHOLE
+from keyfold.storage.location import WHOLE
 from keyfold.types.views import Form, keep
 
 
@@ -35,23 +35,23 @@ def frames(
 
 def write(driver: Driver, table: Table, name: str, options: WriteOptions) -> None:
     if commit.is_folder(name):
-        with commit.new_folder(name, options.overwrite) as draft:
+        with driver.outputs.new_folder(name, options.overwrite) as committer:
             named = format_of(name) if format_of(name) != "text" else None
-            _write_parts(driver, table, draft, replace(options, format=options.format or named))
+            _write_parts(driver, table, committer, replace(options, format=options.format or named))
         return
     encoding = LineWriter(options.format or format_of(name), compression.by_name(name))
     if encoding.format == "parquet" and encoding.compression:
         raise UsageError("Parquet is compressed inside already. End the name in .parquet.")
     records = partial(_records, driver, table, _form(encoding.format), options.limit)
     if not driver.distributed or commit.is_stream(name):
-        with commit.new_file(name, options.overwrite) as file:
-            is_a_draft = file.seekable() and not commit.is_stream(name)
-            _write_here(driver, table, records(), file, encoding, is_a_draft)
+        with driver.outputs.new_file(name, options.overwrite) as file:
+            is_staged = file.seekable() and not commit.is_stream(name)
+            _write_here(driver, table, records(), file, encoding, is_staged)
         return
-    with commit.drafting(name, options.overwrite) as draft:
+    with driver.outputs.committer(name, options.overwrite) as committer:
         stored = driver.store(records())
-        if not _written_by_a_task(driver, stored, draft, encoding):
-            with draft.create() as file:
+        if not _written_by_a_task(driver, stored, committer, encoding):
+            with committer.create() as file:
                 _write_here(driver, table, stored.frames(), file, encoding)
 
 
@@ -62,14 +62,14 @@ def write_stream(driver: Driver, table: Table, stream: BinaryIO, options: WriteO
         _write_here(driver, table, records, stream, writer)
 
 
-def write_bytes(pieces: Iterable[bytes], name: str, overwrite: bool) -> None:
+def write_bytes(driver: Driver, pieces: Iterable[bytes], name: str, overwrite: bool) -> None:
     """For output that is no table."""
     with ExitStack() as stack:
         if commit.is_folder(name):
-            draft = stack.enter_context(commit.new_folder(name, overwrite))
-            file = stack.enter_context(draft.create("part-00000.txt"))
+            committer = stack.enter_context(driver.outputs.new_folder(name, overwrite))
+            file = stack.enter_context(committer.create("part-00000.txt"))
         else:
-            file = stack.enter_context(commit.new_file(name, overwrite))
+            file = stack.enter_context(driver.outputs.new_file(name, overwrite))
         codec = compression.by_name(name)
         file.writelines(map(codec.compress, chain([b""], pieces)) if codec else pieces)
 
@@ -97,7 +97,7 @@ def _plotted(driver: Driver, table: Table, form: Form) -> Frames:
     if not (chart := table.chart):
         raise UsageError("--plot draws a job that ends in a summary, or in a top-k by a column.")
     drawn = {*chart.labels, *chart.values}
-    with plots.new_picture(driver.options.plot) as draw:
+    with plots.new_picture(driver.outputs, driver.options.plot) as draw:
         stored = driver.store(table.flow(drawn | set(table.columns.views(form))))
         draw(pl.concat(keep(block.frame(), drawn) for block in stored.blocks), chart)
     return stored.frames()
@@ -122,14 +122,14 @@ def _write_here(
     flow: Frames,
     file: BinaryIO,
     writer: LineWriter,
-    is_a_draft: bool = False,
+    is_staged: bool = False,
 ) -> None:
     if writer.format == "parquet":
         write_parquet([block.frame for block in driver.stream(flow)], file)
         return
     # The header waits for the first rows, so that a job that fails early writes nothing.
     header, early = writer.header(list(table.columns.names)), None
-    if is_a_draft:
+    if is_staged:
         file.write(header)
         header, early = b"", EarlyOutput(file)
     with closing(driver.stream(flow.then(Step(partial(_encode, writer=writer))), early)) as blocks:
@@ -146,24 +146,28 @@ def _encode(
 
 
 def _written_by_a_task(
-    driver: Driver, records: Stored, draft: commit.Draft, writer: LineWriter
+    driver: Driver, records: Stored, committer: commit.JobCommitter, writer: LineWriter
 ) -> bool:
     """Not if the records are here already, or if only this machine has the file's folder."""
     if any(block.is_elsewhere for block in records.blocks):
         with suppress(commit.OutOfReach):
             flow = Stored([records.blocks]).frames()
-            ((draft.accepted[WHOLE], _),) = _attempts(driver, flow, _Part(draft.staging, writer))
-    return bool(draft.accepted)
+            ((committer.accepted[WHOLE], _),) = _attempts(
+                driver, flow, _Part(committer.staging, writer)
+            )
+    return bool(committer.accepted)
 
 
-def _write_parts(driver: Driver, table: Table, draft: commit.Draft, options: WriteOptions) -> None:
+def _write_parts(
+    driver: Driver, table: Table, committer: commit.JobCommitter, options: WriteOptions
+) -> None:
     format = _format(table, options)
     records = driver.before_writing(_records(driver, table, _form(format), options.limit))
-    attempts = _attempts(driver, records, _Part(draft.staging, LineWriter(format)))
+    attempts = _attempts(driver, records, _Part(committer.staging, LineWriter(format)))
     parts = [name for name, rows in attempts if rows] or [attempts[0][0]]
     digits = max(5, len(str(len(parts) - 1)))
     for number, name in enumerate(parts):
-        draft.accepted[f"part-{number:0{digits}}.{EXTENSIONS[format]}"] = name
+        committer.accepted[f"part-{number:0{digits}}.{EXTENSIONS[format]}"] = name
 
 
 def _attempts(driver: Driver, records: Frames, part: "_Part") -> list[tuple[str, int]]:

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, KeyfoldWarning, printable
+from keyfold.errors import KeyfoldWarning, missing_extra, printable
 from keyfold.plan.table import Chart
-from keyfold.storage import commit
+from keyfold.storage.commit import Outputs
 from keyfold.types.objects import as_text
 from keyfold.types.views import View
 
@@ -42,16 +42,13 @@ _STARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 
 @contextmanager
-def new_picture(name: str) -> Iterator[Callable[[pl.DataFrame, Chart], None]]:
+def new_picture(outputs: Outputs, name: str) -> Iterator[Callable[[pl.DataFrame, Chart], None]]:
     """A missing library or a wrong path shows before the job runs."""
     try:
         import matplotlib
     except ImportError:
-        raise KeyfoldError(
-            "--plot needs Matplotlib, which is keyfold's `plot` extra.\n"
-            'In keyfold\'s folder, run: pip install ".[plot]"'
-        ) from None
-    with commit.new_report(name, "--plot", _START) as file, matplotlib.rc_context(_STYLE):
+        raise missing_extra("--plot needs Matplotlib", "plot") from None
+    with outputs.new_report(name, "--plot", _START) as file, matplotlib.rc_context(_STYLE):
         yield partial(_draw, file, name[-3:].lower())
 
 

@@ -25,34 +25,37 @@ from keyfold.runtime.samples import FirstRows
 from keyfold.runtime.scheduler import Scheduler
 from keyfold.runtime.side_files import SideFiles
 from keyfold.runtime.stage import Flow, Frames, Storable, Stored, stored_first
+from keyfold.storage.commit import Outputs
 
 
 class Driver:
-    def __init__(self, launcher: Launcher, observer: Observer, spools: dict[str, Path]) -> None:
+    def __init__(
+        self, launcher: Launcher, observer: Observer, spools: dict[str, Path], outputs: Outputs
+    ) -> None:
         self._launcher, self._observer, self._spools = launcher, observer, spools
         self._scheduler = Scheduler(launcher, observer)
         self.options, self.distributed = launcher.engine.options, launcher.engine.distributed
         self.scratch, self.side_files = launcher.engine.scratch, launcher.side_files
-        self.accounting = launcher.accounting
+        self.accounting, self.outputs = launcher.accounting, outputs
         self.stats, self.rejects = self.accounting.stats, self.accounting.rejects
 
     @classmethod
-    def of(cls, engine: Engine, progress: Progress, meter: Meter | None) -> Self:
+    def of(cls, engine: Engine, progress: Progress, meter: Meter | None, outputs: Outputs) -> Self:
         options = engine.options
-        accounting = Accounting(Rejects([], counts=True), Origins(engine.scratch))
+        accounting = Accounting(Rejects([], outputs), Origins(engine.scratch))
         checkpoint = Checkpoint(options.checkpoint) if options.checkpoint else None
         launcher = Launcher(
             engine, progress, SideFiles(options.files), accounting, checkpoint, meter
         )
-        return cls(launcher, Observer(), {})
+        return cls(launcher, Observer(), {}, outputs)
 
     def uncounted(self, observer: Observer | None = None, engine: Engine | None = None) -> "Driver":
         """A driver for looking at the data. What it runs is in no figures and no rejects file."""
-        accounting = Accounting(Rejects(self.rejects.policies, False), self.accounting.origins)
+        accounting = Accounting(Rejects(self.rejects.policies, None), self.accounting.origins)
         launcher = replace(self._launcher, accounting=accounting, meter=None)
         if engine:
             launcher = replace(launcher, engine=engine, progress=Progress(visible=False))
-        other = Driver(launcher, observer or self._observer, self._spools)
+        other = Driver(launcher, observer or self._observer, self._spools, self.outputs)
         if not observer:  # it reads the same records, so it may start from what is stored
             other._scheduler.stored.update(self._scheduler.stored)
         return other

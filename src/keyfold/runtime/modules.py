@@ -7,7 +7,7 @@ import time
 from functools import cache
 from pathlib import Path
 
-from keyfold.storage.files import stamp_of
+from keyfold.storage.local import LocalPath
 
 Stamps = dict[str, tuple[int, ...] | None]
 
@@ -56,7 +56,7 @@ def search_path() -> list[str]:
 
 def current(file: str) -> tuple[int, ...]:
     try:
-        return stamp_of(file)
+        return LocalPath(file).stamp()
     except OSError:
         return ()
 

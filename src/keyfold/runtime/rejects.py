@@ -22,10 +22,10 @@ _OWN_START = rb'file(.)line\1reason\1record\n|\{"file":(null|"([^"\\]|\\.)*"),"l
 class Rejects(ExitStack):
     """Its files appear when it is left without an error."""
 
-    def __init__(self, policies: list[BadRecordPolicy], counts: bool) -> None:
-        """One that `counts` nothing is for a run that only looks at the data."""
+    def __init__(self, policies: list[BadRecordPolicy], outputs: commit.Outputs | None) -> None:
+        """Without `outputs`, it counts nothing: the run only looks at the data."""
         super().__init__()
-        self.policies, self._is_counting = policies, counts
+        self.policies, self._outputs = policies, outputs
         self._counts = Counter[BadRecordPolicy]()
         self._files: dict[str, tuple[BinaryIO, LineWriter]] = {}
         self._untraced: dict[str, list[pl.DataFrame]] = {}
@@ -40,17 +40,17 @@ class Rejects(ExitStack):
 
     def begin(self) -> None:
         for name in (policy.file for policy in self.policies):
-            if self._is_counting and name and name not in self._files:
+            if self._outputs and name and name not in self._files:
                 if format_of(name) == "parquet" or compression.by_name(name):
                     raise UsageError("--rejects writes plain JSON Lines, CSV or TSV.")
                 writer = LineWriter(format_of(name).replace("text", "jsonl"))
-                file = self.enter_context(commit.new_report(name, "--rejects", _OWN_START))
+                file = self.enter_context(self._outputs.new_report(name, "--rejects", _OWN_START))
                 file.write(writer.header(COLUMNS))
                 self._files[name] = file, writer
 
     def add(self, outcome: Outcome, origins: Origins) -> None:
         skipped = outcome.skipped
-        if not (self._is_counting and (first := skipped.first)):
+        if not (self._outputs and (first := skipped.first)):
             return
         if len(self.examples) < _EXAMPLES:
             self.examples.append(RecordError(first.problem, origins.traced(first.place)))

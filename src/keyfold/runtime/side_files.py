@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from keyfold.errors import KeyfoldError, UsageError, printable
-from keyfold.storage.files import stamp_of
-from keyfold.storage.remote import located
+from keyfold.storage.local import LocalPath
+from keyfold.storage.names import located
 
 
 class SideFiles(dict[str, Path]):
@@ -15,7 +15,7 @@ class SideFiles(dict[str, Path]):
 
     def add(self, names: Iterable[str]) -> None:
         for name in names:
-            if not isinstance(path := located(name), Path):
+            if not (path := located(name).local):
                 raise UsageError("A side file is a path on this machine, not a URL.")
             path = path.absolute()
             if not path.exists():
@@ -25,7 +25,7 @@ class SideFiles(dict[str, Path]):
 
     def __fingerprint__(self) -> object:
         files = (file for path in self.values() for file in sorted(contents(path).values()))
-        return [(str(file), stamp_of(file)) for file in files if file.is_file()]
+        return [(str(file), LocalPath(str(file)).stamp()) for file in files if file.is_file()]
 
 
 def contents(path: Path) -> dict[str, Path]:

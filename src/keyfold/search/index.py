@@ -13,7 +13,7 @@ from keyfold.search.snippets import Snippet, snippets
 from keyfold.search.store import IndexFiles
 from keyfold.search.terms import Terms
 from keyfold.search.words import Analyzer
-from keyfold.storage.remote import located
+from keyfold.storage.names import located
 
 
 class Index:

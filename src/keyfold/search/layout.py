@@ -3,12 +3,10 @@
 import json
 import zlib
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from keyfold.errors import KeyfoldError, printable
-from keyfold.storage.listing import require_committed
-from keyfold.storage.remote import Url
+from keyfold.storage.location import Location
 
 INDEX_FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -41,8 +39,8 @@ class Manifest:
         return json.dumps(fields | {"crc32": _checksum(fields)}).encode() + b"\n"
 
     @classmethod
-    def read(cls, folder: Path | Url) -> Self:
-        require_committed(folder)
+    def read(cls, folder: Location) -> Self:
+        folder.require_committed()
         name = printable(str(folder))
         if not (folder / MANIFEST).is_file():
             why = f"it has no {MANIFEST}" if folder.is_dir() else "no folder has this name"
@@ -69,7 +67,7 @@ def _checksum(fields: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(fields, sort_keys=True).encode())
 
 
-def damaged(folder: Path | Url, reason: str) -> KeyfoldError:
+def damaged(folder: Location, reason: str) -> KeyfoldError:
     return KeyfoldError(
         f"The index {printable(str(folder))} is damaged: {printable(reason)}.\n"
         "Remove it, and build it again."

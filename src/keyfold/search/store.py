@@ -4,14 +4,12 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part, damaged
-from keyfold.storage.files import stamp_of
-from keyfold.storage.remote import Url
+from keyfold.storage.location import Location, Stamp
 
 Range = tuple[str, str]
 """The terms from one to another, both included."""
@@ -23,8 +21,8 @@ _POSTINGS = {"term": pl.String()} | dict.fromkeys(
 
 
 class IndexFiles:
-    def __init__(self, folder: Path | Url) -> None:
-        self._name, self._folder = folder, folder.absolute() if isinstance(folder, Path) else folder
+    def __init__(self, folder: Location) -> None:
+        self._name, self._folder = folder, folder.absolute()
         self._version = self._manifest_version()
         self.manifest = Manifest.read(folder)
         self._parts = {
@@ -33,7 +31,7 @@ class IndexFiles:
         }
         self._scans: dict[tuple[Any, ...], pl.LazyFrame] = {}
         self._documents: dict[str, pl.DataFrame] = {}
-        if isinstance(folder, Path):  # elsewhere, each would take a request
+        if folder.local:  # elsewhere, each would take a request
             for part in self.manifest.parts:
                 self._stamp(part)
 
@@ -41,9 +39,9 @@ class IndexFiles:
         """This store, or a new one if the index has been built again."""
         return self if self._manifest_version() == self._version else IndexFiles(self._folder)
 
-    def _manifest_version(self) -> tuple[Any, ...] | None:
+    def _manifest_version(self) -> Stamp | None:
         manifest = self._folder / MANIFEST
-        return stamp_of(manifest) if manifest.is_file() else None
+        return manifest.stamp() if manifest.is_file() else None
 
     def postings(self, ranges: Sequence[Range], columns: Sequence[str]) -> list[pl.DataFrame]:
         """For each range, these columns of its terms' rows."""
@@ -97,14 +95,14 @@ class IndexFiles:
         if version not in self._scans:
             if zlib.crc32(data := path.read_bytes()) != part.crc32:
                 raise damaged(self._name, f"{part.file} has been changed")
-            source = path if isinstance(path, Path) else data
+            source = path.local or data
             self._scans[version] = pl.scan_parquet(source, glob=False, hive_partitioning=False)
             self._scans[version].collect_schema()
         return self._scans[version]
 
-    def _stamp(self, part: Part) -> tuple[Any, ...]:
+    def _stamp(self, part: Part) -> Stamp:
         try:
-            stamp = stamp_of(self._folder / part.file)
+            stamp = (self._folder / part.file).stamp()
         except FileNotFoundError:
             raise damaged(self._name, f"{part.file} is missing") from None
         if stamp[0] != part.bytes:

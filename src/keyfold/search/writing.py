@@ -10,7 +10,7 @@ import polars as pl
 
 from keyfold.options import KB, MB
 from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part
-from keyfold.storage.commit import Draft, StagingFolder
+from keyfold.storage.commit import JobCommitter, StagingFolder
 
 _ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
 """A row group is the least that a search can read."""
@@ -56,10 +56,14 @@ class IndexWriter:
 
 
 def finish(
-    draft: Draft, notes: list[Note], language: str | None, documents: int, integer_ids: bool
+    committer: JobCommitter,
+    notes: list[Note],
+    language: str | None,
+    documents: int,
+    integer_ids: bool,
 ) -> None:
-    draft.accepted.update((note.part.file, note.attempt) for note in notes)
+    committer.accepted.update((note.part.file, note.attempt) for note in notes)
     parts = sorted((note.part for note in notes), key=lambda part: part.file)
     manifest = Manifest(language, documents, sum(note.words for note in notes), integer_ids, parts)
-    with draft.create(MANIFEST) as file:
+    with committer.create(MANIFEST) as file:
         file.write(manifest.encoded())

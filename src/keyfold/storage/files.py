@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import re
 import shutil
 import sys
@@ -10,15 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 from urllib.parse import unquote
 
-from keyfold.errors import KeyfoldError, first_line, in_scratch, printable
+from keyfold.errors import KeyfoldError, cannot, in_scratch, printable
 from keyfold.options import ReadOptions
 from keyfold.storage import compression, listing
-from keyfold.storage.remote import Url
+from keyfold.storage.local import LocalPath
+from keyfold.storage.location import Location, Stamp
 
 STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
@@ -55,25 +55,30 @@ def format_of(name: str) -> str:
 class InputFile:
     name: str
     """As the user would write it."""
-    path: Path | Url
+    path: Location
     size: int
     format: str
     compression: compression.Compression | None
     encoding: str | None
-    stamp: tuple[Any, ...] | None
-    """Differs once the file has changed. The copy of a pipe has none."""
+    stamp: Stamp
+    piped: bool
+    """`path` is this run's copy of a pipe."""
 
     def __fingerprint__(self) -> object:
-        return vars(self) | {"path": str(self.path) if self.stamp else _digest(self.path)}
+        return self.name, self.format, self.compression, self.encoding, self._version
+
+    @cached_property
+    def _version(self) -> object:
+        if not self.piped:
+            return str(self.path), self.stamp
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()
 
     def tail(self, size: int) -> bytes:
         """The last bytes, if they can be had without reading the rest."""
         with self.open() as stream:
-            return (
-                stream.read(size)
-                if self.splittable and stream.seek(max(self.size - size, 0))
-                else b""
-            )
+            is_cheap = self.splittable and stream.seek(max(self.size - size, 0))
+            return stream.read(size) if is_cheap else b""
 
     @property
     def splittable(self) -> bool:
@@ -86,12 +91,8 @@ class InputFile:
         with ExitStack() as stack:
             with self.reading():
                 stream = cast(io.BufferedReader, stack.enter_context(self.path.open("rb")))
-            if isinstance(self.path, Url):
-                has_changed = self.path.stamp() != self.stamp
-            else:  # a log may well grow meanwhile
-                has_changed = os.fstat(stream.fileno()).st_size < self.size
-            if has_changed:
-                raise KeyfoldError(f"{printable(self.name)} changed while the job was running.")
+                if self.path.has_changed(self.stamp):
+                    raise KeyfoldError(f"{printable(self.name)} changed while the job was running.")
             if not self.splittable:
                 stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream)))
             yield stream
@@ -104,27 +105,10 @@ class InputFile:
         except KeyfoldError:
             raise
         except FileNotFoundError:
-            raise KeyfoldError(
-                f"Can't read {printable(self.name)}: it is gone, or not on this machine.\n"
-                + SHARING_ADVICE
-            ) from None
+            reason = "it is gone, or not on this machine"
+            raise cannot("read", self.name, reason, SHARING_ADVICE) from None
         except Exception as error:
-            reason = getattr(error, "strerror", None) or first_line(error)
-            raise KeyfoldError(f"Can't read {printable(self.name)}: {reason}.") from None
-
-
-def stamp_of(path: str | Path | Url) -> tuple[Any, ...]:
-    """Its size, and what differs once it has changed."""
-    if isinstance(path, Url):
-        return path.stamp()
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@lru_cache
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+            raise cannot("read", self.name, error) from None
 
 
 class _Decoded(io.RawIOBase):
@@ -166,16 +150,32 @@ def find(
     Its format is `stream_format`, unless its name or the options say otherwise.
     """
 
-    def opened(entry: listing.Entry) -> InputFile:
+    def opened(entry: Location) -> InputFile:
+        name, format = str(entry), format_of(str(entry))
         try:
-            return _input_file(entry, options, stream_format, spool)
+            piped = name == STANDARD_STREAM or not entry.is_file()
+            path = _spooled(name, spool(name)) if piped else entry
+            stamp = path.stamp()
+            with path.open("rb") as file:
+                codec = compression.of(file.read(16), name)
         except OSError as error:
-            raise KeyfoldError(f"Can't read {printable(str(entry))}: {error.strerror}.") from None
+            raise cannot("read", name, error) from None
+        if codec and not stamp[0]:
+            raise cannot("read", name, "the archive is cut off before its start")
+        if options.pattern and not (options.one_of_several and format != "text"):
+            format = "text"
+        elif format == "text":
+            format = stream_format if piped else format
+            format = "csv" if options.delimiter and format == "text" else format
+        name, format = STANDARD_INPUT if name == STANDARD_STREAM else name, options.format or format
+        return InputFile(
+            name, path.absolute(), stamp[0], format, codec, options.encoding, stamp, piped
+        )
 
-    entries = [
-        e for name in names for e in ([name] if name == STANDARD_STREAM else listing.expand(name))
-    ]
-    return for_each(opened, entries, are_remote=all(isinstance(entry, Url) for entry in entries))
+    entries: list[Location] = []
+    for name in names:
+        entries += [LocalPath(name)] if name == STANDARD_STREAM else listing.expand(name)
+    return for_each(opened, entries, are_remote=not any(entry.local for entry in entries))
 
 
 def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -> list[B]:
@@ -184,33 +184,6 @@ def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -
         return list(map(function, files))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
         return list(threads.map(function, files))
-
-
-def _input_file(
-    entry: listing.Entry, options: ReadOptions, stream_format: str, spool: Callable[[str], Path]
-) -> InputFile:
-    name, path = str(entry), entry if isinstance(entry, Url) else Path(entry).absolute()
-    format = format_of(name)
-    if piped := name == STANDARD_STREAM or not path.is_file():
-        path = _spooled(name, spool(name))
-        format = stream_format if format == "text" else format
-    if options.delimiter and format == "text":
-        format = "csv"
-    if options.pattern and not (options.one_of_several and format_of(name) != "text"):
-        format = "text"
-    stamp = stamp_of(path)
-    with path.open("rb") as file:
-        codec = compression.of(file.read(16), name)
-    if codec and not stamp[0]:
-        raise KeyfoldError(
-            f"Can't read {printable(name)}: the archive is cut off before its start."
-        )
-    label = STANDARD_INPUT if name == STANDARD_STREAM else name
-    format = options.format or format
-    path = path.unlisted() if isinstance(path, Url) else path
-    return InputFile(
-        label, path, stamp[0], format, codec, options.encoding, None if piped else stamp
-    )
 
 
 def partition_values(file: InputFile) -> dict[str, str | None]:
@@ -222,10 +195,10 @@ def partition_values(file: InputFile) -> dict[str, str | None]:
     }
 
 
-def _spooled(name: str, copy: Path) -> Path:
+def _spooled(name: str, copy: Path) -> Location:
     if not copy.exists():
         with in_scratch(copy.parent.parent), ExitStack() as stack:
             standard = name == STANDARD_STREAM
             pipe = sys.stdin.buffer if standard else stack.enter_context(open(name, "rb"))
             shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")), 2**20)
-    return copy
+    return LocalPath(str(copy))

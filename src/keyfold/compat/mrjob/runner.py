@@ -23,9 +23,9 @@ from keyfold.runtime import context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.fingerprint import fingerprint
 from keyfold.runtime.stage import Flow
-from keyfold.storage import commit, listing
+from keyfold.storage import listing
 from keyfold.storage.files import STANDARD_STREAM
-from keyfold.storage.remote import located
+from keyfold.storage.names import located
 
 _SMALL, _WHOLE_FILES = 1 * MB, 2**62
 
@@ -162,13 +162,13 @@ class MRJobRunner:
 
     def _write(self, driver: Driver, flow: Flow[bytes]) -> str:
         if name := scan.without_scheme(self._job.options.output_dir or ""):
-            with commit.new_hadoop_folder(name, overwrite=True) as draft:
-                Parts().write(driver, flow, draft)
+            with driver.outputs.new_folder(name, overwrite=True, as_hadoop=True) as committer:
+                Parts().write(driver, flow, committer)
             return name
         # Only this machine has the temporary folder, so no task can write there.
         self._temporary = private_folder(driver.options.tmp_dir)
         folder = os.path.join(self._temporary.name, "output")
-        with commit.new_file(os.path.join(folder, "part-00000"), overwrite=False) as part:
+        with driver.outputs.new_file(os.path.join(folder, "part-00000"), overwrite=False) as part:
             part.writelines(block.data() for block in driver.stream(flow))
         return folder
 

@@ -143,7 +143,7 @@ class Task:
 
     def _raw(self, file: InputFile, place: Workplace) -> tuple[str, str]:
         """A path at which `mapper_raw` finds the file unpacked, and its URI."""
-        if isinstance(file.path, Path) and not file.compression:
+        if file.path.local and not file.compression:
             return str(file.path), str(file.path)
         name = Path(file.name).stem if file.compression else Path(file.name).name
         copy = Path(tempfile.mkdtemp(dir=place.folder), name)

@@ -17,9 +17,8 @@ from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.options import MB, RunOptions
 from keyfold.running import running
 from keyfold.runtime.driver import Driver
-from keyfold.storage import commit
 from keyfold.storage.files import InputFile
-from keyfold.storage.remote import located
+from keyfold.storage.names import located
 
 _BLOCK = 32 * MB
 """That of Hadoop's local file system. A script may well skip the first line of what it gets."""
@@ -41,7 +40,7 @@ class Request:
 
 def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
     output = scan.without_scheme(request.output)
-    if located(output).exists():
+    if located(output).resolve().exists():
         raise OutputExists(f"The output {printable(output)} exists already. Remove it first.")
     if not (job.mapper or job.reducer):
         message = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
@@ -60,8 +59,8 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
         surroundings = Surroundings(shipped.folder, settings, request.variables, as_hadoop=True)
         flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
         numbers = [] if job.partitions else [piece.number for piece in scan.pieces(found, size)]
-        with commit.new_hadoop_folder(output, overwrite=False) as draft:
-            job.parts.write(driver, flow, draft, numbers)
+        with driver.outputs.new_folder(output, overwrite=False, as_hadoop=True) as committer:
+            job.parts.write(driver, flow, committer, numbers)
     return driver.stats.counters
 
 

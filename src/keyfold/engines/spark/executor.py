@@ -95,8 +95,8 @@ def _unpacked(order: Order, inbox: Inbox, visit: _Visit, tables: Sequence[Any]) 
                             tables[index].value, Path(visit.scratch.name)
                         )
                     return visit.tables[index]
-                case "file", archive, name:
-                    return Path(SparkFiles.get(archive), name)
+                case "file", kind, archive, name:
+                    return kind(os.path.join(SparkFiles.get(archive), name))
 
     task: Task = Unpacker(BytesIO(order.own)).load()
     return replace(task, **Unpacker(BytesIO(order.common)).load())

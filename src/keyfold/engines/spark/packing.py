@@ -13,6 +13,7 @@ from keyfold.pickling import Pickler
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.side_files import contents
 from keyfold.runtime.task import Task
+from keyfold.storage.local import LocalPath
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,11 @@ class Packer:
                 return "block", part.name, part.size, part.rows, part.schema
             if type(part) is Broadcast:
                 return "table", self._table(part)
-            if isinstance(part, Path) and (
-                part in self._side_files or part.parent == self._scratch
+            path = part.local if type(part) is LocalPath else part
+            if isinstance(path, Path) and (
+                path in self._side_files or path.parent == self._scratch
             ):
-                return "file", self._archive(part), part.name
+                return "file", type(part), self._archive(path), path.name
             return None
 
         class Referring(Pickler):

@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakSet
 
 from keyfold.engines.spark import entry
-from keyfold.errors import KeyfoldError, UsageError, excerpt, printable
+from keyfold.errors import KeyfoldError, UsageError, excerpt, missing_extra, printable
 from keyfold.options import RunOptions
 from keyfold.runtime.fingerprint import fingerprint
 
@@ -83,10 +83,7 @@ def _context(options: RunOptions) -> Any:
         from pyspark import SparkConf, SparkContext, cloudpickle
         from pyspark.sql.utils import is_remote
     except ImportError:
-        raise KeyfoldError(
-            "--engine spark needs PySpark, which is keyfold's `spark` extra, and Java 17.\n"
-            'In keyfold\'s folder, run: pip install ".[spark]"'
-        ) from None
+        raise missing_extra("--engine spark needs Java 17 and PySpark", "spark") from None
     asked = dict(options.spark_conf) | ({"spark.master": options.master} if options.master else {})
     remote = asked.get("spark.remote") or os.environ.get("SPARK_REMOTE")
     if is_remote() or remote or asked.get("spark.master", "").startswith("sc://"):

@@ -3,7 +3,7 @@
 from hdfs_native.fsspec import HdfsFileSystem
 
 
-class Hdfs(HdfsFileSystem):  # type: ignore[misc]
+class HdfsClient(HdfsFileSystem):  # type: ignore[misc]
     @classmethod
     def _strip_protocol(cls, path: str) -> str:
         """Its own parses a path as a URL, which ends a name at `#` or `?`."""

@@ -9,7 +9,7 @@ _COPIES_AT_ONCE = 16
 _DELETIONS_AT_ONCE = 1000
 
 
-class S3(S3FileSystem):  # type: ignore[misc]
+class S3Client(S3FileSystem):  # type: ignore[misc]
     """Its own `copy` and `rm` would take a name with `[` or `*` in it for a glob."""
 
     def __init__(self) -> None:

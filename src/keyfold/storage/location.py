@@ -1,0 +1,101 @@
+"""The one interface to a file or folder, whether it is on this machine, on HDFS or on S3."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+SUCCESS_MARKER, PENDING_MARKER = "_SUCCESS", "_PENDING"
+STAGING_PREFIX = ".keyfold-"
+WHOLE = ""
+"""The name of the one file of an output that is no folder."""
+
+Stamp = tuple[Any, ...]
+"""A file's size, and then what differs once it has changed."""
+
+
+class Location(ABC):
+    """Its `str` is the name as the user wrote it. Methods that `Path` has mean the same here."""
+
+    @property
+    def local(self) -> Path | None:
+        """Its path on this machine. Without one, each look at it takes a request."""
+        return None
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def parent(self) -> Self: ...
+
+    @abstractmethod
+    def __truediv__(self, name: str) -> Self: ...
+
+    @abstractmethod
+    def absolute(self) -> Self:
+        """For later use: it depends on no working folder, and on no earlier listing."""
+
+    @abstractmethod
+    def resolve(self) -> Self: ...
+
+    @abstractmethod
+    def is_file(self) -> bool: ...
+
+    @abstractmethod
+    def is_dir(self) -> bool: ...
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def stamp(self) -> Stamp: ...
+
+    @abstractmethod
+    def iterdir(self) -> list[Self]: ...
+
+    @abstractmethod
+    def matches(self) -> Iterable[Self]:
+        """What it matches as a pattern, by the rules of `glob.glob`."""
+
+    @abstractmethod
+    def open(self, mode: str) -> BinaryIO: ...
+
+    @abstractmethod
+    def staged(self, accepted: Mapping[str, str], is_folder: bool) -> AbstractContextManager[Self]:
+        """A staging folder, whose accepted attempts replace this file or folder if all goes well.
+
+        By then, `accepted` must name an attempt for each file of the output.
+        """
+
+    def read_bytes(self) -> bytes:
+        with self.open("rb") as file:
+            return file.read()
+
+    def has_changed(self, stamp: Stamp) -> bool:
+        return self.stamp() != stamp
+
+    def as_folder(self) -> Self:
+        """What its name means with a slash at the end."""
+        return self
+
+    def require_committed(self) -> None:
+        """Refuse a folder in which a commit is under way. One that renames is never seen."""
+        return
+
+    def committed_entries(self) -> list[Self]:
+        """`iterdir` for a reader, with the same refusal."""
+        return self.iterdir()
+
+    def files(self) -> Iterator[str]:
+        """The names, within this folder, of all that replacing it would destroy."""
+        for entry in self.iterdir():
+            if not entry._is_disposable():
+                is_folder = entry.is_dir() and not (entry.local and entry.local.is_symlink())
+                inner = (f"{entry.name}/{name}" for name in entry.files())
+                yield from inner if is_folder else [entry.name]
+
+    def _is_disposable(self) -> bool:
+        return self.name == ".DS_Store"

@@ -1,0 +1,116 @@
+"""Objects on S3, which has no real folders, and can't rename."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, Self
+
+from keyfold.errors import KeyfoldError, printable
+from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE
+from keyfold.storage.remote import Url
+
+
+class S3Url(Url):
+    def as_folder(self) -> Self:
+        """An object may have the name of a folder beside it."""
+        is_both = self.is_file() and self.iterdir()
+        return self._at(self.path, {"type": "directory"}) if is_both else self
+
+    def require_committed(self) -> None:
+        if (self / PENDING_MARKER).is_file():
+            raise self._incomplete()
+
+    def committed_entries(self) -> list[Self]:
+        """The listing itself must show that no commit is under way: one could end right after."""
+        if self / PENDING_MARKER in (entries := self.iterdir()):
+            raise self._incomplete()
+        return entries
+
+    def _incomplete(self) -> KeyfoldError:
+        return KeyfoldError(
+            f"{printable(str(self))} is incomplete: a job is putting its output there, or died "
+            f"while it did.\nWait for {SUCCESS_MARKER}, or run that job again with --overwrite."
+        )
+
+    @contextmanager
+    def staged(self, accepted: Mapping[str, str], is_folder: bool) -> Iterator[Self]:
+        """An object appears at once, but a folder of them doesn't.
+
+        While it changes, `_SUCCESS` is absent and `_PENDING` is there. That lists the old files and
+        the new, so that a later commit may clear them away, and the attempt behind each new one.
+        """
+        staging = (self if is_folder else self.parent) / (STAGING_PREFIX + os.urandom(8).hex())
+        is_the_only_copy = False
+        try:
+            yield staging
+            if WHOLE in accepted:
+                staging.copy_out({accepted[WHOLE]: self})
+                return
+            old = set(self.files()) - {PENDING_MARKER}
+            marker = json.loads((staging / accepted[SUCCESS_MARKER]).read_bytes() or "{}")
+            copies = {name: f"{staging.name}/{attempt}" for name, attempt in accepted.items()}
+            pending = marker | {"files": sorted(old.union(accepted)), "copies": copies}
+            (self / PENDING_MARKER).write_bytes(json.dumps(pending).encode())
+            is_the_only_copy = True
+            for name in sorted(old, key=lambda name: name != SUCCESS_MARKER):
+                if name == SUCCESS_MARKER or name not in accepted:
+                    (self / name).unlink()
+            staging.copy_out({a: self / n for n, a in accepted.items() if n != SUCCESS_MARKER})
+            staging.copy_out({accepted[SUCCESS_MARKER]: self / SUCCESS_MARKER})
+            (self / PENDING_MARKER).unlink()
+            is_the_only_copy = False
+        finally:
+            if not is_the_only_copy:
+                with suppress(KeyfoldError):
+                    staging.remove_tree()
+
+    def write_bytes(self, data: bytes) -> None:
+        with self.open("wb") as file:
+            file.write(data)
+
+    def copy_out(self, names: dict[str, Self]) -> None:
+        """Have the store copy some of this folder's objects, many at a time."""
+        sources = [(self / name)._address for name in names]
+        with self.requesting("copy from") as client:
+            client.copy_each(sources, [target._address for target in names.values()])
+
+    def unlink(self) -> None:
+        with self.requesting("remove") as client:
+            client.rm_file(self._address)
+
+    def _is_disposable(self) -> bool:
+        """An unfinished commit leaves its staging folder inside the output."""
+        return super()._is_disposable() or self.name.startswith(STAGING_PREFIX)
+
+    @property
+    def _address(self) -> str:
+        return f"{self.host}/{self.path}"
+
+    def _client(self) -> Any:
+        return _connected()
+
+    def _reason(self, error: BaseException) -> str:
+        """What a server or an HTTP library says may quote a key, a token or a signed header."""
+        cause = error.__cause__ or error
+        response = getattr(cause, "response", None)
+        code = response.get("Error", {}).get("Code", "") if isinstance(response, dict) else ""
+        if isinstance(error, FileNotFoundError):
+            return "it doesn't exist, or its bucket doesn't"
+        if isinstance(error, PermissionError):
+            return "access is denied. Check the credentials, and what they may do"
+        if code in ("412", "PreconditionFailed") or type(error).__name__ == "FileExpired":
+            return "it changed while it was being read"
+        if "Credential" in type(cause).__name__:
+            return "no usable credentials were found in the environment or in ~/.aws"
+        if "Connect" in type(cause).__name__:
+            return "the server doesn't answer. Check the network and AWS_ENDPOINT_URL"
+        return f"the request failed with {code if code.isalnum() else type(cause).__name__}"
+
+
+@cache  # a connection serves every task of its process
+def _connected() -> Any:
+    from keyfold.storage.clients.s3 import S3Client
+
+    return S3Client()

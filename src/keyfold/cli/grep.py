@@ -147,7 +147,7 @@ def _layout(given: Namespace, several_files: bool) -> Layout:
 def _deliver(
     driver: Driver, pieces: Iterator[bytes], given: Namespace, writing: WriteOptions
 ) -> None:
-    from keyfold.formats.raw import for_terminal
+    from keyfold.formats.escaping import for_terminal
     from keyfold.patterns import sinks
 
     if given.silent:

@@ -57,7 +57,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     _refuse_java(given)
     shared.start_polars(given)
-    from keyfold.compat.settings import REDUCES, Settings
+    from keyfold.compat.settings import REDUCES, JobConf
     from keyfold.compat.streaming import job, running
 
     flags = {
@@ -67,7 +67,7 @@ def run(given: Namespace) -> int:
         job.OUTPUT_FORMAT: given.outputformat,
         job.LAZY: given.lazyOutput and "true",
     }
-    settings = Settings(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
+    settings = JobConf(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
     variables = _assigned(given.cmdenv)
     files, archives = _listed(given.files), _listed(given.archives)
     request = running.Request(given.input, given.output, settings, variables, files, archives)

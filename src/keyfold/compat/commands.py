@@ -16,9 +16,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import PIPE, Popen
 
-from keyfold.compat.workplace import Workplace
+from keyfold.compat.environment import TaskEnvironment
 from keyfold.errors import KeyfoldError, excerpt, printable
-from keyfold.formats.raw import for_terminal
+from keyfold.formats.escaping import for_terminal
 from keyfold.options import KB, MB
 
 _REPORT = re.compile(rb"^reporter:(?:counter:(.*,.*),\s*(-?\d+)\s*?|status:.*)\n", re.MULTILINE)
@@ -40,7 +40,7 @@ class Command:
     def __str__(self) -> str:
         return f"The {self.role} `{excerpt(shlex.join(self.words))}`"
 
-    def run(self, data: Iterable[bytes], place: Workplace, size: int) -> Iterator[bytes]:
+    def run(self, data: Iterable[bytes], place: TaskEnvironment, size: int) -> Iterator[bytes]:
         """Yields whole lines, about `size` bytes at a time."""
         errors, held = _Errors(place), bytearray()
         with self._started(place) as process:
@@ -62,7 +62,7 @@ class Command:
         if held:
             yield bytes(held) + b"\n" * (not held.endswith(b"\n"))
 
-    def _started(self, place: Workplace) -> Popen[bytes]:
+    def _started(self, place: TaskEnvironment) -> Popen[bytes]:
         environment, (name, *arguments) = os.environ | place.environment, self.words
         program = shutil.which(place.folder / name) or shutil.which(
             os.path.basename(name) * (os.sep not in name), path=environment.get("PATH")
@@ -129,7 +129,7 @@ def _whole_lines(held: bytearray) -> bytes:
 class _Errors:
     """Takes counters from a program's standard error, and passes the rest on."""
 
-    def __init__(self, place: Workplace) -> None:
+    def __init__(self, place: TaskEnvironment) -> None:
         self._place, self._held, self._last = place, bytearray(), deque[bytes]()
 
     def add(self, data: bytes) -> None:

@@ -32,7 +32,7 @@ _OLD_NAMES = {
 }
 
 
-class Settings(dict[str, str]):
+class JobConf(dict[str, str]):
     """By their current names. Of two spellings, the later one counts."""
 
     def __init__(self, *layers: Mapping[str, str]) -> None:

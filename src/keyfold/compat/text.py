@@ -1,7 +1,4 @@
-"""Lines of any bytes, and their way through the shuffle.
-
-In a column each byte stands as its Latin-1 character. That is always valid, and sorts alike.
-"""
+"""Lines of any bytes, and their way through the shuffle, where a byte is a Latin-1 character."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from keyfold.errors import Place
+from keyfold.formats.lines import Decoding, LineEnds, Lines
 from keyfold.options import MB
 from keyfold.runtime.aggregation import aggregated
 from keyfold.runtime.context import Context
@@ -20,7 +18,7 @@ LINES = "lines"
 
 
 @dataclass(frozen=True)
-class Piece:
+class InputSplit:
     """The part of a file that one map task reads."""
 
     file: InputFile
@@ -30,14 +28,18 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Text:
+class LineBatch:
     """Whole lines, each with its line feed."""
 
     data: bytes
-    piece: Piece | None = None
+    split: InputSplit | None = None
     first: Place | None = None
     count: int | None = None
     """Of its lines, if that is known."""
+
+    @property
+    def lines(self) -> Lines:
+        return Lines(self.data, LineEnds.LINE_FEED)
 
     def locate(self, index: int) -> Place | None:
         if not self.first:
@@ -51,12 +53,8 @@ def batch_size(context: Context) -> int:
     return min(context.settings.memory_budget // 8 + 1, 8 * MB)
 
 
-def with_line_feeds(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def as_column(data: bytes) -> pl.Series:
-    return pl.Series(LINES, [data.decode("latin-1")]).str.split("\n").explode().head(-1)
+def as_column(data: bytes, ends: LineEnds = LineEnds.LINE_FEED) -> pl.Series:
+    return Lines(data, ends, Decoding.LATIN_1).column.alias(LINES)
 
 
 def as_bytes(lines: pl.Series) -> Iterator[bytes]:

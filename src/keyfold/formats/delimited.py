@@ -18,10 +18,11 @@ import polars as pl
 
 from keyfold.errors import BadRecord, KeyfoldWarning, Place, RecordError, excerpt, printable
 from keyfold.formats import dialect
-from keyfold.formats.chunks import Chunk, Lines
-from keyfold.formats.lines import LineReader
+from keyfold.formats.chunks import Chunk, LineStream
+from keyfold.formats.line_reader import LineReader
+from keyfold.formats.lines import Lines, contains, count, for_polars, without_lone_returns
 from keyfold.formats.reader import Batch
-from keyfold.formats.rows import Row, rows_of
+from keyfold.formats.rows import CsvRow, rows_of
 from keyfold.options import KB, ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.types.numerals import Notation
@@ -103,7 +104,7 @@ class DelimitedReader(LineReader):
                     stacklevel=1,
                 )
 
-    def find_record(self, lines: Lines) -> int:
+    def find_record(self, lines: LineStream) -> int:
         """The first line that starts a regular record, which a line inside quotes seldom does."""
         ahead = lines.take(_SAMPLE_SIZE)
         if b'"' not in ahead:
@@ -117,13 +118,13 @@ class DelimitedReader(LineReader):
         if quoted := b'"' in chunk.data:
             _close_quote(chunk)
         else:
-            chunk.end_lines_with_line_feeds()
+            chunk.data = without_lone_returns(chunk.data)
         with suppress(pl.exceptions.PolarsError):
             if (frame := self._parse_regular(chunk, names, quoted)) is not None:
                 listed = cache(partial(_lines_of_rows, chunk))
                 fetch = partial(self._fetch, chunk, quoted)
                 return Batch(frame, lambda row: chunk.place(*listed()[row]), fetch)
-        return None if chunk.gives_way_to_pieces() else self._parse_irregular(chunk, names)
+        return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
 
     def _by_polars(
         self,
@@ -160,13 +161,10 @@ class DelimitedReader(LineReader):
     ) -> pl.DataFrame:
         if rows.is_empty():
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        data, skip = chunk.for_polars(self._filler)
         if quoted or len(rows) > chunk.lines // 3:
-            return self._by_polars(data, skip, names, quoted)[rows]
-        lines = pl.read_lines(data).to_series().gather(rows + skip)
-        return self._by_polars(
-            self._filler + lines.str.join("\n").item().encode(), 1, names, quoted
-        )
+            return self._by_polars(*for_polars(chunk.data, self._filler), names, quoted)[rows]
+        lines = Lines(chunk.data).take(rows).str.join("\n").item()
+        return self._by_polars(self._filler + lines.encode(), 1, names, quoted)
 
     def _parse_regular(
         self, chunk: Chunk, names: Sequence[str], quoted: bool
@@ -174,7 +172,9 @@ class DelimitedReader(LineReader):
         if quoted and self.dialect.spaced:
             return None
         data, last = chunk.data, next(reversed(self.columns))
-        parse = partial(self._by_polars, *chunk.for_polars(self._filler), [*names, last], quoted)
+        parse = partial(
+            self._by_polars, *for_polars(chunk.data, self._filler), [*names, last], quoted
+        )
         frame = self._as_floats(chunk, parse) if len(data) > _WORTH_A_TRY else None
         frame = parse() if frame is None else frame
         # If every row reaches the last column, none is short or blank. If the delimiters then
@@ -182,13 +182,13 @@ class DelimitedReader(LineReader):
         has_numbers = any(column.dtype.is_float() and not column.has_nulls() for column in frame)
         filled = not frame[last].has_nulls() and (has_numbers or str(frame[last].min()) >= "!")
         delimiters = frame.height * (len(self.columns) - 1)
-        proved = filled and not quoted and chunk.count(self.delimiter) == delimiters
+        proved = filled and not quoted and count(chunk.data, self.delimiter) == delimiters
         if not (proved or self._is_regular(chunk)) or (
-            not filled and chunk.contains(self._blank_row)
+            not filled and contains(chunk.data, self._blank_row)
         ):
             return None
-        chunk.lines = chunk.count("\n") if quoted else frame.height
-        if quoted and b"\r" in data and chunk.contains(r"\r[^\n]"):
+        chunk.lines = count(chunk.data, "\n") if quoted else frame.height
+        if quoted and b"\r" in data and contains(chunk.data, r"\r[^\n]"):
             chunk.lines = len(chunk.data.splitlines())
         return frame_of({name: frame[name] for name in names}, frame.height)
 
@@ -209,12 +209,12 @@ class DelimitedReader(LineReader):
 
     def _is_regular(self, chunk: Chunk) -> bool:
         record = self._regular_record
-        return chunk.contains(rf"\A(?:{record}\r?\n)*(?:{record})?\z")
+        return contains(chunk.data, rf"\A(?:{record}\r?\n)*(?:{record})?\z")
 
     def _parse_irregular(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         rows = list(self._as_wide_as_the_header(chunk))
 
-        def frame(names: Sequence[str], rows: Sequence[Row]) -> pl.DataFrame:
+        def frame(names: Sequence[str], rows: Sequence[CsvRow]) -> pl.DataFrame:
             cells = {n: [row.fields[self._positions[n]] or None for row in rows] for n in names}
             return frame_of({n: pl.Series(cells[n], dtype=pl.String) for n in names}, len(rows))
 
@@ -224,7 +224,7 @@ class DelimitedReader(LineReader):
             lambda later, some: frame(later, [rows[row] for row in some]),
         )
 
-    def _as_wide_as_the_header(self, chunk: Chunk) -> Iterator[Row]:
+    def _as_wide_as_the_header(self, chunk: Chunk) -> Iterator[CsvRow]:
         for row in rows_of(chunk, self.dialect):
             if len(row.fields) == len(self.columns):
                 yield row
@@ -234,8 +234,8 @@ class DelimitedReader(LineReader):
                 advice += " If the header isn't the first row, use --skip-rows." * (not place.after)
             if len(self.columns) == 1:
                 advice += " For a file of one column, name another delimiter: --delimiter ';'."
-            count = f"{len(row.fields)} field{'s' * (len(row.fields) > 1)}"
-            problem = f"This row has {count}, but the first has {len(self.columns)}."
+            width = f"{len(row.fields)} field{'s' * (len(row.fields) > 1)}"
+            problem = f"This row has {width}, but the first has {len(self.columns)}."
             chunk.reject(BadRecord(problem, place, advice))
 
 
@@ -259,7 +259,7 @@ def _lines_of_rows(chunk: Chunk) -> list[tuple[int, bytes]]:
 
 def _close_quote(chunk: Chunk) -> None:
     """Lengthen a chunk that seems to end inside a quoted field, so that Polars can read it."""
-    quotes, more = chunk.count('"'), list[bytes]()
+    quotes, more = count(chunk.data, '"'), list[bytes]()
     while quotes % 2 and len(more) < _LINES_TO_LOOK_AHEAD and (line := chunk.take()):
         quotes += line.count(b'"')
         more.append(line)

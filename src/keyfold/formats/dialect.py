@@ -46,7 +46,7 @@ class Dialect:
         return bool(_TOTAL.fullmatch(label) and figures and all(map(_FIGURE.fullmatch, figures)))
 
 
-class _Row(NamedTuple):
+class _SampleRow(NamedTuple):
     line: int
     cells: list[str]
     after_gap: bool
@@ -56,11 +56,11 @@ class _Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-class _Table(NamedTuple):
+class _Candidate(NamedTuple):
     """The lines as one delimiter reads them."""
 
     delimiter: str
-    rows: list[_Row]
+    rows: list[_SampleRow]
     """From the header on."""
     broken: bool
 
@@ -95,7 +95,7 @@ def sniff(lines: list[str], file: InputFile, options: ReadOptions) -> Dialect:
     return Dialect(delimiter, spaced, first, notation, len(above) > 1)
 
 
-def _best(tables: list[_Table], file: InputFile) -> _Table:
+def _best(tables: list[_Candidate], file: InputFile) -> _Candidate:
     """The first is the usual one. It is also the answer for a file of one column."""
     fitting = [table for table in tables if table.fit >= 0.5]
     if not fitting:
@@ -113,24 +113,24 @@ def _best(tables: list[_Table], file: InputFile) -> _Table:
     return best
 
 
-def _table(lines: list[str], delimiter: str, titles: bool) -> _Table:
+def _table(lines: list[str], delimiter: str, titles: bool) -> _Candidate:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
-    rows, line, gap, broken = list[_Row](), 0, False, False
+    rows, line, gap, broken = list[_SampleRow](), 0, False, False
     while line < len(lines) and len(rows) < _ROWS_IN_A_SAMPLE:
         try:
             cells = [cell.strip() for cell in next(reader)]
             if lines[line].strip(f" \t\r\n{delimiter}"):
-                rows.append(_Row(line, cells, gap))
+                rows.append(_SampleRow(line, cells, gap))
             gap = not any(cells)
         except csv.Error:
             broken = broken or reader.line_num < len(lines) or not rows  # or else the sample ends
             if not rows:
-                rows.append(_Row(line, [lines[line]], gap))
+                rows.append(_SampleRow(line, [lines[line]], gap))
         line = reader.line_num
-    return _Table(delimiter, rows[_header(rows) if titles and rows else 0 :], broken)
+    return _Candidate(delimiter, rows[_header(rows) if titles and rows else 0 :], broken)
 
 
-def _header(rows: Sequence[_Row]) -> int:
+def _header(rows: Sequence[_SampleRow]) -> int:
     """The first row, unless it has gaps and a later one is plainly the header."""
     cells_by_width = Counter(len(row.cells) for row in rows for _ in row.cells)
     width = max(cells_by_width, key=lambda width: (cells_by_width[width], width))

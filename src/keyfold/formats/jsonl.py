@@ -13,7 +13,8 @@ import polars as pl
 
 from keyfold.errors import BadRecord, RecordError, first_line
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.lines import LineReader
+from keyfold.formats.line_reader import LineReader
+from keyfold.formats.lines import Lines, for_polars
 from keyfold.formats.reader import Batch
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -37,15 +38,14 @@ class JsonReader(LineReader):
 
     def survey(self, chunk: Chunk) -> Survey | None:
         """The fields of the chunk's records. `adopt` takes the surveys of all chunks."""
-        chunk.end_lines_with_line_feeds()
+        _count_lines(chunk)
         with suppress(pl.exceptions.PolarsError):
             if not _has_deep_lines(chunk):
-                frame = pl.read_ndjson(chunk.for_polars()[0], infer_schema_length=None)
+                frame = pl.read_ndjson(for_polars(chunk.data)[0], infer_schema_length=None)
                 fields = {column.name: _field_type(column, chunk) for column in frame}
-                chunk.lines = chunk.count("\n")
                 return Survey(pl.Struct(fields), False)
         # Polars gives up on a field whose shape varies, and doesn't say where JSON is broken.
-        if chunk.gives_way_to_pieces():
+        if chunk.retry_smaller():
             return None
         return Survey(merge_fields(_record_type(record) for _, _, record in _records(chunk)), True)
 
@@ -61,17 +61,16 @@ class JsonReader(LineReader):
         }
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
-        chunk.end_lines_with_line_feeds()
+        _count_lines(chunk)
         # Asked for no field, Polars would count lines without reading them.
         schema = {name: self.columns[name] for name in names} or {"\0": pl.String()}
         frame, lines = None, cache(lambda: list(_lines(chunk)))
         with suppress(pl.exceptions.PolarsError):
             if not (self._flawed and _has_deep_lines(chunk)):
-                frame = pl.read_ndjson(chunk.for_polars()[0], schema=schema)
-                chunk.lines = chunk.count("\n")
-                chunk.blank_rows = chunk.lines + (not chunk.data.endswith(b"\n")) - frame.height
+                frame = pl.read_ndjson(for_polars(chunk.data)[0], schema=schema)
+                chunk.blank_rows = chunk.lines - frame.height
         if frame is None:
-            if chunk.gives_way_to_pieces():
+            if chunk.retry_smaller():
                 return None
             kept = list(_records(chunk))
             rewritten = "\n".join(json.dumps(record) for _, _, record in kept)  # without NaN
@@ -153,13 +152,17 @@ def _value_type(value: Any) -> pl.DataType:
     return pl.Null() if value is None else pl.String()
 
 
+def _count_lines(chunk: Chunk) -> None:
+    lines = Lines(chunk.data)
+    chunk.data, chunk.lines = lines.data, len(lines)
+
+
 def _lines(chunk: Chunk) -> Iterator[tuple[int, bytes]]:
-    return ((index, line) for index, line in enumerate(chunk.data.split(b"\n")) if line.strip())
+    return ((n, line) for n, line in enumerate(Lines(chunk.data).as_bytes()) if line.strip())
 
 
 def _records(chunk: Chunk) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
-    chunk.lines = chunk.data.count(b"\n")
-    chunk.blank_rows = chunk.lines + (not chunk.data.endswith(b"\n"))
+    chunk.blank_rows = chunk.lines
     for index, line in _lines(chunk):
         chunk.blank_rows -= 1
         if (text := chunk.decode(index, line)) is None:
@@ -186,7 +189,7 @@ def _records(chunk: Chunk) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
 
 def _has_deep_lines(chunk: Chunk) -> bool:
     line = pl.col("line")
-    long = pl.scan_lines(chunk.for_polars()[0]).filter(line.str.len_bytes() > DEEPEST)
+    long = pl.scan_lines(for_polars(chunk.data)[0]).filter(line.str.len_bytes() > DEEPEST)
     brackets = line.str.count_matches("{", literal=True) + line.str.count_matches("[", literal=True)
     return any(map(_is_too_deep, long.filter(brackets > DEEPEST).collect()["line"]))
 

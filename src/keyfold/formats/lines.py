@@ -1,95 +1,132 @@
-"""Reading by byte range, for the formats whose records end at line ends."""
+"""The line splitter: bytes to lines, for text, grep, JSON Lines, mrjob and Hadoop Streaming."""
 
-import codecs
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cached_property
+from io import BytesIO
+from itertools import islice
 
-from keyfold.errors import KeyfoldError, Place, printable
-from keyfold.formats.chunks import Chunk, Lines
-from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
-from keyfold.options import MB
-from keyfold.storage.files import InputFile
+import polars as pl
 
-CHUNK_SIZE = 16 * MB
+from keyfold.formats import escaping
+from keyfold.options import KB
 
-_NO_TEXT = {
-    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as CSV",
-    b"PAR1\x15": "Parquet. Add --from parquet",
-    codecs.BOM_UTF16_LE: "not UTF-8. Name its encoding, such as --encoding utf-16",
-    codecs.BOM_UTF16_BE: "not UTF-8. Name its encoding, such as --encoding utf-16",
-}
+_FIRST_FEW = 1000
+# Polars takes any buffer that starts like gzip, zlib or zstd for compressed, as a line that
+# starts with `x^` does, and it drops a leading byte-order mark.
+_MISTAKEN_START = re.compile(rb"x[\x01\x5e\x9c\xda]|\x1f\x8b|\x28\xb5|\xef\xbb\xbf")
 
 
-class LineReader(Reader):
-    verbatim = False
-    """It takes any bytes, and only a line feed ends a line."""
+class LineEnds(Enum):
+    ANY = auto()
+    """LF, CRLF or a lone CR, as for Hadoop."""
+    LINE_FEED = auto()
+    """A carriage return is part of its line, as for grep."""
 
-    def __init__(self, file: InputFile, skip_rows: int | None = None) -> None:
-        self.file, self.name, self.size = file, file.name, file.size
-        self.body, self.lines_above = 0, 0
-        """The byte at which the records start, and the lines before it."""
-        with file.open() as stream:
-            head = stream.read(8)
-        for start, kind in _NO_TEXT.items():
-            if head.startswith(start) and not self.verbatim:
-                raise KeyfoldError(f"{printable(self.name)} is {kind}.")
-        if head.startswith(codecs.BOM_UTF8):
-            self.body = len(codecs.BOM_UTF8)
-        self.skip_lines(skip_rows or 0)
 
-    @abstractmethod
-    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
-        """None if the chunk was given back, to come again in pieces."""
+class Decoding(Enum):
+    UTF_8 = auto()
+    """A line that isn't valid is null."""
+    ESCAPED = auto()
+    """UTF-8, in which a stray byte has a stand-in from `formats.escaping`."""
+    LATIN_1 = auto()
+    """A character for each byte. That is always valid, and sorts as the bytes do."""
 
-    def find_record(self, lines: Lines) -> int:
-        """Guess how many bytes lie between the start of a line and the next record."""
-        return 0
 
-    def skip_lines(self, count: int) -> None:
-        if count:
-            with self.from_body() as lines:
-                while count and (line := lines.take()):
-                    self.body, self.lines_above = self.body + len(line), self.lines_above + 1
-                    count -= 1
+class Lines:
+    r"""Whole lines, which are split only once they are needed. The last may lack its end.
 
-    @contextmanager
-    def from_body(self) -> Iterator[Lines]:
-        with self.file.open() as stream:
-            stream.read(self.body)
-            yield Lines(stream, self.verbatim)
+    >>> Lines(b"a\rb\r\n\xff").column.to_list()
+    ['a', 'b', None]
+    """
 
-    def spans(self, size: int) -> list[Span]:
-        if not self.file.splittable or self.size - self.body <= size:
-            return [Span()]
-        (_, stop), *rest = even_cuts(self.body, self.size, size)
-        return [Span(0, stop), *(Span(start, stop, guessed=True) for start, stop in rest)]
+    def __init__(
+        self, data: bytes, ends: LineEnds = LineEnds.ANY, decoding: Decoding = Decoding.UTF_8
+    ) -> None:
+        self.data = without_lone_returns(data) if ends is LineEnds.ANY else data
+        self._ends, self._decoding = ends, decoding
 
-    def read(
-        self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
-    ) -> Iterator[Batch]:
-        return filter(None, (self.parse(c, names) for c in self.chunks(span, extent, reject)))
+    def __len__(self) -> int:
+        return count(self.data, "\n") + (self.data[-1:] not in b"\n")
 
-    def chunks(self, span: Span, extent: Extent, reject: Reject) -> Iterator[Chunk]:
-        """The span's lines. Each chunk must be parsed before the next is asked for."""
-        with self.file.open() as stream:
-            lines = Lines(stream, self.verbatim)
-            extent.file, extent.start = self.name, span.start
-            if span.guessed:
-                extent.start = stream.seek(span.start - 1) + len(lines.take())
-                extent.start += self.find_record(lines)
-            if extent.start:
-                extent.end, extent.lines = stream.seek(extent.start), 0
-            else:
-                extent.end, extent.lines = len(stream.read(self.body)), self.lines_above
-            while span.stop is None or extent.end < span.stop:
-                size = CHUNK_SIZE if span.stop is None else min(span.stop - extent.end, CHUNK_SIZE)
-                first = Place(self.name, extent.lines + 1, "", extent.start)
-                chunk = Chunk(lines, size, first, reject, self.file.encoding)
-                if not chunk.data:
-                    break
-                yield chunk
-                extent.end += chunk.size
-                extent.lines += chunk.lines
-                extent.blank_rows += chunk.blank_rows
-                extent.bytes_done = stream.raw.tell() - extent.start
+    @cached_property
+    def column(self) -> pl.Series:
+        if not self.data or self._polars_agrees():
+            with suppress(pl.exceptions.ComputeError):  # it isn't UTF-8
+                data, added = for_polars(self.data)
+                return pl.read_lines(data).to_series().slice(added)
+        if self._decoding is Decoding.UTF_8:
+            return pl.Series("line", map(_if_valid, self.as_bytes()), pl.String)
+        data, is_escaped = self.with_line_feeds(), self._decoding is Decoding.ESCAPED
+        text = escaping.escaped(data) if is_escaped else data.decode("latin-1")
+        return pl.Series("line", [text]).str.split("\n").explode().head(-1)
+
+    def take(self, rows: pl.Series) -> pl.Series:
+        """These rows, which ascend. For a sample or a header, only the first lines are split."""
+        if "column" not in vars(self) and (rows < _FIRST_FEW).all():
+            first = b"".join(islice(BytesIO(self.data), _FIRST_FEW))
+            return Lines(first, self._ends, self._decoding).column.gather(rows)
+        return self.column if len(rows) == len(self.column) else self.column.gather(rows)
+
+    def as_bytes(self) -> list[bytes]:
+        return self.with_line_feeds().split(b"\n")[:-1]
+
+    def with_line_feeds(self) -> bytes:
+        """The data, with one line feed as the end of every line."""
+        has_pairs = self._ends is LineEnds.ANY and b"\r" in self.data
+        data = self.data.replace(b"\r\n", b"\n") if has_pairs else self.data
+        return data if data[-1:] in b"\n" else data + b"\n"
+
+    @property
+    def literal(self) -> bytes | None:
+        """The data, if Polars' parsers find the same lines in it."""
+        return self.data if self._polars_agrees() and not _MISTAKEN_START.match(self.data) else None
+
+    def _polars_agrees(self) -> bool:
+        """It drops the carriage return at a line's end, and knows only UTF-8."""
+        if self._ends is LineEnds.LINE_FEED and b"\r" in self.data:
+            return False
+        if self._decoding is Decoding.ESCAPED:
+            return escaping.LEAD_BYTE not in self.data
+        return self._decoding is Decoding.UTF_8 or self.data.isascii()
+
+
+def _if_valid(line: bytes) -> str | None:
+    with suppress(UnicodeDecodeError):
+        return line.decode()
+    return None
+
+
+def without_lone_returns(data: bytes) -> bytes:
+    """Polars doesn't take one for a line end, so it becomes a line feed. No byte moves."""
+    with suppress(pl.exceptions.PolarsError):  # it isn't UTF-8
+        if b"\r" not in data or not contains(data, r"\r(?:[^\n]|\z)"):
+            return data
+    return re.sub(rb"\r(?!\n)", b"\n", data)
+
+
+def for_polars(data: bytes, filler: bytes = b"\n") -> tuple[bytes, int]:
+    """The data as Polars will take it literally, and how many lines were put before it."""
+    return (filler + data, 1) if _MISTAKEN_START.match(data) else (data, 0)
+
+
+def contains(data: bytes, pattern: str) -> bool:
+    """Search with Polars' regex engine, which runs in linear time and outside the GIL."""
+    return bool(pl.Series([data]).cast(pl.String).str.contains(pattern).item())
+
+
+def count(data: bytes, character: str) -> int:
+    if len(data) < 256 * KB or _MISTAKEN_START.match(data):
+        return data.count(character.encode())
+    # Polars counts "lines" that end in any byte ten times as fast, and outside the GIL.
+    pieces = pl.scan_csv(
+        data,
+        eol_char=character,
+        separator="\0",
+        quote_char=None,
+        has_header=False,
+        schema={"piece": pl.String},
+        extra_columns="ignore",
+    )
+    return int(pieces.select(pl.len()).collect().item()) - (not data.endswith(character.encode()))

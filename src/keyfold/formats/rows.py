@@ -12,7 +12,7 @@ from keyfold.options import KB
 _HOW_TO_QUOTE = 'A quoted field ends with a quote, and one inside it is written twice: "".'
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     line: int
     text: bytes
     fields: list[str]
@@ -46,7 +46,7 @@ class _Cursor:
         return bool(more)
 
 
-def rows_of(chunk: Chunk, dialect: Dialect) -> Iterator[Row]:
+def rows_of(chunk: Chunk, dialect: Dialect) -> Iterator[CsvRow]:
     """The rows that start in the chunk, without the blank and delimiter-only ones."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
     cursor = _Cursor(chunk)
@@ -67,6 +67,6 @@ def rows_of(chunk: Chunk, dialect: Dialect) -> Iterator[Row]:
         if not text.strip(filler):
             chunk.blank_rows += 1
         elif text.isascii() or chunk.decode(first, text):
-            yield Row(first, text, fields)
+            yield CsvRow(first, text, fields)
     chunk.lines = cursor.next
     chunk.give_back(b"".join(lines[cursor.next :]))

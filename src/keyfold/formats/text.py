@@ -1,25 +1,16 @@
 """Plain text: one column, `line`."""
 
 from collections.abc import Sequence
-from functools import cache
-from io import BytesIO
-from itertools import islice
 
 import polars as pl
 
-from keyfold.errors import Place
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.lines import LineReader
+from keyfold.formats.line_reader import LineReader
+from keyfold.formats.lines import Decoding, LineEnds, Lines
 from keyfold.formats.reader import Batch
 from keyfold.storage.files import InputFile
 
-LINE = "line"
-FIRST_FEW = 1000
-
-
-def first_lines(data: bytes) -> bytes:
-    """Enough for a sample, or a header."""
-    return b"".join(islice(BytesIO(data), FIRST_FEW))
+LINE, FILE = "line", "file"
 
 
 class TextReader(LineReader):
@@ -28,32 +19,33 @@ class TextReader(LineReader):
         self.columns = {LINE: pl.String()}
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        """If no column is asked for, the lines are made only once they are fetched."""
-        chunk.end_lines_with_line_feeds()
-        data, added = chunk.for_polars()
-        text = cache(lambda: pl.read_lines(data, name=LINE).to_series().slice(added))
-        try:
-            unended = not data.endswith(b"\n")
-            chunk.lines = (
-                chunk.count("\n") + unended if not names and data.isascii() else len(text())
-            )
-            height, verbatim = chunk.lines, not added
-            indexes: Sequence[int] | pl.Series = range(height)
-        except pl.exceptions.ComputeError:
-            decoded = (chunk.decode(*line) for line in enumerate(chunk.data.splitlines()))
-            every = pl.Series(LINE, decoded, pl.String)
-            text, indexes = cache(every.drop_nulls), every.is_not_null().arg_true()
-            chunk.lines, height, verbatim = len(every), len(indexes), False
+        """If no column is asked for, the lines are split only once they are fetched."""
+        lines, valid = Lines(chunk.data), None
+        is_put_off = not names and chunk.data.isascii()
+        height = chunk.lines = len(lines if is_put_off else lines.column)
+        if not is_put_off and lines.column.has_nulls():
+            undecoded = lines.as_bytes()
+            for index in lines.column.is_null().arg_true():
+                chunk.reject_undecodable(index, undecoded[index])
+            height = len(valid := lines.column.is_not_null().arg_true())
+        indexes = range(height) if valid is None else valid
+        return Batch(
+            lines.column.drop_nulls().to_frame() if names else pl.DataFrame(height=height),
+            lambda row: chunk.place(indexes[row], lines.column[indexes[row]].encode()),
+            lambda _, rows: lines.take(rows if valid is None else valid.gather(rows)).to_frame(),
+            lines.literal if valid is None else None,
+        )
 
-        def locate(row: int) -> Place:
-            return chunk.place(indexes[row], text()[row].encode())
 
-        def fetch(later: Sequence[str], rows: pl.Series) -> pl.DataFrame:
-            if len(rows) == height:
-                return text().to_frame()
-            if verbatim and (rows < FIRST_FEW).all():
-                return pl.read_lines(first_lines(data), name=LINE)[rows]
-            return text().gather(rows).to_frame()
+class RawReader(LineReader):
+    """Lines of any bytes, with their carriage returns. `file` is the number that it was given."""
 
-        frame = text().to_frame() if names else pl.DataFrame(height=height)
-        return Batch(frame, locate, fetch, data if verbatim else None)
+    def __init__(self, file: InputFile, number: int) -> None:
+        super().__init__(file, ends=LineEnds.LINE_FEED, any_bytes=True)
+        self.number, self.columns = number, {FILE: pl.UInt32(), LINE: pl.String()}
+
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
+        lines = Lines(chunk.data, self.ends, Decoding.ESCAPED).column
+        chunk.lines = len(lines)
+        frame = lines.to_frame().with_columns(pl.lit(self.number, pl.UInt32).alias(FILE))
+        return Batch(frame, lambda row: chunk.place(row, lines[row].encode()))

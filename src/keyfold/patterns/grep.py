@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from keyfold.formats.escaping import escaped
 from keyfold.formats.patterns import checked
-from keyfold.formats.raw import FILE, RawReader, escaped
-from keyfold.formats.text import LINE
+from keyfold.formats.text import FILE, LINE, RawReader
 from keyfold.patterns.filter import Filter
 from keyfold.plan.table import Table
 from keyfold.runtime.context import Context

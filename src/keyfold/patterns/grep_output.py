@@ -10,7 +10,7 @@ from itertools import groupby
 
 import polars as pl
 
-from keyfold.formats.raw import escaped, restored
+from keyfold.formats.escaping import escaped, restored
 from keyfold.patterns import grep
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step

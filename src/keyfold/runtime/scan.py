@@ -1,9 +1,11 @@
 """Reading input: readers are cut into splits, and their columns matched by name."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from typing import Generic, Self
 
 import polars as pl
 
@@ -11,6 +13,7 @@ from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, Span
 from keyfold.runtime.context import Context
 from keyfold.runtime.skipped import BadRecordPolicy
+from keyfold.runtime.stage import Out
 from keyfold.types.objects import as_text
 from keyfold.types.views import ROW
 
@@ -56,29 +59,38 @@ class FileScan:
             if len(spans) > 1:
                 for reader, span in map(whole.narrowed, spans):
                     part = [replace(projection, reader=reader)]
-                    splits.append(FileSplit(self.reading, part, span, whole.size // len(spans)))
+                    splits.append(FileSplit(span, whole.size // len(spans), self.reading, part))
                 left = -1
                 continue
             if whole.size > left or not shared:
-                splits.append(FileSplit(self.reading, [], Span(), 0))
+                splits.append(FileSplit(Span(), 0, self.reading, []))
                 left = size
             splits[-1].projections.append(projection)
             splits[-1].size += whole.size
             left -= whole.size
-        return splits or [FileSplit(self.reading, [], Span(), 0)]
+        return splits or [FileSplit(Span(), 0, self.reading, [])]
 
 
 @dataclass
-class FileSplit:
+class SpanSplit(ABC, Generic[Out]):
+    """A split whose first byte is a guess, which the split before it may correct."""
+
+    span: Span
+    size: int
+
+    def starting_at(self, start: int) -> Self:
+        return replace(self, span=Span(start, self.span.stop))
+
+    @abstractmethod
+    def read(self, context: Context) -> Iterator[Out]: ...
+
+
+@dataclass
+class FileSplit(SpanSplit[pl.DataFrame]):
     """A span of one file, or several whole files."""
 
     reading: ScanOptions
     projections: list[Projection]
-    span: Span
-    size: int
-
-    def starting_at(self, start: int) -> "FileSplit":
-        return replace(self, span=Span(start, self.span.stop))
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
         metrics, done, read = context.outcome.metrics, 0, 0

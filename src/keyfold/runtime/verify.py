@@ -15,7 +15,7 @@ from keyfold.formats.reader import Extent
 from keyfold.runtime.context import Outcome, TypeMismatch
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.guesses import Evidence, Guess, Guesses
-from keyfold.runtime.scan import FileSplit
+from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.stage import Split
 
 Work = Iterable[tuple[int, Split[Any], Guesses]]
@@ -79,7 +79,7 @@ class Verifier:
         self, index: int, outcome: Outcome, previous: Extent | None, execute: Execute
     ) -> Outcome:
         split = self.splits[index]
-        if not (isinstance(split, FileSplit) and split.span.start and previous and previous.file):
+        if not (isinstance(split, SpanSplit) and split.span.start and previous and previous.file):
             return outcome
         before = self._lines_before.get((previous.file, previous.start), 0)
         self._lines_before[previous.file, previous.end] = before + previous.lines

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from keyfold.compat import scan
+from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.mrjob import phases, script
 from keyfold.compat.mrjob.hooks import blaming
 from keyfold.compat.mrjob.job import MRJob
@@ -13,8 +14,7 @@ from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.plan import Launch
 from keyfold.compat.mrjob.shipping import Maker
 from keyfold.compat.mrjob.tasks import executed
-from keyfold.compat.shipped import Shipped
-from keyfold.compat.text import Piece
+from keyfold.compat.text import InputSplit
 from keyfold.errors import KeyfoldError, printable
 from keyfold.options import KB, MB, RunOptions
 from keyfold.pickling import JOB_MODULE
@@ -39,7 +39,7 @@ def run(name: str, arguments: Sequence[str]) -> str:
     with running(RunOptions.of({})) as driver:
         job = kinds[-1]()
         found = scan.find(job.options.args or [STANDARD_STREAM], driver.spool)
-        launch = Launch.of(job, Shipped(driver.spool("shipped")))
+        launch = Launch.of(job, DistributedCache(driver.spool("shipped")))
         verdicts = list(_verdicts(launch, max(found, key=lambda file: min(file.size, _SAMPLE))))
     return "".join(verdicts) or "There is no combiner to check.\n"
 
@@ -49,7 +49,7 @@ def _verdicts(launch: Launch, file: InputFile) -> Iterator[str]:
         lines = (stream.read(_SAMPLE) + stream.readline()).splitlines(keepends=True)
     chain, piece, scratch = (
         phases.of(launch.job),
-        Piece(file, 0, file.size),
+        InputSplit(file, 0, file.size),
         launch.shipped.folder.parent,
     )
     for phase, following in pairwise(chain):

@@ -9,14 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compat.text import Text
+from keyfold.compat.text import LineBatch
 from keyfold.compiler import programs
 from keyfold.compiler.ir import Refusal
 from keyfold.compiler.programs import Program
 from keyfold.compiler.purity import pure
 from keyfold.compiler.source import Sources
-from keyfold.formats.chunks import is_taken_literally
-from keyfold.formats.text import FIRST_FEW, LINE, first_lines
+from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.types.views import ROW, Form, View
 from keyfold.udf.blame import Records
@@ -28,7 +27,7 @@ _LINES = Input([View(LINE, Form.WRITTEN)], "line", unparsed=True)
 
 
 def mapped(
-    mapper: Callable[..., Any], texts: Iterable[Text], sources: Sources, context: Context
+    mapper: Callable[..., Any], texts: Iterable[LineBatch], sources: Sources, context: Context
 ) -> Iterator[Pairs | Objects | Records]:
     """The texts are UTF-8. It raises `Refusal` before it takes any."""
     function = pure(mapper, sources)
@@ -56,21 +55,7 @@ def folds(hook: Callable[..., Any], sources: Sources, regroups_floats: bool) -> 
     return program
 
 
-def _part(text: Text) -> Part:
-    data, name = text.data, _LINES.views[0].name
-    rows = pl.int_range(text.count or data.count(b"\n"), dtype=pl.UInt32, eager=True)
-    lines = cache(lambda: _lines_of(data).alias(name))
-
-    def fetch(some: pl.Series) -> list[pl.Series]:
-        if (some < FIRST_FEW).all():
-            return [_lines_of(first_lines(data)).alias(name).gather(some)]
-        return [lines() if len(some) == len(rows) else lines().gather(some)]
-
-    is_plain = is_taken_literally(data) and b"\r" not in data
-    return Part(rows.to_frame(ROW), text.locate, fetch, data if is_plain else None)
-
-
-def _lines_of(data: bytes) -> pl.Series:
-    if is_taken_literally(data):
-        return pl.read_lines(data).to_series()
-    return pl.read_lines(b"\n" + data).to_series().slice(1)
+def _part(text: LineBatch) -> Part:
+    lines, name = text.lines, _LINES.views[0].name
+    rows = pl.int_range(text.count or len(lines), dtype=pl.UInt32, eager=True).to_frame(ROW)
+    return Part(rows, text.locate, lambda some: [lines.take(some).alias(name)], lines.literal)

@@ -15,7 +15,7 @@ from keyfold.compat.mrjob.pairs import JsonGroups, as_json
 from keyfold.compat.mrjob.phases import Phase, belongs_to
 from keyfold.compat.mrjob.protocol import TextValueProtocol, to_text
 from keyfold.compat.mrjob.step import MRStep
-from keyfold.compat.text import Text
+from keyfold.compat.text import LineBatch
 from keyfold.compiler.ir import Refusal
 from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
@@ -60,15 +60,15 @@ class Hooks:
         subject = f"the file {shown(arguments[0])}" if arguments else f"step {self.phase.step + 1}"
         return blaming(name, lambda: subject), pairs()
 
-    def on_lines(self, texts: Iterable[Text]) -> Iterator[Stretch]:
+    def on_lines(self, texts: Iterable[LineBatch]) -> Iterator[Stretch]:
         texts = (replace(text, data=_stripped(text.data)) for text in texts)
         if self.phase.is_sorted:
-            lines = chain.from_iterable(text.data.split(b"\n")[:-1] for text in texts)
+            lines = chain.from_iterable(text.lines.as_bytes() for text in texts)
             yield self._folded(stages.by_key(self.read(line) for line in lines))
         elif belongs_to(self.read, TextValueProtocol):
             yield from self._on_text(replace(text, data=_as_utf_8(text.data)) for text in texts)
         else:
-            feed = self._feed(Records(text.data.split(b"\n")[:-1], text.locate) for text in texts)
+            feed = self._feed(Records(text.lines.as_bytes(), text.locate) for text in texts)
             yield feed.blaming(), self._calls(self.read(line) for line in feed.records)
 
     def on_pairs(self, batches: Iterable[list[Any]]) -> Iterator[Stretch]:
@@ -99,7 +99,7 @@ class Hooks:
             batch.add(pairs)
         yield self._folded(_merged(batch.in_order()))
 
-    def _on_text(self, texts: Iterator[Text]) -> Iterator[Stretch]:
+    def _on_text(self, texts: Iterator[LineBatch]) -> Iterator[Stretch]:
         batches: Iterator[Any] = (
             Records(t.data.decode().split("\n")[:-1], t.locate) for t in texts
         )

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from keyfold.compat.distributed_cache import DistributedCache
+from keyfold.compat.environment import JobEnvironment
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.shipping import ShippedJob
 from keyfold.compat.mrjob.tasks import Task
 from keyfold.compat.scan import TextScan
-from keyfold.compat.settings import REDUCES, Settings
-from keyfold.compat.shipped import Shipped
-from keyfold.compat.workplace import Surroundings
+from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step, stored_first
 from keyfold.udf.columnar import KEY
 
@@ -22,11 +22,11 @@ class Launch:
     """A job with all that it ships."""
 
     job: MRJob
-    shipped: Shipped
+    shipped: DistributedCache
     for_tasks: ShippedJob
 
     @classmethod
-    def of(cls, job: MRJob, shipped: Shipped) -> "Launch":
+    def of(cls, job: MRJob, shipped: DistributedCache) -> "Launch":
         options = job.options
         for path in (*options.upload_files, *job.files(), *options.upload_dirs, *job.dirs()):
             shipped.add(path)
@@ -39,13 +39,13 @@ class Launch:
         }
         return cls(job, shipped, ShippedJob(job, files, py_files))
 
-    def settings(self, step: int) -> Settings:
+    def settings(self, step: int) -> JobConf:
         layers = (
             self.job.jobconf(),
             dict(self.job.options.jobconf),
             self.job.steps()[step]["jobconf"],
         )
-        return Settings(
+        return JobConf(
             *(
                 {n: _as_text(v) for n, v in layer.items() if v is not None}
                 for layer in layers
@@ -53,9 +53,9 @@ class Launch:
             )
         )
 
-    def surroundings(self, step: int) -> Surroundings:
+    def surroundings(self, step: int) -> JobEnvironment:
         variables = dict(self.job.options.cmdenv)
-        return Surroundings(
+        return JobEnvironment(
             self.shipped.folder,
             self.settings(step),
             variables,

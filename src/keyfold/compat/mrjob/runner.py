@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from keyfold.compat import scan
+from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.mrjob import arguments, phases, python2, tools
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.plan import Launch
 from keyfold.compat.mrjob.state import SharedState
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.parts import Parts
-from keyfold.compat.shipped import Shipped
 from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
 from keyfold.options import MB, RunOptions
 from keyfold.running import private_folder, running
@@ -70,7 +70,10 @@ class MRJobRunner:
         options = self._options()
         with private_folder(options.tmp_dir) as name:
             home = Path(name)
-            launch, lines = Launch.of(self._job, Shipped(home / "shipped")), self._input(home)
+            launch, lines = (
+                Launch.of(self._job, DistributedCache(home / "shipped")),
+                self._input(home),
+            )
             if self._job.options.runner or options.engine != "local":
                 self._attempt(launch, lines, options)
             else:

@@ -15,10 +15,10 @@ from weakref import WeakValueDictionary
 
 import cloudpickle
 
+from keyfold.compat.environment import TaskEnvironment
 from keyfold.compat.mrjob import imports, state
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.phases import Phase
-from keyfold.compat.workplace import Workplace
 from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError, first_line
 from keyfold.pickling import JOB_MODULE, dump
@@ -64,7 +64,7 @@ class ShippedJob:
             self.needs_one_process = "it seeds its random numbers, which each worker would repeat"
 
     @contextmanager
-    def at_work(self, place: Workplace, watched: bool = False) -> Iterator["Maker"]:
+    def at_work(self, place: TaskEnvironment, watched: bool = False) -> Iterator["Maker"]:
         """The process is in the task's folder and environment meanwhile."""
         environment, path = os.environ.copy(), sys.path.copy()
         try:

@@ -14,14 +14,14 @@ from typing import Any
 import polars as pl
 
 from keyfold.compat import text
+from keyfold.compat.environment import JobEnvironment, TaskEnvironment
 from keyfold.compat.mrjob import compiled, handover
 from keyfold.compat.mrjob.hooks import Hooks, blaming
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.pairs import JsonColumns, JsonGroups, in_a_frame, out_of
 from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.shipping import Maker, ShippedJob
-from keyfold.compat.text import LINES, Piece, Text
-from keyfold.compat.workplace import Surroundings, Workplace
+from keyfold.compat.text import LINES, InputSplit, LineBatch
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange, Partition
 from keyfold.storage.files import InputFile
@@ -35,19 +35,19 @@ class Task:
     phase: Phase
     following: Phase | None
     """The last phase gives bytes."""
-    surroundings: Surroundings
+    surroundings: JobEnvironment
     sorts_values: bool
     compiles: bool
     watched: bool
     """It raises `SharedState` if the job needs all its tasks in one process."""
 
-    def map_input(self, texts: Iterator[Text], context: Context) -> Iterator[Any]:
-        yield from self._run(texts, context, next(texts).piece)
+    def map_input(self, texts: Iterator[LineBatch], context: Context) -> Iterator[Any]:
+        yield from self._run(texts, context, next(texts).split)
         deque(texts, maxlen=0)  # the next task starts where this one's lines end
 
     def map_stored(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[Any]:
         batches = out_of(frames)
-        return self._run(batches if self.phase.takes_pairs else map(Text, batches), context)
+        return self._run(batches if self.phase.takes_pairs else map(LineBatch, batches), context)
 
     def combine(self, batches: Iterator[Any], context: Context) -> Iterator[Any]:
         """It sees all of its mapper's output at once, which is sorted on disk if need be."""
@@ -66,9 +66,11 @@ class Task:
             return self._run(ranges, context)
         by = (KEY, LINES) if self.sorts_values else (KEY,)
         frames = chain.from_iterable(keys.sorted_frames(by) for keys in ranges)
-        return self._run((Text(data) for f in frames for data in text.as_bytes(f[LINES])), context)
+        return self._run(
+            (LineBatch(data) for f in frames for data in text.as_bytes(f[LINES])), context
+        )
 
-    def _run(self, given: Any, context: Context, piece: Piece | None = None) -> Iterator[Any]:
+    def _run(self, given: Any, context: Context, piece: InputSplit | None = None) -> Iterator[Any]:
         phase, counters = self.phase, context.outcome.counters
         with self.surroundings.for_task(
             not phase.is_sorted, context.number, piece, counters, context.store.path.parent
@@ -78,7 +80,7 @@ class Task:
                 if phase.command:
                     yield from self._from_lines(data)
                     return
-                given = map(Text, data)
+                given = map(LineBatch, data)
             inputs = self._raw(piece.file, place) if piece and "mapper_raw" in phase.hooks else ()
             with (
                 self.job.at_work(place, self.watched) as make,
@@ -141,7 +143,7 @@ class Task:
             return (handover.as_rows(data, self.sorts_values) for data in lines)
         return map(in_a_frame, lines)
 
-    def _raw(self, file: InputFile, place: Workplace) -> tuple[str, str]:
+    def _raw(self, file: InputFile, place: TaskEnvironment) -> tuple[str, str]:
         """A path at which `mapper_raw` finds the file unpacked, and its URI."""
         if file.path.local and not file.compression:
             return str(file.path), str(file.path)

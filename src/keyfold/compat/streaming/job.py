@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 from keyfold.compat.commands import Command
 from keyfold.compat.parts import Parts
-from keyfold.compat.settings import REDUCES, Settings
+from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.compat.streaming.keys import KeyFields, hash_of_text
 from keyfold.errors import UsageError, printable
 
@@ -64,7 +64,7 @@ class Job:
 
     @classmethod
     def of(
-        cls, mapper: str | None, combiner: str | None, reducer: str | None, given: Settings
+        cls, mapper: str | None, combiner: str | None, reducer: str | None, given: JobConf
     ) -> Self:
         _refuse_what_is_unknown(given)
         _choice(given, INPUT_FORMAT, "org.apache.hadoop.mapred.", {"TextInputFormat": None})
@@ -98,7 +98,7 @@ class Job:
         return [command for command in (self.mapper, self.combiner, self.reducer) if command]
 
 
-def _refuse_what_is_unknown(given: Settings) -> None:
+def _refuse_what_is_unknown(given: JobConf) -> None:
     known = {PARTITIONER, INPUT_FORMAT, OUTPUT_FORMAT, _COMPARATOR}
     for name in given.keys() - known:
         if _CHANGES_THE_RESULT.fullmatch(name):
@@ -116,7 +116,7 @@ def _command(role: str, text: str | None, may_fail: bool) -> Command | None:
     return Command(role, words, may_fail)
 
 
-def _choice(given: Settings, name: str, package: str, classes: dict[str, T]) -> T:
+def _choice(given: JobConf, name: str, package: str, classes: dict[str, T]) -> T:
     """The first class is the default."""
     chosen = given.get(name, next(iter(classes))).strip()
     if chosen.removeprefix(package) not in classes:
@@ -125,7 +125,7 @@ def _choice(given: Settings, name: str, package: str, classes: dict[str, T]) -> 
     return classes[chosen.removeprefix(package)]
 
 
-def _partitioner(given: Settings) -> Callable[[bytes], int]:
+def _partitioner(given: JobConf) -> Callable[[bytes], int]:
     classes = {"HashPartitioner": False, "KeyFieldBasedPartitioner": True}
     if not _choice(given, PARTITIONER, _LIB, classes):
         return hash_of_text
@@ -135,7 +135,7 @@ def _partitioner(given: Settings) -> Callable[[bytes], int]:
     return _key_fields(given, options).hash
 
 
-def _comparator(given: Settings) -> Callable[[bytes], bytes] | None:
+def _comparator(given: JobConf) -> Callable[[bytes], bytes] | None:
     if _COMPARATOR not in given:
         return None
     package = f"{_NEW_LIB}partition." if _NEW_LIB in given[_COMPARATOR] else _LIB
@@ -144,17 +144,17 @@ def _comparator(given: Settings) -> Callable[[bytes], bytes] | None:
     return fields.order if fields.spans else None
 
 
-def _key_fields(given: Settings, options: str) -> KeyFields:
+def _key_fields(given: JobConf, options: str) -> KeyFields:
     separator = _separator(given, "mapreduce.map.output.key.field.separator")
     return KeyFields.parse(options, separator.encode("latin-1"))
 
 
-def _fields(given: Settings, phase: str) -> Fields:
+def _fields(given: JobConf, phase: str) -> Fields:
     separator = _separator(given, f"stream.{phase}.output.field.separator")
     return Fields(separator, max(given.number(f"stream.num.{phase}.output.key.fields", 1), 1))
 
 
-def _separator(given: Settings, name: str, may_be_empty: bool = False) -> str:
+def _separator(given: JobConf, name: str, may_be_empty: bool = False) -> str:
     if not (may_be_empty or given.get(name, "\t")):
         raise UsageError(f"{name} can't be empty.")
     return os.fsencode(given.get(name, "\t")).decode("latin-1")

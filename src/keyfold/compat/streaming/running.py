@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from keyfold.compat import scan
-from keyfold.compat.settings import REDUCES, Settings
-from keyfold.compat.shipped import Shipped
+from keyfold.compat.distributed_cache import DistributedCache
+from keyfold.compat.environment import JobEnvironment
+from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.compat.streaming.job import Job
 from keyfold.compat.streaming.steps import Steps
-from keyfold.compat.workplace import Surroundings
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.options import MB, RunOptions
 from keyfold.running import running
@@ -32,7 +32,7 @@ class OutputExists(KeyfoldError):
 class Request:
     inputs: Sequence[str]
     output: str
-    settings: Settings
+    settings: JobConf
     variables: Mapping[str, str]
     files: Sequence[str]
     archives: Sequence[str]
@@ -48,7 +48,7 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
     with running(replace(options, checkpoint=None)) as driver:
         found = list(_found(request.inputs, driver))
         size = options.split_size or _split_size(request.settings)
-        shipped = Shipped(driver.spool("shipped"))
+        shipped = DistributedCache(driver.spool("shipped"))
         job = _with_files(job, request, shipped)
         settings = request.settings | {
             REDUCES: str(job.partitions),
@@ -56,9 +56,11 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
                 output if ":/" in output else f"file:{os.path.abspath(output)}"
             ),
         }
-        surroundings = Surroundings(shipped.folder, settings, request.variables, as_hadoop=True)
+        surroundings = JobEnvironment(shipped.folder, settings, request.variables, as_hadoop=True)
         flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
-        numbers = [] if job.partitions else [piece.number for piece in scan.pieces(found, size)]
+        numbers = (
+            [] if job.partitions else [piece.number for piece in scan.input_splits(found, size)]
+        )
         with driver.outputs.new_folder(output, overwrite=False, as_hadoop=True) as committer:
             job.parts.write(driver, flow, committer, numbers)
     return driver.stats.counters
@@ -85,12 +87,12 @@ def _choices(name: str) -> Iterator[str]:
         yield name
 
 
-def _split_size(settings: Settings) -> int:
+def _split_size(settings: JobConf) -> int:
     least = settings.number("mapreduce.input.fileinputformat.split.minsize", 0)
     return max(least, settings.number("fs.local.block.size", _BLOCK, least=1))
 
 
-def _with_files(job: Job, request: Request, shipped: Shipped) -> Job:
+def _with_files(job: Job, request: Request, shipped: DistributedCache) -> Job:
     """Ship them. A program that was named by its path here is then named as a task sees it."""
     names = {os.path.abspath(file): shipped.add(file) for file in request.files}
     for archive in request.archives:

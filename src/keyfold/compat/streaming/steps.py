@@ -11,11 +11,12 @@ import polars as pl
 
 from keyfold.compat import text
 from keyfold.compat.commands import Command
+from keyfold.compat.environment import JobEnvironment, TaskEnvironment
 from keyfold.compat.streaming.aggregate import aggregate
 from keyfold.compat.streaming.job import Fields, Job
-from keyfold.compat.text import LINES, Piece, Text
-from keyfold.compat.workplace import Surroundings, Workplace
+from keyfold.compat.text import LINES, InputSplit, LineBatch
 from keyfold.compiler.layout import to_python
+from keyfold.formats.lines import LineEnds
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Placement, Scan, Stage, Step
@@ -27,9 +28,9 @@ _VALUE, _PARTITION, _ORDER = "value", "partition", "order"
 @dataclass(frozen=True)
 class Steps:
     job: Job
-    surroundings: Surroundings
+    surroundings: JobEnvironment
 
-    def flow(self, scan: Scan[Text]) -> Flow[bytes]:
+    def flow(self, scan: Scan[LineBatch]) -> Flow[bytes]:
         """It gives the bytes of the output."""
         if not self.job.partitions:
             return Flow(scan).then(Step(self._map_only, placement=Placement.PYTHON))
@@ -47,15 +48,15 @@ class Steps:
         )
         return Flow(stage)
 
-    def _map_only(self, texts: Iterator[Text], context: Context) -> Iterator[bytes]:
-        with self._workplace(context, next(texts).piece) as place:
+    def _map_only(self, texts: Iterator[LineBatch], context: Context) -> Iterator[bytes]:
+        with self._workplace(context, next(texts).split) as place:
             for pairs in self._mapped(texts, place, context):
                 yield from text.as_bytes(_lines(pairs, self.job.output_separator))
 
-    def _map(self, texts: Iterator[Text], context: Context) -> Iterator[pl.DataFrame]:
+    def _map(self, texts: Iterator[LineBatch], context: Context) -> Iterator[pl.DataFrame]:
         job = self.job
         separator = job.reducer_separator if job.reducer else job.output_separator
-        with self._workplace(context, next(texts).piece) as place:
+        with self._workplace(context, next(texts).split) as place:
             yield self._partitioned(self._rows(_pairs(b"", job.mapped), separator))
             for pairs in self._mapped(texts, place, context):
                 if not job.combiner:
@@ -82,7 +83,7 @@ class Steps:
                     yield from text.as_bytes(_lines(pairs, job.output_separator))
 
     def _mapped(
-        self, texts: Iterator[Text], place: Workplace, context: Context
+        self, texts: Iterator[LineBatch], place: TaskEnvironment, context: Context
     ) -> Iterator[pl.DataFrame]:
         lines = (each.data for each in texts)
         yield from _through(self.job.mapper, lines, self.job.mapped, place, context)
@@ -105,8 +106,8 @@ class Steps:
         return rows.with_columns((hashes % self.job.partitions).alias(_PARTITION))
 
     def _workplace(
-        self, context: Context, piece: Piece | None
-    ) -> AbstractContextManager[Workplace]:
+        self, context: Context, piece: InputSplit | None
+    ) -> AbstractContextManager[TaskEnvironment]:
         return self.surroundings.for_task(
             bool(piece), context.number, piece, context.outcome.counters, context.store.path.parent
         )
@@ -120,16 +121,16 @@ def _through(
     command: Command | None,
     lines: Iterable[bytes],
     fields: Fields,
-    place: Workplace,
+    place: TaskEnvironment,
     context: Context,
 ) -> Iterator[pl.DataFrame]:
     output = command.run(lines, place, text.batch_size(context)) if command else lines
-    return (_pairs(text.with_line_feeds(data), fields) for data in output)
+    return (_pairs(data, fields) for data in output)
 
 
 def _pairs(data: bytes, fields: Fields) -> pl.DataFrame:
     """With too few separators, the whole line is the key."""
-    lines = text.as_column(data)
+    lines = text.as_column(data, LineEnds.ANY)
     *parts, value = lines.str.splitn(fields.separator, fields.in_key + 1).struct.unnest()
     key = (
         pl.when(value.is_null())

@@ -19,7 +19,7 @@ from keyfold.options import MB, RunOptions
 from keyfold.runtime.blocks import Block, groups_by_size
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
-from keyfold.runtime.scan import FileSplit
+from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.task import Task
 
 _SMALLEST_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB
@@ -156,5 +156,5 @@ def _taken(tasks: Iterator[Task], size: int) -> Iterator[Task]:
     """Tasks on blocks go in one wave, since every wave is given all slots of their shelves."""
     for task in tasks:
         yield task
-        if isinstance(task.split, FileSplit) and (size := size - task.split.size) <= 0:
+        if isinstance(task.split, SpanSplit) and (size := size - task.split.size) <= 0:
             return

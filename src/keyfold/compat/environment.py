@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from keyfold.compat.settings import Settings
-from keyfold.compat.text import Piece
+from keyfold.compat.settings import JobConf
+from keyfold.compat.text import InputSplit
 from keyfold.storage.files import InputFile
 
 
 @dataclass(frozen=True)
-class Workplace:
+class TaskEnvironment:
     folder: Path
     environment: dict[str, str]
     """What is added to that of the process."""
@@ -26,7 +26,7 @@ class Workplace:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class JobEnvironment:
     """What the tasks of one step have in common."""
 
     shipped: Path
@@ -38,8 +38,13 @@ class Surroundings:
 
     @contextmanager
     def for_task(
-        self, is_map: bool, number: int, piece: Piece | None, counters: Counter[str], scratch: Path
-    ) -> Iterator[Workplace]:
+        self,
+        is_map: bool,
+        number: int,
+        piece: InputSplit | None,
+        counters: Counter[str],
+        scratch: Path,
+    ) -> Iterator[TaskEnvironment]:
         number = piece.number if piece else number
         task = f"{self.job}_{'m' if is_map else 'r'}_{number:06}"
         own = {
@@ -53,14 +58,14 @@ class Surroundings:
             own["mapreduce.map.input.file"] = self._uri(piece.file)
             own["mapreduce.map.input.start"] = str(piece.start)
             own["mapreduce.map.input.length"] = str(piece.length)
-        settings, role = Settings(self.settings, own), "map" if is_map else "reduce"
+        settings, role = JobConf(self.settings, own), "map" if is_map else "reduce"
         listed = settings.get(f"mapreduce.{role}.env", settings.get("mapred.child.env", ""))
         for_the_role = dict(re.findall("([^=,]+)=([^,]*)", listed))
         environment = for_the_role | settings.as_environment() | dict(self.variables)
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             for entry in _made_executable(self.shipped):
                 Path(folder, entry.name).symlink_to(entry)
-            yield Workplace(Path(folder), environment, counters, self.counter_prefix)
+            yield TaskEnvironment(Path(folder), environment, counters, self.counter_prefix)
 
     def _uri(self, file: InputFile) -> str:
         if not (path := file.path.local):

@@ -12,7 +12,7 @@ from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line,
 from keyfold.storage.names import located
 
 
-class Shipped:
+class DistributedCache:
     """A file is given as `path`, or as `path#name`. It is copied, so tasks can't change it."""
 
     def __init__(self, folder: Path) -> None:

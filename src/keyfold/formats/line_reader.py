@@ -1,0 +1,107 @@
+"""Reading by byte range, for the formats whose records end at line ends."""
+
+import codecs
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from keyfold.errors import KeyfoldError, Place, printable
+from keyfold.formats.chunks import Chunk, LineStream
+from keyfold.formats.lines import LineEnds
+from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
+from keyfold.options import MB
+from keyfold.storage.files import InputFile
+
+CHUNK_SIZE = 16 * MB
+
+_NO_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as CSV",
+    b"PAR1\x15": "Parquet. Add --from parquet",
+    codecs.BOM_UTF16_LE: "not UTF-8. Name its encoding, such as --encoding utf-16",
+    codecs.BOM_UTF16_BE: "not UTF-8. Name its encoding, such as --encoding utf-16",
+}
+
+
+class LineFile:
+    """A file that is read in chunks of whole lines, from any byte on."""
+
+    def __init__(self, file: InputFile, ends: LineEnds, keeps_mark: bool = False) -> None:
+        """A byte-order mark is left out, unless it `keeps_mark`."""
+        self.file, self.name, self.ends = file, file.name, ends
+        with file.open() as stream:
+            self.head = stream.read(8)
+        skips_mark = self.head.startswith(codecs.BOM_UTF8) and not keeps_mark
+        self.body, self.lines_above = len(codecs.BOM_UTF8) * skips_mark, 0
+        """The byte at which the records start, and the lines before it."""
+
+    def find_record(self, lines: LineStream) -> int:
+        """Guess how many bytes lie between the start of a line and the next record."""
+        return 0
+
+    def chunks(self, span: Span, extent: Extent, reject: Reject) -> Iterator[Chunk]:
+        """The span's lines. Each chunk must be parsed before the next is asked for."""
+        with self.file.open() as stream:
+            lines = LineStream(stream, self.ends)
+            extent.file, extent.start = self.name, span.start
+            if span.guessed:
+                extent.start = stream.seek(span.start - 1) + len(lines.take())
+                extent.start += self.find_record(lines)
+            if extent.start:
+                extent.end, extent.lines = stream.seek(extent.start), 0
+            else:
+                extent.end, extent.lines = len(stream.read(self.body)), self.lines_above
+            while span.stop is None or extent.end < span.stop:
+                size = CHUNK_SIZE if span.stop is None else min(span.stop - extent.end, CHUNK_SIZE)
+                first = Place(self.name, extent.lines + 1, "", extent.start)
+                chunk = Chunk(lines, size, first, reject, self.file.encoding)
+                if not chunk.data:
+                    break
+                yield chunk
+                extent.end += chunk.size
+                extent.lines += chunk.lines
+                extent.blank_rows += chunk.blank_rows
+                extent.bytes_done = stream.raw.tell() - extent.start
+
+
+class LineReader(LineFile, Reader):
+    def __init__(
+        self,
+        file: InputFile,
+        skip_rows: int | None = None,
+        ends: LineEnds = LineEnds.ANY,
+        any_bytes: bool = False,
+    ) -> None:
+        super().__init__(file, ends)
+        self.size = file.size
+        for start, kind in _NO_TEXT.items():
+            if self.head.startswith(start) and not any_bytes:
+                raise KeyfoldError(f"{printable(self.name)} is {kind}.")
+        self.skip_lines(skip_rows or 0)
+
+    @abstractmethod
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        """None if the chunk was given back, to come again in smaller ones."""
+
+    def skip_lines(self, count: int) -> None:
+        if count:
+            with self.from_body() as lines:
+                while count and (line := lines.take()):
+                    self.body, self.lines_above = self.body + len(line), self.lines_above + 1
+                    count -= 1
+
+    @contextmanager
+    def from_body(self) -> Iterator[LineStream]:
+        with self.file.open() as stream:
+            stream.read(self.body)
+            yield LineStream(stream, self.ends)
+
+    def spans(self, size: int) -> list[Span]:
+        if not self.file.splittable or self.size - self.body <= size:
+            return [Span()]
+        (_, stop), *rest = even_cuts(self.body, self.size, size)
+        return [Span(0, stop), *(Span(start, stop, guessed=True) for start, stop in rest)]
+
+    def read(
+        self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
+    ) -> Iterator[Batch]:
+        return filter(None, (self.parse(c, names) for c in self.chunks(span, extent, reject)))

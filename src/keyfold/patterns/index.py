@@ -14,7 +14,7 @@ from keyfold.runtime.stats import count_records
 from keyfold.search import postings
 from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
 from keyfold.search.words import Analyzer, words
-from keyfold.search.writing import IndexWriter, Note, finish
+from keyfold.search.writing import IndexWriter, finish
 from keyfold.storage.commit import JobCommitter
 
 _MOST_DOCUMENTS = 2**32 - 1
@@ -33,7 +33,7 @@ class _Steps:
                 words(frame["text"]), self.analyzer, first, frame.height
             )
             if self.writer:
-                context.outcome.written += _store_documents(self.writer, frame, first, lengths)
+                _store_documents(self.writer, frame, first, lengths, context)
             yield rows
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
@@ -44,9 +44,7 @@ class _Steps:
         for number, frame in enumerate(frames):
             context.outcome.metrics["records_reduced"] += frame.height
             name = f"{context.number:06}-{number:04}"
-            context.outcome.written += self.writer.write(
-                POSTINGS, frame, postings.sizes(frame), name
-            )
+            self.writer.write(POSTINGS, frame, postings.sizes(frame), name, context)
 
     def flow(self, documents: Frames) -> Frames:
         writes = bool(self.writer)
@@ -56,15 +54,15 @@ class _Steps:
 
 
 def _store_documents(
-    writer: IndexWriter, frame: pl.DataFrame, first: int, lengths: pl.Series
-) -> Iterator[Note]:
+    writer: IndexWriter, frame: pl.DataFrame, first: int, lengths: pl.Series, context: Context
+) -> None:
     numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
     ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
     listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
     texts = pl.DataFrame({"document": numbers, "text": frame["text"]})
     name = f"{first:010}"
-    yield from writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name)
-    yield from writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name)
+    writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name, context)
+    writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name, context)
 
 
 _DESCRIPTION = Description(

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
@@ -14,9 +14,10 @@ from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
 from keyfold.options import WriteOptions
 from keyfold.plan.table import Table
 from keyfold.runtime.blocks import Block
-from keyfold.runtime.context import Context
+from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.early_output import EarlyOutput
+from keyfold.runtime.parts import PartWriter
 from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
@@ -152,9 +153,8 @@ def _written_by_a_task(
     if any(block.is_elsewhere for block in records.blocks):
         with suppress(commit.OutOfReach):
             flow = Stored([records.blocks]).frames()
-            ((committer.accepted[WHOLE], _),) = _attempts(
-                driver, flow, _Part(committer.staging, writer)
-            )
+            (part,) = _attempts(driver, flow, committer, writer)
+            committer.accepted[WHOLE] = part.attempt
     return bool(committer.accepted)
 
 
@@ -163,40 +163,15 @@ def _write_parts(
 ) -> None:
     format = _format(table, options)
     records = driver.before_writing(_records(driver, table, _form(format), options.limit))
-    attempts = _attempts(driver, records, _Part(committer.staging, LineWriter(format)))
-    parts = [name for name, rows in attempts if rows] or [attempts[0][0]]
+    attempts = _attempts(driver, records, committer, LineWriter(format))
+    parts = [part for part in attempts if part.records] or attempts[:1]
     digits = max(5, len(str(len(parts) - 1)))
-    for number, name in enumerate(parts):
-        committer.accepted[f"part-{number:0{digits}}.{EXTENSIONS[format]}"] = name
+    for number, part in enumerate(parts):
+        committer.accepted[f"part-{number:0{digits}}.{EXTENSIONS[format]}"] = part.attempt
 
 
-def _attempts(driver: Driver, records: Frames, part: "_Part") -> list[tuple[str, int]]:
-    """Each task writes a file. These are the names and rows of those whose outcomes count."""
-    return driver.write(records.then(Step(part.write, writes=True)))
-
-
-@dataclass(frozen=True)
-class _Part:
-    staging: commit.StagingFolder
-    writer: LineWriter
-
-    def write(self, batches: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-        if (first := next(batches, None)) is None:
-            return
-        rows = 0
-
-        def counted() -> Iterator[pl.DataFrame]:
-            nonlocal rows
-            for frame in chain([first], batches):
-                rows += frame.height
-                yield frame
-
-        with self.staging.attempt() as (name, file):
-            if self.writer.format == "parquet":
-                blocks = list(map(context.store.put, counted()))
-                write_parquet([block.frame for block in blocks], file)
-            else:
-                file.write(self.writer.header(first.columns))
-                file.writelines(map(self.writer.rows, counted()))
-        context.outcome.written.append((name, rows))
-        yield from ()
+def _attempts(
+    driver: Driver, records: Frames, committer: commit.JobCommitter, writer: LineWriter
+) -> list[PartFile]:
+    step = Step(partial(PartWriter(committer.staging).table, writer=writer), writes=True)
+    return driver.write(records.then(step))

@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Generator, Iterator
-from typing import Any
 
 from keyfold.errors import RecordError
-from keyfold.runtime.context import Outcome
+from keyfold.runtime.context import Outcome, PartFile
 from keyfold.runtime.origins import Origins
 from keyfold.runtime.rejects import Rejects
 from keyfold.runtime.stats import Stats, TaskSet
@@ -16,8 +15,7 @@ class Accounting:
         self.stats, self.rejects, self.origins = Stats(), rejects, origins
         self.trials: list[str] = []
         """What the combiners were tried on."""
-        self.written: list[Any] = []
-        """The tasks' notes of the files that they wrote."""
+        self.written: list[PartFile] = []
 
     def counted(self, tasks: TaskSet, outcomes: Iterator[Outcome]) -> Generator[Outcome]:
         self.stats.begin(tasks)

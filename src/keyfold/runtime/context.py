@@ -48,6 +48,15 @@ Meter = Callable[[Any, str, tuple[str, ...], "Outcome"], None]
 """Notes more than its length about a batch that is counted under a name, and has a key."""
 
 
+@dataclass(kw_only=True)
+class PartFile:
+    """A task's attempt at a file of the output."""
+
+    attempt: str = ""
+    """Its name in the staging folder."""
+    records: int = 0
+
+
 @dataclass
 class Outcome:
     skipped: Skipped
@@ -57,8 +66,7 @@ class Outcome:
     """keyfold's own counts."""
     counters: Counter[str] = field(default_factory=Counter)
     """The user's."""
-    written: list[Any] = field(default_factory=list)
-    """A note for each file of the output that the task made an attempt at."""
+    written: list[PartFile] = field(default_factory=list)
     extent: Extent | None = None
     lines_before: int = 0
     """In its file. Only the earlier tasks can tell."""

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.checkpoint import Checkpoint
-from keyfold.runtime.context import Meter
+from keyfold.runtime.context import Meter, PartFile
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.engine import Engine
 from keyfold.runtime.launcher import Launcher
@@ -84,8 +84,8 @@ class Driver:
             stored[flow] = Stored([outcome.blocks for outcome in self._scheduler.outcomes(flow)])
         return stored[flow]
 
-    def write(self, flow: Flow[Storable]) -> list[Any]:
-        """Run a flow whose tasks write files. Gives their notes, and those of earlier stages."""
+    def write(self, flow: Flow[Storable]) -> list[PartFile]:
+        """Run a flow whose tasks write files. Gives the files, with those of earlier stages."""
         self.accounting.written = []
         deque(self._scheduler.outcomes(flow), maxlen=0)
         return self.accounting.written

@@ -1,14 +1,15 @@
 """Writing an index's files, from many tasks at once."""
 
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from typing import NamedTuple, Self
+from typing import Self
 
 import polars as pl
 
 from keyfold.options import KB, MB
+from keyfold.runtime.context import Context, PartFile
+from keyfold.runtime.parts import PartWriter
 from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part
 from keyfold.storage.commit import JobCommitter, StagingFolder
 
@@ -16,15 +17,15 @@ _ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
 """A row group is the least that a search can read."""
 
 
-class Note(NamedTuple):
-    part: Part
-    attempt: str
+@dataclass
+class _IndexPart(PartFile):
+    entry: Part
+    """For the manifest."""
     words: int
 
 
 @dataclass(frozen=True)
-class IndexWriter:
-    staging: StagingFolder
+class IndexWriter(PartWriter):
     part_size: int
 
     @classmethod
@@ -32,38 +33,38 @@ class IndexWriter:
         """A search checks each file that it reads, so files are small, but never too many."""
         return cls(staging, max(4 * MB, size // 2000))
 
-    def write(self, kind: str, frame: pl.DataFrame, sizes: pl.Series, name: str) -> Iterator[Note]:
+    def write(
+        self, kind: str, frame: pl.DataFrame, sizes: pl.Series, name: str, context: Context
+    ) -> None:
         """`sizes` has each row's bytes in memory. Names must sort as the frames do."""
         starts, done = sizes.cast(pl.Int64).cum_sum().shift(fill_value=0), 0
         for number, height in enumerate((starts // self.part_size).rle().struct.field("len")):
+            rows, buffer = frame.slice(done, height), BytesIO()
             groups = int(sizes.slice(done, height).sum()) // _ROW_GROUP_SIZES[kind] + 1
-            yield self._write_part(kind, frame.slice(done, height), groups, f"{name}-{number:04}")
+            rows.write_parquet(
+                buffer,
+                compression_level=1,
+                row_group_size=-(-height // groups),
+                statistics=kind == POSTINGS,
+            )
+            data, path = buffer.getbuffer(), f"{kind}/part-{name}-{number:04}.parquet"
+            entry = Part(path, rows[0, 0], rows[-1, 0], len(data), zlib.crc32(data))
+            words = int(rows["length"].cast(pl.Int64).sum()) if kind == DOCUMENTS else 0
+            with self.create(_IndexPart(entry, words, records=height), context) as file:
+                file.write(data)
             done += height
-
-    def _write_part(self, kind: str, rows: pl.DataFrame, groups: int, name: str) -> Note:
-        buffer, file = BytesIO(), f"{kind}/part-{name}.parquet"
-        rows.write_parquet(
-            buffer,
-            compression_level=1,
-            row_group_size=-(-rows.height // groups),
-            statistics=kind == POSTINGS,
-        )
-        with self.staging.attempt() as (attempt, stream):
-            size = stream.write(buffer.getbuffer())
-        part = Part(file, rows[0, 0], rows[-1, 0], size, zlib.crc32(buffer.getbuffer()))
-        words = rows["length"].cast(pl.Int64).sum() if kind == DOCUMENTS else 0
-        return Note(part, attempt, int(words))
 
 
 def finish(
     committer: JobCommitter,
-    notes: list[Note],
+    written: list[PartFile],
     language: str | None,
     documents: int,
     integer_ids: bool,
 ) -> None:
-    committer.accepted.update((note.part.file, note.attempt) for note in notes)
-    parts = sorted((note.part for note in notes), key=lambda part: part.file)
-    manifest = Manifest(language, documents, sum(note.words for note in notes), integer_ids, parts)
+    parts = [part for part in written if isinstance(part, _IndexPart)]
+    committer.accepted.update((part.entry.file, part.attempt) for part in parts)
+    entries = sorted((part.entry for part in parts), key=lambda entry: entry.file)
+    words = sum(part.words for part in parts)
     with committer.create(MANIFEST) as file:
-        file.write(manifest.encoded())
+        file.write(Manifest(language, documents, words, integer_ids, entries).encoded())

@@ -3,6 +3,8 @@
 import importlib
 import re
 import sys
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
@@ -14,6 +16,8 @@ class Compression:
     suffixes: tuple[str, ...]
     signature: bytes
     module: str
+    compressor: str = ""
+    """What in the module compresses piece by piece. gzip leaves that to zlib."""
 
     def open(self, compressed: BinaryIO) -> BinaryIO:
         stream = self._library().open(compressed, "rb")
@@ -26,6 +30,13 @@ class Compression:
         options = {"compresslevel": 6, "mtime": 0} if self.module == "gzip" else {}
         return bytes(self._library().compress(data, **options))
 
+    def compress_all(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """One member for all the pieces, since some readers, such as mrjob, stop after one."""
+        name = self.compressor
+        compressor = getattr(self._library(), name)() if name else zlib.compressobj(wbits=31)
+        yield from map(compressor.compress, pieces)
+        yield compressor.flush()
+
     def _library(self) -> Any:
         return importlib.import_module(self.module)
 
@@ -33,10 +44,14 @@ class Compression:
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _COMPRESSIONS = (
     Compression((".gz", ".gzip"), rb"\x1f\x8b", "gzip"),
-    Compression((".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2"),
-    Compression((".xz",), rb"\xfd7zXZ\x00", "lzma"),
-    Compression((".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZSTD),
+    Compression((".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2", "BZ2Compressor"),
+    Compression((".xz",), rb"\xfd7zXZ\x00", "lzma", "LZMACompressor"),
+    Compression(
+        (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZSTD, "ZstdCompressor"
+    ),
 )
+DEFLATE = Compression((".deflate",), b"", "zlib", "compressobj")
+"""Hadoop's default for output. It has no signature, so it is never read."""
 
 
 def of(head: bytes, name: str) -> Compression | None:

@@ -15,7 +15,7 @@ from keyfold.compat.mrjob.job import MRJob
 from keyfold.compat.mrjob.plan import Launch
 from keyfold.compat.mrjob.state import SharedState
 from keyfold.compat.mrjob.step import StepFailedException
-from keyfold.compat.parts import Parts
+from keyfold.compat.output import write_parts
 from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
 from keyfold.options import MB, RunOptions
 from keyfold.running import private_folder, running
@@ -166,7 +166,7 @@ class MRJobRunner:
     def _write(self, driver: Driver, flow: Flow[bytes]) -> str:
         if name := scan.without_scheme(self._job.options.output_dir or ""):
             with driver.outputs.new_folder(name, overwrite=True, as_hadoop=True) as committer:
-                Parts().write(driver, flow, committer)
+                write_parts(driver, flow, committer)
             return name
         # Only this machine has the temporary folder, so no task can write there.
         self._temporary = private_folder(driver.options.tmp_dir)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from keyfold.compat.commands import Command
-from keyfold.compat.parts import Parts
 from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.compat.streaming.keys import KeyFields, hash_of_text
 from keyfold.errors import UsageError, printable
+from keyfold.storage.compression import DEFLATE, Compression, by_name
 
 T = TypeVar("T")
 
@@ -20,7 +20,8 @@ _COMPARATOR = "mapreduce.job.output.key.comparator.class"
 _CODEC = "mapreduce.output.fileoutputformat.compress.codec"
 
 _LIB, _NEW_LIB = "org.apache.hadoop.mapred.lib.", "org.apache.hadoop.mapreduce.lib."
-_CODECS = {"DefaultCodec": ".deflate", "GzipCodec": ".gz", "BZip2Codec": ".bz2"}
+_COMPRESS = "org.apache.hadoop.io.compress."
+_CODECS = {"DefaultCodec": DEFLATE, "GzipCodec": by_name(".gz"), "BZip2Codec": by_name(".bz2")}
 _JAVA_CLASS = re.compile(r"(org|com|net|edu|io)(\.[a-z]\w*)+\.[A-Z][\w$]*")
 _WORD = re.compile(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""")
 
@@ -60,7 +61,8 @@ class Job:
     reduced: Fields
     reducer_separator: str
     output_separator: str
-    parts: Parts
+    compression: Compression | None
+    lazy: bool
 
     @classmethod
     def of(
@@ -71,9 +73,6 @@ class Job:
         _choice(given, OUTPUT_FORMAT, "org.apache.hadoop.mapred.", {"TextOutputFormat": None})
         may_fail = not given.is_on("stream.non.zero.exit.is.failure", True)
         compresses = given.is_on("mapreduce.output.fileoutputformat.compress", False)
-        suffix = (
-            _choice(given, _CODEC, "org.apache.hadoop.io.compress.", _CODECS) if compresses else ""
-        )
         return cls(
             _command("mapper", mapper, may_fail),
             _command("combiner", None if combiner == "aggregate" else combiner, may_fail),
@@ -90,7 +89,8 @@ class Job:
             output_separator=_separator(
                 given, "mapreduce.output.textoutputformat.separator", may_be_empty=True
             ),
-            parts=Parts(suffix, lazy=LAZY in given),
+            compression=_choice(given, _CODEC, _COMPRESS, _CODECS) if compresses else None,
+            lazy=LAZY in given,
         )
 
     @property

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from keyfold.compat import scan
 from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.environment import JobEnvironment
+from keyfold.compat.output import write_parts
 from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.compat.streaming.job import Job
 from keyfold.compat.streaming.steps import Steps
@@ -62,7 +63,7 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
             [] if job.partitions else [piece.number for piece in scan.input_splits(found, size)]
         )
         with driver.outputs.new_folder(output, overwrite=False, as_hadoop=True) as committer:
-            job.parts.write(driver, flow, committer, numbers)
+            write_parts(driver, flow, committer, numbers, job.compression, job.lazy)
     return driver.stats.counters
 
 

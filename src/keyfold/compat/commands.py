@@ -14,16 +14,20 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from subprocess import PIPE, Popen
 
+from keyfold.compat.distributed_cache import stamps
 from keyfold.compat.environment import TaskEnvironment
 from keyfold.errors import KeyfoldError, excerpt, printable
 from keyfold.formats.escaping import for_terminal
 from keyfold.options import KB, MB
 
 _REPORT = re.compile(rb"^reporter:(?:counter:(.*,.*),\s*(-?\d+)\s*?|status:.*)\n", re.MULTILINE)
-_PATIENCE = 0.2
-_LAST_WORDS = 20
+_PATH = re.compile(r"""(?<![\w./])/[^\s'"`|;&<>(),]+""")
+_REDIRECTION = re.compile(r">\s*[^\s|;&]+")
+_POLL_SECONDS = 0.2
+_TAIL_LINES = 20
 """So many lines of standard error are held back, to be part of a failure's message."""
 
 
@@ -40,9 +44,15 @@ class Command:
     def __str__(self) -> str:
         return f"The {self.role} `{excerpt(shlex.join(self.words))}`"
 
+    def __fingerprint__(self) -> object:
+        """With the files that it names outside the task's folder, as `sh -c 'awk -f /a/b'` does."""
+        inner = (name for word in self.words for name in _PATH.findall(_REDIRECTION.sub("", word)))
+        named = (Path(name) for name in (*self.words, *inner) if os.path.isabs(name))
+        return vars(self), stamps(file for file in named if not file.is_relative_to("/dev"))
+
     def run(self, data: Iterable[bytes], place: TaskEnvironment, size: int) -> Iterator[bytes]:
         """Yields whole lines, about `size` bytes at a time."""
-        errors, held = _Errors(place), bytearray()
+        errors, held = _StandardError(place), bytearray()
         with self._started(place) as process:
             try:
                 for output in _exchange(process, iter(data), errors):
@@ -52,13 +62,13 @@ class Command:
                 status = process.wait()
             finally:
                 process.kill()
-        last_words = errors.rest()
+        tail = errors.rest()
         if status and not self.may_fail:
             end = f"exited with status {status}" if status > 0 else f"got signal {-status}"
             if {"|", ">", "<", "&&"}.intersection(self.words):
-                last_words += "A command runs without a shell. For one, write: sh -c 'a | b'"
-            raise CommandFailed(f"{self} {end}.\n{last_words}".rstrip())
-        sys.stderr.write(last_words)
+                tail += "A command runs without a shell. For one, write: sh -c 'a | b'"
+            raise CommandFailed(f"{self} {end}.\n{tail}".rstrip())
+        sys.stderr.write(tail)
         if held:
             yield bytes(held) + b"\n" * (not held.endswith(b"\n"))
 
@@ -89,7 +99,9 @@ class Command:
             ) from None
 
 
-def _exchange(process: Popen[bytes], data: Iterator[bytes], errors: "_Errors") -> Iterator[bytes]:
+def _exchange(
+    process: Popen[bytes], data: Iterator[bytes], errors: "_StandardError"
+) -> Iterator[bytes]:
     """Yields what the process writes to standard output."""
     assert process.stdin
     assert process.stdout
@@ -101,7 +113,7 @@ def _exchange(process: Popen[bytes], data: Iterator[bytes], errors: "_Errors") -
         pipes.register(process.stdout, selectors.EVENT_READ)
         pipes.register(process.stderr, selectors.EVENT_READ)
         while pipes.get_map():
-            ready = pipes.select(_PATIENCE)
+            ready = pipes.select(_POLL_SECONDS)
             if not ready and process.poll():  # it failed, and a child of its own holds the pipes
                 return
             for pipe, _ in ready:
@@ -126,7 +138,7 @@ def _whole_lines(held: bytearray) -> bytes:
     return lines
 
 
-class _Errors:
+class _StandardError:
     """Takes counters from a program's standard error, and passes the rest on."""
 
     def __init__(self, place: TaskEnvironment) -> None:
@@ -136,7 +148,7 @@ class _Errors:
         self._held += data + b"\n" * (len(self._held) > MB)
         lines = _REPORT.sub(self._count, _whole_lines(self._held))
         self._last += lines.splitlines(keepends=True)
-        older = [self._last.popleft() for _ in range(len(self._last) - _LAST_WORDS)]
+        older = [self._last.popleft() for _ in range(len(self._last) - _TAIL_LINES)]
         sys.stderr.write(for_terminal(b"".join(older)).decode())
 
     def rest(self) -> str:

@@ -1,14 +1,20 @@
 """The files that a job ships, gathered in one folder that every engine can bring to its tasks."""
 
+import hashlib
 import os
 import shutil
 import tarfile
 import warnings
 import zipfile
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
 from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line, printable
+from keyfold.runtime.fingerprint import fingerprint
+from keyfold.runtime.side_files import contents
+from keyfold.storage.local import LocalPath
 from keyfold.storage.names import located
 
 
@@ -18,6 +24,20 @@ class DistributedCache:
     def __init__(self, folder: Path) -> None:
         self.folder, self._sources = folder, dict[str, str]()
         folder.mkdir()
+
+    def __fingerprint__(self) -> object:
+        return self._identity
+
+    @cached_property
+    def _identity(self) -> str:
+        """Taken once, before any task runs. Copies are new in each run, so their content counts."""
+        return fingerprint(
+            [
+                (name, stamps([file.resolve()]) if entry.is_symlink() else _digest(file))
+                for entry in sorted(self.folder.iterdir())
+                for name, file in sorted(contents(entry).items())
+            ]
+        )
 
     def add(self, given: str, unpack: bool = False, may_rename: bool = False) -> str:
         """Gives its name in a task's folder."""
@@ -59,6 +79,20 @@ class DistributedCache:
                 stacklevel=1,
             )
             (self.folder / top).symlink_to(os.path.abspath(top))
+
+
+def stamps(files: Iterable[Path]) -> object:
+    """What differs once one of the files has changed."""
+    return sorted(
+        (str(file), LocalPath(str(file)).stamp()) for file in files if os.path.isfile(file)
+    )
+
+
+def _digest(file: Path) -> bytes | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def _unpack(target: Path) -> None:

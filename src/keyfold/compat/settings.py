@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from keyfold.errors import UsageError, printable
 
-REDUCES = "mapreduce.job.reduces"
+REDUCES, OUTPUT_FOLDER = "mapreduce.job.reduces", "mapreduce.output.fileoutputformat.outputdir"
 
 _OLD_NAMES = {
     "map.input.file": "mapreduce.map.input.file",

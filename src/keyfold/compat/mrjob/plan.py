@@ -56,7 +56,7 @@ class Launch:
     def surroundings(self, step: int) -> JobEnvironment:
         variables = dict(self.job.options.cmdenv)
         return JobEnvironment(
-            self.shipped.folder,
+            self.shipped,
             self.settings(step),
             variables,
             as_hadoop=False,

@@ -11,7 +11,7 @@ from keyfold.compat import scan
 from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.environment import JobEnvironment
 from keyfold.compat.output import write_parts
-from keyfold.compat.settings import REDUCES, JobConf
+from keyfold.compat.settings import OUTPUT_FOLDER, REDUCES, JobConf
 from keyfold.compat.streaming.job import Job
 from keyfold.compat.streaming.steps import Steps
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
@@ -53,11 +53,9 @@ def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
         job = _with_files(job, request, shipped)
         settings = request.settings | {
             REDUCES: str(job.partitions),
-            "mapreduce.output.fileoutputformat.outputdir": (
-                output if ":/" in output else f"file:{os.path.abspath(output)}"
-            ),
+            OUTPUT_FOLDER: output if ":/" in output else f"file:{os.path.abspath(output)}",
         }
-        surroundings = JobEnvironment(shipped.folder, settings, request.variables, as_hadoop=True)
+        surroundings = JobEnvironment(shipped, settings, request.variables, as_hadoop=True)
         flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
         numbers = (
             [] if job.partitions else [piece.number for piece in scan.input_splits(found, size)]

@@ -1,6 +1,6 @@
 """Lines of any bytes, and their way through the shuffle, where a byte is a Latin-1 character."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -40,6 +40,13 @@ class LineBatch:
     @property
     def lines(self) -> Lines:
         return Lines(self.data, LineEnds.LINE_FEED)
+
+    def __len__(self) -> int:
+        return len(self.lines) if self.count is None else self.count
+
+    def take(self, rows: Sequence[int]) -> "LineBatch":
+        lines = self.data.split(b"\n", max(rows, default=0) + 1)
+        return LineBatch(b"".join(lines[row] + b"\n" for row in rows), self.split)
 
     def locate(self, index: int) -> Place | None:
         if not self.first:

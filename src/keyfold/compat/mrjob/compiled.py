@@ -57,5 +57,5 @@ def folds(hook: Callable[..., Any], sources: Sources, regroups_floats: bool) -> 
 
 def _part(text: LineBatch) -> Part:
     lines, name = text.lines, _LINES.views[0].name
-    rows = pl.int_range(text.count or len(lines), dtype=pl.UInt32, eager=True).to_frame(ROW)
+    rows = pl.int_range(len(text), dtype=pl.UInt32, eager=True).to_frame(ROW)
     return Part(rows, text.locate, lambda some: [lines.take(some).alias(name)], lines.literal)

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from keyfold.dataset import Dataset, from_data, read
     from keyfold.errors import KeyfoldError, KeyfoldWarning
     from keyfold.patterns.aggregates import (
-        Aggregate,
         count,
         distinct,
         max,
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
         sum,
         variance,
     )
-    from keyfold.patterns.grouping import day, hour, month, week, year
+    from keyfold.plan.aggregate import Aggregate
+    from keyfold.plan.grouping import day, hour, month, week, year
     from keyfold.runtime.task_api import increment, side_file
     from keyfold.search.index import Index, search
 
@@ -59,7 +59,7 @@ _HOMES = (
     "keyfold.errors",
     "keyfold.runtime.task_api",
     "keyfold.patterns.aggregates",
-    "keyfold.patterns.grouping",
+    "keyfold.plan.grouping",
     "keyfold.search.index",
     "keyfold.dataset",
     "polars",

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import UsageError
+from keyfold.plan.computations import Computation, Formula
 from keyfold.udf.job import require_function
 
 Name = str | os.PathLike[str]
@@ -32,19 +33,30 @@ def file_names(given: Name | Iterable[Name]) -> list[str]:
     return list(map(os.fspath, several(given, str | os.PathLike, "Files are given by name")))
 
 
-def column_names(given: object, taker: str, required: bool = False) -> list[str]:
+def column_names(given: object, taker: str, required: bool = False) -> tuple[str, ...]:
     names = several(given, str, f"{taker} takes column names")
     if required and not names:
         raise UsageError(f"{taker} needs at least one column.")
-    return names
+    return tuple(names)
 
 
-def a_condition(given: Condition) -> Condition:
+def a_condition(given: Condition) -> Computation:
     if callable(given):
+        from keyfold.udf import functions
+
         require_function("condition", given, "record")
-    else:
-        require(given, str | pl.Expr, "A condition is SQL text, a Polars expression or a function")
-    return given
+        return functions.condition(given)
+    require(given, str | pl.Expr, "A condition is SQL text, a Polars expression or a function")
+    return Formula(given)
+
+
+def a_ranking(given: Names | Callable[[Any], Any]) -> Computation | tuple[str, ...]:
+    if callable(given):
+        from keyfold.udf import functions
+
+        require_function("ranking", given, "record")
+        return functions.ranking(given)
+    return column_names(given, "`by`", required=True)
 
 
 def one_of(given: str, choices: Sequence[str], taker: str) -> str:

@@ -1,7 +1,4 @@
-"""The lazy Dataset that users chain. Nothing is read until a call starts work.
-
-Each method imports its own pattern. Importing them all would double keyfold's start-up time.
-"""
+"""The lazy Dataset that users chain. Its methods build a plan, and a few of them run it."""
 
 import os
 import pickle
@@ -19,6 +16,7 @@ from keyfold.arguments import (
     Name,
     Names,
     a_condition,
+    a_ranking,
     column_names,
     file_names,
     one_of,
@@ -31,12 +29,16 @@ from keyfold.formats.tables import FrameReader
 from keyfold.formats.writers import portable
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
 from keyfold.patterns import sinks
-from keyfold.patterns.aggregates import Aggregate
-from keyfold.patterns.grouping import Period
-from keyfold.patterns.inputs import open_files
-from keyfold.patterns.read import Source
+from keyfold.patterns.lowering import lower, output
+from keyfold.patterns.resolving import resolve
 from keyfold.pickling import dump_each
-from keyfold.plan.table import Table
+from keyfold.plan import nodes
+from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.computations import Formula, NoneMissing
+from keyfold.plan.grouping import Period
+from keyfold.plan.join import Join
+from keyfold.plan.node import Node, describe
+from keyfold.plan.source import Source
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -45,7 +47,7 @@ from keyfold.storage.files import STANDARD_STREAM
 from keyfold.types.objects import OBJECTS, python_values
 from keyfold.types.views import Form
 from keyfold.udf.blame import Records
-from keyfold.udf.job import Job, Mapper, Reducer, require_function
+from keyfold.udf.job import Job, Mapper, Reducer
 
 
 class Dataset:
@@ -56,20 +58,22 @@ class Dataset:
     `compile`, `files`, `stats`, `report`, `plot` and `quiet`.
     """
 
-    def __init__(self, build: Callable[[Driver], Table]) -> None:
-        self._build = build
+    def __init__(self, plan: Node) -> None:
+        self._plan = plan
 
-    def _then(self, pattern: Callable[..., Table], *arguments: Any) -> "Dataset":
-        return Dataset(lambda driver: pattern(self._build(driver), *arguments))
+    def __repr__(self) -> str:
+        """The plan, with a line for each step. Nothing is read."""
+        return describe(self._plan)
+
+    def _then(self, node: Callable[..., Node], *settings: Any) -> "Dataset":
+        return Dataset(node((self._plan,), *settings))
 
     def with_columns(self, /, **named: str | pl.Expr) -> "Dataset":
         """Add or replace columns, each from SQL text or a Polars expression, one after another."""
-        from keyfold.patterns.columns import WithColumn
-
         data = self
         for name, value in named.items():
             require(value, str | pl.Expr, "with_columns takes SQL text or Polars expressions")
-            data = data._then(WithColumn, name, value)
+            data = data._then(nodes.WithColumn, name, Formula(value))
         return data
 
     def filter(self, condition: Condition) -> "Dataset":
@@ -77,36 +81,26 @@ class Dataset:
 
         A condition is SQL text, a Polars expression, or a function of a record.
         """
-        from keyfold.patterns import filter
-
-        return self._then(filter.where, a_condition(condition))
+        return self._then(nodes.Filter, a_condition(condition))
 
     def select(self, *columns: str) -> "Dataset":
         """Keep only these columns, in this order."""
-        from keyfold.patterns.columns import Select
-
-        return self._then(Select, column_names(columns, "select", required=True))
+        return self._then(nodes.Select, column_names(columns, "select", required=True))
 
     def drop_missing(self, *columns: str) -> "Dataset":
         """Drop the rows that lack a value in any of these columns, or in any at all."""
-        from keyfold.patterns import filter
-
-        return self._then(filter.drop_missing, column_names(columns, "drop_missing"))
+        return self._then(nodes.Filter, NoneMissing(column_names(columns, "drop_missing")))
 
     def distinct(self) -> "Dataset":
         """Keep the first of each set of equal rows, in their order. This takes a shuffle."""
-        from keyfold.patterns.distinct import Distinct
-
-        return self._then(Distinct)
+        return self._then(nodes.Distinct)
 
     def sample(self, fraction: float, *, seed: int = 0) -> "Dataset":
         """Keep each record with this chance. A seed picks the same ones, however the job is run."""
-        from keyfold.patterns.sample import Sample
-
         if not (isinstance(fraction, Real) and 0 <= fraction <= 1):
             raise UsageError(f"A sample's fraction lies between 0 and 1, not {fraction!r}.")
         require(seed, Integral, "A seed is a whole number")
-        return self._then(Sample, float(fraction), int(seed))
+        return self._then(nodes.Sample, float(fraction), int(seed))
 
     def grep(
         self,
@@ -122,7 +116,8 @@ class Dataset:
 
         require(pattern, str, "A pattern is text")
         how = {"fixed": fixed, "ignore_case": ignore_case, "word": word, "invert": invert}
-        return self._then(grep.in_table, grep.Search.of([pattern], whole_line=False, **how))
+        search = grep.Search.of([pattern], whole_line=False, **how)
+        return self._then(nodes.Filter, grep.InAnyColumn(search))
 
     def top(
         self,
@@ -136,21 +131,15 @@ class Dataset:
 
         `by` is one or more columns, or a function of a record. The earlier record wins a tie.
         """
-        from keyfold.patterns.top import Top
-
         if not isinstance(k, Integral) or k < 1:
             raise UsageError(f"k must be a whole number, 1 or more, not {k!r}.")
-        if callable(by):
-            require_function("ranking", by, "record")
-        ranking = by if callable(by) else column_names(by, "`by`", required=True)
-        return self._then(Top, min(int(k), 2**62), ranking, column_names(per, "`per`"), smallest)
+        ranking, groups = a_ranking(by), column_names(per, "`per`")
+        return self._then(nodes.Top, min(int(k), 2**62), ranking, groups, smallest)
 
     def trace(self, *, id: Names, having: Condition, order_by: Names | None = None) -> "Dataset":
         """All records of each id that has a record which meets the condition, grouped by id."""
-        from keyfold.patterns.trace import Trace
-
         ids, order = column_names(id, "`id`", required=True), column_names(order_by, "`order_by`")
-        return self._then(Trace, ids, a_condition(having), order)
+        return self._then(nodes.Trace, ids, a_condition(having), order)
 
     def join(
         self,
@@ -164,8 +153,6 @@ class Dataset:
         `how` is inner, left, right, full, semi or anti. `strategy` is auto, replicated,
         repartition or semi, and all give the same rows, in no promised order.
         """
-        from keyfold.patterns.join.table import Join
-
         for other in others:
             require(other, Dataset, "join takes Datasets, as from kf.read or kf.from_data")
         if not others:
@@ -174,13 +161,7 @@ class Dataset:
         rights = column_names(list(on.values()), "`on`") if isinstance(on, Mapping) else lefts
         key = dict(zip(lefts, rights, strict=True))
         how, strategy = one_of(how, JOINS, "`how`"), one_of(strategy, STRATEGIES, "`strategy`")
-
-        def build(driver: Driver) -> Table:
-            return Join(
-                driver, [data._build(driver) for data in (self, *others)], key, how, strategy
-            )
-
-        return Dataset(build)
+        return Dataset(Join(tuple(data._plan for data in (self, *others)), key, how, strategy))
 
     def summarize(
         self, /, *, by: str | Period | Sequence[str | Period] | None = None, **named: Aggregate
@@ -189,17 +170,10 @@ class Dataset:
 
         With no statistic named, it gives the count and an overview of every numeric column.
         """
-        from keyfold.patterns.summarize import Summary, overview
-
         keys = several(by, str | Period, "`by` takes column names, and periods such as kf.week")
         for name, aggregate in named.items():
             require(aggregate, Aggregate, f"{name}= must be an aggregate such as kf.mean(column)")
-
-        def build(driver: Driver) -> Table:
-            source = self._build(driver)
-            return Summary(source, keys, named or overview(source, keys, driver))
-
-        return Dataset(build)
+        return self._then(nodes.Summarize, tuple(keys), named)
 
     def map_reduce(
         self,
@@ -216,20 +190,28 @@ class Dataset:
         With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
         """
-        from keyfold.patterns.map_reduce import JobTable
+        Job(mapper, combiner, reducer, order_by)  # which checks the functions
+        source, side_files = self._pairs_or_rows, tuple(file_names(files))
+        job = nodes.MapReduce((source,), mapper, combiner, reducer, order_by, side_files)
+        return Dataset(nodes.PairsToRows((job,)))
 
-        job, side_files = Job(mapper, combiner, reducer, order_by), file_names(files)
+    @property
+    def _pairs_or_rows(self) -> Node:
+        """Python code that follows a job gets the very objects that the job yielded."""
+        return self._plan.inputs[0] if isinstance(self._plan, nodes.PairsToRows) else self._plan
 
-        def build(driver: Driver) -> Table:
-            driver.side_files.add(side_files)
-            return JobTable(self._build(driver), job, driver)
+    def _for_output(self, driver: Driver) -> Node:
+        plan = resolve(self._plan, driver)
+        if not driver.options.plot:
+            return plan
+        from keyfold.report import chart, plots
 
-        return Dataset(build)
+        return plots.Plot((plan,), driver.options.plot, chart.chart_of(plan)).like_its_input()
 
     def collect(self, **options: Any) -> pl.DataFrame:
         """Run, and hold the whole result in memory."""
         with running(RunOptions.of(options)) as driver:
-            frame = pl.concat(sinks.frames(driver, self._build(driver), Form.STORED))
+            frame = pl.concat(sinks.frames(driver, self._for_output(driver), Form.STORED))
         return pl.DataFrame(
             pl.Series(c.name, python_values(c), pl.Object) if c.dtype == OBJECTS else portable(c)
             for c in frame
@@ -247,9 +229,9 @@ class Dataset:
         with running(RunOptions.of(options), progress) as driver:
             if name == STANDARD_STREAM:
                 sys.stdout.flush()
-                sinks.write_stream(driver, self._build(driver), sys.stdout.buffer, writing)
+                sinks.write_stream(driver, self._for_output(driver), sys.stdout.buffer, writing)
             else:
-                sinks.write(driver, self._build(driver), name, writing)
+                sinks.write(driver, self._for_output(driver), name, writing)
 
     def index(
         self,
@@ -275,7 +257,7 @@ class Dataset:
             raise UsageError("An index is a folder, and needs a name.")
         analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
         with running(RunOptions.of(options)) as driver:
-            flow = documents(self._build(driver), id, texts)
+            flow = documents(resolve(self._plan, driver), driver, id, texts)
             with driver.outputs.new_folder(
                 os.path.join(os.path.expanduser(path), ""), overwrite
             ) as committer:
@@ -283,7 +265,7 @@ class Dataset:
 
     def explain(self, **options: Any) -> str:
         """The stages in words, and what becomes of a few real records in each."""
-        return _explained(lambda driver: self._build(driver).output(Form.WRITTEN), options)
+        return _explained(self._plan, partial(output, form=Form.WRITTEN), options)
 
     def check(self, **options: Any) -> str:
         """Try every combiner and every aggregate of your own on the start of the input.
@@ -293,9 +275,10 @@ class Dataset:
         from keyfold.udf.trial import unobserved
 
         with running(RunOptions.of(options | {"check": True, "combine": True})) as driver:
-            table, trying = self._build(driver), driver.sampling()
+            flow = output(resolve(self._plan, driver), driver, Form.WRITTEN)
+            trying = driver.sampling()
             with unobserved():
-                trying.store(table.output(Form.WRITTEN))
+                trying.store(flow)
         return "".join(
             f"{line}\n" for line in trying.accounting.trials or ["There is no combiner to check."]
         )
@@ -304,15 +287,20 @@ class Dataset:
         from keyfold.report import preview
 
         with running(RunOptions(check=False), progress=False) as driver:
-            return preview.html(self._build, driver.sampling())
+            return preview.html(self._plan, driver.sampling())
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
-        from keyfold.patterns.map_reduce import python_records
+        from keyfold.udf.records import records_of
 
         with running(RunOptions.of({}), progress=False) as driver:
-            flow = python_records(self._build(driver)).then(Step(_pickled))
-            with closing(driver.stream(flow)) as blocks:
+            plan = resolve(self._pairs_or_rows, driver)
+            if nodes.gives_pairs(plan):
+                records = lower(plan, driver)
+            else:
+                views = plan.columns.record_views(plan.shape)
+                records = records_of(lower(plan, driver, views), views, plan.shape)
+            with closing(driver.stream(records.then(Step(_pickled)))) as blocks:
                 for block in blocks:
                     yield from pickle.loads(block.data())
 
@@ -330,7 +318,7 @@ def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
 def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> Dataset:
     if not names:
         raise UsageError("Name at least one input.")
-    return Dataset(partial(open_files, names, options, stream_format))
+    return Dataset(nodes.Read((), tuple(names), options, stream_format))
 
 
 def explain_index(
@@ -340,19 +328,22 @@ def explain_index(
     from keyfold.patterns.documents import documents
     from keyfold.search.words import Analyzer
 
-    def plan(driver: Driver) -> Frames:
+    def lowered(plan: Node, driver: Driver) -> Frames:
         analyzer = Analyzer(language and language.lower())
-        return index.outline(documents(data._build(driver), id, text), analyzer)
+        return index.outline(documents(plan, driver, id, text), analyzer)
 
-    return _explained(plan, options)
+    return _explained(data._plan, lowered, options)
 
 
-def _explained(plan: Callable[[Driver], Frames], options: dict[str, Any]) -> str:
+def _explained(
+    plan: Node, lowered: Callable[[Node, Driver], Frames], options: dict[str, Any]
+) -> str:
     from keyfold.report.explain import explain
     from keyfold.report.story import follow
 
     with explaining(RunOptions.of(options)) as driver:
-        return explain(flow := plan(driver), driver.options) + follow(flow, driver)
+        flow = lowered(resolve(plan, driver), driver)
+        return explain(flow, driver.options) + follow(flow, driver)
 
 
 def from_data(data: Any) -> Dataset:
@@ -362,7 +353,7 @@ def from_data(data: Any) -> Dataset:
     frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"
     fields = Fields(FrameReader(frame), None, ReadOptions(), of_rows=True)
-    return Dataset(lambda driver: Source([fields], ReadOptions(), description, shape))
+    return Dataset(nodes.Scan((), Source([fields], ReadOptions(), description, shape)))
 
 
 def _pickled(batches: Iterator[Records], context: Context) -> Iterator[bytes]:

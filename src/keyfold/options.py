@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 from keyfold import machine
-from keyfold.errors import UsageError
+from keyfold.errors import BadRecord, RecordError, UsageError
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "text")
 TYPES = ("int", "float", "text", "bool", "date", "datetime")
@@ -287,3 +287,25 @@ class RunOptions(Options):
             raise UsageError("--checkpoint is for one machine. Spark reruns lost tasks by itself.")
         return options
 # fmt: on
+
+
+@dataclass(frozen=True)
+class BadRecordPolicy:
+    """What becomes of an input's bad records."""
+
+    skips: bool = False
+    file: str | None = None
+    most: int | None = None
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> Self:
+        return cls(options.bad_records == "skip", options.rejects, options.max_bad)
+
+    def require_few(self, count: int, example: BadRecord) -> None:
+        if self.most is not None and count > self.most:
+            raise RecordError(
+                f"There are more bad records than --max-bad {self.most:,} allows. "
+                f"One of them:\n{example.problem}",
+                example.place,
+                example.advice,
+            )

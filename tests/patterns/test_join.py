@@ -117,7 +117,7 @@ def test_a_hot_key_is_spread_over_reducers():
 
 def test_semi_shuffles_little_even_through_a_bloom_filter(monkeypatch):
     monkeypatch.setattr("keyfold.patterns.join.keyset._MOST_LISTED", 10)
-    monkeypatch.setattr("keyfold.patterns.join.choice.Planner._broadcast_limit", 0)
+    monkeypatch.setattr("keyfold.patterns.join.choice.StrategyChooser._broadcast_limit", 0)
     users, orders = kf.from_data({"k": range(500)}), kf.from_data({"k": range(400, 10_400)})
     figures = {"semi": {}, "repartition": {}}
     for strategy, stats in figures.items():

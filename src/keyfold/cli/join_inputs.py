@@ -1,71 +1,75 @@
 """A join has several inputs but one set of flags. This decides which input each flag is for."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from operator import methodcaller
+from dataclasses import dataclass, replace
+from functools import partial
 
 from keyfold.cli import shared
 from keyfold.dataset import Dataset
-from keyfold.errors import NoSuchColumn
+from keyfold.errors import NoSuchColumn, UsageError
 from keyfold.options import ReadOptions
-from keyfold.patterns.inputs import open_files
-from keyfold.patterns.join.rows import FILTERING
-from keyfold.patterns.read import require_renamed
-from keyfold.plan.table import Table
-from keyfold.runtime.driver import Driver
+from keyfold.plan.computations import Formula
+from keyfold.plan.join import FILTERING, Join
+from keyfold.plan.node import Node
+from keyfold.plan.nodes import Filter, Read, Scan, WithColumn
+from keyfold.plan.source import require_renamed
 from keyfold.types.columns import matching
 
-Change = Callable[[Dataset], Dataset]
+Change = Callable[[tuple[Node]], Node]
 
 
 def joined(given: Namespace, on: dict[str, str]) -> Dataset:
+    if len(given.inputs) < 2:
+        raise UsageError("A join takes at least two inputs.")
     options = replace(ReadOptions.of(shared.keywords(given, ReadOptions)), one_of_several=True)
-    columns = list(shared.new_columns(given))
-    key = [*on, *on.values()]
+    columns, key = list(shared.new_columns(given)), [*on, *on.values()]
     early = max((n for n, (name, _) in enumerate(columns, 1) if matching(name, key)), default=0)
-    additions = [methodcaller("with_columns", **{name: sql}) for name, sql in columns]
+    changes: list[Change] = [partial(WithColumn, name=n, value=Formula(sql)) for n, sql in columns]
+    changes += [partial(Filter, condition=Formula(sql)) for sql in given.where or ()]
+    reads = tuple(Read((), (name,), options) for name in given.inputs)
+    join = Join((), on, given.how, given.strategy)
+    return Dataset(_JoinCommand(reads, join, options, changes[:early], changes[early:]))
 
-    def build(driver: Driver) -> Table:
-        tables = [open_files([name], options, "csv", driver) for name in given.inputs]
-        require_renamed(options, {name for table in tables for name in table.renamed})
-        for name, _ in options.types:
-            if not any(table.columns.match(name) for table in tables):
+
+@dataclass(frozen=True, eq=False)
+class _JoinCommand(Node):
+    """Once its inputs' columns are known, it gives way to a join with the changes around it."""
+
+    join: Join
+    options: ReadOptions
+    before: Sequence[Change]
+    after: Sequence[Change]
+
+    def resolved(self) -> Node:
+        sources = [scan.source for scan in self.inputs if isinstance(scan, Scan)]
+        require_renamed(self.options, {name for source in sources for name in source.renamed})
+        for name, _ in self.options.types:
+            if not any(source.columns.match(name) for source in sources):
                 raise NoSuchColumn(f"--type names {name!r}, but no input has such a column.")
-        inputs = list(map(_dataset, tables))
-        for addition in additions[:early]:
-            inputs = _where_possible(addition, inputs, driver)
-        left, *others = inputs
-        later: list[Change] = [
-            *additions[early:],
-            *(methodcaller("filter", c) for c in given.where or ()),
-        ]
-        if given.how in FILTERING:  # the result is rows of the left side, so nothing need wait
-            for change in later:
+        inputs, after = list(self.inputs), self.after
+        for change in self.before:
+            inputs = _where_possible(change, inputs)
+        if self.join.how in FILTERING:  # the result is rows of the left side, so nothing need wait
+            for change in after:
                 try:
-                    (left,) = _where_possible(change, [left], driver)
+                    inputs[:1] = _where_possible(change, inputs[:1])
                 except NoSuchColumn:
-                    others = _where_possible(change, others, driver)
-            later = []
-        result = left.join(*others, on=on, how=given.how, strategy=given.strategy)
-        for change in later:
-            result = change(result)
-        return result._build(driver)
-
-    return Dataset(build)
+                    inputs[1:] = _where_possible(change, inputs[1:])
+            after = []
+        result = self.join.with_inputs(tuple(inputs)).resolved()
+        for change in after:
+            result = change((result,)).resolved()
+        return result
 
 
-def _where_possible(change: Change, inputs: list[Dataset], driver: Driver) -> list[Dataset]:
+def _where_possible(change: Change, inputs: list[Node]) -> list[Node]:
     """Change the inputs that have the columns for it. If none has, the first says what it lacks."""
     changed = inputs.copy()
-    for number, data in enumerate(inputs):
+    for number, node in enumerate(inputs):
         with suppress(NoSuchColumn):
-            changed[number] = _dataset(change(data)._build(driver))
+            changed[number] = change((node,)).resolved()
     if changed == inputs:
-        change(inputs[0])._build(driver)
+        change((inputs[0],)).resolved()
     return changed
-
-
-def _dataset(table: Table) -> Dataset:
-    return Dataset(lambda driver: table)

@@ -19,13 +19,13 @@ _WIDEST_CELL = 80
 def show(data: Dataset, options: RunOptions, limit: int | None) -> None:
     most, total, head = _ROWS_SHOWN if limit is None else limit, 0, list[pl.DataFrame]()
     with running(options) as driver:
-        table = data._build(driver)
-        for frame in sinks.frames(driver, table, Form.WRITTEN, limit):
+        plan = data._for_output(driver)
+        for frame in sinks.frames(driver, plan, Form.WRITTEN, limit):
             if total < most or not head:
                 head.append(frame.head(most - total))
             total += frame.height
     shown = pl.concat(head)
-    if table.shape == "line":
+    if plan.shape == "line":
         for line in as_text(shown.to_series()):
             print("\t".join(map(printable, (line or "").split("\t"))))
     else:

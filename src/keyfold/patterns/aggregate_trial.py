@@ -1,16 +1,14 @@
 """Trying a user's aggregate: its answer mustn't depend on how the values are cut into parts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from keyfold.errors import WrongCombiner, excerpt
-from keyfold.patterns.aggregates import Aggregate
-from keyfold.patterns.states import States
+from keyfold.patterns.states import States, Statistic
 from keyfold.runtime.context import Context
-from keyfold.types.columns import Columns
 from keyfold.udf import laws
 from keyfold.udf.blame import shown
 from keyfold.udf.laws import Combined, Grouping
@@ -24,16 +22,15 @@ def run(
     frames: Iterator[pl.DataFrame],
     context: Context,
     *,
-    named: Mapping[str, Aggregate],
-    columns: Columns,
+    statistics: Sequence[Statistic],
 ) -> Iterator[bytes]:
     sample = pl.DataFrame()
     for frame in frames:
         sample = pl.concat([sample, frame.head(_ROWS)], how="diagonal")
         if sample.height >= _ROWS:
             break
-    for name, aggregate in named.items() if sample.height else ():
-        states = States((), {name: aggregate}, columns)
+    for name, aggregate, view in statistics if sample.height else ():
+        states = States((), [(name, aggregate, view)])
         column = states.values(sample)[0].gather_every(sample.height // _VALUES + 1)
         fault, rows = partial(_fault, name, states, column), list(range(len(column)))
         if found := fault(rows):

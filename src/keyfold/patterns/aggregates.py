@@ -1,60 +1,28 @@
-"""The contract that every statistic keeps, and the statistics that come with keyfold.
+"""The statistics that come with keyfold.
 
 Its functions are named as users call them, so `min`, `max` and `sum` aren't Python's own here.
 """
 
 import builtins
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.patterns import histograms
+from keyfold.plan.aggregate import Aggregate, State
 from keyfold.types.views import Form
 
-State = Mapping[str, pl.Expr]
+
+class BuiltIn(Aggregate):
+    family: ClassVar[str]
+    """Statistics of one family and column share a state."""
 
 
-class Aggregate(ABC):
-    """A statistic that can be worked out in parts. Subclass it to write your own.
-
-    Each method builds Polars expressions, which are evaluated once for each key. The answer must
-    be the same however the values are cut into parts, and however often states are merged.
-    """
-
-    column: str | None = None
-    numeric: ClassVar[bool] = True
-    """Whether the column must hold numbers. If not, it has the type that fits its values."""
-
-    _family: ClassVar[str | None] = None
-    """Built-in statistics of one family and column share a state."""
-
-    def __init__(self, column: str | None = None) -> None:
-        if not isinstance(column, str | None):
-            raise UsageError("An aggregate takes a column's name. Use with_columns to make one.")
-        self.column = column
-
-    @property
-    def _form(self) -> Form:
-        return Form.NUMBER if self.numeric else Form.VALUE
-
-    @abstractmethod
-    def partial(self, values: pl.Expr) -> State:
-        """The named parts of the state, from some of a key's values. Missing ones are null."""
-
-    @abstractmethod
-    def merge(self, states: State) -> State:
-        """One state from several. Each part is a column with a row for each state."""
-
-    @abstractmethod
-    def finish(self, state: State) -> pl.Expr:
-        """The answer, from a key's only state."""
-
-
-class _Count(Aggregate):
-    numeric, _family = False, "count"
+class _Count(BuiltIn):
+    numeric, family = False, "count"
 
     def partial(self, values: pl.Expr) -> State:
         return {"count": (values.count() if self.column else pl.len()).cast(pl.Int64)}
@@ -66,8 +34,8 @@ class _Count(Aggregate):
         return state["count"]
 
 
-class _Sum(Aggregate):
-    _family = "sum"
+class _Sum(BuiltIn):
+    family = "sum"
 
     def partial(self, values: pl.Expr) -> State:
         return {"sum": _widened(values).sum(), "count": values.count().cast(pl.Int64)}
@@ -87,33 +55,33 @@ class _Mean(_Sum):
         return pl.when(state["count"] > 0).then(state["sum"].cast(pl.Float64) / state["count"])
 
 
-class _Min(Aggregate):
-    _form, _part = Form.RANKED, "min"
+class _Min(BuiltIn):
+    _form, family = Form.RANKED, "min"
 
     def partial(self, values: pl.Expr) -> State:
-        return {self._part: values.min()}
+        return {self.family: values.min()}
 
     def merge(self, states: State) -> State:
-        return self.partial(states[self._part])
+        return self.partial(states[self.family])
 
     def finish(self, state: State) -> pl.Expr:
-        return state[self._part]
+        return state[self.family]
 
 
 class _Max(_Min):
-    _part = "max"
+    family = "max"
 
     def partial(self, values: pl.Expr) -> State:
-        return {self._part: values.max()}
+        return {self.family: values.max()}
 
 
-class _Variance(Aggregate):
+class _Variance(BuiltIn):
     """Chan's pairwise update, measured from the least value so that large numbers cancel.
 
     `lift` is how far the mean lies above that `origin`.
     """
 
-    _family = "variance"
+    family = "variance"
 
     def partial(self, values: pl.Expr) -> State:
         count, values = values.count().cast(pl.Int64), _widened(values)
@@ -137,7 +105,7 @@ class _Stddev(_Variance):
         return super().finish(state).sqrt()
 
 
-class Holistic(Aggregate):
+class Holistic(BuiltIn):
     """Its state lists a key's distinct values, which may be more than fit in memory."""
 
     PART = "values"
@@ -153,7 +121,7 @@ class Holistic(Aggregate):
 class _Quantile(Holistic):
     """The state says how often each value occurs, so repeated values travel once."""
 
-    _family = "quantile"
+    family = "quantile"
 
     def __init__(self, column: str, fraction: float) -> None:
         super().__init__(column)
@@ -174,8 +142,8 @@ class _Quantile(Holistic):
         return histograms.quantile_in_parts(parts, self._fraction)
 
 
-class _Distinct(Holistic):
-    _form = Form.KEY
+class _DistinctCount(Holistic):
+    _form, family = Form.KEY, "distinct"
 
     def partial(self, values: pl.Expr) -> State:
         return {self.PART: values.drop_nulls().unique().implode()}
@@ -251,4 +219,4 @@ def quantile(column: str, fraction: float) -> Aggregate:
 
 def distinct(column: str) -> Aggregate:
     """The exact number of different values."""
-    return _Distinct(column)
+    return _DistinctCount(column)

@@ -10,11 +10,12 @@ import polars as pl
 from keyfold.errors import KeyfoldWarning, UsageError, printable
 from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.options import MB
-from keyfold.patterns.ordering import InContentOrder
-from keyfold.patterns.read import Source
-from keyfold.plan.table import Table
+from keyfold.patterns.lowering import lower
+from keyfold.plan.node import Node
+from keyfold.plan.nodes import Scan, in_order
 from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context, TypeMismatch
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow, Frames, Placement, Step
 from keyfold.storage.files import InputFile
 from keyfold.types.objects import as_text, python_values
@@ -23,23 +24,23 @@ from keyfold.types.views import Form, View
 _BATCH_SIZE = 16 * MB
 
 
-def documents(table: Table, id: str | None, text: Sequence[str]) -> Frames:
+def documents(plan: Node, driver: Driver, id: str | None, text: Sequence[str]) -> Frames:
     """Without an id, the frames have none, and the documents' numbers will serve."""
-    if not (id or text) and isinstance(table, Source) and table.shape == "line":
-        if table.files:
-            return _of_files(table.files)
-        text = table.columns.names
+    if not (id or text) and isinstance(plan, Scan) and plan.shape == "line":
+        if plan.source.files:
+            return _of_files(plan.source.files)
+        text = plan.columns.names
     if not text:
         raise UsageError(
             "Name the column to index with --text, and the one that identifies a row with --id. "
-            f"The columns are: {printable(', '.join(table.columns.names))}\n"
+            f"The columns are: {printable(', '.join(plan.columns.names))}\n"
             "To index each file as one document, use --from text, without --with or --where."
         )
-    texts = [View(table.columns.find(name), Form.WRITTEN) for name in text]
-    ids = [View(table.columns.find(id), form) for form in (Form.STORED, Form.TEXT)] if id else []
+    texts = [View(plan.columns.find(name), Form.WRITTEN) for name in text]
+    ids = [View(plan.columns.find(id), form) for form in (Form.STORED, Form.TEXT)] if id else []
     does = f"takes {', '.join(view.column for view in texts)} of each row as a document"
-    table = table if id else InContentOrder(table)
-    return table.flow({*ids, *texts}).then(Step(partial(_of_rows, ids=ids, texts=texts), does))
+    rows = lower(plan if id else in_order(plan), driver, {*ids, *texts})
+    return rows.then(Step(partial(_of_rows, ids=ids, texts=texts), does))
 
 
 def _of_rows(
@@ -87,7 +88,7 @@ def _of_files(files: Sequence[InputFile]) -> Frames:
         message = f"Left out as media, styles or scripts: {printable(assets[0])}{more}."
         warnings.warn(message, KeyfoldWarning, stacklevel=1)
     wanted = [file for file in named.values() if not is_asset(file, pages)]
-    return Flow(_Files(wanted)).then(
+    return Flow(_WholeFiles(wanted)).then(
         Step(
             _read,
             "takes each file as a document",
@@ -97,7 +98,7 @@ def _of_files(files: Sequence[InputFile]) -> Frames:
 
 
 @dataclass(frozen=True)
-class _Files:
+class _WholeFiles:
     """Some whole files. They are the scan, and fewer of them are each of its splits."""
 
     files: Sequence[InputFile]
@@ -113,8 +114,8 @@ class _Files:
     def inferred(self) -> list[str]:
         return []
 
-    def splits(self, size: int, shared: bool) -> list["_Files"]:
-        return [_Files(some) for some in groups_by_size(self.files, size * shared) or [[]]]
+    def splits(self, size: int, shared: bool) -> list["_WholeFiles"]:
+        return [_WholeFiles(some) for some in groups_by_size(self.files, size * shared) or [[]]]
 
     def read(self, context: Context) -> Iterator[InputFile]:
         context.outcome.metrics["records_read"] += len(self.files)

@@ -8,12 +8,12 @@ import polars as pl
 from keyfold.formats.escaping import escaped
 from keyfold.formats.patterns import checked
 from keyfold.formats.text import FILE, LINE, RawReader
-from keyfold.patterns.filter import Filter
-from keyfold.plan.table import Table
+from keyfold.plan.computations import Computation
 from keyfold.runtime.context import Context
 from keyfold.runtime.scan import FileScan, Projection, ScanOptions
 from keyfold.runtime.stage import Flow, Frames
 from keyfold.storage.files import InputFile
+from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import Form, View
 
 
@@ -91,18 +91,22 @@ def scan(files: Sequence[InputFile]) -> Frames:
     )
 
 
-def in_table(source: Table, search: Search) -> Table:
-    return Filter(source, _InAnyColumn(search, frozenset(source.columns.views(Form.TEXT))))
-
-
 @dataclass(frozen=True)
-class _InAnyColumn:
+class InAnyColumn(Computation):
+    """The condition of `Dataset.grep`."""
+
     search: Search
-    views: Set[View]
+    names: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"the values {self.search.text}"
+
+    def resolved(self, columns: Columns, shape: Shape) -> Computation:
+        return InAnyColumn(self.search, columns.names)
 
     @property
-    def text(self) -> str:
-        return f"the values {self.search.text}"
+    def views(self) -> Set[View]:
+        return {View(name, Form.TEXT) for name in self.names}
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         found = pl.repeat(False, frame.height, eager=True)

@@ -21,7 +21,7 @@ _MOST_DOCUMENTS = 2**32 - 1
 
 
 @dataclass(frozen=True)
-class _Steps:
+class IndexJob:
     analyzer: Analyzer
     writer: IndexWriter | None
     """There is none for `--explain`, where the reducer shows what it would write."""
@@ -75,7 +75,7 @@ _DESCRIPTION = Description(
 
 def outline(documents: Frames, analyzer: Analyzer) -> Frames:
     """The job as `--explain` shows it, which writes nothing."""
-    return _Steps(analyzer, None).flow(documents)
+    return IndexJob(analyzer, None).flow(documents)
 
 
 def build(driver: Driver, documents: Frames, analyzer: Analyzer, committer: JobCommitter) -> None:
@@ -85,6 +85,6 @@ def build(driver: Driver, documents: Frames, analyzer: Analyzer, committer: JobC
     if count > _MOST_DOCUMENTS:
         raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
     integer_ids = stored.schema.get("id") != pl.String
-    steps = _Steps(analyzer, IndexWriter.for_collection(committer.staging, stored.size))
+    steps = IndexJob(analyzer, IndexWriter.for_collection(committer.staging, stored.size))
     notes = driver.write(steps.flow(stored.frames()))
     finish(committer, notes, analyzer.language, count, integer_ids)

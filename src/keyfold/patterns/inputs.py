@@ -14,21 +14,20 @@ from keyfold.formats.reader import Extent, Reader
 from keyfold.formats.remote_parquet import RemoteParquetReader
 from keyfold.formats.tables import ParquetReader
 from keyfold.formats.text import TextReader
-from keyfold.options import ReadOptions
-from keyfold.patterns.read import Source
+from keyfold.options import BadRecordPolicy, ReadOptions
+from keyfold.plan.nodes import Read
+from keyfold.plan.source import Source
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import FileScan, FileSplit, Projection, ScanOptions
-from keyfold.runtime.skipped import BadRecordPolicy
 from keyfold.runtime.stage import Flow
 from keyfold.storage import files
 from keyfold.types.columns import matching
 from keyfold.types.numerals import Notation
 
 
-def open_files(
-    names: list[str], options: ReadOptions, stream_format: str, driver: Driver
-) -> Source:
+def open_files(read: Read, driver: Driver) -> Source:
+    names, options, stream_format = list(read.names), read.options, read.stream_format
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
     driver.rejects.policies.append(BadRecordPolicy.of(options))

@@ -1,30 +1,30 @@
 """Sampling. It is map-only: a row's lot is drawn from the seed and the row's number."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
 
-from keyfold.patterns.ordering import InContentOrder
-from keyfold.plan.table import Derived, Table
+from keyfold.plan.nodes import Sample
 from keyfold.runtime.context import Context
-from keyfold.runtime.stage import NUMBER, Frames, Step
-from keyfold.types.views import View
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import (
+    NUMBER,
+    Frames,
+    Step,
+)
+from keyfold.types.views import keep
 
 _SPLITMIX64 = (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)
 
 
-def _mapper(
-    frames: Iterator[pl.DataFrame],
-    context: Context,
-    *,
-    fraction: float,
-    seed: int,
+def mapper(
+    node: Sample, frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
-    offset = _scrambled(pl.Series([seed % 2**64], dtype=pl.UInt64))
+    offset = _scrambled(pl.Series([node.seed % 2**64], dtype=pl.UInt64))
     for frame in frames:
         lots = _scrambled(frame[NUMBER] + offset) // 2**11
-        yield frame.drop(NUMBER).filter(lots < round(fraction * 2**53))
+        yield keep(frame, node.views).filter(lots < round(node.fraction * 2**53))
 
 
 def _scrambled(numbers: pl.Series) -> pl.Series:
@@ -35,12 +35,6 @@ def _scrambled(numbers: pl.Series) -> pl.Series:
     return numbers
 
 
-class Sample(Derived):
-    def __init__(self, source: Table, fraction: float, seed: int) -> None:
-        super().__init__(InContentOrder(source))
-        self._fraction, self._seed = fraction, seed
-
-    def flow(self, views: Set[View]) -> Frames:
-        mapper = partial(_mapper, fraction=self._fraction, seed=self._seed)
-        does = f"keeps each row with a chance of {self._fraction}, from the seed {self._seed}"
-        return self.source.flow(views).then(Step(mapper, does, numbered=True))
+def lower(node: Sample, driver: Driver, source: Frames) -> Frames:
+    does = f"keeps each row with a chance of {node.fraction}, from the seed {node.seed}"
+    return source.then(Step(partial(mapper, node), does, numbered=True))

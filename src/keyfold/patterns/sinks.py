@@ -1,4 +1,4 @@
-"""Where a table ends up: in a file, a folder of parts, a stream or memory."""
+"""Where a plan's records end up: in a file, a folder of parts, a stream or memory."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -12,7 +12,8 @@ import polars as pl
 from keyfold.errors import UsageError, reporting_full_disk
 from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
 from keyfold.options import WriteOptions
-from keyfold.plan.table import Table
+from keyfold.patterns.lowering import output
+from keyfold.plan.node import Node
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.driver import Driver
@@ -23,44 +24,44 @@ from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
 from keyfold.storage.files import format_of
 from keyfold.storage.location import WHOLE
-from keyfold.types.views import Form, keep
+from keyfold.types.views import Form
 
 
 def frames(
-    driver: Driver, table: Table, form: Form, limit: int | None = None
+    driver: Driver, plan: Node, form: Form, limit: int | None = None
 ) -> Generator[pl.DataFrame]:
-    """The table in one or more frames."""
-    with closing(driver.stream(_records(driver, table, form, limit))) as blocks:
+    """The result in one or more frames."""
+    with closing(driver.stream(_records(driver, plan, form, limit))) as blocks:
         yield from (block.frame() for block in blocks)
 
 
-def write(driver: Driver, table: Table, name: str, options: WriteOptions) -> None:
+def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
     if commit.is_folder(name):
         with driver.outputs.new_folder(name, options.overwrite) as committer:
             named = format_of(name) if format_of(name) != "text" else None
-            _write_parts(driver, table, committer, replace(options, format=options.format or named))
+            _write_parts(driver, plan, committer, replace(options, format=options.format or named))
         return
     encoding = LineWriter(options.format or format_of(name), compression.by_name(name))
     if encoding.format == "parquet" and encoding.compression:
         raise UsageError("Parquet is compressed inside already. End the name in .parquet.")
-    records = partial(_records, driver, table, _form(encoding.format), options.limit)
+    records = partial(_records, driver, plan, _form(encoding.format), options.limit)
     if not driver.distributed or commit.is_stream(name):
         with driver.outputs.new_file(name, options.overwrite) as file:
             is_staged = file.seekable() and not commit.is_stream(name)
-            _write_here(driver, table, records(), file, encoding, is_staged)
+            _write_here(driver, plan, records(), file, encoding, is_staged)
         return
     with driver.outputs.committer(name, options.overwrite) as committer:
         stored = driver.store(records())
         if not _written_by_a_task(driver, stored, committer, encoding):
             with committer.create() as file:
-                _write_here(driver, table, stored.frames(), file, encoding)
+                _write_here(driver, plan, stored.frames(), file, encoding)
 
 
-def write_stream(driver: Driver, table: Table, stream: BinaryIO, options: WriteOptions) -> None:
-    writer = LineWriter(_format(table, options))
+def write_stream(driver: Driver, plan: Node, stream: BinaryIO, options: WriteOptions) -> None:
+    writer = LineWriter(_format(plan, options))
     with reporting_full_disk("the output"):
-        records = _records(driver, table, _form(writer.format), options.limit)
-        _write_here(driver, table, records, stream, writer)
+        records = _records(driver, plan, _form(writer.format), options.limit)
+        _write_here(driver, plan, records, stream, writer)
 
 
 def write_bytes(driver: Driver, pieces: Iterable[bytes], name: str, overwrite: bool) -> None:
@@ -75,33 +76,18 @@ def write_bytes(driver: Driver, pieces: Iterable[bytes], name: str, overwrite: b
         file.writelines(map(codec.compress, chain([b""], pieces)) if codec else pieces)
 
 
-def _format(table: Table, options: WriteOptions) -> str:
-    return options.format or ("text" if table.shape == "line" else "csv")
+def _format(plan: Node, options: WriteOptions) -> str:
+    return options.format or ("text" if plan.shape == "line" else "csv")
 
 
 def _form(format: str) -> Form:
     return Form.STORED if format in ("jsonl", "parquet") else Form.WRITTEN
 
 
-def _records(driver: Driver, table: Table, form: Form, limit: int | None) -> Frames:
-    flow = table.output(form, _plotted(driver, table, form) if driver.options.plot else None)
-    return (flow if limit is None else _head(driver, flow, limit)).then(
-        count_records("records_written")
-    )
-
-
-def _plotted(driver: Driver, table: Table, form: Form) -> Frames:
-    """The job runs once, for both the picture and the output."""
-    from keyfold.report import plots
-
-    assert driver.options.plot
-    if not (chart := table.chart):
-        raise UsageError("--plot draws a job that ends in a summary, or in a top-k by a column.")
-    drawn = {*chart.labels, *chart.values}
-    with plots.new_picture(driver.outputs, driver.options.plot) as draw:
-        stored = driver.store(table.flow(drawn | set(table.columns.views(form))))
-        draw(pl.concat(keep(block.frame(), drawn) for block in stored.blocks), chart)
-    return stored.frames()
+def _records(driver: Driver, plan: Node, form: Form, limit: int | None) -> Frames:
+    flow = output(plan, driver, form)
+    flow = flow if limit is None else _head(driver, flow, limit)
+    return flow.then(count_records("records_written"))
 
 
 def _head(driver: Driver, flow: Frames, limit: int) -> Frames:
@@ -119,7 +105,7 @@ def _head(driver: Driver, flow: Frames, limit: int) -> Frames:
 
 def _write_here(
     driver: Driver,
-    table: Table,
+    plan: Node,
     flow: Frames,
     file: BinaryIO,
     writer: LineWriter,
@@ -129,7 +115,7 @@ def _write_here(
         write_parquet([block.frame for block in driver.stream(flow)], file)
         return
     # The header waits for the first rows, so that a job that fails early writes nothing.
-    header, early = writer.header(list(table.columns.names)), None
+    header, early = writer.header(list(plan.columns.names)), None
     if is_staged:
         file.write(header)
         header, early = b"", EarlyOutput(file)
@@ -159,10 +145,10 @@ def _written_by_a_task(
 
 
 def _write_parts(
-    driver: Driver, table: Table, committer: commit.JobCommitter, options: WriteOptions
+    driver: Driver, plan: Node, committer: commit.JobCommitter, options: WriteOptions
 ) -> None:
-    format = _format(table, options)
-    records = driver.before_writing(_records(driver, table, _form(format), options.limit))
+    format = _format(plan, options)
+    records = driver.before_writing(_records(driver, plan, _form(format), options.limit))
     attempts = _attempts(driver, records, committer, LineWriter(format))
     parts = [part for part in attempts if part.records] or attempts[:1]
     digits = max(5, len(str(len(parts) - 1)))

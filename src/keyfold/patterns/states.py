@@ -1,14 +1,14 @@
 """Runs several aggregates side by side on frames, in one pass."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
 import polars as pl
 
 from keyfold.errors import KeyfoldError
-from keyfold.patterns.aggregates import Aggregate, Holistic
+from keyfold.patterns.aggregates import BuiltIn, Holistic
+from keyfold.plan.aggregate import Aggregate
 from keyfold.runtime.aggregation import aggregated
-from keyfold.types.columns import Columns
 from keyfold.types.views import Form, View, written
 from keyfold.udf.blame import own_frames
 
@@ -16,9 +16,12 @@ _ONE = "one"
 """The value of each row, for an aggregate that names no column."""
 _BARE = "bare"
 
+Statistic = tuple[str, Aggregate, View | None]
+"""Its name in the output, how it is worked out, and from what."""
+
 
 class States:
-    def __init__(self, key: tuple[str, ...], named: Mapping[str, Aggregate], columns: Columns):
+    def __init__(self, key: tuple[str, ...], statistics: Iterable[Statistic]):
         self.key, self.views = key, set[View]()
         self._partial: list[pl.Expr] = []
         self._merge: list[pl.Expr] = []
@@ -27,9 +30,13 @@ class States:
         self.holistic: dict[str, dict[str, Holistic]] = {}
         """For each column of states that lists values, the aggregates that it serves."""
         shared: dict[Hashable, dict[str, pl.Expr]] = {}
-        for name, aggregate in named.items():
-            values = self._values_for(aggregate, columns)
-            identity = (aggregate._family or name, str(values))
+        for name, aggregate, view in statistics:
+            if view:
+                self.views.add(view)
+            else:  # a count by key takes no values
+                self._needs_ones |= not (key and isinstance(aggregate, BuiltIn))
+            values = view.expr if view else pl.col(_ONE)
+            identity = (aggregate.family, view) if isinstance(aggregate, BuiltIn) else name
             with _blaming(name):
                 if identity not in shared:
                     shared[identity] = self._add_state(aggregate, values, f"state {len(shared)}")
@@ -43,13 +50,6 @@ class States:
             if view.form == Form.RANKED and (twin := view._replace(form=Form.NUMBER)) in self.views
         ]
         """A column that is both ranked and summed. If as one type, it need travel only once."""
-
-    def _values_for(self, aggregate: Aggregate, columns: Columns) -> pl.Expr:
-        if aggregate.column is None:
-            self._needs_ones |= not (self.key and aggregate._family)  # a count takes none
-            return pl.col(_ONE)
-        self.views.add(view := View(columns.find(aggregate.column), aggregate._form))
-        return view.expr
 
     def _add_state(self, aggregate: Aggregate, values: pl.Expr, prefix: str) -> dict[str, pl.Expr]:
         partial = aggregate.partial(values)
@@ -85,15 +85,17 @@ class States:
         return self.merge(shuffled)
 
     def partial(self, values: pl.DataFrame) -> pl.DataFrame:
-        left_out = [values[twin].alias(name) for name, twin in self._twins if name not in values]
+        present = set(values.columns)
+        left_out = [values[twin].alias(name) for name, twin in self._twins if name not in present]
         return self._for_each_key(values.hstack(left_out), self._partial)
 
     def merge(self, states: pl.DataFrame) -> pl.DataFrame:
         return self._for_each_key(states, self._merge)
 
     def finish(self, states: pl.DataFrame) -> list[pl.Series]:
+        schema = states.schema
         for expr in self._finish:
-            if not expr.meta.is_row_separable(schema=states.schema):
+            if not expr.meta.is_row_separable(schema=_used_by(expr, schema)):
                 name = expr.meta.output_name().removeprefix(written(""))
                 raise KeyfoldError(
                     f"finish() of the aggregate {name!r} must not look at other keys."
@@ -104,9 +106,15 @@ class States:
         if self.key:
             return aggregated(frame, self.key, exprs)
         # Several values for a group make a list in `agg`, but several rows in `select`.
+        schema = frame.schema
         return frame.select(
-            e if e.meta.is_scalar(schema=frame.schema) else e.implode() for e in exprs
+            e if e.meta.is_scalar(schema=_used_by(e, schema)) else e.implode() for e in exprs
         )
+
+
+def _used_by(expr: pl.Expr, schema: pl.Schema) -> dict[str, pl.DataType]:
+    """Polars copies the schema that it is given, which is slow for thousands of statistics."""
+    return {name: schema[name] for name in expr.meta.root_names() if name in schema} or schema
 
 
 @contextmanager

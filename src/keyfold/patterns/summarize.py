@@ -1,30 +1,29 @@
 """Numerical summaries: statistics for each key, all in one pass."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from keyfold.errors import UsageError
-from keyfold.patterns import aggregates
-from keyfold.patterns.aggregates import Aggregate
-from keyfold.patterns.grouping import Key, Period, keys_of, warn_of_lookalikes
+from keyfold.errors import KeyfoldWarning
+from keyfold.patterns.aggregates import BuiltIn
 from keyfold.patterns.overflow import Overflow
-from keyfold.patterns.states import States
-from keyfold.plan.table import Chart, Derived, Table
+from keyfold.patterns.states import States, Statistic
+from keyfold.plan.grouping import Key
+from keyfold.plan.nodes import Summarize
 from keyfold.runtime.aggregation import keys_rarely_repeat
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.parsing import convert
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
-from keyfold.types.columns import Columns, Typing
-from keyfold.types.views import Form, View
+
+_ODD = r"^\s|\s$|\pM"
 
 
 @dataclass(frozen=True)
-class _Steps:
+class SummaryJob:
     keys: Sequence[Key]
     states: States
     in_any_order: bool
@@ -50,72 +49,50 @@ class _Steps:
             if self.keys:
                 merged = merged.sort(self.states.key, nulls_last=True)
             for key in self.keys:
-                warn_of_lookalikes(key.name, merged[key.slot])
+                _warn_of_lookalikes(key.name, merged[key.slot])
             labels = [key.label(merged[key.slot]) for key in self.keys]
             answers = pl.DataFrame([*labels, *self.states.finish(merged)])
             yield answers.with_columns(overflow.answers())
 
 
-class Summary(Derived):
-    def __init__(self, source: Table, by: Sequence[str | Period], named: Mapping[str, Aggregate]):
-        super().__init__(source)
-        self.shape, self.ordered = "row", True
-        self._keys = keys_of(by, source.columns)
-        self._named = named
-        self._states = States(tuple(key.slot for key in self._keys), named, source.columns)
-        names = (*(key.name for key in self._keys), *named)
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise UsageError(f"The summary would have two columns named {twice!r}.")
-        self.columns = Columns(names, text=source.columns.text.intersection(names) - set(named))
-        views, periods = (
-            self.columns.views(Form.WRITTEN),
-            {k.name: k.unit for k in self._keys if k.unit},
-        )
-        self.chart = Chart(views[: len(self._keys)], views[len(self._keys) :], periods)
-
-    def flow(self, views: Set[View]) -> Frames:
-        needed = {key.view for key in self._keys} | self._states.views
-        keys = ", ".join(key.name for key in self._keys)
-        values = ", ".join(sorted({view.column for view in self._states.views}))
-        own = {n: a for n, a in self._named.items() if type(a).__module__ != aggregates.__name__}
-        steps = _Steps(self._keys, self._states, in_any_order=not own)
-        trial = _trial(own, self.source.columns) if own else None
-        stage = Stage(
-            "summarize",
-            mappers=(self.source.flow(needed).then(Step(steps.mapper, trial=trial)),),
-            combiner=Step(steps.combiner, "folds each key's values into one partial state"),
-            key=self._states.key,
-            reducer=Step(steps.reducer),
-            description=Description(
-                mapper="takes each row's key and the values to summarize",
-                emits=f"key: {keys or 'the same for every row'}; value: {values or 'none'}",
-                reducer="merges each key's partial states, and finishes each statistic",
-                output=f"one row for each key, in key order: {', '.join(self.columns.names)}",
-            ),
-        )
-        typing = Typing(declared=dict.fromkeys(self.columns.text, "text"))
-        return Flow(stage).then(convert(views, self.columns.names, typing))
+def lower(node: Summarize, driver: Driver, source: Frames) -> Frames:
+    statistics = list(zip(node.named, node.named.values(), node.values, strict=True))
+    own = [each for each in statistics if not isinstance(each[1], BuiltIn)]
+    states = States(tuple(key.slot for key in node.keys), statistics)
+    job = SummaryJob(node.keys, states, in_any_order=not own)
+    keys = ", ".join(key.name for key in node.keys)
+    values = ", ".join(sorted({view.column for view in states.views}))
+    stage = Stage(
+        "summarize",
+        mappers=(source.then(Step(job.mapper, trial=_trial(own) if own else None)),),
+        combiner=Step(job.combiner, "folds each key's values into one partial state"),
+        key=states.key,
+        reducer=Step(job.reducer),
+        description=Description(
+            mapper="takes each row's key and the values to summarize",
+            emits=f"key: {keys or 'the same for every row'}; value: {values or 'none'}",
+            reducer="merges each key's partial states, and finishes each statistic",
+            output=f"one row for each key, in key order: {', '.join(node.columns.names)}",
+        ),
+    )
+    return Flow(stage)
 
 
-def _trial(named: Mapping[str, Aggregate], columns: Columns) -> Step[pl.DataFrame, bytes]:
+def _trial(statistics: Sequence[Statistic]) -> Step[pl.DataFrame, bytes]:
     from keyfold.patterns import aggregate_trial  # few jobs need it, and it is slow to import
 
-    return Step(partial(aggregate_trial.run, named=named, columns=columns))
+    return Step(partial(aggregate_trial.run, statistics=statistics))
 
 
-def overview(source: Table, by: Sequence[str | Period], driver: Driver) -> dict[str, Aggregate]:
-    """The count, and the range and mean of every column that turns out to hold numbers."""
-    keys = {key.view.column for key in keys_of(by, source.columns)}
-    views = [view for view in source.columns.views(Form.STORED) if view.column not in keys]
-    emptied = Step(_without_rows)
-    schema = driver.uncounted().store(source.flow(set(views)).then(emptied)).schema
-    named: dict[str, Aggregate] = {"count": aggregates.count()}
-    for view in views:
-        if schema[view.name].is_numeric():
-            for statistic in aggregates.min, aggregates.mean, aggregates.max:
-                named[f"{statistic.__name__}_{view.column}"] = statistic(view.column)
-    return named
-
-
-def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-    return (frame.clear() for frame in frames)
+def _warn_of_lookalikes(name: str, keys: pl.Series) -> None:
+    """A key's twin may be in another task, so an odd spelling is enough. No key is quoted: Python
+    then shows the warning once, however many tasks give it."""
+    if keys.dtype != pl.String or (odd := keys.filter(keys.str.contains(_ODD))).is_empty():
+        return
+    if (odd != odd.str.strip_chars()).any():
+        problem = "start or end with a space, and are other keys than the same text without it"
+    elif all((keys != keys.str.normalize(form)).any() for form in ("NFC", "NFD")):
+        problem = "encode their accents in another way than others, and so are other keys"
+    else:
+        return
+    warnings.warn(f"Some values of {name!r} {problem}.", KeyfoldWarning, stacklevel=1)

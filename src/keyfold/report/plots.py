@@ -1,8 +1,9 @@
 """`--plot`: lines over time, or bars over categories, with a panel for each statistic."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from statistics import median_low
@@ -11,10 +12,13 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from keyfold.errors import KeyfoldWarning, missing_extra, printable
-from keyfold.plan.table import Chart
+from keyfold.patterns.lowering import SelfLowering
+from keyfold.report.chart import Chart
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Frames
 from keyfold.storage.commit import Outputs
 from keyfold.types.objects import as_text
-from keyfold.types.views import View
+from keyfold.types.views import View, keep
 
 _MOST_PANELS, _MOST_BARS, _LONGEST_LABEL = 6, 30, 48
 _COLOURED_LINES, _MOST_LINES = 8, 500
@@ -41,8 +45,26 @@ _STARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Plot(SelfLowering):
+    """Draws its input and passes it on, so the job runs once for the picture and the output."""
+
+    name: str
+    chart: Chart
+
+    @property
+    def uses(self) -> Set[View]:
+        return {*self.chart.labels, *self.chart.values}
+
+    def lower(self, driver: Driver, *inputs: Frames) -> Frames:
+        with _new_picture(driver.outputs, self.name) as draw:
+            stored = driver.store(*inputs)
+            draw(pl.concat(keep(block.frame(), self.uses) for block in stored.blocks), self.chart)
+        return stored.frames()
+
+
 @contextmanager
-def new_picture(outputs: Outputs, name: str) -> Iterator[Callable[[pl.DataFrame, Chart], None]]:
+def _new_picture(outputs: Outputs, name: str) -> Iterator[Callable[[pl.DataFrame, Chart], None]]:
     """A missing library or a wrong path shows before the job runs."""
     try:
         import matplotlib

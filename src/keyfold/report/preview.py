@@ -1,11 +1,11 @@
 """A dataset in a notebook's cell."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from keyfold.errors import KeyfoldError, excerpt
-from keyfold.plan.table import Table
+from keyfold.patterns.lowering import output
+from keyfold.patterns.resolving import resolve
+from keyfold.plan.node import Node
 from keyfold.report.markup import table, tag
 from keyfold.runtime import samples
 from keyfold.runtime.driver import Driver
@@ -16,10 +16,10 @@ from keyfold.udf.trial import unobserved
 _ROWS = 10
 
 
-def html(build: Callable[[Driver], Table], driver: Driver) -> str:
+def html(plan: Node, driver: Driver) -> str:
     try:
         with unobserved():
-            blocks = driver.store(build(driver).output(Form.STORED)).blocks
+            blocks = driver.store(output(resolve(plan, driver), driver, Form.STORED)).blocks
     except KeyfoldError as error:
         return tag("div", *(tag("pre", line) for line in str(error).split("\n")))
     frame = pl.concat(block.frame().head(_ROWS) for block in blocks).head(_ROWS)

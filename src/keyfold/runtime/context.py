@@ -12,9 +12,10 @@ import polars as pl
 
 from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError
 from keyfold.formats.reader import Extent
+from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.guesses import Evidence, Guess, Guesses
-from keyfold.runtime.skipped import BadRecordPolicy, Skipped
+from keyfold.runtime.skipped import Skipped
 from keyfold.types.numerals import Notation
 from keyfold.types.views import ROW
 
@@ -131,9 +132,9 @@ class Context:
         if self._shares_process:
             raise NeedsProcess
 
-    def reject(self, error: BadRecord) -> None:
+    def reject(self, error: BadRecord, policy: BadRecordPolicy | None = None) -> None:
         """Raise the error, or return if the record is to be left out."""
-        self.outcome.skipped.add(error, self.store)
+        self.outcome.skipped.add(error, self.store, policy or self.outcome.skipped.policy)
 
     def place(self, frame: pl.DataFrame, row: int) -> Place | None:
         """Where a row of the current frame came from, if that was a file."""

@@ -94,7 +94,7 @@ class MostlyNumbers(Evidence):
     def of(cls, column: str, cells: Cells, locate: Locate) -> Self:
         text = cells.text.str.strip_chars()
         present = ~text.str.to_lowercase().is_in(MISSING_WORDS)
-        number = cells.notation.plain(text).cast(pl.Float64, strict=False).is_not_null()
+        number = numerals.plain(text, cells.notation).cast(pl.Float64, strict=False).is_not_null()
         number |= text.str.contains(DATE_START)
         alike = text.str.contains(_LIKE_A_NUMBER_OR_DATE)
         numbers, odd = int((present & (number | alike)).sum()), (present & ~number).arg_true()

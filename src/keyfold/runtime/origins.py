@@ -10,18 +10,18 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from keyfold.errors import Place
+from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import BlockStore, MemoryBudget
 from keyfold.runtime.context import Context, TaskSettings
-from keyfold.runtime.skipped import BadRecordPolicy
 from keyfold.runtime.stage import Split, Step
 from keyfold.runtime.task import Task
 from keyfold.runtime.verify import Verifier
-from keyfold.types.numerals import NOTATIONS
+from keyfold.types.numerals import NOTATIONS, Notation
 from keyfold.types.views import ROW
 
 _PER_RECORD, _PER_TASK = 8, 2**36
@@ -36,9 +36,12 @@ def origins_of(frame: pl.DataFrame, context: Context) -> pl.Series:
     return frame[ROW].cast(pl.Int64) * _PER_RECORD + (first + NOTATIONS.index(context.notation))
 
 
-def notations_of(origins: pl.Series) -> pl.Series:
-    """Indexes of `NOTATIONS`."""
-    return (origins & (_PER_RECORD - 1)).fill_null(0)
+def notations_of(origins: pl.Series) -> Notation | pl.Series:
+    """The one that they share, or else an index of `NOTATIONS` for each."""
+    indexes = origins & (_PER_RECORD - 1)
+    if indexes.min() != indexes.max():
+        return indexes.fill_null(0)
+    return NOTATIONS[cast(int, indexes.min() or 0)]
 
 
 def untraced(origins: pl.Series, row: int) -> Place | None:

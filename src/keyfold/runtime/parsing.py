@@ -1,52 +1,56 @@
 """The step that makes the views of columns, guessing and checking their types as it goes."""
 
 import re
-from collections.abc import Collection, Hashable, Iterator, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
+from itertools import groupby
 from typing import NoReturn
 
 import polars as pl
 
 from keyfold.errors import BadRecord, Place, RecordError, excerpt
-from keyfold.runtime import evidence
+from keyfold.formats.reader import Reject
+from keyfold.runtime import evidence, origins
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.stage import Step
 from keyfold.types import dates, numerals
-from keyfold.types.columns import Typing
+from keyfold.types.columns import Columns, Parsing
 from keyfold.types.dates import Dates
 from keyfold.types.kinds import MISSING_WORDS, Cells, Real, Text
 from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
+from keyfold.types.numerals import Notation
 from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.types.views import ROW, Form, View, frame_of, keep, written
 
 _NUMERIC = (Form.NUMBER, Form.REAL)
 
 
-def convert(
-    views: Set[View], made: Collection[str], typing: Typing
+def parsing(
+    wanted: Iterable[View] | Mapping[View, View],
+    kept: Set[View],
+    columns: Columns,
+    untyped: Set[str] = frozenset(),
+    floats: Set[str] = frozenset(),
 ) -> Step[pl.DataFrame, pl.DataFrame]:
-    """A step that leaves just `views`. It makes those of `made` columns from the written form."""
-    return add_views({view for view in views if view.column in made}, views, typing)
+    """A step that makes the `wanted` views and leaves `kept`.
 
-
-def add_views(
-    wanted: Set[View], kept: Set[View], typing: Typing
-) -> Step[pl.DataFrame, pl.DataFrame]:
-    def can_be_text(view: View) -> bool:
-        return Text() in ladder(view.form, typing.declared.get(view.column), typing.date_format)
-
+    Each is made from its column as written, or from the view that `wanted` maps it to. `untyped`
+    columns hold text that may be of another type, as in CSV. The scan may have parsed `floats`.
+    """
     # Those that may reject a row come first, so that such a row has no say in the others' types.
-    new = sorted(sorted(view for view in wanted if view.form != Form.WRITTEN), key=can_be_text)
-    conversion = _Conversion(new, kept, typing)
-    return Step(conversion.run, guesses=any(view.form != Form.TEXT for view in new))
+    new = sorted(view for view in wanted if view.form != Form.WRITTEN)
+    new.sort(key=lambda view: Text() in ladder_of(view, columns.parsing_of(view.column)))
+    settings = {view.column: columns.parsing_of(view.column) for view in new}
+    guesses = any(view.form not in (Form.TEXT, Form.ORIGIN) for view in new)
+    given = wanted if isinstance(wanted, Mapping) else {}
+    sources = {view: given[view].name if given else written(view.column) for view in new}
+    return Step(_Conversion(sources, kept, settings, untyped, floats).run, guesses=guesses)
 
 
-def first_guess(view: View, cells: Cells, typing: Typing) -> str:
-    """The kind that fits most of some cells, in words."""
-    kinds = ladder(view.form, typing.declared.get(view.column), typing.date_format)
-    return min(kinds, key=lambda kind: len(kind.read(cells).misfits)).description
+def ladder_of(view: View, settings: Parsing) -> Ladder:
+    return ladder(view.form, settings.type, settings.date_format)
 
 
 class _Unreadable(Exception):
@@ -58,9 +62,12 @@ class _Unreadable(Exception):
 
 @dataclass(frozen=True)
 class _Conversion:
-    new: list[View]
+    new: Mapping[View, str]
+    """Each with the name of the column that it is made from."""
     kept: Set[View]
-    typing: Typing
+    settings: Mapping[str, Parsing]
+    untyped: Set[str]
+    floats: Set[str]
     position: int = 0
 
     def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
@@ -69,29 +76,35 @@ class _Conversion:
 
     def _converted(self, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
         frame, ready = self._with_floats(frame, context)
-        cells = {v.column: Cells(frame[written(v.column)], context.notation) for v in self.new}
-        locate = partial(context.place, frame)
+        names = set(frame.columns)
+        cells: dict[str, Cells] = {}
+
+        def made(view: View) -> pl.Series:
+            if view.form == Form.ORIGIN:
+                return origins.origins_of(frame, context)
+            source, origin = self.new[view], View(view.column, Form.ORIGIN).name
+            notation: Notation | pl.Series = context.notation if ROW in names else Notation.PLAIN
+            locate = partial(context.place, frame)
+            if ROW not in names and origin in names:
+                notation = origins.notations_of(frame[origin])
+                locate = partial(origins.untraced, frame[origin])
+            own = cells.setdefault(source, Cells(frame[source], notation))
+            return own.text if view in ready else self._make(view, own, locate, context)
+
         try:
-            made = [
-                (
-                    cells[v.column].text
-                    if v in ready
-                    else self._make(v, cells[v.column], locate, context)
-                ).alias(v.name)
-                for v in self.new
-            ]
+            new = {view.name: made(view) for view in self.new}
         except _Unreadable as bad:
             good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
             return self._converted(context, frame.filter(good))
-        return keep(frame_of(frame.to_dict() | {c.name: c for c in made}, frame.height), self.kept)
+        return keep(frame_of(frame.to_dict() | new, frame.height), self.kept)
 
     def _with_floats(self, frame: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, set[View]]:
         """A batch with a fraction fits no lower rung than floats. A higher one needs its text."""
         ready = set()
-        for column in self.typing.floats:
+        for column in self.floats:
             if frame[written(column)].dtype != pl.Float64:
                 continue
-            views = [view for view in self.new if view.column == column]
+            views = self._views_of[column]
             guesses = {self._slot(view, pl.String()): _as_floats(view) for view in views}
             used = context.outcome.guesses
             if all(
@@ -105,13 +118,19 @@ class _Conversion:
                 frame = frame.with_columns(context.fetch(frame[ROW], written(column)))
         return frame, ready
 
+    @cached_property
+    def _views_of(self) -> dict[str, list[View]]:
+        return {name: list(own) for name, own in groupby(sorted(self.new), lambda v: v.column)}
+
     def _slot(self, view: View, dtype: pl.DataType) -> Hashable:
         return self.position, view, str(dtype)
 
     def _make(
         self, view: View, cells: Cells, locate: evidence.Locate, context: Context
     ) -> pl.Series:
-        column, declared = cells.text, self.typing.declared.get(view.column)
+        column, declared = cells.text, self.settings[view.column].type
+        if view.form == Form.YEAR_FIRST and column.dtype != pl.String:
+            return column
         if view.form == Form.TEXT:
             return as_plain_text(column)
         if column.dtype == OBJECTS and view.form in (Form.STORED, Form.VALUE):
@@ -119,7 +138,7 @@ class _Conversion:
         if column.dtype.is_nested() and view.form == Form.RANKED and not declared:
             _require_plain_values(view, column, locate)
         if column.dtype == pl.String:
-            if view.form in INFERRED and not declared and view.column not in self.typing.untyped:
+            if view.form in INFERRED and not declared and view.column not in self.untyped:
                 return column
         elif column.dtype in (pl.Int128, pl.UInt64) and view.form not in (Form.REAL, Form.TIME):
             if not declared:
@@ -129,7 +148,7 @@ class _Conversion:
             return suitable
         else:
             cells = Cells(as_plain_text(column))
-        kinds = ladder(view.form, declared, self.typing.date_format)
+        kinds = ladder_of(view, self.settings[view.column])
         return self._climb(view, kinds, cells, locate, context)
 
     def _climb(
@@ -147,7 +166,8 @@ class _Conversion:
                     break
                 example = str(cells.text[misfits[0]]).strip()
         else:
-            _reject_misfits(view, kinds, guess.rung, cells, locate, context)
+            reject = partial(context.reject, policy=self.settings[view.column].bad_records)
+            _reject_misfits(view, kinds, guess.rung, cells, locate, reject)
         found = []
         if not guess.final and len(kinds) > 1:
             found = list(evidence.gather(view, kinds, rung, cells, values, locate))
@@ -201,7 +221,7 @@ def _require_plain_values(view: View, column: pl.Series, locate: evidence.Locate
 
 
 def _reject_misfits(
-    view: View, kinds: Ladder, rung: int, cells: Cells, locate: evidence.Locate, context: Context
+    view: View, kinds: Ladder, rung: int, cells: Cells, locate: evidence.Locate, reject: Reject
 ) -> NoReturn:
     """A value that fits no kind is a bad record. If all fit some kind, none is more to blame."""
     misfits = [kind.read(cells).misfits for kind in kinds]
@@ -222,5 +242,5 @@ def _reject_misfits(
         row = min(misfits[rung:], key=len)[0]
         raise RecordError(*complaint(row, "is not written like the rest of the column"))
     for row in hopeless:
-        context.reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
+        reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
     raise _Unreadable(hopeless)

@@ -9,9 +9,10 @@ import polars as pl
 
 from keyfold.errors import KeyfoldWarning, RecordError, UsageError, printable, reporting_full_disk
 from keyfold.formats.writers import LineWriter
+from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.origins import Origins
-from keyfold.runtime.skipped import COLUMNS, BadRecordPolicy
+from keyfold.runtime.skipped import COLUMNS, KEPT_IN
 from keyfold.storage import commit, compression
 from keyfold.storage.files import format_of
 
@@ -54,14 +55,18 @@ class Rejects(ExitStack):
             return
         if len(self.examples) < _EXAMPLES:
             self.examples.append(RecordError(first.problem, origins.traced(first.place)))
-        self._counts[skipped.policy] += skipped.count
-        skipped.policy.require_few(self._counts[skipped.policy], first)
-        while name := skipped.blocks and skipped.policy.file:
-            frame = skipped.blocks.pop(0).frame()
-            is_untraced = frame["file"].is_null() & frame["line"].is_not_null()
-            self._untraced.setdefault(name, []).append(frame.filter(is_untraced))
-            line = pl.col("line") + outcome.lines_before
-            self._write(name, frame.filter(~is_untraced).with_columns(line))
+        self._counts += skipped.counts
+        for policy in skipped.counts:
+            policy.require_few(self._counts[policy], first)
+        while skipped.blocks:
+            for (name,), rows in skipped.blocks.pop(0).frame().group_by(KEPT_IN):
+                is_untraced, rows = (
+                    rows["file"].is_null() & rows["line"].is_not_null(),
+                    rows[COLUMNS],
+                )
+                self._untraced.setdefault(name, []).append(rows.filter(is_untraced))
+                line = pl.col("line") + outcome.lines_before
+                self._write(name, rows.filter(~is_untraced).with_columns(line))
 
     def finish(self, origins: Origins) -> None:
         """Records that were rejected after a shuffle come last: each split is read again once."""

@@ -11,8 +11,8 @@ import polars as pl
 
 from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, Span
+from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Context
-from keyfold.runtime.skipped import BadRecordPolicy
 from keyfold.runtime.stage import Out
 from keyfold.types.objects import as_text
 from keyfold.types.views import ROW

@@ -1,60 +1,44 @@
 """Bad records that a task leaves out. They are part of its outcome, so a rerun counts once."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from keyfold.errors import BadRecord, Place, RecordError
-from keyfold.options import MB, ReadOptions
+from keyfold.errors import BadRecord, Place
+from keyfold.options import MB, BadRecordPolicy
 from keyfold.runtime.blocks import Block, BlockStore
 
-_SCHEMA = {"file": pl.String, "line": pl.Int64, "reason": pl.String, "record": pl.String}
-COLUMNS = list(_SCHEMA)
-
-
-@dataclass(frozen=True)
-class BadRecordPolicy:
-    skips: bool = False
-    file: str | None = None
-    most: int | None = None
-
-    @classmethod
-    def of(cls, options: ReadOptions) -> "BadRecordPolicy":
-        return cls(options.bad_records == "skip", options.rejects, options.max_bad)
-
-    def require_few(self, count: int, example: BadRecord) -> None:
-        if self.most is not None and count > self.most:
-            raise RecordError(
-                f"There are more bad records than --max-bad {self.most:,} allows. "
-                f"One of them:\n{example.problem}",
-                example.place,
-                example.advice,
-            )
+COLUMNS = ["file", "line", "reason", "record"]
+KEPT_IN = "kept in"
+_SCHEMA = dict.fromkeys([*COLUMNS, KEPT_IN], pl.String) | {"line": pl.Int64}
 
 
 @dataclass
 class Skipped:
     policy: BadRecordPolicy
-    count: int = 0
+    """For a record that comes without one of its own."""
+    counts: Counter[BadRecordPolicy] = field(default_factory=Counter)
     first: BadRecord | None = None
     blocks: list[Block] = field(default_factory=list)
     """For `--rejects`. Their lines are counted from the start of the split."""
-    _waiting: list[tuple[str | None, int | None, str, str]] = field(default_factory=list)
+    _waiting: list[tuple[str | None, int | None, str, str, str]] = field(default_factory=list)
     _size: int = 0
 
-    def add(self, error: BadRecord, store: BlockStore) -> None:
-        if not self.policy.skips:
+    def add(self, error: BadRecord, store: BlockStore, policy: BadRecordPolicy) -> None:
+        if not policy.skips:
             raise error
-        self.count, self.first = self.count + 1, self.first or BadRecord(*error.args)
-        self.policy.require_few(self.count, error)
-        if self.policy.file:
+        self.counts[policy] += 1
+        self.first = self.first or BadRecord(*error.args)
+        policy.require_few(self.counts[policy], error)
+        if policy.file:
             place = error.place or Place("", 0, "")
             texts = (
                 t.encode(errors="backslashreplace").decode()
                 for t in (place.file, error.problem, place.record)
             )
             file, reason, record = texts
-            self._waiting.append((file or None, place.line or None, reason, record))
+            self._waiting.append((file or None, place.line or None, reason, record, policy.file))
             self._size += 200 + len(record)
             if self._size > 8 * MB:
                 self.flush(store)

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, count
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from keyfold.errors import KeyfoldError, NoSuchColumn, printable
+from keyfold.options import BadRecordPolicy
 from keyfold.types.views import Form, View
 
 
@@ -18,16 +20,45 @@ def matching(name: str, names: Collection[str]) -> list[str]:
     return [name] if name in names else [known for known in names if folded(known) == folded(name)]
 
 
+class Parsing(NamedTuple):
+    """What the user said about reading a column. It goes with the column through every step."""
+
+    type: str | None = None
+    date_format: str | None = None
+    bad_records: BadRecordPolicy | None = None
+    """That of its input. Without one, the task's holds."""
+
+
+Shape = Literal["row", "line", "pair"]
+"""What a Python function gets for a record: a dict, a str, or a (key, value) tuple."""
+
+
 @dataclass(frozen=True)
 class Columns:
     names: tuple[str, ...]
     nested: tuple[str, ...] = ()
     """Fields such as `user.city`, which can be named but aren't columns of their own."""
-    text: frozenset[str] = frozenset()
-    """Those that the user declared to be text."""
+    parsing: Mapping[str, Parsing] = field(default_factory=dict)
+    default: Parsing = field(default_factory=Parsing)
+    """For the other columns, and for those that are computed later."""
+
+    def parsing_of(self, name: str) -> Parsing:
+        return self.parsing.get(name, self.default)
+
+    @cached_property
+    def text(self) -> frozenset[str]:
+        """Those that the user declared to be text."""
+        return frozenset(name for name, own in self.parsing.items() if own.type == "text")
+
+    @cached_property
+    def _named(self) -> dict[str, None]:
+        return dict.fromkeys(self.names)
+
+    def __fingerprint__(self) -> object:
+        return self.names, self.nested, self.parsing, self.default
 
     def match(self, name: str) -> list[str]:
-        return matching(name, self.names) or matching(name, self.nested)
+        return matching(name, self._named) or matching(name, self.nested)
 
     def find(self, name: str) -> str:
         found = self.match(name)
@@ -43,19 +74,9 @@ class Columns:
     def views(self, form: Form) -> list[View]:
         return [View(name, form) for name in self.names]
 
-
-@dataclass(frozen=True)
-class Typing:
-    """What is known about the columns of text before any is read."""
-
-    untyped: frozenset[str] = frozenset()
-    declared: Mapping[str, str] = field(default_factory=dict)
-    date_format: str | None = None
-    floats: frozenset[str] = frozenset()
-    """Those that the scan may have parsed as floats already."""
-
-
-Shape = Literal["row", "line", "pair"]
+    def record_views(self, shape: Shape) -> tuple[View, ...]:
+        """Those that a Python function's records are made of."""
+        return tuple(self.views(Form.VALUE if shape == "row" else Form.WRITTEN))
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

@@ -141,6 +141,34 @@ class Dates(Kind):
         return text.to_frame().select(moment).to_series()
 
 
+@dataclass(frozen=True)
+class YearFirst(Kind):
+    """Text that starts like 31/01/2025, as text that starts like 2025-01-31."""
+
+    noun = "a date"
+    order: Literal["either", "month", "day"]
+    """Values that fit `either` order are left as they are."""
+
+    def resembles(self, value: str) -> bool:
+        return bool(re.match(self._start, value))
+
+    def parse(self, cells: Cells) -> pl.Series:
+        starts = cells.text.str.slice(0, len("31/01/2025"))  # which are few, unlike times
+        old = starts.unique().drop_nulls()
+        old = new = old.filter(old.str.contains(self._start))
+        if self.order != "either":
+            new = old.str.replace(self._start, "${year}-${month}-${day}")
+        starts = starts.replace_strict(old, new, default=None, return_dtype=pl.String)
+        return starts + cells.text.str.slice(len("31/01/2025"))
+
+    @property
+    def _start(self) -> str:
+        month = "(?P<month>0?[1-9]|1[0-2])"
+        day = "(?P<day>0?[1-9]|1[0-2])" if self.order == "either" else "(?P<day>[0-9]{1,2})"
+        first, second = (day, month) if self.order == "day" else (month, day)
+        return f"^{first}[-/.]{second}[-/.](?P<year>[0-9]{{4}})"
+
+
 def advice_on(value: str) -> str:
     """For a value that is no date."""
     if re.fullmatch(rf"{_MONTH} +\d\d? [\d:.]+", value):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from keyfold.types.numerals import Notation
+from keyfold.types.numerals import Notation, plain
 
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "none")
 """These mean missing among numbers and dates. In a column of text they are text."""
@@ -21,13 +21,13 @@ _CODE_START = r"^[+-]?0[0-9]|^\+[0-9]{8,}$"
 class Cells:
     """One batch of a column. It remembers its casts, since several types may ask for the same."""
 
-    def __init__(self, text: pl.Series, notation: Notation = Notation.PLAIN) -> None:
+    def __init__(self, text: pl.Series, notation: Notation | pl.Series = Notation.PLAIN) -> None:
         self.text, self.notation = text, notation
         self._casts: dict[pl.DataType, pl.Series] = {}
 
     @cached_property
     def numerals(self) -> pl.Series:
-        return self.notation.plain(self.text)
+        return plain(self.text, self.notation)
 
     def cast(self, dtype: pl.DataType) -> pl.Series:
         if dtype not in self._casts:
@@ -73,7 +73,9 @@ class Kind(ABC):
         present = ~text.str.to_lowercase().is_in(MISSING_WORDS)
         misfits, text = misfits.filter(present), text.filter(present)
         if len(misfits):
-            retried = self.parse(Cells(text, cells.notation))
+            notation = cells.notation
+            own = notation if isinstance(notation, Notation) else notation.gather(misfits)
+            retried = self.parse(Cells(text, own))
             values = values.clone().scatter(misfits, retried)
             misfits = misfits.filter(retried.is_null())
         return Reading(values, misfits)

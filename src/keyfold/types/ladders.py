@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Literal
 
-from keyfold.types.dates import Dates
+from keyfold.types.dates import Dates, YearFirst
 from keyfold.types.kinds import Boolean, Code, Integer, Kind, Real, Text
 from keyfold.types.views import Form
 
@@ -36,6 +36,8 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
     clock = (*days, *dates(True, "ignored"))
     instants = (*days, *local, *dates(True, "converted"))
     match form, declared:
+        case Form.YEAR_FIRST, _:
+            return YearFirst("either"), YearFirst("month"), YearFirst("day"), Text()
         case Form.REAL, _:
             return (Real(padded=True),)
         case Form.TIME, _:

@@ -80,3 +80,13 @@ class Notation(StrEnum):
 
 
 NOTATIONS = list(Notation)
+
+
+def plain(text: pl.Series, notation: Notation | pl.Series) -> pl.Series:
+    """After a shuffle, each row may have its own notation, as an index of `NOTATIONS`."""
+    if isinstance(notation, Notation):
+        return notation.plain(text)
+    numerals = text
+    for index in notation.unique():
+        numerals = NOTATIONS[index].plain(text).zip_with(notation == index, numerals)
+    return numerals

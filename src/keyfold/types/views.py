@@ -37,6 +37,14 @@ class Form(StrEnum):
     """Dates or times, by the clock as written."""
     MEASURE = auto()
     """Numbers or times: what can be subtracted."""
+    YEAR_FIRST = auto()
+    """As written, but dates start with the year if the whole column tells day from month."""
+    ORIGIN = auto()
+    """Where each value was read, for a row that may be rejected after a shuffle."""
+
+
+UNTYPED = (Form.WRITTEN, Form.TEXT, Form.YEAR_FIRST, Form.ORIGIN)
+"""The forms that a column has whatever its type."""
 
 
 class View(NamedTuple):

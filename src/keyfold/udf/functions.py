@@ -1,39 +1,80 @@
 """A user's function of one record, such as a condition or a ranking, as a column of its results."""
 
 import inspect
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from keyfold.errors import UsageError
-from keyfold.plan.table import Table
+from keyfold.plan.computations import Computation
 from keyfold.runtime.context import Context
+from keyfold.runtime.stage import Placement
+from keyfold.types.columns import Columns, Shape
+from keyfold.types.views import View
+from keyfold.udf import keys
 from keyfold.udf.blame import Feed
 from keyfold.udf.job import name_of
-from keyfold.udf.records import RECORDS_IN_A_BATCH, as_records, record_views
+from keyfold.udf.records import RECORDS_IN_A_BATCH, as_records
 from keyfold.udf.shipping import Shipped
 
-SKIPPED = float("nan")
+_SKIPPED = float("nan")
 """Stands for the result of a bad record. To a ranking it is missing, as any NaN is."""
 
 
-class RecordFunction:
-    def __init__(
-        self, role: str, function: Any, table: Table, column: Callable[[Iterator[Any]], pl.Series]
-    ) -> None:
-        """`column` gathers results. What it raises is blamed on the record, as the function is."""
-        if inspect.isgeneratorfunction(function):
-            raise UsageError(f"The {role} must return its answer, not yield it.")
-        self._role, self._function, self._column = role, Shipped(function, role), column
-        self._fields, self._shape = record_views(table), table.shape
-        self.text, self.views = name_of(function), frozenset(self._fields)
+@dataclass(frozen=True)
+class RecordFunction(Computation):
+    role: str
+    name: str
+    function: Callable[[Any], Any] | Shipped[Callable[[Any], Any]]
+    """It is pickled when a run resolves it, with what it refers to at that time."""
+    column: Callable[[Iterator[Any]], pl.Series]
+    """Gathers results. What it raises is blamed on the record, as the function is."""
+    record: tuple[View, ...] = ()
+    shape: Shape = "row"
+    placement = Placement.PYTHON
+
+    def __str__(self) -> str:
+        return self.name
+
+    def resolved(self, columns: Columns, shape: Shape) -> Computation:
+        if inspect.isgeneratorfunction(self.function):
+            raise UsageError(f"The {self.role} must return its answer, not yield it.")
+        assert not isinstance(self.function, Shipped)
+        shipped = Shipped(self.function, self.role)
+        return replace(self, function=shipped, record=columns.record_views(shape), shape=shape)
+
+    @property
+    def views(self) -> Set[View]:
+        return frozenset(self.record)
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
-        function, parts = self._function.load(context), frame.iter_slices(RECORDS_IN_A_BATCH)
-        feed = Feed(self._role, (as_records(p, self._fields, self._shape, context) for p in parts))
+        assert isinstance(self.function, Shipped)
+        function, parts = self.function.load(context), frame.iter_slices(RECORDS_IN_A_BATCH)
+        feed = Feed(self.role, (as_records(p, [*self.record], self.shape, context) for p in parts))
         if context.skips:
-            function = feed.skipping_bad_records(function, context, otherwise=SKIPPED)
+            function = feed.skipping_bad_records(function, context, otherwise=_SKIPPED)
         with feed.blaming():
             # Unlike `map`, a generator can't be ended early by a stray StopIteration.
-            return self._column(function(record) for record in feed.records)
+            return self.column(function(record) for record in feed.records)
+
+
+def condition(function: Callable[[Any], Any]) -> Computation:
+    return RecordFunction("condition", name_of(function), function, _truths)
+
+
+def ranking(function: Callable[[Any], Any]) -> Computation:
+    return RecordFunction("ranking", name_of(function), function, _scores)
+
+
+def _truths(results: Iterator[object]) -> pl.Series:
+    return pl.Series([None if r is _SKIPPED else bool(r) for r in results], dtype=pl.Boolean)
+
+
+def _scores(results: Iterator[Any]) -> pl.Series:
+    """In the order of job keys. None and NaN are missing."""
+    scores = [None if score is math.nan else score for score in map(keys.admit, results)]
+    encoded = pl.Series(keys.encode_all(scores), dtype=pl.Binary)
+    return encoded.set(pl.Series([score is None for score in scores], dtype=pl.Boolean), None)

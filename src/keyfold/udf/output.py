@@ -1,4 +1,4 @@
-"""A job's pairs as the columns of a table."""
+"""A job's pairs as the columns of a table, or stored as they are for other jobs."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,15 +6,31 @@ from functools import partial
 import polars as pl
 
 from keyfold.compiler.layout import to_python
+from keyfold.plan.nodes import PAIR_COLUMNS
 from keyfold.runtime.context import Context
-from keyfold.runtime.stage import Barrier, Flow, Frames, Step, Stored
-from keyfold.types.objects import OBJECTS, column_of, common_type, pickled
+from keyfold.runtime.stage import Barrier, Flow, Frames, Placement, Step, Stored, stored_first
+from keyfold.types.objects import OBJECTS, column_of, common_type, pickled, python_values
 from keyfold.types.views import written
 from keyfold.udf.blame import Records
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.records import RECORDS_IN_A_BATCH
 
-PAIR_COLUMNS = ("key", "value")
+
+def stored(pairs: Flow[Records | Pairs]) -> Flow[Records | Pairs]:
+    kept = stored_first(pairs.then(Step(_pickled)))
+    return kept.then(Step(_unpickled, placement=Placement.PYTHON))
+
+
+def _pickled(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
+    yield pickled([]).to_frame()  # even a task without pairs leaves a block
+    for batch in batches:
+        yield pickled([batch if isinstance(batch, Pairs) else batch.items]).to_frame()
+
+
+def _unpickled(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[Records | Pairs]:
+    for frame in frames:
+        for batch in python_values(frame.to_series()):
+            yield batch if isinstance(batch, Pairs) else Records(batch)
 
 
 def as_columns(pairs: Flow[Records | Pairs]) -> Frames:

@@ -1,6 +1,6 @@
 """Between tables and Python: the records that a function gets, and those that users give."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,25 +8,18 @@ import polars as pl
 
 from keyfold.errors import UsageError, first_line
 from keyfold.formats.text import LINE
-from keyfold.plan.table import Table
 from keyfold.runtime.context import Context
-from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.columns import Shape
 from keyfold.types.objects import column_of, python_values
-from keyfold.types.views import Form, View, frame_of
+from keyfold.types.views import View, frame_of
 from keyfold.udf.blame import Records
 
 RECORDS_IN_A_BATCH = 10_000
 
 
-def record_views(table: Table) -> list[View]:
-    return table.columns.views(Form.VALUE if table.shape == "row" else Form.WRITTEN)
-
-
-def records_of(table: Table) -> Flow[Records]:
-    """A flow of `Records`."""
-    views = record_views(table)
-    return table.flow(set(views)).then(Step(partial(_to_records, views=views, shape=table.shape)))
+def records_of(frames: Frames, views: Sequence[View], shape: Shape) -> Flow[Records]:
+    return frames.then(Step(partial(_to_records, views=list(views), shape=shape)))
 
 
 def _to_records(

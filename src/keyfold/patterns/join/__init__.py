@@ -1,1 +1,1 @@
-"""Joins. `table` names the columns, `choice` picks a strategy, and `rows` says what all give."""
+"""Joins. `lowering` prepares the sides, `choice` picks a strategy, and `rows` pairs them."""

@@ -6,7 +6,7 @@ from functools import partial
 
 from keyfold.errors import KeyfoldError, in_units
 from keyfold.patterns.join import repartition, replicated, semi
-from keyfold.patterns.join.rows import Rules, Side
+from keyfold.patterns.join.rows import JoinType, Side
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Barrier, Flow, Frames, Outline, Stored
 
@@ -20,9 +20,9 @@ _LOPSIDED = 4
 
 
 @dataclass(frozen=True)
-class Planner:
+class StrategyChooser:
     driver: Driver
-    rules: Rules
+    kind: JoinType
     asked: str
 
     @property
@@ -36,7 +36,7 @@ class Planner:
         )
         if strategy == "repartition" and (self.asked != "auto" or len(sides) > 2):
             return Flow(
-                Barrier((), partial(repartition.join, self.driver, self.rules, sides), outline)
+                Barrier((), partial(repartition.join, self.driver, self.kind, sides), outline)
             )
         joined = sides[0]
         for number in range(1, len(sides)):
@@ -62,17 +62,17 @@ class Planner:
 
     def _with_small_side(self, strategy: str, large: Frames, side: Side, small: Stored) -> Frames:
         if small.size <= self._broadcast_limit and self.asked != "semi":
-            return replicated.join(self.driver, self.rules, large, side, small)
+            return replicated.join(self.driver, self.kind, large, side, small)
         with_both = partial(self._with_both_sides, side, small)
         if strategy == "semi":
-            return semi.join(self.driver, self.rules, large, side, small, with_both)
+            return semi.join(self.driver, self.kind, large, side, small, with_both)
         return Flow(Barrier((large,), with_both))
 
     def _with_both_sides(self, side: Side, small: Stored, large: Stored) -> Frames:
         if large.size < small.size:  # it was cut down, or the estimates were wrong
             side, small, large = side.other, large, small
         if small.size <= self._broadcast_limit:
-            return replicated.join(self.driver, self.rules, large.frames(), side, small)
+            return replicated.join(self.driver, self.kind, large.frames(), side, small)
         if self.asked == "replicated":
             raise KeyfoldError(
                 f"A replicated join doesn't fit: the smaller side takes {in_units(small.size)}, "
@@ -80,4 +80,4 @@ class Planner:
                 "Use --strategy repartition, which works at any size, or give more --memory."
             )
         both = (large, small) if side == Side.LEFT else (small, large)
-        return repartition.of_stored(self.driver, self.rules, *both)
+        return repartition.of_stored(self.driver, self.kind, *both)

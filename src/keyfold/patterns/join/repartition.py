@@ -8,7 +8,7 @@ from itertools import combinations, product
 import polars as pl
 
 from keyfold.patterns.join.keys import Types, common_types, comparable, text_column
-from keyfold.patterns.join.rows import Rules, Side
+from keyfold.patterns.join.rows import JoinType, Side
 from keyfold.runtime.blocks import Block, concat, groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -19,8 +19,8 @@ _HASH = "@hash"
 
 
 @dataclass(frozen=True)
-class _Steps:
-    rules: Rules
+class RepartitionJoin:
+    kind: JoinType
     types: Types
     kinds: int
     """Of hashes: one for keys, and one for each side's missing keys."""
@@ -41,7 +41,7 @@ class _Steps:
                 .otherwise(keys.hash_rows() // self.kinds * self.kinds)
             )
             frame = frame.with_columns(hashes.alias(_HASH))
-            kept = self.rules.keeps_unmatched(Side.RIGHT if number else Side.LEFT)
+            kept = self.kind.keeps_unmatched(Side.RIGHT if number else Side.LEFT)
             yield frame if kept else frame.filter(~missing)
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
@@ -49,14 +49,14 @@ class _Steps:
             for sides in [keys.sides] if keys.fits else self.spread(keys.sides, keys.memory_budget):
                 left, *others = (concat(blocks).drop(_HASH).rechunk() for blocks in sides)
                 first: Iterable[pl.DataFrame] = [left]
-                yield from reduce(self.rules.join, others, first)
+                yield from reduce(self.kind.join, others, first)
 
     def spread(self, sides: Sides, size: int) -> Iterable[Sides]:
         """All rows of one key match, so its join is that of every share with every other."""
         shares = [groups_by_size(blocks, size) for blocks in sides]
-        if self.rules.only_filters:  # one row on the right says it all
+        if self.kind.only_filters:  # one row on the right says it all
             shares[1:] = [[[blocks[0]]] for blocks in sides[1:]]
-        if self.rules.how == "right":  # a side without the key cuts off those before it
+        if self.kind.how == "right":  # a side without the key cuts off those before it
             lacking = max((n for n, blocks in enumerate(sides) if not blocks[0].rows), default=0)
             shares[:lacking] = [[[_emptied(blocks[0])]] for blocks in sides[:lacking]]
         return product(*shares)
@@ -66,19 +66,19 @@ def _emptied(block: Block) -> Block:
     return Block.of(pl.DataFrame(schema=block.schema))
 
 
-def join(driver: Driver, rules: Rules, sides: Sequence[Frames]) -> Frames:
+def join(driver: Driver, kind: JoinType, sides: Sequence[Frames]) -> Frames:
     """The sides are read first, since a key's hash depends on the types of all of them."""
-    return Flow(Barrier(tuple(sides), partial(of_stored, driver, rules)))
+    return Flow(Barrier(tuple(sides), partial(of_stored, driver, kind)))
 
 
-def of_stored(driver: Driver, rules: Rules, *sides: Stored) -> Frames:
+def of_stored(driver: Driver, kind: JoinType, *sides: Stored) -> Frames:
     types = common_types(side.schema for side in sides)
     if any(common_types([a.schema, b.schema]) != types for a, b in combinations(sides, 2)):
         # Some two compare as numbers, say, and two others as text. No one hash serves both.
         *earlier, last = map(Stored.frames, sides)
-        return join(driver, rules, [join(driver, rules, earlier), last])
+        return join(driver, kind, [join(driver, kind, earlier), last])
     driver.stats.joins.append("repartition")
-    steps = _Steps(rules, types, len(sides) + 1)
+    steps = RepartitionJoin(kind, types, len(sides) + 1)
     mappers = (
         stored.frames().then(Step(partial(steps.mapper, number=number)))
         for number, stored in enumerate(sides)

@@ -8,7 +8,7 @@ import polars as pl
 
 from keyfold.patterns.join.keys import Types, common_types, comparable
 from keyfold.patterns.join.lookup import Lookup
-from keyfold.patterns.join.rows import Rules, Side, no_matches
+from keyfold.patterns.join.rows import JoinType, Side, no_matches
 from keyfold.runtime.blocks import concat
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.context import Context
@@ -19,8 +19,8 @@ _MATCHED = "@matched"
 
 
 @dataclass(frozen=True)
-class _Steps:
-    rules: Rules
+class ReplicatedJoin:
+    kind: JoinType
     side: Side
     """Of the large input."""
     small: Broadcast
@@ -30,8 +30,8 @@ class _Steps:
         for frame in frames:
             types = common_types([frame.schema, small.schema])
             lookup = self.small.derived(types, partial(self._lookup, types))
-            yield from self.rules.probe(frame, self.side, small, lookup, matched)
-        if frame is not None and self.rules.waits_for_matches(self.side.other):
+            yield from self.kind.probe(frame, self.side, small, lookup, matched)
+        if frame is not None and self.kind.waits_for_matches(self.side.other):
             # The large side's columns go along, for the one task that adds the remainder.
             yield frame.clear().hstack([pl.Series(_MATCHED, [], pl.Boolean)])
             yield matched.to_frame(_MATCHED)
@@ -40,10 +40,10 @@ class _Steps:
         matched = no_matches(self.small.frame)
         for columns, marked in zip(marks, marks, strict=True):
             large, matched = columns.drop(_MATCHED), matched | marked[_MATCHED]
-        yield self.rules.remainder(self.small.frame, self.side.other, matched, large)
+        yield self.kind.remainder(self.small.frame, self.side.other, matched, large)
 
     def _lookup(self, types: Types, small: pl.DataFrame) -> Lookup:
-        return self.rules.lookup(comparable(small, types), self.side.other)
+        return self.kind.lookup(comparable(small, types), self.side.other)
 
     def with_remainder(self, mapped: Stored) -> Frames:
         """No mapper knows which small rows the others matched, so one last task gives the rest."""
@@ -51,11 +51,11 @@ class _Steps:
         return joined.followed_by(Stored([marks.blocks]).frames().then(Step(self.finisher)))
 
 
-def join(driver: Driver, rules: Rules, large: Frames, side: Side, small: Stored) -> Frames:
+def join(driver: Driver, kind: JoinType, large: Frames, side: Side, small: Stored) -> Frames:
     driver.stats.joins.append("replicated")
-    steps = _Steps(rules, side, driver.broadcast(concat(small.blocks).rechunk()))
+    steps = ReplicatedJoin(kind, side, driver.broadcast(concat(small.blocks).rechunk()))
     mapped = large.then(Step(steps.mapper))
-    if rules.waits_for_matches(side.other):
+    if kind.waits_for_matches(side.other):
         return Flow(Barrier((mapped,), steps.with_remainder))
     return mapped
 

@@ -15,10 +15,8 @@ from keyfold.patterns.join.keys import (
     text_column,
 )
 from keyfold.patterns.join.lookup import Lookup, lookup_of
+from keyfold.plan.join import FILTERING
 from keyfold.runtime.context import TypeMismatch
-
-FILTERING = ("semi", "anti")
-"""The joins that only pick rows of the left side."""
 
 
 class Side(IntEnum):
@@ -31,7 +29,7 @@ class Side(IntEnum):
 
 
 @dataclass(frozen=True)
-class Rules:
+class JoinType:
     """A join of two sides. Its frames are a side again, so further inputs join left to right."""
 
     how: str

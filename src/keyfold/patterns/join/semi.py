@@ -8,7 +8,7 @@ import polars as pl
 
 from keyfold.patterns.join import keyset
 from keyfold.patterns.join.keys import common_types, comparable
-from keyfold.patterns.join.rows import Rules, Side, no_matches
+from keyfold.patterns.join.rows import JoinType, Side, no_matches
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -25,8 +25,8 @@ def _collector(
 
 
 @dataclass(frozen=True)
-class _Cutter:
-    rules: Rules
+class KeyFilter:
+    kind: JoinType
     side: Side
     """Of the large input."""
     small: pl.DataFrame
@@ -37,9 +37,9 @@ class _Cutter:
         for frame in frames:
             possible = self._may_match(frame)
             yield frame.filter(possible)
-            if self.rules.keeps_unmatched(self.side):
+            if self.kind.keeps_unmatched(self.side):
                 rest = frame.filter(~possible)
-                rows = self.rules.remainder(rest, self.side, no_matches(rest), self.small)
+                rows = self.kind.remainder(rest, self.side, no_matches(rest), self.small)
                 yield rows.with_columns(pl.lit(True).alias(_FINISHED))
 
     def _may_match(self, frame: pl.DataFrame) -> pl.Series:
@@ -54,7 +54,7 @@ class _Cutter:
 
 def join(
     driver: Driver,
-    rules: Rules,
+    kind: JoinType,
     large: Frames,
     side: Side,
     small: Stored,
@@ -65,13 +65,15 @@ def join(
     (keys,) = driver.uncounted().stream(
         Stored([small.blocks]).frames().then(Step(partial(_collector, rows=rows)))
     )
-    cutter = _Cutter(rules, side, pl.DataFrame(schema=small.schema), driver.broadcast(keys.frame()))
+    key_filter = KeyFilter(
+        kind, side, pl.DataFrame(schema=small.schema), driver.broadcast(keys.frame())
+    )
 
     def finish(cut: Stored) -> Frames:
         finished, rest = cut.parted(_FINISHED)
         return finished.followed_by(join_rest(rest)).then(Step(_unmarked))
 
-    return Flow(Barrier((large.then(Step(cutter.mapper)),), finish))
+    return Flow(Barrier((large.then(Step(key_filter.mapper)),), finish))
 
 
 def _unmarked(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:

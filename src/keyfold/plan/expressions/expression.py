@@ -12,12 +12,12 @@ from keyfold.errors import UsageError, excerpt, first_line
 from keyfold.plan.expressions.binding import ORDER, Binder
 from keyfold.plan.expressions.guards import guarded
 from keyfold.plan.expressions.tree import Schema, Tree, expr_of, is_a, operation, tree_of
-from keyfold.plan.table import Bounds
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.types.columns import Columns
 from keyfold.types.views import View
 
 _QUOTED_OR_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?P<word>[^\W\d][\w.]*+)(?!\s*\()""")
+Bounds = list[tuple[View, Callable[[str], pl.Expr]]]
 
 
 class Expression:

@@ -1,16 +1,12 @@
 """What a summary groups by: columns, and periods of time."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning
 from keyfold.types.columns import Columns
 from keyfold.types.views import Form, View, written
-
-_ODD = r"^\s|\s$|\pM"
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,9 @@ _UNITS = {
 class Period:
     unit: str
     column: str
+
+    def __str__(self) -> str:
+        return f"{self.unit}:{self.column}"
 
 
 def hour(column: str) -> Period:
@@ -81,7 +80,7 @@ class Key:
         return (_UNITS[self.unit].label(values) if self.unit else values).alias(written(self.name))
 
 
-def keys_of(by: Sequence[str | Period], columns: Columns) -> list[Key]:
+def keys_of(by: Sequence[str | Period], columns: Columns) -> tuple[Key, ...]:
     parts = dict.fromkeys(_resolved(part, columns) for part in by)
     plain = [part.unit if isinstance(part, Period) else part for part in parts]
     keys = []
@@ -91,7 +90,7 @@ def keys_of(by: Sequence[str | Period], columns: Columns) -> list[Key]:
         else:
             name = part.unit if plain.count(part.unit) == 1 else f"{part.unit}_{part.column}"
             keys.append(Key(name, View(part.column, Form.TIME), part.unit))
-    return keys
+    return tuple(keys)
 
 
 def _resolved(part: str | Period, columns: Columns) -> str | Period:
@@ -101,17 +100,3 @@ def _resolved(part: str | Period, columns: Columns) -> str | Period:
     if colon and unit in _UNITS and not columns.match(part):
         return Period(unit, columns.find(column))
     return columns.find(part)
-
-
-def warn_of_lookalikes(name: str, keys: pl.Series) -> None:
-    """A key's twin may be in another task, so an odd spelling is enough. No key is quoted: Python
-    then shows the warning once, however many tasks give it."""
-    if keys.dtype != pl.String or (odd := keys.filter(keys.str.contains(_ODD))).is_empty():
-        return
-    if (odd != odd.str.strip_chars()).any():
-        problem = "start or end with a space, and are other keys than the same text without it"
-    elif all((keys != keys.str.normalize(form)).any() for form in ("NFC", "NFD")):
-        problem = "encode their accents in another way than others, and so are other keys"
-    else:
-        return
-    warnings.warn(f"Some values of {name!r} {problem}.", KeyfoldWarning, stacklevel=1)

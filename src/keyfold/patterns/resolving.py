@@ -1,0 +1,87 @@
+"""Resolving a plan: opening its inputs, and checking each node's names against their columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from keyfold.patterns import aggregates, inputs
+from keyfold.patterns.lowering import SelfLowering, lower
+from keyfold.plan import nodes
+from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.grouping import keys_of
+from keyfold.plan.node import Node, derived, rewrite, walk
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import (
+    Flow,
+    Step,
+)
+from keyfold.types.views import Form, View
+
+_KEEP_THEIR_COLUMNS = (
+    nodes.Filter | nodes.Distinct | nodes.Sample | nodes.SortByContent | nodes.Trace | nodes.Select
+)
+
+
+def resolve(plan: Node, driver: Driver) -> Node:
+    before_an_overview: set[Node] = set()
+    for node in reversed(list(walk(plan))):
+        if node in before_an_overview or (isinstance(node, nodes.Summarize) and not node.named):
+            before_an_overview.update(node.inputs)
+
+    def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
+        match node := old.with_inputs(sources):
+            case nodes.Read():
+                return nodes.Scan((), inputs.open_files(node, driver)).resolved()
+            case nodes.Summarize() if not node.named:
+                return replace(node, named=_overview(node, driver)).resolved()
+            case nodes.MapReduce():
+                from keyfold.patterns import map_reduce
+
+                driver.side_files.add(node.files)
+                job = map_reduce.resolved(node, driver)
+                return _FinishedJob.of(job, driver) if old in before_an_overview else job
+        return node.resolved()
+
+    return rewrite(plan, resolved)
+
+
+def _overview(summary: nodes.Summarize, driver: Driver) -> dict[str, Aggregate]:
+    """The count, and the range and mean of every column that turns out to hold numbers."""
+    source = summary.inputs[0]
+    keys = {key.view.column for key in keys_of(summary.by, source.columns)}
+    types = {n: source.columns.parsing_of(n).type for n in source.columns.names if n not in keys}
+    views = [View(name, Form.STORED) for name, declared in types.items() if not declared]
+    while isinstance(source, _KEEP_THEIR_COLUMNS):  # the rows that they drop have a say too
+        source = source.inputs[0]
+    looking = driver.uncounted()
+    schema = looking.store(lower(source, looking, views).then(Step(_without_rows))).schema
+    types |= {view.column: "float" for view in views if schema[view.name].is_numeric()}
+    named: dict[str, Aggregate] = {"count": aggregates.count()}
+    for name in (name for name, kind in types.items() if kind in ("int", "float")):
+        for statistic in aggregates.min, aggregates.mean, aggregates.max:
+            named[f"{statistic.__name__}_{name}"] = statistic(name)
+    return named
+
+
+def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    return (frame.clear() for frame in frames)
+
+
+@dataclass(frozen=True, eq=False)
+class _FinishedJob(SelfLowering):
+    """An overview reads its input twice, first for the types. The user's functions run once."""
+
+    pairs: Flow[Any] = derived(None)
+    holds_pairs = True
+
+    @classmethod
+    def of(cls, job: Node, driver: Driver) -> Node:
+        pairs = lower(nodes.Store((job,)).resolved(), driver)
+        driver.store(*pairs.inputs)
+        return cls((), pairs=pairs, columns=job.columns, shape=job.shape, ordered=job.ordered)
+
+    def lower(self, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
+        return self.pairs

@@ -1,0 +1,88 @@
+"""Computations: what gives a value for each row, as a condition, a ranking or a new column does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from keyfold.errors import excerpt
+from keyfold.runtime.context import Context
+from keyfold.runtime.stage import Placement
+from keyfold.types.columns import Columns, Shape
+from keyfold.types.views import Form, View
+
+if TYPE_CHECKING:
+    from keyfold.plan.expressions.expression import Expression
+
+
+class Computation(ABC):
+    placement = Placement.ANY_THREAD
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """For messages and `--explain`."""
+
+    @abstractmethod
+    def resolved(self, columns: Columns, shape: Shape) -> "Computation":
+        """One that is checked against these columns. Only that has views, and can be evaluated."""
+
+    @property
+    @abstractmethod
+    def views(self) -> Set[View]: ...
+
+    @abstractmethod
+    def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series: ...
+
+    def bounds(self) -> Sequence[tuple[View, Callable[[str], pl.Expr]]]:
+        """Comparisons with constants that hold wherever it is true, for columns of any name."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(Computation):
+    """SQL text, or a Polars expression."""
+
+    source: str | pl.Expr
+    _expression: "Expression | None" = None
+
+    def __str__(self) -> str:
+        return self._expression.text if self._expression else excerpt(str(self.source))
+
+    def resolved(self, columns: Columns, shape: Shape) -> Computation:
+        from keyfold.plan.expressions.expression import Expression
+
+        return Formula("", Expression(self.source, columns))
+
+    @property
+    def views(self) -> Set[View]:
+        return self._expression.views if self._expression else frozenset()
+
+    def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
+        assert self._expression
+        return self._expression.evaluate(frame, context)
+
+    def bounds(self) -> Sequence[tuple[View, Callable[[str], pl.Expr]]]:
+        return self._expression.bounds() if self._expression else ()
+
+
+@dataclass(frozen=True)
+class NoneMissing(Computation):
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"no value is missing in {', '.join(self.names) or 'any column'}"
+
+    def resolved(self, columns: Columns, shape: Shape) -> Computation:
+        return replace(self, names=tuple(map(columns.find, self.names)) or columns.names)
+
+    @property
+    def views(self) -> Set[View]:
+        return {View(name, Form.VALUE) for name in self.names}
+
+    def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
+        present = pl.repeat(True, frame.height, eager=True)
+        for view in self.views:
+            present &= frame[view.name].is_not_null()
+        return present

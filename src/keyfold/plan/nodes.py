@@ -1,0 +1,346 @@
+"""The nodes that plans are made of, but for `Join`. Each says what its columns are, and what it
+computes on. How it is run is up to its pattern.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from keyfold.errors import UsageError
+from keyfold.options import ReadOptions
+from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.computations import Computation
+from keyfold.plan.grouping import Key, Period, keys_of
+from keyfold.plan.node import Node, derived
+from keyfold.plan.source import Source
+from keyfold.types.columns import Columns, Parsing, Shape, unused_name
+from keyfold.types.views import Form, View
+
+RANK = "rank"
+PAIR_COLUMNS = ("key", "value")
+
+
+@dataclass(frozen=True, eq=False)
+class Read(Node):
+    """Files by name. Resolving the plan opens them, and puts a `Scan` in its place."""
+
+    names: tuple[str, ...]
+    options: ReadOptions
+    stream_format: str = "csv"
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Node):
+    source: Source
+    read: frozenset[str] | None = derived(None)
+    """The columns to take from the files, if not all."""
+    late: frozenset[str] = derived(frozenset())
+    """Those that the next node fetches, for only the rows that it keeps."""
+    floats: frozenset[str] = derived(frozenset())
+    """Those that the reader may parse as floats, without making their text first."""
+    bounds: tuple[pl.Expr, ...] = derived(())
+    """The reader may pass over rows that fail one of these."""
+
+    def resolved(self) -> Node:
+        return replace(self, columns=self.source.columns, shape=self.source.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Parse(Node):
+    """Makes views that can reject a row, once the rows that don't count have been dropped."""
+
+    sources: Mapping[View, View]
+    """For each view, that which it is parsed from."""
+    row_by_row = True
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Node):
+    """Runs its input to the end, and keeps the records for the nodes that read them."""
+
+    holds_pairs: bool = derived(False)
+
+    def resolved(self) -> Node:
+        return self.like_its_input(holds_pairs=gives_pairs(self.inputs[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class WithColumn(Node):
+    name: str
+    value: Computation
+    row_by_row = True
+
+    def resolved(self) -> Node:
+        source = self.inputs[0]
+        old = source.columns
+        name = next((own for own in old.match(self.name) if own in old.names), self.name)
+        columns = replace(
+            old,
+            names=tuple(dict.fromkeys([*old.names, name])),
+            nested=tuple(n for n in old.nested if not f"{n}.".startswith(f"{name}.")),
+            parsing={own: parsing for own, parsing in old.parsing.items() if own != name},
+        )
+        shape = source.shape if columns.names == old.names else "row"
+        value = self.value.resolved(old, source.shape)
+        return self.like_its_input(name=name, value=value, columns=columns, shape=shape)
+
+    @property
+    def uses(self) -> Set[View]:
+        return self.value.views
+
+    @property
+    def makes(self) -> Collection[str]:
+        return [self.name]
+
+    def has_effect(self, views: Set[View]) -> bool:
+        return any(view.column == self.name for view in views)
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Node):
+    names: tuple[str, ...]
+    row_by_row = True
+
+    def resolved(self) -> Node:
+        source = self.inputs[0]
+        names = tuple(map(source.columns.find, self.names))
+        if twice := _repeated(names):
+            raise UsageError(f"The column {twice!r} is selected twice.")
+        within = tuple(f"{name}." for name in names)
+        nested = tuple(n for n in source.columns.nested if n.startswith(within) and n not in names)
+        shape = source.shape if names == source.columns.names else "row"
+        columns = replace(source.columns, names=names, nested=nested)
+        return self.like_its_input(columns=columns, shape=shape)
+
+    def has_effect(self, views: Set[View]) -> bool:
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Node):
+    condition: Computation
+    fetches: bool = derived(False)
+    """Whether its scan has left columns for it to fetch."""
+    drops_rows = row_by_row = True
+
+    def resolved(self) -> Node:
+        source = self.inputs[0]
+        return self.like_its_input(condition=self.condition.resolved(source.columns, source.shape))
+
+    @property
+    def uses(self) -> Set[View]:
+        return self.condition.views
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct(Node):
+    drops_rows = True
+
+    @property
+    def uses(self) -> Set[View]:
+        return set(self.columns.views(Form.IDENTITY))
+
+    def has_effect(self, views: Set[View]) -> bool:
+        return bool(self.columns.names)
+
+
+@dataclass(frozen=True, eq=False)
+class SortByContent(Node):
+    """Gives an order to rows that have none, as a join's, where a later answer depends on one."""
+
+    @property
+    def uses(self) -> Set[View]:
+        return set(self.columns.views(Form.TEXT))
+
+
+def in_order(source: Node) -> Node:
+    return SortByContent((source,)).like_its_input(ordered=True) if _ties(source) else source
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Node):
+    fraction: float
+    seed: int
+    drops_rows = row_by_row = True
+
+    def resolved(self) -> Node:
+        return self.with_inputs((in_order(self.inputs[0]),)).like_its_input(ordered=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Top(Node):
+    k: int
+    by: tuple[str, ...] | Computation
+    per: tuple[str, ...] = ()
+    smallest: bool = False
+    ties: tuple[View, ...] = derived(())
+    old_rank: str | None = derived(None)
+    """The new name of the input's own column `rank`."""
+    fetches: bool = derived(False)
+    drops_rows = True
+
+    def resolved(self) -> Node:
+        source = self.inputs[0]
+        old, by = source.columns, self.by
+        by = by.resolved(old, source.shape) if isinstance(by, Computation) else _found(by, old)
+        names, old_rank, parsing = old.names, None, {**old.parsing, RANK: Parsing()}
+        if RANK in names:
+            old_rank = unused_name(RANK, names)
+            names = tuple(old_rank if name == RANK else name for name in names)
+            parsing[old_rank] = old.parsing_of(RANK)
+        columns = replace(old, names=(RANK, *names), parsing=parsing)
+        per, ties = _found(self.per, old), _ties(source)
+        return replace(self, by=by, per=per, ties=ties, old_rank=old_rank, columns=columns)
+
+    @property
+    def key(self) -> list[View]:
+        return [View(name, Form.KEY) for name in self.per]
+
+    @property
+    def ranking(self) -> list[View]:
+        return [] if isinstance(self.by, Computation) else [View(n, Form.RANKED) for n in self.by]
+
+    @property
+    def uses(self) -> Set[View]:
+        by = self.by.views if isinstance(self.by, Computation) else self.ranking
+        return {*self.key, *by, *self.ties}
+
+    @property
+    def makes(self) -> Collection[str]:
+        return [RANK]
+
+    def passed_on(self, views: Set[View]) -> dict[str, View]:
+        """For the name of each view but the rank's, the input's view that it is."""
+        return {
+            view.name: view._replace(column=RANK) if view.column == self.old_rank else view
+            for view in sorted(views)
+            if view.column != RANK
+        }
+
+    def needs(self, views: Set[View]) -> Sequence[Set[View]]:
+        return [{*self.passed_on(views).values(), *self.uses}]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace(Node):
+    id: tuple[str, ...]
+    having: Computation
+    order_by: tuple[str, ...] = ()
+    ties: tuple[View, ...] = derived(())
+    drops_rows = True
+
+    def resolved(self) -> Node:
+        source = self.inputs[0]
+        id, order_by = _found(self.id, source.columns), _found(self.order_by, source.columns)
+        having = self.having.resolved(source.columns, source.shape)
+        ties = _ties(source)
+        return self.like_its_input(id=id, having=having, order_by=order_by, ties=ties, ordered=True)
+
+    @property
+    def key(self) -> list[View]:
+        return [View(name, Form.KEY) for name in self.id]
+
+    @property
+    def order(self) -> list[View]:
+        return [*(View(name, Form.RANKED) for name in self.order_by), *self.ties]
+
+    @property
+    def uses(self) -> Set[View]:
+        return {*self.key, *self.order, *self.having.views}
+
+
+@dataclass(frozen=True, eq=False)
+class Summarize(Node):
+    by: tuple[str | Period, ...]
+    named: Mapping[str, Aggregate]
+    """With none, resolving the plan makes it an overview of the numeric columns."""
+    keys: tuple[Key, ...] = derived(())
+    values: tuple[View | None, ...] = derived(())
+    """What each of the aggregates takes."""
+
+    def resolved(self) -> Node:
+        old = self.inputs[0].columns
+        keys = keys_of(self.by, old)
+        values = tuple(
+            None if each.column is None else View(old.find(each.column), each._form)
+            for each in self.named.values()
+        )
+        names = (*(key.name for key in keys), *self.named)
+        if twice := _repeated(names):
+            raise UsageError(f"The summary would have two columns named {twice!r}.")
+        parsing = {key.name: Parsing("text") for key in keys if key.name in old.text}
+        columns = Columns(names, (), parsing, Parsing(date_format=old.default.date_format))
+        return replace(self, keys=keys, values=values, columns=columns)
+
+    @property
+    def uses(self) -> Set[View]:
+        return {*(key.view for key in self.keys), *filter(None, self.values)}
+
+    @property
+    def makes(self) -> Collection[str]:
+        return self.columns.names
+
+
+@dataclass(frozen=True, eq=False)
+class MapReduce(Node):
+    """It gives Python's pairs, not frames. Another job takes them as they are."""
+
+    mapper: Callable[..., Any]
+    combiner: Callable[..., Any] | None = None
+    reducer: Callable[..., Any] | None = None
+    order_by: Callable[..., Any] | None = None
+    files: tuple[str, ...] = ()
+    record: tuple[View, ...] = derived(())
+    """The views that the mapper's records are made of. There are none if it takes pairs."""
+    record_shape: Shape = derived("row")
+    takes_pairs: bool = derived(False)
+    compiles: bool = derived(False)
+    reads: frozenset[str] | None = derived(None)
+    """The only fields of a row that a compiled mapper looks at, if that can be told."""
+    pruned: bool = derived(False)
+    fetches: bool = derived(False)
+
+    def resolved(self) -> "MapReduce":
+        source = self.inputs[0]
+        return self.like_its_input(
+            columns=Columns(
+                PAIR_COLUMNS, default=Parsing(None, source.columns.default.date_format)
+            ),
+            shape="pair",
+            record=() if gives_pairs(source) else source.columns.record_views(source.shape),
+            record_shape=source.shape,
+            takes_pairs=gives_pairs(source),
+        )
+
+    @property
+    def uses(self) -> Set[View]:
+        return set(self.record)
+
+
+@dataclass(frozen=True, eq=False)
+class PairsToRows(Node):
+    """A job's pairs as the columns `key` and `value`."""
+
+    @property
+    def makes(self) -> Collection[str]:
+        return PAIR_COLUMNS
+
+
+def gives_pairs(node: Node) -> bool:
+    return isinstance(node, MapReduce) or getattr(node, "holds_pairs", False)
+
+
+def _ties(source: Node) -> tuple[View, ...]:
+    """What to sort by last. Input order serves if there is one, and else the rows' content."""
+    return () if source.ordered else tuple(source.columns.views(Form.TEXT))
+
+
+def _found(names: Iterable[str], columns: Columns) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(columns.find, names)))
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)

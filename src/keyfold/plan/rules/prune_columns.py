@@ -1,0 +1,21 @@
+"""A scan takes only the columns that are needed, and a compiled mapper only those it looks at."""
+
+from dataclasses import replace
+
+from keyfold.plan.node import Node
+from keyfold.plan.nodes import MapReduce, Scan
+from keyfold.plan.rules.scans import each_reader_of_a_scan, each_scan
+
+
+def prune_columns(plan: Node) -> Node:
+    plan = each_reader_of_a_scan(plan, _with_narrow_records)
+    return each_scan(plan, lambda s: replace(s, read=frozenset(view.column for view in s.views)))
+
+
+def _with_narrow_records(job: Node, scan: Scan) -> Node:
+    if not (isinstance(job, MapReduce) and job.reads is not None and scan.source.files):
+        return job
+    needed = job.reads | scan.source.demanding_columns()
+    record = tuple(view for view in job.record if view.column in needed)
+    narrow = replace(scan, views=frozenset(record))
+    return replace(job, inputs=(narrow,), record=record, pruned=record != job.record)

@@ -1,0 +1,151 @@
+"""Opened input: several files as one table, and what rules and joins ask about them."""
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cached_property
+
+import polars as pl
+
+from keyfold.errors import NoSuchColumn
+from keyfold.formats.fields import Field, Fields
+from keyfold.formats.reader import Batch, Extent, Reader
+from keyfold.options import KB, BadRecordPolicy, ReadOptions
+from keyfold.runtime.blocks import footprint
+from keyfold.storage.files import InputFile
+from keyfold.types.columns import Columns, Parsing, Shape, folded, matching
+from keyfold.types.views import Form, View
+
+_SAMPLE_SIZE = 512 * KB
+_NUMBERS = (Form.NUMBER, Form.REAL, Form.RANKED)
+_EXACT = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float64)
+_NATIVE = {
+    Form.NUMBER: _EXACT,
+    Form.REAL: _EXACT,
+    Form.TEXT: (pl.String,),
+    Form.TIME: (pl.Date, pl.Datetime),
+}
+
+
+class Source:
+    """The files' columns are matched by name, not by position."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Fields],
+        options: ReadOptions,
+        description: str,
+        shape: Shape,
+        files: Sequence[InputFile] = (),
+    ) -> None:
+        self.options, self._description, self.files = options, description, files
+        self.shape: Shape = shape
+        self.inputs = [fields for fields in inputs if fields.reader.columns or fields.reader.sparse]
+        self.readers = [fields.reader for fields in self.inputs]
+        names = _union(fields.columns for fields in self.inputs)
+        known = Columns(tuple(names), tuple(n for n in _union(self.inputs) if n not in names))
+        self.renamed = {name for fields in inputs for name in fields.renamed}
+        if names and not options.one_of_several:
+            require_renamed(options, self.renamed)
+        usual = Parsing(None, options.date_format, BadRecordPolicy.of(options) if files else None)
+        own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
+        declared = {known.find(name): usual._replace(type=kind) for name, kind in own}
+        self.columns = Columns(known.names, known.nested, declared, usual)
+
+    def __str__(self) -> str:
+        return self._description
+
+    def fields_of(self, name: str) -> list[Field]:
+        """A column's field in each file."""
+        return [fields.find(name, self._may_lack(fields, name)) for fields in self.inputs]
+
+    @property
+    def fetches_cheaply(self) -> bool:
+        return bool(self.readers) and all(reader.fetches_cheaply() for reader in self.readers)
+
+    @property
+    def gives_plain_lines(self) -> bool:
+        return self.shape == "line" and bool(self.files) and not self.options.null
+
+    def only_as_numbers(self, views: Set[View]) -> frozenset[str]:
+        """The columns of text of which these views need nothing but numbers."""
+
+        def is_text(field: Field) -> bool:
+            return field.untyped and len(field.path) == 1 and field.dtype == pl.String
+
+        others = {view.column for view in views if view.form not in _NUMBERS}
+        names = {view.column for view in views} - others - self.columns.parsing.keys()
+        return frozenset(
+            name
+            for name in names
+            if not self.options.null and all(map(is_text, self.fields_of(name)))
+        )
+
+    def is_native(self, view: View) -> bool:
+        """Whether the files hold it as it is needed, with nothing to parse."""
+        return view.column not in self.columns.parsing and all(
+            field.path == (view.column,)
+            and field.dtype in _NATIVE.get(view.form, ())
+            and not (field.untyped or getattr(field.dtype, "time_zone", None))
+            for field in self.fields_of(view.column)
+        )
+
+    def lacking_columns(self) -> set[str]:
+        """Those that some file must have, and hasn't."""
+        return {
+            name
+            for name in self.columns.names
+            for fields in self.inputs
+            if len(matching(name, fields)) != 1 and not self._may_lack(fields, name)
+        }
+
+    def demanding_columns(self) -> set[str]:
+        """Those that can make a job fail just by being read, whether or not it uses them."""
+        return {*self.columns.parsing, *self.lacking_columns()}
+
+    @cached_property
+    def estimated_size(self) -> int:
+        """In memory. The largest file is sampled, and the others are taken to expand as much."""
+        if not (largest := max(self.readers, key=lambda reader: reader.size, default=None)):
+            return 0
+        return int(_expansion(largest) * sum(reader.size for reader in self.readers))
+
+    def _may_lack(self, fields: Fields, name: str) -> bool:
+        """A JSON field may come late, and so in a later file."""
+        if self.options.allow_missing_columns or not fields.reader.columns:
+            return True
+        return fields.reader.sparse and name in self._in_sparse_files
+
+    @cached_property
+    def _in_sparse_files(self) -> set[str]:
+        names = _union(fields for fields in self.inputs if fields.reader.sparse)
+        return {own for name in names for own in self.columns.match(name)}
+
+
+def require_renamed(options: ReadOptions, renamed: Set[str]) -> None:
+    for old, _ in options.rename:
+        if old not in renamed:
+            raise NoSuchColumn(f"--rename names {old!r}, but no input has such a column.")
+
+
+def first_batches(reader: Reader, names: Sequence[str], extent: Extent) -> Iterator[Batch]:
+    return reader.read(names, reader.spans(_SAMPLE_SIZE)[0], extent, lambda error: None)
+
+
+def _expansion(reader: Reader) -> float:
+    """Bytes in memory for each byte of the file, judged by its start."""
+    extent, held = Extent(), 0
+    for batch in first_batches(reader, list(reader.columns), extent):
+        if extent.bytes_done >= _SAMPLE_SIZE:  # a compressed file is all one span
+            return held / extent.bytes_done
+        held += footprint(batch.frame)
+    return held * len(reader.spans(_SAMPLE_SIZE)) / max(reader.size, 1)
+
+
+def _union(headers: Iterable[Iterable[str]]) -> dict[str, None]:
+    """In order, and without those that an earlier header has in another letter case."""
+    names: dict[str, None] = {}
+    known: set[str] = set()
+    for header in headers:
+        new = [name for name in header if name not in names and folded(name) not in known]
+        names |= dict.fromkeys(new)
+        known.update(map(folded, new))
+    return names

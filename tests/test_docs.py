@@ -15,6 +15,8 @@ import keyfold as kf
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 MANUAL = "\n".join(PAGES.values())
+WRONG_USAGE = ("Can't read the query",)
+"""How the manual's messages start that are about the command, and not about a job that failed."""
 
 
 def blocks(page, language):
@@ -24,12 +26,26 @@ def blocks(page, language):
 def shell(command):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return subprocess.run(
-        ["bash", "-o", "pipefail", "-c", command],
+        ["bash", "-e", "-o", "pipefail", "-c", command],
         env=os.environ | {"PATH": path},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
     )
+
+
+def documented_status(command, shown):
+    """As running.md and grep.md have it."""
+    is_grep = command.startswith("keyfold grep")
+    if error := re.search(r"^keyfold: (?!warning: )(.*)", shown, re.MULTILINE):
+        return 2 if is_grep or error[1].startswith(WRONG_USAGE) else 1
+    return 1 if is_grep and not shown else 0
+
+
+def check_example(command, shown):
+    done = shell(command)
+    assert doctest.OutputChecker().check_output(shown, done.stdout, doctest.ELLIPSIS), done.stdout
+    assert done.returncode == documented_status(command, shown), f"the exit status of {command}"
 
 
 @pytest.fixture
@@ -46,12 +62,35 @@ def test_a_pages_examples_print_what_it_shows(page):
         "".join(blocks(page, "console")),
         re.MULTILINE,
     ):
-        printed = shell(command.replace("\n> ", "\n")).stdout
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+        check_example(command.replace("\n> ", "\n"), shown)
     session = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {}, page, page, 0
     )
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session).failed
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("echo fine; exit 1", "fine\n"),
+        ("false; echo fine", "..."),
+        ("false | echo fine", "fine\n"),
+        ("echo keyfold: warning: Odd.; exit 1", "keyfold: warning: Odd.\n"),
+        ("echo keyfold: It failed.", "keyfold: It failed.\n"),
+        ("echo keyfold: It failed.; exit 2", "keyfold: It failed.\n"),
+        ("keyfold grep x - <<< y || true", ""),
+    ],
+)
+def test_an_example_with_the_right_output_and_the_wrong_status_is_caught(command, shown):
+    with pytest.raises(AssertionError, match="the exit status of"):
+        check_example(command, shown)
+
+
+def test_grep_has_the_statuses_that_its_page_gives(save):
+    save("in.txt", "x\n")
+    check_example("keyfold grep x in.txt", "x\n")
+    check_example("keyfold grep y in.txt", "")
+    check_example("keyfold grep x absent.txt", "keyfold: ...")
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

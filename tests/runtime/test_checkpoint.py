@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,32 @@ def test_a_damaged_entry_is_done_again(save):
     for entry in Path("kept").glob("*/*/*"):
         entry.write_bytes(entry.read_bytes().replace(b"\3\0\0\0", b"\4\0\0\0", 1))
     assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_reused"]) == (3, 0)
+
+
+def test_a_folder_of_format_version_1_is_left_alone_and_its_tasks_run_again(keyfold, save):
+    """keyfold 0.1.0 wrote the sample, for the command below and the rows East,3 West,2 East,4.
+
+    Each entry's pickle was then loaded, rid of that machine's paths (the stamps of the imported
+    modules, and the folder of its blocks), and saved with a new length and checksum.
+    """
+    shutil.copytree(Path(__file__).parent / "checkpoint-1", "kept")
+
+    def old_files():
+        paths = Path("kept/_tasks-1").rglob("*")
+        return {p: (p.stat().st_mtime_ns, p.is_file() and p.read_bytes()) for p in paths}
+
+    def tasks_run_and_reused():
+        command = "summarize sales.csv --by shop --sum amount --checkpoint kept --stats run.json"
+        done = keyfold(*command.split())
+        assert (done.out, done.err) == ("shop,sum_amount\nEast,8\nWest,2\n", "")
+        stats = json.loads(Path("run.json").read_text())
+        return stats["tasks_run"], stats["tasks_reused"]
+
+    before = old_files()
+    assert sum(bool(content) for _, content in before.values()) == 2
+    save("sales.csv", "shop,amount\nEast,3\nWest,2\nEast,5\n")  # an old answer would show
+    assert [tasks_run_and_reused(), tasks_run_and_reused()] == [(2, 0), (0, 2)]
+    assert old_files() == before
 
 
 def test_a_folder_that_others_can_write_to_is_refused():

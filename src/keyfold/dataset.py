@@ -213,8 +213,12 @@ class Dataset:
         with running(RunOptions.of(options)) as driver:
             frame = pl.concat(sinks.frames(driver, self._for_output(driver), Form.STORED))
         return pl.DataFrame(
-            pl.Series(c.name, python_values(c), pl.Object) if c.dtype == OBJECTS else portable(c)
-            for c in frame
+            [
+                pl.Series(c.name, python_values(c), pl.Object)
+                if c.dtype == OBJECTS
+                else portable(c)
+                for c in frame
+            ]
         )
 
     def write(self, path: Name, **options: Any) -> None:

@@ -37,5 +37,5 @@ def cut_lines(
     if any(field.has_nulls() for field in fields):  # empty or absent: the parser doesn't tell
         doubts = fields.select(pl.any_horizontal(pl.all().is_null())).to_series().arg_true()
         exact = cut(texts().gather(doubts), separator, indexes).struct.unnest()
-        fields = pl.DataFrame(field.scatter(doubts, exact[field.name]) for field in fields)
+        fields = pl.DataFrame([field.scatter(doubts, exact[field.name]) for field in fields])
     return fields.to_struct()

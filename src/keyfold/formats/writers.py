@@ -33,7 +33,7 @@ class LineWriter:
             _write_jsonl(frame, buffer)
         elif self.format == "text":
             lines = pl.concat_str(pl.all().fill_null(""), separator="\t")
-            pl.DataFrame(map(as_text, frame)).select(lines).write_csv(
+            pl.DataFrame([*map(as_text, frame)]).select(lines).write_csv(
                 buffer, include_header=False, quote_style="never"
             )
         elif frame.width:
@@ -87,7 +87,7 @@ def write_parquet(loaders: Sequence[Callable[[], pl.DataFrame]], file: BinaryIO)
 
     def stored(*_: Any) -> Iterator[pl.DataFrame]:
         for load in loaders:
-            yield pl.DataFrame(as_text(c) if c.dtype == OBJECTS else portable(c) for c in load())
+            yield pl.DataFrame([as_text(c) if c.dtype == OBJECTS else portable(c) for c in load()])
 
     try:
         register_io_source(stored, schema=next(stored()).schema).sink_parquet(file)

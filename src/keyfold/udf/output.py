@@ -76,4 +76,4 @@ def _cast(
             return pickled(column.to_list()).alias(column.name)
         return column.cast(dtype)
 
-    return (pl.DataFrame(map(cast, frame)) for frame in frames)
+    return (pl.DataFrame([*map(cast, frame)]) for frame in frames)

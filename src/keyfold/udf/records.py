@@ -60,7 +60,7 @@ def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
         except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
             raise UsageError(f"from_data can't take this table: {first_line(error)}") from None
         return pl.DataFrame(
-            column_of(c.to_list()).alias(c.name) if c.dtype == pl.Object else c for c in table
+            [column_of(c.to_list()).alias(c.name) if c.dtype == pl.Object else c for c in table]
         ), "row"
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         raise UsageError(f"from_data takes a list or a table, not {type(data).__name__}.")

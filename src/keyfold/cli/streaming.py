@@ -7,7 +7,8 @@ example:
 import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from keyfold.cli import shared
 from keyfold.errors import NoSuchInput, UsageError, printable
@@ -20,13 +21,9 @@ _NO_INPUT, _OUTPUT_EXISTS = 2, 4
 
 
 def configure(parser: ArgumentParser) -> None:
-    def add(*flags: str, metavar: str, help: str, several: bool = False, **more: object) -> None:
-        how: dict[str, object] = (
-            {"action": "extend", "nargs": "+", "default": []} if several else {}
-        )
-        parser.add_argument(*flags, metavar=metavar, help=help, **how | more)  # type: ignore[arg-type]
-
-    add("-input", metavar="PATH", help="files, folders or globs", several=True, required=True)
+    add = parser.add_argument
+    several: Callable[..., object] = partial(add, action="extend", nargs="+", default=[])
+    several("-input", metavar="PATH", help="files, folders or globs", required=True)
     add("-output", metavar="DIR", help="a folder that doesn't exist yet", required=True)
     add("-mapper", metavar="COMMAND", help="by default the identity")
     add("-combiner", metavar="COMMAND", help="it may run any number of times")
@@ -34,24 +31,18 @@ def configure(parser: ArgumentParser) -> None:
     add("-numReduceTasks", metavar="N", help="the number of part files; 0 for no shuffle")
     add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner or HashPartitioner")
     add("-D", "-jobconf", metavar="NAME=VALUE", help="a setting", action="append", default=[])
-    add("-cmdenv", metavar="NAME=VALUE", help="a variable for the commands", several=True)
-    add(
-        "-files",
-        "-file",
-        "-cacheFile",
-        metavar="A,B",
-        help="files for each task's folder",
-        several=True,
-    )
-    add("-archives", "-cacheArchive", metavar="A,B", help="archives to unpack there", several=True)
-    parser.add_argument("-lazyOutput", action="store_true", help="write no empty part")
+    several("-cmdenv", metavar="NAME=VALUE", help="a variable for the commands")
+    several("-files", "-file", "-cacheFile", metavar="A,B", help="files for each task's folder")
+    several("-archives", "-cacheArchive", metavar="A,B", help="archives to unpack there")
+    add("-lazyOutput", action="store_true", help="write no empty part")
     for flag in "-inputformat", "-outputformat", "-inputreader", "-io", "-conf", "-fs":
-        parser.add_argument(flag, help=SUPPRESS)
+        add(flag, help=SUPPRESS)
     for ignored in "-libjars", "-jt", "-mapdebug", "-reducedebug":
-        parser.add_argument(ignored, help=SUPPRESS)
-    parser.add_argument("-verbose", "-background", action="store_true", help=SUPPRESS)
-    parser.add_argument("-help", "-info", action="help", help=SUPPRESS)
-    shared.add_engine_flags(parser)
+        add(ignored, help=SUPPRESS)
+    add("-verbose", "-background", action="store_true", help=SUPPRESS)
+    add("-help", "-info", action="help", help=SUPPRESS)
+    shared.add_engine_flags(parser, "checkpoint", "report")
+    add("--explain", action="store_true", help="show the stage on a few lines, and stop")
 
 
 def run(given: Namespace) -> int:
@@ -68,13 +59,15 @@ def run(given: Namespace) -> int:
         job.LAZY: given.lazyOutput and "true",
     }
     settings = JobConf(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
-    variables = _assigned(given.cmdenv)
-    files, archives = _listed(given.files), _listed(given.archives)
-    request = running.Request(given.input, given.output, settings, variables, files, archives)
+    asked = job.StreamingJob.of(given.mapper, given.combiner, given.reducer, settings)
+    shipped, variables = (_listed(given.files), _listed(given.archives)), _assigned(given.cmdenv)
+    submission = running.Submission(asked, given.input, given.output, settings, variables, *shipped)
     options = RunOptions.of(shared.keywords(given, RunOptions))
     try:
-        asked = job.Job.of(given.mapper, given.combiner, given.reducer, settings)
-        counters = running.run(asked, request, options)
+        if given.explain:
+            print(submission.explain(options), end="")
+            return 0
+        counters = submission.run(options)
     except (NoSuchInput, running.OutputExists) as error:
         print(f"keyfold: {error}", file=sys.stderr)
         return _NO_INPUT if isinstance(error, NoSuchInput) else _OUTPUT_EXISTS

@@ -34,20 +34,6 @@ def without_scheme(name: str) -> str:
     return name.removeprefix("file:").removeprefix("//") if name.startswith("file:/") else name
 
 
-def input_splits(found: Sequence[InputFile], size: int) -> list[InputSplit]:
-    """In reading order, but cut as Hadoop cuts them, and numbered as it does: the longest first."""
-    cut = []
-    for file in found:
-        start = 0
-        while file.splittable and file.size - start > _SPLIT_SLOP * size:
-            cut.append(InputSplit(file, start, size))
-            start += size
-        cut.append(InputSplit(file, start, file.size - start))
-    for number, index in enumerate(sorted(range(len(cut)), key=lambda n: -cut[n].length)):
-        cut[index] = replace(cut[index], number=number)
-    return cut
-
-
 @dataclass(frozen=True)
 class TextScan:
     """Its splits yield `LineBatch`, even for an empty file."""
@@ -59,7 +45,11 @@ class TextScan:
     """In place of the engine's choice."""
     reads: bool = True
     """If not, a task learns only which file is its own."""
-    description: str = "lines"
+
+    @property
+    def description(self) -> str:
+        names = printable(self.found[0].name) if len(self.found) == 1 else None
+        return f"the lines of {names or f'{len(self.found):,} files'}, {self.size:,} bytes"
 
     @property
     def size(self) -> int:
@@ -68,12 +58,25 @@ class TextScan:
     def inferred(self) -> list[str]:
         return []
 
+    def input_splits(self, size: int = 0) -> list[InputSplit]:
+        """In reading order, but cut as Hadoop cuts them, and numbered as it does: longest first."""
+        cut, size = [], self.split_size or size
+        for file in self.found:
+            start = 0
+            while file.splittable and file.size - start > _SPLIT_SLOP * size:
+                cut.append(InputSplit(file, start, size))
+                start += size
+            cut.append(InputSplit(file, start, file.size - start))
+        for number, index in enumerate(sorted(range(len(cut)), key=lambda n: -cut[n].length)):
+            cut[index] = replace(cut[index], number=number)
+        return cut
+
     def splits(self, size: int, shared: bool) -> list["_LineSplit"]:
         ends = LineEnds.ANY if self.as_hadoop else LineEnds.LINE_FEED
         opened = {f.name: LineFile(f, ends, keeps_mark=not self.as_hadoop) for f in self.found}
         return [
             _LineSplit(_span(split), split.length, split, opened[split.file.name], self.reads)
-            for split in input_splits(self.found, self.split_size or size)
+            for split in self.input_splits(size)
         ]
 
 

@@ -1,1 +1,1 @@
-"""Hadoop Streaming: `job` says what was asked for, and `steps` runs it."""
+"""Hadoop Streaming: `job` says what was asked for, `stage` does it, and `running` starts it."""

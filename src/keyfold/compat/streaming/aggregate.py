@@ -5,12 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import reduce
+from itertools import islice
 from operator import add
 
 from keyfold.errors import KeyfoldError, excerpt, first_line
 
 
-def aggregate(key: str, values: Iterator[str]) -> tuple[str, str]:
+def aggregated(groups: Iterable[tuple[str, Iterator[str]]], separator: str) -> Iterator[bytes]:
+    lines = (_folded(key, values, separator) for key, values in groups)
+    while batch := "".join(islice(lines, 10_000)):
+        yield batch.encode()
+
+
+def _folded(key: str, values: Iterator[str], separator: str) -> str:
     kind, colon, name = key.partition(":")
     if not (colon and kind in _FOLDS):
         raise KeyfoldError(
@@ -18,7 +25,7 @@ def aggregate(key: str, values: Iterator[str]) -> tuple[str, str]:
             f"The types are {', '.join(_FOLDS)}."
         )
     try:
-        return name, str(_FOLDS[kind](values))
+        return f"{name}{separator}{_FOLDS[kind](values)}\n"
     except ValueError as error:
         raise KeyfoldError(f"Can't aggregate `{excerpt(key)}`: {first_line(error)}.") from None
 

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from keyfold.compat.commands import Command
 from keyfold.compat.settings import REDUCES, JobConf
-from keyfold.compat.streaming.keys import KeyFields, hash_of_text
+from keyfold.compat.streaming.keys import KeyFields, shown_separator
 from keyfold.errors import UsageError, printable
 from keyfold.storage.compression import DEFLATE, Compression, by_name
 
@@ -39,26 +40,30 @@ _CHANGES_THE_RESULT = re.compile(
 
 
 @dataclass(frozen=True)
-class Fields:
+class KeyValueFormat:
     """How a program's lines are cut into key and value."""
 
     separator: str
-    in_key: int
+    key_fields: int
+
+    def __str__(self) -> str:
+        fields = "field" if self.key_fields == 1 else f"{self.key_fields} fields"
+        cuts = shown_separator(self.separator.encode("latin-1"))
+        return f"key: the first {fields} of a line, cut at {cuts}; value: the rest"
 
 
 @dataclass(frozen=True)
-class Job:
-    """A missing command is the identity. Separators are text as `compat.text` has it."""
+class StreamingJob:
+    """A separator has a Latin-1 character for each of its bytes, as the shuffle's lines do."""
 
-    mapper: Command | None
-    combiner: Command | None
-    reducer: Command | None
+    commands: Mapping[str, Command]
+    """By role. A missing one is the identity."""
     aggregates: bool
     partitions: int
-    hash: Callable[[bytes], int]
-    order: Callable[[bytes], bytes] | None
-    mapped: Fields
-    reduced: Fields
+    partitioner: KeyFields | None
+    comparator: KeyFields | None
+    mapped: KeyValueFormat
+    reduced: KeyValueFormat
     reducer_separator: str
     output_separator: str
     compression: Compression | None
@@ -73,29 +78,40 @@ class Job:
         _choice(given, OUTPUT_FORMAT, "org.apache.hadoop.mapred.", {"TextOutputFormat": None})
         may_fail = not given.is_on("stream.non.zero.exit.is.failure", True)
         compresses = given.is_on("mapreduce.output.fileoutputformat.compress", False)
+        texts = {
+            "mapper": mapper,
+            "combiner": None if combiner == "aggregate" else combiner,
+            "reducer": None if reducer in ("NONE", "aggregate") else reducer,
+        }
         return cls(
-            _command("mapper", mapper, may_fail),
-            _command("combiner", None if combiner == "aggregate" else combiner, may_fail),
-            _command("reducer", None if reducer in ("NONE", "aggregate") else reducer, may_fail),
+            {
+                role: Command(role, w, may_fail)
+                for role in texts
+                if (w := _words(role, texts[role]))
+            },
             aggregates=reducer == "aggregate",
             partitions=0 if reducer == "NONE" else given.number(REDUCES, 1),
-            hash=_partitioner(given),
-            order=_comparator(given),
-            mapped=_fields(given, "map"),
-            reduced=_fields(given, "reduce"),
-            reducer_separator=_separator(
-                given, "stream.reduce.input.field.separator", may_be_empty=True
-            ),
-            output_separator=_separator(
-                given, "mapreduce.output.textoutputformat.separator", may_be_empty=True
-            ),
+            partitioner=_partitioner(given),
+            comparator=_comparator(given),
+            mapped=_format(given, "map"),
+            reduced=_format(given, "reduce"),
+            reducer_separator=_separator(given, "stream.reduce.input.field.separator"),
+            output_separator=_separator(given, "mapreduce.output.textoutputformat.separator"),
             compression=_choice(given, _CODEC, _COMPRESS, _CODECS) if compresses else None,
             lazy=LAZY in given,
         )
 
     @property
-    def commands(self) -> list[Command]:
-        return [command for command in (self.mapper, self.combiner, self.reducer) if command]
+    def shuffle_separator(self) -> str:
+        """Lines go through the shuffle as the next program, or else the output, will get them."""
+        return self.reducer_separator if "reducer" in self.commands else self.output_separator
+
+    def describe(self, role: str) -> str:
+        if command := self.commands.get(role):
+            return f"pipes its lines through `{shlex.join(command.words)}`"
+        if role == "reducer" and self.aggregates:
+            return "is Hadoop's aggregate, which folds values as each key's Type: says"
+        return "passes each line on"
 
 
 def _refuse_what_is_unknown(given: JobConf) -> None:
@@ -105,15 +121,16 @@ def _refuse_what_is_unknown(given: JobConf) -> None:
             raise UsageError(f"The setting {printable(name)} isn't supported.")
 
 
-def _command(role: str, text: str | None, may_fail: bool) -> Command | None:
+def _words(role: str, text: str | None) -> list[str]:
+    """The identity has none."""
     identity = "IdentityMapper" if role == "mapper" else "IdentityReducer"
     if text is None or text.removeprefix(_LIB) == identity:
-        return None
+        return []
     if _JAVA_CLASS.fullmatch(text) and not os.path.exists(text):
         raise UsageError(f"The {role} {text} is a Java class. keyfold runs only programs.")
     if not (words := [word for parts in _WORD.findall(text) if (word := "".join(parts))]):
         raise UsageError(f"-{role} needs a command.")
-    return Command(role, words, may_fail)
+    return words
 
 
 def _choice(given: JobConf, name: str, package: str, classes: dict[str, T]) -> T:
@@ -125,36 +142,39 @@ def _choice(given: JobConf, name: str, package: str, classes: dict[str, T]) -> T
     return classes[chosen.removeprefix(package)]
 
 
-def _partitioner(given: JobConf) -> Callable[[bytes], int]:
+def _partitioner(given: JobConf) -> KeyFields | None:
     classes = {"HashPartitioner": False, "KeyFieldBasedPartitioner": True}
     if not _choice(given, PARTITIONER, _LIB, classes):
-        return hash_of_text
+        return None
     options = given.get("mapreduce.partition.keypartitioner.options", "")
-    if count := given.number("num.key.fields.for.partition", 0):
-        options = f"-k1,{count}"
-    return _key_fields(given, options).hash
+    count = given.number("num.key.fields.for.partition", 0)
+    return _key_fields(given, f"-k1,{count}" if count else options)
 
 
-def _comparator(given: JobConf) -> Callable[[bytes], bytes] | None:
+def _comparator(given: JobConf) -> KeyFields | None:
     if _COMPARATOR not in given:
         return None
     package = f"{_NEW_LIB}partition." if _NEW_LIB in given[_COMPARATOR] else _LIB
     _choice(given, _COMPARATOR, package, {"KeyFieldBasedComparator": None})
     fields = _key_fields(given, given.get("mapreduce.partition.keycomparator.options", ""))
-    return fields.order if fields.spans else None
+    return fields if fields.specs else None
 
 
 def _key_fields(given: JobConf, options: str) -> KeyFields:
-    separator = _separator(given, "mapreduce.map.output.key.field.separator")
+    separator = _field_separator(given, "mapreduce.map.output.key.field.separator")
     return KeyFields.parse(options, separator.encode("latin-1"))
 
 
-def _fields(given: JobConf, phase: str) -> Fields:
-    separator = _separator(given, f"stream.{phase}.output.field.separator")
-    return Fields(separator, max(given.number(f"stream.num.{phase}.output.key.fields", 1), 1))
+def _format(given: JobConf, phase: str) -> KeyValueFormat:
+    separator = _field_separator(given, f"stream.{phase}.output.field.separator")
+    return KeyValueFormat(separator, given.number(f"stream.num.{phase}.output.key.fields", 1) or 1)
 
 
-def _separator(given: JobConf, name: str, may_be_empty: bool = False) -> str:
-    if not (may_be_empty or given.get(name, "\t")):
+def _field_separator(given: JobConf, name: str) -> str:
+    if given.get(name) == "":
         raise UsageError(f"{name} can't be empty.")
+    return _separator(given, name)
+
+
+def _separator(given: JobConf, name: str) -> str:
     return os.fsencode(given.get(name, "\t")).decode("latin-1")

@@ -1,4 +1,8 @@
-"""Hadoop's partitioners and its key-field comparator, to the byte."""
+"""Hadoop's partitioners and its key-field comparator, to the byte.
+
+These keys can't go by `udf.keys` as a whole. They are bytes and no Python values, and a job's parts
+must hold the keys that Java's hash gives them, in the order of Hadoop's comparators.
+"""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +19,7 @@ _INVERTED = bytes(range(255, -1, -1))
 
 
 @dataclass(frozen=True)
-class _Span:
+class _KeySpec:
     """As `-k2.3,4nr` gives it. Fields and characters count from 1, and 0 means to the end."""
 
     field: int = 1
@@ -40,8 +44,13 @@ class _Span:
 
 @dataclass(frozen=True)
 class KeyFields:
-    spans: tuple[_Span, ...]
+    specs: tuple[_KeySpec, ...]
     separator: bytes
+    options: str
+
+    def __str__(self) -> str:
+        fields = f"on fields cut at {shown_separator(self.separator)}"
+        return f"{self.options} {fields}" if self.specs else "on the whole key"
 
     @classmethod
     def parse(cls, options: str, separator: bytes) -> Self:
@@ -52,29 +61,33 @@ class KeyFields:
                 f"not {printable(wrong[0])}."
             )
         shared = "".join(option[7] or "" for option in found)
-        spans = [
-            _Span(int(field), int(at or 1), int(last or 0), int(to or 0), own + more or shared)
+        specs = [
+            _KeySpec(int(field), int(at or 1), int(last or 0), int(to or 0), own + more or shared)
             for field, at, own, last, to, more, _ in (option.groups("") for option in found)
             if field
         ]
-        return cls(tuple(spans or [_Span(flags=shared)] * bool(shared)), separator)
+        return cls(tuple(specs or [_KeySpec(flags=shared)] * bool(shared)), separator, options)
 
     def hash(self, key: bytes) -> int:
         text = key.decode(errors="replace")  # the partitioner goes by way of a Java string
-        if not self.spans:
+        if not self.specs:
             return _hash(memoryview(text.encode("utf-16")).cast("H")[1:], 0)
-        parts = (span.of(text.encode(), self.separator) or b"" for span in self.spans)
+        parts = (spec.of(text.encode(), self.separator) or b"" for spec in self.specs)
         return _hash(memoryview(b"".join(parts)).cast("b"), 0)
 
     def order(self, key: bytes) -> bytes:
         """Bytes that sort as the comparator would sort the keys. Ties go by their own bytes."""
         order = b""
-        for span in self.spans:
-            part = span.of(key, self.separator)
-            place = () if part is None else (_number(part) if "n" in span.flags else part,)
+        for spec in self.specs:
+            part = spec.of(key, self.separator)
+            place = () if part is None else (_number(part) if "n" in spec.flags else part,)
             (encoded,) = encode_all([place])
-            order += encoded.translate(_INVERTED) if "r" in span.flags else encoded
+            order += encoded.translate(_INVERTED) if "r" in spec.flags else encoded
         return order + key
+
+
+def shown_separator(separator: bytes) -> str:
+    return "tabs" if separator == b"\t" else repr(separator.decode(errors="backslashreplace"))
 
 
 def hash_of_text(key: bytes) -> int:

@@ -8,21 +8,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from keyfold.compat import scan
+from keyfold.compat.commands import Command
 from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.environment import JobEnvironment
 from keyfold.compat.output import write_parts
 from keyfold.compat.settings import OUTPUT_FOLDER, REDUCES, JobConf
-from keyfold.compat.streaming.job import Job
-from keyfold.compat.streaming.steps import Steps
+from keyfold.compat.streaming.job import StreamingJob
+from keyfold.compat.streaming.stage import Streaming
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.options import MB, RunOptions
-from keyfold.running import running
+from keyfold.running import explaining, running
 from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Flow
 from keyfold.storage.files import InputFile
 from keyfold.storage.names import located
 
 _BLOCK = 32 * MB
 """That of Hadoop's local file system. A script may well skip the first line of what it gets."""
+_NO_OFFSETS = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
 
 
 class OutputExists(KeyfoldError):
@@ -30,7 +33,8 @@ class OutputExists(KeyfoldError):
 
 
 @dataclass(frozen=True)
-class Request:
+class Submission:
+    job: StreamingJob
     inputs: Sequence[str]
     output: str
     settings: JobConf
@@ -38,31 +42,56 @@ class Request:
     files: Sequence[str]
     archives: Sequence[str]
 
+    def run(self, options: RunOptions) -> Counter[str]:
+        job, output = self.job, scan.without_scheme(self.output)
+        if located(output).resolve().exists():
+            raise OutputExists(f"The output {printable(output)} exists already. Remove it first.")
+        with running(options) as driver:
+            lines = self._input(driver)
+            flow = self._flow(lines, driver)
+            splits = [] if job.partitions else lines.input_splits()
+            numbers = [split.number for split in splits]
+            with driver.outputs.new_folder(output, overwrite=False, as_hadoop=True) as committer:
+                write_parts(driver, flow, committer, numbers, job.compression, job.lazy)
+        return driver.stats.counters
 
-def run(job: Job, request: Request, options: RunOptions) -> Counter[str]:
-    output = scan.without_scheme(request.output)
-    if located(output).resolve().exists():
-        raise OutputExists(f"The output {printable(output)} exists already. Remove it first.")
-    if not (job.mapper or job.reducer):
-        message = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
-        warnings.warn(message, KeyfoldWarning, stacklevel=1)
-    with running(replace(options, checkpoint=None)) as driver:
-        found = list(_found(request.inputs, driver))
-        size = options.split_size or _split_size(request.settings)
-        shipped = DistributedCache(driver.spool("shipped"))
-        job = _with_files(job, request, shipped)
-        settings = request.settings | {
-            REDUCES: str(job.partitions),
-            OUTPUT_FOLDER: output if ":/" in output else f"file:{os.path.abspath(output)}",
-        }
-        surroundings = JobEnvironment(shipped, settings, request.variables, as_hadoop=True)
-        flow = Steps(job, surroundings).flow(scan.TextScan(found, as_hadoop=True, split_size=size))
-        numbers = (
-            [] if job.partitions else [piece.number for piece in scan.input_splits(found, size)]
-        )
-        with driver.outputs.new_folder(output, overwrite=False, as_hadoop=True) as committer:
-            write_parts(driver, flow, committer, numbers, job.compression, job.lazy)
-    return driver.stats.counters
+    def explain(self, options: RunOptions) -> str:
+        from keyfold.report.explain import explain
+        from keyfold.report.story import follow
+
+        with explaining(options) as driver:
+            lines = self._input(driver)
+            empty_ones_last = sorted(lines.found, key=lambda file: not file.size)
+            flow = self._flow(replace(lines, found=empty_ones_last), driver)
+            return explain(flow, driver.options) + follow(flow, driver)
+
+    def _input(self, driver: Driver) -> scan.TextScan:
+        least = self.settings.number("mapreduce.input.fileinputformat.split.minsize", 0)
+        usual = max(least, self.settings.number("fs.local.block.size", _BLOCK, least=1))
+        found = list(_found(self.inputs, driver))
+        return scan.TextScan(found, as_hadoop=True, split_size=driver.options.split_size or usual)
+
+    def _flow(self, lines: scan.TextScan, driver: Driver) -> Flow[bytes]:
+        if self.job.commands.keys() <= {"combiner"}:
+            warnings.warn(_NO_OFFSETS, KeyfoldWarning, stacklevel=1)
+        cache, output = DistributedCache(driver.spool("shipped")), scan.without_scheme(self.output)
+        job = replace(self.job, commands=dict(self._shipped_commands(cache)))
+        uri = output if ":/" in output else f"file:{os.path.abspath(output)}"
+        settings = self.settings | {REDUCES: str(job.partitions), OUTPUT_FOLDER: uri}
+        environment = JobEnvironment(cache, settings, self.variables, as_hadoop=True)
+        return Streaming(job, environment).lower(Flow(lines))
+
+    def _shipped_commands(self, cache: DistributedCache) -> Iterator[tuple[str, Command]]:
+        """A program that was named by its path here is named as a task sees it."""
+        names = {os.path.abspath(file): cache.add(file) for file in self.files}
+        for archive in self.archives:
+            cache.add(archive, unpack=True)
+        for role, command in self.job.commands.items():
+            program, *arguments = command.words
+            words = [names.get(os.path.abspath(program), program), *arguments]
+            for word in words:
+                cache.link(word)
+            yield role, replace(command, words=words)
 
 
 def _found(inputs: Sequence[str], driver: Driver) -> Iterator[InputFile]:
@@ -84,23 +113,3 @@ def _choices(name: str) -> Iterator[str]:
             yield from _choices(name.replace(braces[0], choice, 1))
     else:
         yield name
-
-
-def _split_size(settings: JobConf) -> int:
-    least = settings.number("mapreduce.input.fileinputformat.split.minsize", 0)
-    return max(least, settings.number("fs.local.block.size", _BLOCK, least=1))
-
-
-def _with_files(job: Job, request: Request, shipped: DistributedCache) -> Job:
-    """Ship them. A program that was named by its path here is then named as a task sees it."""
-    names = {os.path.abspath(file): shipped.add(file) for file in request.files}
-    for archive in request.archives:
-        shipped.add(archive, unpack=True)
-    commands = {}
-    for command in job.commands:
-        program, *arguments = command.words
-        words = [names.get(os.path.abspath(program), program), *arguments]
-        for word in words:
-            shipped.link(word)
-        commands[command.role] = replace(command, words=words)
-    return replace(job, **commands)  # type: ignore[arg-type]

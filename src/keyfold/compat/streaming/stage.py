@@ -1,0 +1,105 @@
+"""A Streaming job as a stage, whose mapper, combiner and reducer pipe lines through programs."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from keyfold.compat import text
+from keyfold.compat.environment import JobEnvironment, TaskEnvironment
+from keyfold.compat.streaming import pairs
+from keyfold.compat.streaming.aggregate import aggregated
+from keyfold.compat.streaming.job import StreamingJob
+from keyfold.compat.streaming.pairs import PARTITION, StreamingPairs, cut, joined
+from keyfold.compat.text import LINES, InputSplit, LineBatch
+from keyfold.runtime.context import Context
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step
+
+
+@dataclass(frozen=True)
+class Streaming:
+    job: StreamingJob
+    environment: JobEnvironment
+
+    def lower(self, lines: Flow[LineBatch]) -> Flow[bytes]:
+        """It gives the bytes of the output."""
+        job, python = self.job, Placement.PYTHON
+        mapped = lines.then(Step(self._map, job.describe("mapper"), python))
+        if not job.partitions:
+            return mapped.then(Step(self._as_output))
+        combiner = Step(self._combine, job.describe("combiner"), python)
+        stage = Stage(
+            "streaming",
+            mappers=(mapped,),
+            combiner=combiner if "combiner" in job.commands else None,
+            key=(PARTITION,) * (job.partitions > 1) + (pairs.sort_column(job),),
+            reducer=Step(self._reduce, placement=python),
+            description=self._description(),
+            partitions=job.partitions,
+            prepartitioned=True,
+        )
+        return Flow(stage)
+
+    def _map(self, batches: Iterator[LineBatch], context: Context) -> Iterator[StreamingPairs]:
+        with self._task(context, next(batches).split) as task:
+            output = self._piped("mapper", (batch.data for batch in batches), task, context)
+            for data in chain([b""], output):  # even a task without output shows its columns
+                yield StreamingPairs(cut(data, self.job.mapped), self.job, task)
+        deque(batches, maxlen=0)  # the next task starts where this one's lines end
+
+    def _combine(
+        self, batches: Iterator[StreamingPairs], context: Context
+    ) -> Iterator[StreamingPairs]:
+        job = self.job
+        yield next(batches)  # the empty one
+        for batch in batches:
+            rows = batch.rows(job.reducer_separator)
+            for (number,), own in rows.group_by(PARTITION, maintain_order=True):
+                lines = text.as_bytes(own.sort(pairs.sort_column(job))[LINES])
+                for data in self._piped("combiner", lines, batch.task, context):
+                    yield replace(batch, frame=cut(data, job.reduced), partition=number)
+
+    def _reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[bytes]:
+        job = self.job
+        if job.aggregates:
+            groups = chain.from_iterable(pairs.grouped(keys, job) for keys in ranges)
+            yield from aggregated(groups, pairs.readable(job.output_separator))
+            return
+        frames = chain.from_iterable(pairs.in_order(keys, job) for keys in ranges)
+        lines = chain.from_iterable(text.as_bytes(frame[LINES]) for frame in frames)
+        if "reducer" not in job.commands:
+            yield from lines
+        elif first := next(lines, None):  # Hadoop drops what it writes for no input
+            with self._task(context, None) as task:
+                for data in self._piped("reducer", chain([first], lines), task, context):
+                    yield from text.as_bytes(joined(cut(data, job.reduced), job.output_separator))
+
+    def _as_output(self, batches: Iterator[StreamingPairs], context: Context) -> Iterator[bytes]:
+        for batch in batches:
+            yield from text.as_bytes(joined(batch.frame, self.job.output_separator))
+
+    def _piped(
+        self, role: str, lines: Iterable[bytes], task: TaskEnvironment, context: Context
+    ) -> Iterable[bytes]:
+        command = self.job.commands.get(role)
+        return command.run(lines, task, text.batch_size(context)) if command else lines
+
+    def _task(
+        self, context: Context, split: InputSplit | None
+    ) -> AbstractContextManager[TaskEnvironment]:
+        return self.environment.for_task(
+            bool(split), context.number, split, context.outcome.counters, context.store.path.parent
+        )
+
+    def _description(self) -> Description:
+        job = self.job
+        partitioner = f"KeyFieldBasedPartitioner {job.partitioner}" if job.partitioner else None
+        comparator = f"KeyFieldBasedComparator {job.comparator}" if job.comparator else None
+        return Description(
+            mapper="",
+            emits=f"{job.mapped}; partitioned by {partitioner or 'HashPartitioner'}",
+            reducer=f"{job.describe('reducer')}, with keys sorted by {comparator or 'their bytes'}",
+            output=f"lines, in {job.partitions:,} part file{'s' * (job.partitions > 1)}",
+        )

@@ -75,9 +75,9 @@ def _pairs(label: str, by_task: ByTask, key: Sequence[str]) -> Iterator[Line]:
             for each, value in zip(keys_of(batch, key), values_of(batch, key), strict=True):
                 values.setdefault(key_text(batch, each), []).append(value)
         who = label.format(1 + (task if "reducer" in label else number))
-        yield from (
-            (f"  {who}", f"{each} -> {' | '.join(own)}") for each, own in sorted(values.items())
-        )
+        is_sorted = "reducer" in label and not any(isinstance(b, pl.DataFrame) for b in batches)
+        for each in values if is_sorted else sorted(values):  # a comparator has its own order
+            yield f"  {who}", f"{each} -> {' | '.join(values[each])}"
 
 
 def _records(batch: Batch) -> list[str]:

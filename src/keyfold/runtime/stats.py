@@ -120,7 +120,8 @@ def _count(
     batches: Iterator[B], context: Context, *, name: str, key: tuple[str, ...]
 ) -> Iterator[B]:
     for batch in batches:
-        context.outcome.metrics[name] += len(batch)
+        records = batch.count(b"\n") if isinstance(batch, bytes) else len(batch)
+        context.outcome.metrics[name] += records
         if context.settings.meter:
             context.settings.meter(batch, name, key, context.outcome)
         yield batch

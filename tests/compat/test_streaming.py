@@ -1,9 +1,14 @@
 """What needs no Hadoop. tests/hadoop compares with the real one."""
 
+import html
 import io
+import json
+import re
 import shlex
+import shutil
 import tarfile
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -105,3 +110,137 @@ def test_an_archive_is_unpacked_only_inside_its_folder(streaming, tmp_path):
     _, err = streaming("-archives wrong.tar --tmp-dir a/b/c", status=1)
     assert "outside" in err
     assert not list(tmp_path.rglob("escaped"))
+
+
+SUM = """awk -F'\\t' '{n[$1] += $2} END {for (k in n) print k "\\t" n[k]}'"""
+LETTERS = "a\t1\nb\t2\na\t3\na\t4\n"
+
+
+@pytest.fixture
+def summing(save):
+    script = save("sum", f"#!/bin/sh\n{SUM} | sort\n")
+    return f"-files {script} -mapper cat -combiner sum -reducer sum"
+
+
+def explained(command, arguments):
+    out, _ = command("streaming", "-output", "out", *shlex.split(arguments), "--explain")
+    return [" ".join(line.split()) for line in out.decode().splitlines()]
+
+
+def test_explain_follows_lines_through_every_command_and_writes_nothing(
+    command, save, summing, tmp_path
+):
+    save("in/0-empty", ""), save("in/letters", LETTERS), save("out/part-00000", "kept")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    flags = "--checkpoint kept --report r.html --stats s.json"
+    lines = explained(command, f"-input in {summing} {flags}")
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+    expected = [
+        "mapper pipes its lines through `cat`",
+        "combiner pipes its lines through `sum`",
+        "reducer pipes its lines through `sum`, with keys sorted by their bytes",
+        "read in/letters, line 3: a\\t3",
+        "mapper 1 emits 'a' -> '1' | '3'",
+        "combiner 1 gives 'a' -> '4'",
+        "reducer 1 gets 'a' -> '4' | '4'",
+        "result a\\t8",
+    ]
+    assert [line for line in lines if line in expected] == expected
+
+
+def test_explain_names_key_fields_partitioner_and_comparator(command, save):
+    flags = f"-D stream.num.map.output.key.fields=2 {COMPARED}'-k1,1 -k2,2nr' {BY_FIELDS}"
+    flags += " -D num.key.fields.for.partition=1 -mapper cat"
+    lines = explained(command, f"-input {save('in.txt', LETTERS.replace('b', 'a'))} {flags}")
+    for words in "2 fields", "FieldBasedPartitioner -k1,1 ", "FieldBasedComparator -k1,1 -k2,2nr":
+        assert words in "\n".join(lines)
+    received = [line for line in lines if line.startswith("reducer 1 gets")]
+    assert received == [f"reducer 1 gets 'a\\t{n}' -> ''" for n in (2, 1)]
+
+
+def test_explain_shows_what_a_map_only_job_writes(command, save):
+    lines = explained(command, f"-input {save('in.txt', LETTERS)} -mapper 'grep b' -reducer NONE")
+    assert lines[-2:] == ["read in.txt, line 2: b\\t2", "result b\\t2"]
+
+
+def test_the_report_counts_lines_and_finds_the_hottest_key(streaming, summing):
+    parts, _ = streaming(f"{summing} --report r.html", LETTERS)
+    page = " ".join(html.unescape(re.sub("<[^>]*>", " ", Path("r.html").read_text())).split())
+    assert parts == [b"a\t8\nb\t2\n"]
+    assert re.findall(r"(\d+) records \d+ bytes", page) == ["4", "4", "2", "2"]
+    assert "'a' 3 75.0%" in page
+
+
+@pytest.fixture
+def resuming(command, save):
+    """Each run has an output of its own. Gives that, and how many tasks were reused."""
+    save("in/1.txt", "a\n"), save("in/2.txt", "b\nb\n")
+    outputs = (f"out-{number}" for number in count())
+
+    def run(arguments, status=0):
+        flags = "--checkpoint kept --stats stats.json --engine inline"
+        words = shlex.split(f"-input in -output {(output := next(outputs))} {flags} {arguments}")
+        command("streaming", *words, status=status)
+        parts = {part.name: part.read_text() for part in Path(output).glob("part-*")}
+        return parts, status or json.loads(Path("stats.json").read_text())["tasks_reused"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("reducer", "parts", "tasks"),
+    [
+        ("-reducer uniq -numReduceTasks 3", ["b\t\n", "", "a\t\n"], 5),
+        ("-reducer NONE", ["b\t\nb\t\n", "a\t\n"], 2),
+    ],
+)
+def test_a_checkpoint_reuses_every_finished_task(resuming, save, reducer, parts, tasks):
+    arguments = f"-files {save('map', 'cat')} -mapper map {reducer}"
+    expected = {f"part-{number:05}": part for number, part in enumerate(parts)}
+    assert resuming(arguments) == (expected, 0)
+    assert resuming(arguments) == (expected, tasks)
+
+
+def test_a_failed_job_goes_on_from_its_checkpoint(resuming, save, monkeypatch):
+    arguments = f"-files {save('reduce', 'cat; exit $STATUS')} -mapper cat -reducer reduce"
+    monkeypatch.setenv("STATUS", "3")
+    resuming(arguments, status=1)
+    monkeypatch.setenv("STATUS", "0")
+    assert resuming(arguments) == ({"part-00000": "a\t\nb\t\nb\t\n"}, 2)
+
+
+def test_only_the_changed_input_is_mapped_again(resuming, save):
+    resuming("-mapper cat")
+    save("in/1.txt", "c\n")
+    assert resuming("-mapper cat") == ({"part-00000": "b\t\nb\t\nc\t\n"}, 1)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-mapper 'echo {word}'",
+        "-mapper cat -combiner 'echo {word}'",
+        "-mapper cat -reducer 'echo {word}'",
+        "-mapper 'printenv WORD' -cmdenv WORD={word}",
+        "-mapper 'printenv my_word' -D my.word={word}",
+        "-mapper say -files bin/say",
+        "-mapper 'sh bin/say' -files bin",
+        "-mapper 'sh packed/say' -archives bin.tar#packed",
+        "-mapper bin/say",
+        "-mapper 'sh bin/relay'",
+        "-mapper {here}/bin/say",
+        """-mapper "sh -c 'sh {here}/bin/say | cat'" """,
+        "-mapper say -cmdenv PATH={here}/bin:/bin",
+        "-mapper 'sh -c say' -D mapreduce.map.env=PATH={here}/bin:/bin",
+    ],
+)
+def test_no_task_is_reused_once_what_it_ran_has_changed(resuming, save, tmp_path, arguments):
+    save("bin/relay", "sh bin/say")
+    for word in "old", "new":
+        if "{word}" not in arguments:
+            Path(save("bin/say", f"#!/bin/sh\necho {word}\n")).chmod(0o755)
+            shutil.make_archive("bin", "tar", "bin")
+        given = arguments.format(word=word, here=tmp_path)
+        parts, reused = resuming(given)
+        assert (set(parts["part-00000"].split()), reused) == ({word}, 0)
+        assert resuming(given) == (parts, 3)

@@ -40,6 +40,8 @@ class Command:
     role: str
     words: Sequence[str]
     may_fail: bool = False
+    success: int = 0
+    """An exit status that is as good as 0."""
 
     def __str__(self) -> str:
         return f"The {self.role} `{excerpt(shlex.join(self.words))}`"
@@ -63,7 +65,7 @@ class Command:
             finally:
                 process.kill()
         tail = errors.rest()
-        if status and not self.may_fail:
+        if status not in (0, self.success) and not self.may_fail:
             end = f"exited with status {status}" if status > 0 else f"got signal {-status}"
             if {"|", ">", "<", "&&"}.intersection(self.words):
                 tail += "A command runs without a shell. For one, write: sh -c 'a | b'"

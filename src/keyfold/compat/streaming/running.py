@@ -75,13 +75,17 @@ class Submission:
         if self.job.commands.keys() <= {"combiner"}:
             warnings.warn(_NO_OFFSETS, KeyfoldWarning, stacklevel=1)
         cache, output = DistributedCache(driver.spool("shipped")), scan.without_scheme(self.output)
-        job = replace(self.job, commands=dict(self._shipped_commands(cache)))
+        job = replace(
+            self.job, commands=dict(self._shipped_commands(cache, driver.options.explain))
+        )
         uri = output if ":/" in output else f"file:{os.path.abspath(output)}"
         settings = self.settings | {REDUCES: str(job.partitions), OUTPUT_FOLDER: uri}
         environment = JobEnvironment(cache, settings, self.variables, as_hadoop=True)
         return Streaming(job, environment).lower(Flow(lines))
 
-    def _shipped_commands(self, cache: DistributedCache) -> Iterator[tuple[str, Command]]:
+    def _shipped_commands(
+        self, cache: DistributedCache, on_a_sample: bool
+    ) -> Iterator[tuple[str, Command]]:
         """A program that was named by its path here is named as a task sees it."""
         names = {os.path.abspath(file): cache.add(file) for file in self.files}
         for archive in self.archives:
@@ -91,7 +95,8 @@ class Submission:
             words = [names.get(os.path.abspath(program), program), *arguments]
             for word in words:
                 cache.link(word)
-            yield role, replace(command, words=words)
+            may_find_nothing = on_a_sample and "grep" in str(words)  # and then exits with 1
+            yield role, replace(command, words=words, success=int(may_find_nothing))
 
 
 def _found(inputs: Sequence[str], driver: Driver) -> Iterator[InputFile]:

@@ -21,7 +21,7 @@ _CACHED_FUNCTION = type(functools.cache(len))
 
 
 def dump(value: Any) -> bytes:
-    return _dump_with(Pickler, value)
+    return Pickler.dumps(value)
 
 
 def dump_each(values: Sequence[Any]) -> list[bytes]:
@@ -35,20 +35,19 @@ def dump_each(values: Sequence[Any]) -> list[bytes]:
 
 def _dump_value(value: Any) -> bytes:
     try:
-        return _dump_with(_ValuePickler, value)
+        return _ValuePickler.dumps(value)
     except Exception as error:
         raise KeyfoldError(
             f"A value must be picklable: {first_line(error)}, in {excerpt(reprlib.repr(value))}"
         ) from None
 
 
-def _dump_with(pickler: Any, value: Any) -> bytes:
-    buffer = io.BytesIO()
-    pickler(buffer).dump(value)
-    return buffer.getvalue()
-
-
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    @classmethod
+    def dumps(cls, value: Any) -> bytes:
+        cls(buffer := io.BytesIO()).dump(value)
+        return buffer.getvalue()
+
     def reducer_override(self, value: Any) -> Any:
         # cloudpickle sends a function under `functools.cache` by name, even from `__main__`.
         if type(value) is _CACHED_FUNCTION and value.__module__.startswith("__main__"):
@@ -71,9 +70,8 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
-@functools.lru_cache(maxsize=256)
-def _dump_class(kind: type) -> bytes:
-    return dump(kind)
+# These outlive any task, since `pickle.loads` hands a value's loader nothing but its arguments.
+_dump_class = functools.lru_cache(maxsize=256)(dump)
 
 
 @functools.lru_cache(maxsize=256)

@@ -12,7 +12,7 @@ import pytest
 from servers import ON_SPARK, QUICK_JVM
 
 import keyfold as kf
-from keyfold.engines.spark.shelves import Shelves
+from keyfold.engines.spark.shuffles import Shuffles
 from keyfold.runtime.progress import Progress
 
 COUNT = 8_000
@@ -131,9 +131,9 @@ def test_a_large_result_stays_off_the_driver(spark, numbers, name):
 
 
 @ON_SPARK
-def test_a_hot_key_is_spread_over_slots(spark, monkeypatch):
-    moves, move = [], Shelves.moved
-    monkeypatch.setattr(Shelves, "moved", lambda *a: moves.append(a[-1]) or move(*a))
+def test_a_hot_key_is_spread_over_partitions(spark, monkeypatch):
+    moves, move = [], Shuffles.repartition
+    monkeypatch.setattr(Shuffles, "repartition", lambda *a: moves.append(a[-1]) or move(*a))
     left = kf.from_data([{"k": 1, "v": f"{n}{PADDING}"} for n in range(40_000)])
     joined = left.join(kf.from_data([{"k": 1}]), on="k", strategy="repartition")
     assert joined.summarize(n=kf.distinct("v")).collect(engine="spark").item() == 40_000

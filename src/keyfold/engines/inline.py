@@ -4,15 +4,15 @@ It takes no short cut that would hide a fault: even a small input is cut into se
 every task is pickled, and every block goes through a file.
 """
 
-import pickle
 import sys
 from collections.abc import Generator, Iterable
 from contextlib import redirect_stdout
 
-from keyfold.engines.elsewhere import run_if_isolated
+from keyfold.engines.workers import run_here
 from keyfold.options import MB
 from keyfold.pickling import dump
-from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.blocks import BlockStore
+from keyfold.runtime.broadcast import caching_loader
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.task import Task
@@ -23,12 +23,10 @@ class InlineEngine(Engine):
         return min(input_size // 4 + 1, 16 * MB)
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
+        load = caching_loader()
         for task in tasks:
-            outcome = run_if_isolated(task, self.scratch)
             with redirect_stdout(sys.stderr):
-                outcome = outcome or pickle.loads(dump(task)).run(
-                    BlockStore(MemoryBudget(0), self.scratch)
-                )
+                outcome = run_here(task, BlockStore(self.scratch), prepare=lambda t: load(dump(t)))
             yield outcome
 
     def close(self) -> None:

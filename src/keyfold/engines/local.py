@@ -15,8 +15,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from keyfold.engines.elsewhere import run_if_isolated, run_in
-from keyfold.engines.workers import Pool
+from keyfold.engines.workers import WorkerPool, run_here
 from keyfold.options import MB, RunOptions
 from keyfold.runtime.blocks import BlockStore, MemoryBudget
 from keyfold.runtime.context import NeedsProcess, Outcome
@@ -35,7 +34,7 @@ class LocalEngine(Engine):
         super().__init__(options, scratch)
         self._budget = MemoryBudget(options.memory // 2)
         self._threads = ThreadPoolExecutor(options.workers, thread_name_prefix="keyfold")
-        self._pool = Pool()
+        self._pool = WorkerPool(self.scratch)
 
     def split_size(self, input_size: int, python: bool) -> int:
         smallest = 1 * MB if python else 4 * MB
@@ -47,10 +46,9 @@ class LocalEngine(Engine):
         tasks = iter(tasks)
         first = list(islice(tasks, 2))
         if len(first) == 1 and _needs_no_worker(first[0]):
-            outcome = run_if_isolated(first[0], self.scratch)
             is_columnar = first[0].placement == Placement.ANY_THREAD
             with nullcontext() if is_columnar else redirect_stdout(sys.stderr):
-                outcome = outcome or self._run_here(first.pop(), report)
+                outcome = self._run_here(first.pop(), report)
             yield outcome
             return
         abandoned, moved = threading.Event(), threading.Event()
@@ -68,7 +66,7 @@ class LocalEngine(Engine):
                 started = [future for future in pending if not future.cancel()]
                 self._pool.close()
                 wait(started)
-                self._pool = Pool()
+                self._pool = WorkerPool(self.scratch)
 
     def close(self) -> None:
         self._pool.close()
@@ -88,10 +86,10 @@ class LocalEngine(Engine):
             with suppress(NeedsProcess):
                 return self._run_here(replace(task, shares_process=True), report_or_stop)
             moved.set()
-        return run_in(self._pool, task, self.scratch, partial(report_or_stop, task, 0))
+        return self._pool.run(task, partial(report_or_stop, task, 0))
 
     def _run_here(self, task: Task, report: Report) -> Outcome:
-        return task.run(BlockStore(self._budget, self.scratch), partial(report, task))
+        return run_here(task, BlockStore(self.scratch, self._budget), partial(report, task))
 
 
 def _needs_no_worker(task: Task) -> bool:

@@ -136,7 +136,7 @@ def _written_by_a_task(
     driver: Driver, records: Stored, committer: commit.JobCommitter, writer: LineWriter
 ) -> bool:
     """Not if the records are here already, or if only this machine has the file's folder."""
-    if any(block.is_elsewhere for block in records.blocks):
+    if any(block.is_remote for block in records.blocks):
         with suppress(commit.OutOfReach):
             flow = Stored([records.blocks]).frames()
             (part,) = _attempts(driver, flow, committer, writer)

@@ -170,7 +170,7 @@ class _ThisThread(Engine):
         return samples.SIZE
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
-        yield from (task.run(BlockStore(MemoryBudget(sys.maxsize), self.scratch)) for task in tasks)
+        yield from (task.run(BlockStore(self.scratch, MemoryBudget(sys.maxsize))) for task in tasks)
 
     def close(self) -> None:
         pass

@@ -16,8 +16,8 @@ from keyfold.errors import in_scratch
 from keyfold.options import KB, MB
 from keyfold.pickling import Pickler
 
-_REMNANT = 8 * MB
-"""A block of less than this may be what is left of a far larger frame."""
+_SMALL = 8 * MB
+"""A block of less than this may be a slice of a far larger frame, which it would keep alive."""
 
 
 @dataclass(eq=False)
@@ -43,7 +43,7 @@ class Block:
         return cls(footprint(content), content.height, content.schema, content)
 
     @property
-    def is_elsewhere(self) -> bool:
+    def is_remote(self) -> bool:
         """Whether `data` must fetch it from another machine."""
         return self.content is None and self.spill is None
 
@@ -107,28 +107,30 @@ class MemoryBudget:
 
 
 class BlockStore:
-    """Where one task puts its blocks. Those that spill share one file."""
+    """Where one task puts its blocks. Those that spill share one file: all, without a budget."""
 
-    def __init__(self, budget: MemoryBudget, scratch: Path, compressed: bool = False) -> None:
+    def __init__(
+        self, scratch: Path, budget: MemoryBudget | None = None, compressed: bool = False
+    ) -> None:
         self._budget, self._compressed = budget, compressed
         self.path = scratch / f"{os.urandom(8).hex()}.blocks"
 
     def put(self, content: pl.DataFrame | bytes) -> Block:
         block = Block.of(content)
-        if not self._budget.reserve(block):
+        if not (self._budget and self._budget.reserve(block)):
             with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
                 start = file.tell()
                 _write(content, file, self._compressed)
                 block.spill = self.path, start, file.seek(0, os.SEEK_END) - start
             block.content = None
-        elif isinstance(content, pl.DataFrame) and _may_be_a_remnant(content, block.size):
+        elif isinstance(content, pl.DataFrame) and _is_worth_detaching(content, block.size):
             block.content = detached(content)
         return block
 
 
-def _may_be_a_remnant(frame: pl.DataFrame, size: int) -> bool:
-    if not _REMNANT // 16 <= size < _REMNANT:
-        return size < _REMNANT
+def _is_worth_detaching(frame: pl.DataFrame, size: int) -> bool:
+    if not _SMALL // 16 <= size < _SMALL:
+        return size < _SMALL
     return any(map(_may_refer_to_more, frame))
 
 
@@ -145,21 +147,18 @@ def dump_spilling(value: Any, store: BlockStore) -> bytes:
     class Spilling(Pickler):
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, Block) and part.content is not None and part.size > KB:
-                return replace(
-                    part, content=None, spill=store.put(part.content).spill
-                ).__reduce_ex__(4)
+                spilled = replace(part, content=None, spill=store.put(part.content).spill)
+                return spilled.__reduce_ex__(4)
             return super().reducer_override(part)
 
-    Spilling(buffer := BytesIO()).dump(value)
-    return buffer.getvalue()
+    return Spilling.dumps(value)
 
 
 def detached(frame: pl.DataFrame) -> pl.DataFrame:
     """In Polars, a few rows of text keep alive all the text that they were picked from."""
     if not any(dtype in (pl.String, pl.Binary) or dtype.is_nested() for dtype in frame.dtypes):
         return frame
-    _write(frame, buffer := BytesIO())
-    return pl.read_ipc_stream(buffer.getvalue())
+    return pl.read_ipc_stream(Block(0, 0, None, frame).data())
 
 
 def _write(content: pl.DataFrame | bytes, file: BinaryIO, compressed: bool = False) -> None:

@@ -1,14 +1,16 @@
 """A table in the distributed cache: each process loads it once, however many tasks it runs."""
 
+import pickle
 import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
-from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.blocks import BlockStore
 
 T = TypeVar("T")
 
@@ -32,17 +34,23 @@ class Broadcast:
         return self.frame
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._file is None:
-            with self._lock:
-                self._file = self._file or self._saved()
+        with self._lock:
+            if not self._file:
+                (store := BlockStore(self._scratch)).put(self.frame)
+                self._file = store.path
         return _load, (self._file,)
 
-    def _saved(self) -> Path:
-        store = BlockStore(MemoryBudget(0), self._scratch)
-        store.put(self.frame)
-        return store.path
 
-
-@lru_cache(maxsize=8)
 def _load(file: Path) -> Broadcast:
     return Broadcast(pl.read_ipc_stream(file.read_bytes()), file.parent)
+
+
+def caching_loader() -> Callable[[bytes], Any]:
+    """A `pickle.loads` for many tasks, which gives them the same copy of each table."""
+    load = lru_cache(maxsize=8)(_load)
+
+    class Caching(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            return load if (found := super().find_class(module, name)) is _load else found
+
+    return lambda pickled: Caching(BytesIO(pickled)).load()

@@ -4,6 +4,7 @@ import os
 import sys
 import sysconfig
 import time
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -18,32 +19,36 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def imported() -> Stamps:
-    stamps: Stamps = {}
-    for name, module in sys.modules.copy().items():
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and not name.startswith("__main__"):  # that is sent by value
-            is_standard = file.startswith(_STANDARD_LIBRARY) and f"-packages{os.sep}" not in file
-            stamps |= {} if is_standard else {file: _as_imported(file)}
-    return stamps
+    return {
+        file: _as_imported(file)
+        for name, file in _files()
+        if not name.startswith("__main__")  # that is sent by value
+        and (not file.startswith(_STANDARD_LIBRARY) or f"-packages{os.sep}" in file)
+    }
 
 
 def own() -> dict[str, str]:
     """The files of the imported modules that are no installed package's, but for the script."""
-    found = {}
+    return {
+        name: file
+        for name, file in _files()
+        if name.partition(".")[0] not in {"__main__", *INSTALLED_APART}
+        and file.endswith(relative := relative_path(name, file))
+        and is_own(file.removesuffix(relative) or ".")
+    }
+
+
+def _files() -> Iterator[tuple[str, str]]:
     for name, module in sys.modules.copy().items():
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file.endswith(relative := relative_path(name, file)):
-            is_apart = name.partition(".")[0] in {"__main__", *INSTALLED_APART}
-            if not is_apart and is_own(file.removesuffix(relative) or "."):
-                found[name] = file
-    return found
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
+            yield name, file
 
 
 def relative_path(name: str, file: str) -> str:
     return name.replace(".", "/") + "/__init__" * file.endswith("__init__.py") + ".py"
 
 
-@cache
+@cache  # it is asked for each of a thousand modules
 def is_own(folder: str) -> bool:
     is_standard = folder.startswith(_STANDARD_LIBRARY)
     return os.path.isdir(folder) and not is_standard and not any(Path(folder).glob("*.dist-info"))
@@ -61,7 +66,7 @@ def current(file: str) -> tuple[int, ...]:
         return ()
 
 
-@cache
+@cache  # a module stays as it was imported for as long as its process lives
 def _as_imported(file: str) -> tuple[int, ...] | None:
     """None for a file that changed while this process ran, since either version may be loaded."""
     stamp = current(file)

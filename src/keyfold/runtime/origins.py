@@ -16,7 +16,7 @@ import polars as pl
 
 from keyfold.errors import Place
 from keyfold.options import BadRecordPolicy
-from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.blocks import BlockStore
 from keyfold.runtime.context import Context, TaskSettings
 from keyfold.runtime.stage import Split, Step
 from keyfold.runtime.task import Task
@@ -83,6 +83,6 @@ class Origins:
             yield from ()
 
         task = Task(split, (Step(locate),), TaskSettings(0, {}, BadRecordPolicy()), {}, 1)
-        if failure := task.run(BlockStore(MemoryBudget(0), self._scratch)).failure:
+        if failure := task.run(BlockStore(self._scratch)).failure:
             raise failure
         return places + [Place("", 0, "")] * len(positions)  # the file has changed meanwhile

@@ -12,7 +12,7 @@ from typing import Any
 
 
 def enter(
-    expected: dict[str, str], work: Any, tables: list[Any], number: int, items: Iterator[Any]
+    expected: dict[str, str], job: Any, tables: list[Any], number: int, records: Iterator[Any]
 ) -> Iterator[tuple[int, Any]]:
     """Refuse to go on with other code than the driver's: the shuffle relies on equal hashes."""
     from pyspark import TaskContext
@@ -28,9 +28,9 @@ def enter(
                 f"{sys.executable}, and the driver has {expected[name]}. "
                 "Install the same everywhere, and name that Python in PYSPARK_PYTHON."
             )
-    if work:
+    if job:
         executor = import_module("keyfold.engines.spark.executor")
-        yield from executor.run(work.value, tables, number, items)
+        yield from executor.run(job.value, tables, number, records)
 
 
 def versions() -> dict[str, str]:

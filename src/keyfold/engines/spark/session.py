@@ -4,13 +4,16 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
-from keyfold.engines.spark import entry
+from keyfold.engines.spark import archives, entry
 from keyfold.errors import KeyfoldError, UsageError, excerpt, missing_extra, printable
 from keyfold.options import RunOptions
 from keyfold.runtime.fingerprint import fingerprint
@@ -20,29 +23,39 @@ _QUIET = {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
 _ASKED = "spark.keyfold.settings"
 _POLL = 0.5
 
-_examined: WeakSet[Any] = WeakSet()
+_known_contexts: WeakKeyDictionary[Any, tempfile.TemporaryDirectory[str]] = WeakKeyDictionary()
+"""Each SparkContext whose executors have passed the check of versions, and the folder of its
+archives. An executor that joins later fetches every archive, so they must outlive their runs."""
 
 
 class Session:
     """One run's use of the process's SparkContext, which outlives it."""
 
     def __init__(self, options: RunOptions) -> None:
-        self.context = _context(options)
-        self._versions = entry.versions()
+        self.context, self._versions = _context(options), entry.versions()
+        self._broadcasts: list[Any] = []
         # A thread of its own keeps the job group from the user's jobs, and Ctrl-C from Py4J.
         self._group = f"keyfold-{os.urandom(8).hex()}"
         self._pool = self.context.getLocalProperty("spark.scheduler.pool")
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="keyfold")
-        if self.context not in _examined:
+        if self.context not in _known_contexts:
             self.collect(self.tasks(self.empty(self.context.defaultParallelism), None, []))
-            _examined.add(self.context)
+            _known_contexts[self.context] = tempfile.TemporaryDirectory(prefix="_keyfold-")
+
+    def broadcast(self, value: Any) -> Any:
+        self._broadcasts.append(self.context.broadcast(value))
+        return self._broadcasts[-1]
+
+    def ship(self, files: Mapping[str, Path]) -> str:
+        """Gives the name under which `SparkFiles` has a folder with these files."""
+        return archives.ship(self.context, Path(_known_contexts[self.context].name), files)
 
     def empty(self, partitions: int) -> Any:
         return self.context.parallelize([], partitions)
 
-    def tasks(self, inputs: Any, work: Any, tables: list[Any]) -> Any:
-        """What executors make of some broadcast `Work`, given these inputs."""
-        return inputs.mapPartitionsWithIndex(partial(entry.enter, self._versions, work, tables))
+    def tasks(self, inputs: Any, job: Any, tables: list[Any]) -> Any:
+        """What executors make of some broadcast `JobDescription`, given these inputs."""
+        return inputs.mapPartitionsWithIndex(partial(entry.enter, self._versions, job, tables))
 
     def collect(
         self, rdd: Any, only: int | None = None, report: Callable[[float], None] | None = None
@@ -67,7 +80,12 @@ class Session:
             raise KeyfoldError(_explained(error))
         return running.result()
 
-    def close(self) -> None:
+    def close(self, shuffles: list[Any]) -> None:
+        with suppress(Exception):  # Spark may be gone, and all of this with it
+            for rdd in shuffles:
+                rdd.cleanShuffleDependencies()
+            for broadcast in self._broadcasts:
+                broadcast.destroy()
         self._thread.shutdown()
 
     def _share_done(self) -> float:

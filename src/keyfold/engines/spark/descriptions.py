@@ -1,0 +1,75 @@
+"""What the driver and the executors tell each other.
+
+Spark's shuffle is the block store. A task's blocks are written to a partition of it, and only small
+ones come back with the outcome. A later task runs on the partition that has its input. Spark
+fetches that and, if it was lost, runs again whatever made it.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from keyfold.errors import KeyfoldError
+from keyfold.options import KB
+
+_RECORD_SIZE = 64 * KB
+"""PySpark gathers up to 1,000 records before it passes any on."""
+
+BlockId = tuple[int, int, int, int]
+"""A block's Spark job, task and position, and a checksum of the row counts of the task's blocks."""
+
+ShuffleRecord = tuple[int, tuple[Any, ...]]
+"""A partition, and what goes there. It is plain data, so Spark can pass it on without keyfold."""
+
+
+def shuffle_records(partition: int, id: BlockId, data: bytes) -> Iterator[ShuffleRecord]:
+    for offset in range(0, len(data) or 1, _RECORD_SIZE):
+        yield partition, (id, len(data), offset, data[offset : offset + _RECORD_SIZE])
+
+
+class FetchedBlocks:
+    """The blocks of a partition, in a file. Their records may come in any order."""
+
+    def __init__(self, path: Path, records: Iterable[ShuffleRecord]) -> None:
+        self._path, self._ranges, end = path, dict[BlockId, tuple[int, int]](), 0
+        with path.open("wb") as file:
+            for _, (id, length, offset, data) in records:
+                if id not in self._ranges:
+                    self._ranges[id], end = (end, length), end + length
+                file.seek(self._ranges[id][0] + offset)
+                file.write(data)
+
+    def spill(self, id: BlockId) -> tuple[Path, int, int]:
+        if id not in self._ranges:
+            raise KeyfoldError(
+                "Spark lost a task's output, and the task gave another when it ran again. "
+                "Run the job once more. If its functions are random, seed them."
+            )
+        return self._path, *self._ranges[id]
+
+
+class DriverEnvironment(NamedTuple):
+    """What a task would find on the driver."""
+
+    run: str
+    argv: tuple[str, ...]
+    user: str
+    modules: str | None
+    """The archive of the user's own modules."""
+
+
+class JobDescription(NamedTuple):
+    """One Spark job."""
+
+    number: int
+    common: bytes
+    """The pickle of what all its tasks share."""
+    tasks: dict[int, tuple[int, dict[int, bytes]]]
+    """For each input partition of use: an output partition, and its tasks' pickles by number."""
+    partitions: int
+    """Those of its output that hold blocks. Outcomes go to one more."""
+    most_returned: int
+    """A task whose blocks take no more bytes than this sends them with its outcome."""
+    sampled_keys: int
+    """About so many of each block's go to the driver."""
+    environment: DriverEnvironment

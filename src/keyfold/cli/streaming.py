@@ -61,13 +61,13 @@ def run(given: Namespace) -> int:
     settings = JobConf(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
     asked = job.StreamingJob.of(given.mapper, given.combiner, given.reducer, settings)
     shipped, variables = (_listed(given.files), _listed(given.archives)), _assigned(given.cmdenv)
-    submission = running.Submission(asked, given.input, given.output, settings, variables, *shipped)
+    prepared = running.StreamingRun(asked, given.input, given.output, settings, variables, *shipped)
     options = RunOptions.of(shared.keywords(given, RunOptions))
     try:
         if given.explain:
-            print(submission.explain(options), end="")
+            print(prepared.explain(options), end="")
             return 0
-        counters = submission.run(options)
+        counters = prepared.run(options)
     except (NoSuchInput, running.OutputExists) as error:
         print(f"keyfold: {error}", file=sys.stderr)
         return _NO_INPUT if isinstance(error, NoSuchInput) else _OUTPUT_EXISTS

@@ -31,10 +31,6 @@ _TAIL_LINES = 20
 """So many lines of standard error are held back, to be part of a failure's message."""
 
 
-class CommandFailed(KeyfoldError):
-    pass
-
-
 @dataclass(frozen=True)
 class Command:
     role: str
@@ -52,10 +48,10 @@ class Command:
         named = (Path(name) for name in (*self.words, *inner) if os.path.isabs(name))
         return vars(self), stamps(file for file in named if not file.is_relative_to("/dev"))
 
-    def run(self, data: Iterable[bytes], place: TaskEnvironment, size: int) -> Iterator[bytes]:
+    def run(self, data: Iterable[bytes], task: TaskEnvironment, size: int) -> Iterator[bytes]:
         """Yields whole lines, about `size` bytes at a time."""
-        errors, held = _StandardError(place), bytearray()
-        with self._started(place) as process:
+        errors, held = _StandardError(task), bytearray()
+        with self._started(task) as process:
             try:
                 for output in _exchange(process, iter(data), errors):
                     held += output
@@ -69,25 +65,25 @@ class Command:
             end = f"exited with status {status}" if status > 0 else f"got signal {-status}"
             if {"|", ">", "<", "&&"}.intersection(self.words):
                 tail += "A command runs without a shell. For one, write: sh -c 'a | b'"
-            raise CommandFailed(f"{self} {end}.\n{tail}".rstrip())
+            raise KeyfoldError(f"{self} {end}.\n{tail}".rstrip())
         sys.stderr.write(tail)
         if held:
             yield bytes(held) + b"\n" * (not held.endswith(b"\n"))
 
-    def _started(self, place: TaskEnvironment) -> Popen[bytes]:
-        environment, (name, *arguments) = os.environ | place.environment, self.words
-        program = shutil.which(place.folder / name) or shutil.which(
+    def _started(self, task: TaskEnvironment) -> Popen[bytes]:
+        environment, (name, *arguments) = os.environ | task.environment, self.words
+        program = shutil.which(task.folder / name) or shutil.which(
             os.path.basename(name) * (os.sep not in name), path=environment.get("PATH")
         )
         if not program:
-            raise CommandFailed(
+            raise KeyfoldError(
                 f"{self} can't start: there is no executable {printable(name)} in the task's "
                 "folder or on the PATH. A script must be shipped with the job."
             )
 
         def start(words: list[str]) -> Popen[bytes]:
             return Popen(
-                words, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=place.folder, env=environment
+                words, stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=task.folder, env=environment
             )
 
         try:
@@ -95,7 +91,7 @@ class Command:
         except OSError as error:
             if error.errno == errno.ENOEXEC:  # it has no #! line, which Java takes as a shell does
                 return start(["sh", program, *arguments])
-            raise CommandFailed(
+            raise KeyfoldError(
                 f"{self} can't start: {error.strerror}.\n"
                 "Does its #! line name a program that is here, and end without a carriage return?"
             ) from None
@@ -143,8 +139,8 @@ def _whole_lines(held: bytearray) -> bytes:
 class _StandardError:
     """Takes counters from a program's standard error, and passes the rest on."""
 
-    def __init__(self, place: TaskEnvironment) -> None:
-        self._place, self._held, self._last = place, bytearray(), deque[bytes]()
+    def __init__(self, task: TaskEnvironment) -> None:
+        self._task, self._held, self._last = task, bytearray(), deque[bytes]()
 
     def add(self, data: bytes) -> None:
         self._held += data + b"\n" * (len(self._held) > MB)
@@ -159,6 +155,6 @@ class _StandardError:
 
     def _count(self, report: re.Match[bytes]) -> bytes:
         if report[1]:
-            name = self._place.counter_prefix + report[1].decode(errors="replace")
-            self._place.counters[name] += int(report[2])
+            name = self._task.counter_prefix + report[1].decode(errors="replace")
+            self._task.counters[name] += int(report[2])
         return b""

@@ -95,14 +95,11 @@ class Chunk:
         problem = f"This record is longer than {LONGEST_RECORD // MB} MB, which is the limit."
         return RecordError(problem, self.place(index, record[:KB]), advice)
 
-    def reject_undecodable(self, index: int, record: bytes) -> None:
-        problem = f"This line is not valid {self._encoding or 'UTF-8'}."
-        self.reject(BadRecord(problem, self.place(index, record), ENCODING_ADVICE))
-
     def decode(self, index: int, record: bytes) -> str | None:
         """None if it was rejected."""
         try:
             return record.decode()
         except UnicodeDecodeError:
-            self.reject_undecodable(index, record)
+            problem = f"This line is not valid {self._encoding or 'UTF-8'}."
+            self.reject(BadRecord(problem, self.place(index, record), ENCODING_ADVICE))
             return None

@@ -42,10 +42,8 @@ def text_of(file: InputFile, reject: Reject) -> str | None:
         problem = f"This document is not valid {file.encoding or 'UTF-8'}."
         reject(BadRecord(problem, Place(file.name, line, content), advice))
         return None
-    if extension(file.name) in (
-        ".xhtml",
-        ".xhtm",
-    ):  # an HTML parser would take <script/> to last to the end
+    # An HTML parser would take <script/> to last to the end.
+    if extension(file.name) in (".xhtml", ".xhtm"):
         text = re.sub(r"<(script|style|title|textarea|iframe)\b[^<>]*/>", "", text)
     return visible_text(text) if is_web_page(file) else text
 

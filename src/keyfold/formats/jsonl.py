@@ -153,6 +153,7 @@ def _value_type(value: Any) -> pl.DataType:
 
 
 def _count_lines(chunk: Chunk) -> None:
+    """And give them ends that Polars knows."""
     lines = Lines(chunk.data)
     chunk.data, chunk.lines = lines.data, len(lines)
 

@@ -120,13 +120,13 @@ def count(data: bytes, character: str) -> int:
     if len(data) < 256 * KB or _MISTAKEN_START.match(data):
         return data.count(character.encode())
     # Polars counts "lines" that end in any byte ten times as fast, and outside the GIL.
-    pieces = pl.scan_csv(
+    parts = pl.scan_csv(
         data,
         eol_char=character,
         separator="\0",
         quote_char=None,
         has_header=False,
-        schema={"piece": pl.String},
+        schema={"part": pl.String},
         extra_columns="ignore",
     )
-    return int(pieces.select(pl.len()).collect().item()) - (not data.endswith(character.encode()))
+    return int(parts.select(pl.len()).collect().item()) - (not data.endswith(character.encode()))

@@ -26,7 +26,7 @@ class TextReader(LineReader):
         if not is_put_off and lines.column.has_nulls():
             undecoded = lines.as_bytes()
             for index in lines.column.is_null().arg_true():
-                chunk.reject_undecodable(index, undecoded[index])
+                chunk.decode(index, undecoded[index])  # which rejects it
             height = len(valid := lines.column.is_not_null().arg_true())
         indexes = range(height) if valid is None else valid
         return Batch(

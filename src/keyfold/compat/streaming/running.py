@@ -14,9 +14,10 @@ from keyfold.compat.environment import JobEnvironment
 from keyfold.compat.output import write_parts
 from keyfold.compat.settings import OUTPUT_FOLDER, REDUCES, JobConf
 from keyfold.compat.streaming.job import StreamingJob
-from keyfold.compat.streaming.stage import Streaming
+from keyfold.compat.streaming.stage import ReadLines, Streaming
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.options import MB, RunOptions
+from keyfold.patterns.lowering import lower
 from keyfold.running import explaining, running
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
@@ -33,7 +34,7 @@ class OutputExists(KeyfoldError):
 
 
 @dataclass(frozen=True)
-class Submission:
+class StreamingRun:
     job: StreamingJob
     inputs: Sequence[str]
     output: str
@@ -81,7 +82,7 @@ class Submission:
         uri = output if ":/" in output else f"file:{os.path.abspath(output)}"
         settings = self.settings | {REDUCES: str(job.partitions), OUTPUT_FOLDER: uri}
         environment = JobEnvironment(cache, settings, self.variables, as_hadoop=True)
-        return Streaming(job, environment).lower(Flow(lines))
+        return lower(Streaming((ReadLines((), lines),), job, environment), driver)
 
     def _shipped_commands(
         self, cache: DistributedCache, on_a_sample: bool

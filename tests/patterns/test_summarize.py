@@ -186,3 +186,20 @@ def test_a_column_that_is_summed_and_ranked_as_two_types_keeps_both_past_the_com
     found = summary.collect(split_size="1GB")
     assert found["total"].to_list() == rows["k"].to_list()
     assert found["most"].to_list() == rows["took"].to_list()
+
+
+@pytest.mark.parametrize("name", ["sum", "count", "variance", "quantile", "min", "distinct"])
+def test_an_aggregate_of_ones_own_shares_no_state_with_a_built_in(name):
+    class Squares(kf.Aggregate):
+        def partial(self, values):
+            return {"sum": (values * values).sum()}
+
+        def merge(self, states):
+            return {"sum": states["sum"].sum()}
+
+        def finish(self, state):
+            return state["sum"]
+
+    built_in = {f"_{f.__name__}": f("x") for f in (kf.mean, kf.variance, kf.median, kf.count)}
+    summary = kf.from_data({"x": [1, 2, 3]}).summarize(**built_in, **{name: Squares("x")})
+    assert summary.collect().rows() == [(2, 1, 2, 3, 14)]

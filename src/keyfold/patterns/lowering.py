@@ -15,12 +15,12 @@ from keyfold.plan.node import Node, walk
 from keyfold.plan.views import with_views
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
+from keyfold.runtime.origins import stored_with_origins
 from keyfold.runtime.parsing import parsing
 from keyfold.runtime.stage import (
     Flow,
     Frames,
     Step,
-    stored_first,
 )
 from keyfold.types.views import Form, View, renamed
 
@@ -82,7 +82,7 @@ def _lowered(node: Node, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
         case nodes.Parse():
             return inputs[0].then(parsing(node.sources, node.views, node.columns))
         case nodes.Store(holds_pairs=False):
-            return stored_first(*inputs)
+            return stored_with_origins(inputs[0], node.columns.default.bad_records)
         case nodes.Store() | nodes.PairsToRows():
             from keyfold.udf import output
 

@@ -14,6 +14,8 @@ from keyfold.runtime.graph import inputs_first
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import View
 
+_EMPTY = ("()", "[]", "{}")
+
 
 def derived(default: Any) -> Any:
     """A field that resolving the plan or a rule fills in, and that no caller gives."""
@@ -34,7 +36,7 @@ class Node:
     drops_rows: ClassVar[bool] = False
     """Whether a value of its input may be absent from its output."""
     row_by_row: ClassVar[bool] = False
-    """Whether it runs in the task that read its rows, which knows their files and lines."""
+    """Whether a step after it can still tell each row's file and line."""
 
     def resolved(self) -> "Node":
         """The node with its columns known and its names checked, given resolved inputs."""
@@ -104,8 +106,10 @@ def describe(plan: Node) -> str:
 
 
 def _settings(value: Any) -> str:
-    given = ((f.name, getattr(value, f.name), f.default) for f in fields(value) if f.repr)
-    return ", ".join(f"{name}={_shown(own)}" for name, own, usual in given if own != usual)
+    """A dataclass's fields, but for those that have their defaults."""
+    own = (f.name for f in fields(value) if f.repr and getattr(value, f.name) != f.default)
+    shown = {name: _shown(getattr(value, name)) for name in own}
+    return ", ".join(f"{name}={text}" for name, text in shown.items() if text not in _EMPTY)
 
 
 def _shown(value: Any) -> str:

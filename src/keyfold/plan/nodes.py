@@ -62,6 +62,7 @@ class Store(Node):
     """Runs its input to the end, and keeps the records for the nodes that read them."""
 
     holds_pairs: bool = derived(False)
+    row_by_row = True
 
     def resolved(self) -> Node:
         return self.like_its_input(holds_pairs=gives_pairs(self.inputs[0]))

@@ -25,7 +25,7 @@ def with_views(plan: Node, wanted: Set[View]) -> Node:
     plan = _in_short_chains(plan)
     nodes, shared = list(walk(plan)), {node for node, n in readers(plan).items() if n > 1}
     knows_lines: set[Node] = set()
-    for node in (node for node in nodes if node not in shared):
+    for node in nodes:
         if isinstance(node, Scan) or (node.row_by_row and node.inputs[0] in knows_lines):
             knows_lines.add(node)
     gives = defaultdict[Node, set[View]](set)

@@ -105,6 +105,8 @@ class Context:
     """That batch's text, if it is one of lines."""
     rows_before: int = 0
     """How many records of the split came before that batch."""
+    origins: pl.Series | None = None
+    """Or where its rows were first read, if it comes from an earlier task."""
     guessing_steps: Iterator[int] = field(default_factory=count)
     """Gives each step that guesses types a number to file them under."""
 

@@ -1,4 +1,4 @@
-"""Finding the file and line of a record that turns out to be bad only after a shuffle.
+"""Finding the file and line of a record that turns out to be bad in another task than read it.
 
 Such a record carries its origin: one number that holds the serial of the task that read it, its
 position in that task's split, and its file's notation of numbers. If the record is rejected, the
@@ -8,6 +8,7 @@ driver reads that split again.
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
@@ -18,20 +19,22 @@ from keyfold.errors import Place
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import BlockStore
 from keyfold.runtime.context import Context, TaskSettings
-from keyfold.runtime.stage import Split, Step
+from keyfold.runtime.stage import Frames, Split, Step, stored_first
 from keyfold.runtime.task import Task
 from keyfold.runtime.verify import Verifier
 from keyfold.types.numerals import NOTATIONS, Notation
 from keyfold.types.views import ROW
 
 _PER_RECORD, _PER_TASK = 8, 2**36
-_UNIT = "origin"
+_UNIT, _STORED = "origin", "@origin"
 
 
 def origins_of(frame: pl.DataFrame, context: Context) -> pl.Series:
     """They are missing if the frame wasn't read from the input by this task."""
     if not (context.locate and ROW in frame.columns):
         return pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
+    if context.origins is not None:
+        return context.origins.gather(frame[ROW])
     first = context.serial * _PER_TASK + context.rows_before * _PER_RECORD
     return frame[ROW].cast(pl.Int64) * _PER_RECORD + (first + NOTATIONS.index(context.notation))
 
@@ -46,7 +49,36 @@ def notations_of(origins: pl.Series) -> Notation | pl.Series:
 
 def untraced(origins: pl.Series, row: int) -> Place | None:
     """A place for a task to report, which the driver turns into the real one."""
-    return None if (origin := origins[row]) is None else Place("", origin + 1, "", unit=_UNIT)
+    return None if origins[row] is None else _untraced(origins, row)
+
+
+def _untraced(origins: pl.Series, row: int) -> Place:
+    return Place("", origins[row] + 1, "", unit=_UNIT)
+
+
+def stored_with_origins(flow: Frames, policy: BadRecordPolicy | None) -> Frames:
+    """Store a flow, such that later steps can name and skip its records as if just read."""
+    stored = stored_first(flow.then(Step(_with_origins)))
+    return stored.then(Step(partial(_as_if_read, policy=policy)))
+
+
+def _with_origins(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        is_from_a_file = context.locate and ROW in frame.columns and frame.height
+        yield frame.hstack([origins_of(frame, context).alias(_STORED)]) if is_from_a_file else frame
+
+
+def _as_if_read(
+    frames: Iterator[pl.DataFrame], context: Context, *, policy: BadRecordPolicy | None
+) -> Iterator[pl.DataFrame]:
+    context.outcome.skipped.policy = policy or context.outcome.skipped.policy
+    for frame in frames:
+        if _STORED in frame.columns:
+            origins = context.origins = frame[_STORED]
+            context.locate = partial(_untraced, origins)
+            context.notation = NOTATIONS[origins[0] % _PER_RECORD]
+            frame = frame.with_row_index(ROW).drop(_STORED)
+        yield frame
 
 
 class Origins:

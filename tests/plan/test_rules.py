@@ -1,0 +1,91 @@
+"""What each rule does to a plan. The random pipelines show that none changes an answer."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import keyfold as kf
+from keyfold.options import RunOptions
+from keyfold.patterns.resolving import resolve
+from keyfold.plan import nodes, rules
+from keyfold.plan.node import walk
+from keyfold.plan.views import with_views
+from keyfold.running import running
+from keyfold.types.views import Form
+
+
+def rewritten(data, rule, kind=nodes.Scan):
+    """The nodes of a kind, before the rule and after it."""
+    with running(RunOptions()) as driver:
+        plan = resolve(data._plan, driver)
+    plan = with_views(plan, set(plan.columns.views(Form.WRITTEN)))
+    return [[n for n in walk(each) if isinstance(n, kind)] for each in (plan, rule(plan))]
+
+
+@pytest.fixture
+def wide(save):
+    return kf.read(save("in.csv", "k,n,note\n" + f"a,1.5,{'x' * 200}\n" * 3))
+
+
+def test_a_scan_takes_only_the_columns_that_are_needed(wide):
+    (before,), (after,) = rewritten(wide.filter("k = 'a'").select("n"), rules.prune_columns)
+    assert (before.read, after.read) == (None, {"k", "n"})
+
+
+def test_a_compiled_mapper_gets_only_the_fields_that_it_looks_at(wide):
+    def mapper(row):
+        yield row["k"], 1
+
+    _, (job,) = rewritten(wide.map_reduce(mapper), rules.prune_columns, nodes.MapReduce)
+    assert [view.column for view in job.record] == ["k"]
+
+
+def test_comparisons_go_down_to_parquet_but_not_to_text(wide):
+    pl.DataFrame({"n": [1, 2]}).write_parquet("in.parquet")
+    typed, text = (data.filter("n > 1") for data in (kf.read("in.parquet"), wide))
+    (before,), (after,) = rewritten(typed, rules.push_down_conditions)
+    assert not before.bounds
+    assert pl.DataFrame({"n": [1, 2]}).filter(after.bounds).rows() == [(2,)]
+    assert not rewritten(text, rules.push_down_conditions)[1][0].bounds
+
+
+def test_columns_that_are_only_passed_on_are_parsed_late(wide):
+    (before,), (after,) = rewritten(wide.filter("k = 'a'"), rules.parse_late)
+    assert (before.late, after.late) == (set(), {"n", "note"})
+
+
+def test_a_scan_that_two_nodes_read_parses_nothing_late(wide):
+    both = wide.filter("k = 'a'").join(wide, on="k")
+    assert not rewritten(both, rules.parse_late)[1][0].late
+
+
+def test_a_column_that_is_only_summed_is_parsed_as_floats(wide):
+    (before,), (after,) = rewritten(wide.summarize(by="k", n=kf.sum("n")), rules.parse_floats)
+    assert (before.floats, after.floats) == (set(), {"n"})
+
+
+def noting(n):
+    with open("calls", "a") as calls:
+        print(n, file=calls)
+    yield n % 2, n
+
+
+USES = {
+    "itself": lambda job: job.join(job, on="key"),
+    "its summary": lambda job: job.join(job.summarize(by="key", n=kf.count()), on="key"),
+    "its overview": lambda job: job.join(job.summarize(by="key"), on="key"),
+    "another job": lambda job: job.join(job.map_reduce(lambda pair: [pair]), on="key"),
+}
+
+
+@pytest.mark.parametrize("name", USES)
+def test_a_job_that_is_joined_with_what_comes_of_it_runs_once(name):
+    assert USES[name](kf.from_data(range(4)).map_reduce(noting)).collect().height >= 4
+    assert sorted(Path("calls").read_text().split()) == ["0", "1", "2", "3"]
+
+
+def test_without_the_rule_it_runs_for_each_use(monkeypatch):
+    monkeypatch.setattr(rules, "RULES", ())
+    USES["another job"](kf.from_data(range(4)).map_reduce(noting)).collect()
+    assert len(Path("calls").read_text().split()) == 8

@@ -14,7 +14,7 @@ from keyfold.udf.blame import own_frames
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""
-_BARE = "bare"
+_UNCOMBINED = "@uncombined"
 
 Statistic = tuple[str, Aggregate, View | None]
 """Its name in the output, how it is worked out, and from what."""
@@ -44,10 +44,11 @@ class States:
             if isinstance(aggregate, Holistic):
                 column = shared[identity][aggregate.PART].meta.output_name()
                 self.holistic.setdefault(column, {})[written(name)] = aggregate
-        self._twins = [
-            (view.name, twin.name)
+        self._same_values = [
+            (view.name, summed.name)
             for view in sorted(self.views)
-            if view.form == Form.RANKED and (twin := view._replace(form=Form.NUMBER)) in self.views
+            if view.form == Form.RANKED
+            and (summed := view._replace(form=Form.NUMBER)) in self.views
         ]
         """A column that is both ranked and summed. If as one type, it need travel only once."""
 
@@ -69,24 +70,30 @@ class States:
             columns.append(pl.repeat(1, frame.height, dtype=pl.Int64, eager=True).alias(_ONE))
         return columns
 
-    def passed_by(self, values: pl.DataFrame) -> pl.DataFrame:
+    def uncombined(self, values: pl.DataFrame) -> pl.DataFrame:
         """Values that will be shuffled beside states."""
-        mark = pl.repeat(True, values.height, eager=True).alias(_BARE)
-        same = {name for name, twin in self._twins if values[name].dtype == values[twin].dtype}
+        mark = pl.repeat(True, values.height, eager=True).alias(_UNCOMBINED)
+        same = {
+            name for name, summed in self._same_values if values[name].dtype == values[summed].dtype
+        }
         return pl.DataFrame([*(column for column in values if column.name not in same), mark])
 
     def of(self, shuffled: pl.DataFrame) -> pl.DataFrame:
         """A state for each key, from values, states or both."""
         if self._partial[0].meta.output_name() not in shuffled.columns:
             return self.partial(shuffled)
-        if _BARE in shuffled.columns:
-            late = self.partial(shuffled.filter(_BARE))
-            shuffled = pl.concat([shuffled.filter(pl.col(_BARE).is_null()), late], how="diagonal")
+        if _UNCOMBINED in shuffled.columns:
+            late = self.partial(shuffled.filter(_UNCOMBINED))
+            shuffled = pl.concat(
+                [shuffled.filter(pl.col(_UNCOMBINED).is_null()), late], how="diagonal"
+            )
         return self.merge(shuffled)
 
     def partial(self, values: pl.DataFrame) -> pl.DataFrame:
         present = set(values.columns)
-        left_out = [values[twin].alias(name) for name, twin in self._twins if name not in present]
+        left_out = [
+            values[summed].alias(name) for name, summed in self._same_values if name not in present
+        ]
         return self._for_each_key(values.hstack(left_out), self._partial)
 
     def merge(self, states: pl.DataFrame) -> pl.DataFrame:

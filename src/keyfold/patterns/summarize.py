@@ -9,7 +9,7 @@ import polars as pl
 
 from keyfold.errors import KeyfoldWarning
 from keyfold.patterns.aggregates import BuiltIn
-from keyfold.patterns.overflow import Overflow
+from keyfold.patterns.spilled_values import SpilledValues
 from keyfold.patterns.states import States, Statistic
 from keyfold.plan.grouping import Key
 from keyfold.plan.nodes import Summarize
@@ -35,15 +35,15 @@ class SummaryJob:
 
     def combiner(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
-            is_futile = self.in_any_order and keys_rarely_repeat(frame, self.states.key)
-            yield self.states.passed_by(frame) if is_futile else self.states.partial(frame)
+            saves_nothing = self.in_any_order and keys_rarely_repeat(frame, self.states.key)
+            yield self.states.uncombined(frame) if saves_nothing else self.states.partial(frame)
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         for key_range in ranges:
-            overflow = Overflow({} if key_range.fits else self.states.holistic, context)
+            spilled = SpilledValues({} if key_range.fits else self.states.holistic, context)
             merged = None
             for frame in key_range.frames():
-                states = overflow.spill(self.states.of(frame))
+                states = spilled.spill(self.states.of(frame))
                 merged = states if merged is None else self.states.merge(merged.vstack(states))
             assert merged is not None
             if self.keys:
@@ -52,7 +52,7 @@ class SummaryJob:
                 _warn_of_lookalikes(key.name, merged[key.slot])
             labels = [key.label(merged[key.slot]) for key in self.keys]
             answers = pl.DataFrame([*labels, *self.states.finish(merged)])
-            yield answers.with_columns(overflow.answers())
+            yield answers.with_columns(spilled.answers())
 
 
 def lower(node: Summarize, driver: Driver, source: Frames) -> Frames:
@@ -85,7 +85,7 @@ def _trial(statistics: Sequence[Statistic]) -> Step[pl.DataFrame, bytes]:
 
 
 def _warn_of_lookalikes(name: str, keys: pl.Series) -> None:
-    """A key's twin may be in another task, so an odd spelling is enough. No key is quoted: Python
+    """A key's other spelling may be in another task, so an odd spelling is enough. No key is quoted: Python
     then shows the warning once, however many tasks give it."""
     if keys.dtype != pl.String or (odd := keys.filter(keys.str.contains(_ODD))).is_empty():
         return

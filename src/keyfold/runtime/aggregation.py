@@ -20,14 +20,14 @@ def aggregated(
 
 
 def keys_rarely_repeat(frame: pl.DataFrame, key: Sequence[str]) -> bool:
-    """Whether a row has less than one twin on average, so that a combiner would save nothing."""
+    """Whether keys have fewer than two rows on average, so that a combiner would save nothing."""
     if not key or frame.height <= _FEW_ROWS:
         return False
     keys = pl.DataFrame([frame[name] for name in key])
     if _repeats(keys.head(_SAMPLE)) > _SAMPLE // 2:  # which is plain without drawing rows
         return False
     repeats = _repeats(keys.sample(_SAMPLE, seed=0))
-    # A twin is drawn as often as any row, and a pair of twins makes one repeat.
+    # All rows are equally likely to be drawn, and two with one key make one repeat.
     return 2 * repeats / _SAMPLE < _SAMPLE / frame.height
 
 

@@ -53,26 +53,26 @@ class DayOrMonth(Evidence):
     day_first_fits: bool
     differs: str | None
     """A value whose two readings differ."""
-    way_out: Guess | None
+    fallback: Guess | None
 
     @classmethod
     def of(
-        cls, column: str, kind: Dates, cells: Cells, values: pl.Series, way_out: Guess | None
+        cls, column: str, kind: Dates, cells: Cells, values: pl.Series, fallback: Guess | None
     ) -> Self:
         proof = (values.dt.day() > 12) & cells.text.str.contains(r"^\s*\d\d?[-/.]\d")
         if kind.zones != "converted" and proof.any():
-            return cls(column, False, None, way_out)
+            return cls(column, False, None, fallback)
         swapped, misfits = replace(kind, order="day").read(cells)
         differs = cells.text.filter(swapped != values).first()
-        return cls(column, not len(misfits), None if differs is None else str(differs), way_out)
+        return cls(column, not len(misfits), None if differs is None else str(differs), fallback)
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:
         doubt = next((batch for batch in found if batch.differs), None)
         if not doubt or not all(batch.day_first_fits for batch in found):
             return None
-        if doubt.way_out:
-            return doubt.way_out
+        if doubt.fallback:
+            return doubt.fallback
         raise RecordError(
             f"The dates in {doubt.column!r}, such as {doubt.differs!r}, fit both day first and "
             "month first.",

@@ -225,7 +225,7 @@ def _reject_misfits(
 ) -> NoReturn:
     """A value that fits no kind is a bad record. If all fit some kind, none is more to blame."""
     misfits = [kind.read(cells).misfits for kind in kinds]
-    hopeless = reduce(lambda rows, others: rows.filter(rows.is_in(others.implode())), misfits)
+    fit_none = reduce(lambda rows, others: rows.filter(rows.is_in(others.implode())), misfits)
     kind = Real() if view.form == Form.MEASURE and Real(padded=True) in kinds else kinds[-1]
 
     def complaint(row: int, problem: str) -> tuple[str, Place | None, str]:
@@ -238,9 +238,9 @@ def _reject_misfits(
                 problem = "could have decimals or thousands"
         return f"{excerpt(repr(value))} in {view.column!r} {problem}.", locate(row), advice
 
-    if hopeless.is_empty():
+    if fit_none.is_empty():
         row = min(misfits[rung:], key=len)[0]
         raise RecordError(*complaint(row, "is not written like the rest of the column"))
-    for row in hopeless:
+    for row in fit_none:
         reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
-    raise _Unreadable(hopeless)
+    raise _Unreadable(fit_none)

@@ -100,7 +100,9 @@ class FileSplit(SpanSplit[pl.DataFrame]):
             reader, extent = projection.reader, Extent()
             context.outcome.extent, context.notation = extent, reader.notation
             early = [name for name in self.reading.dtypes if name not in late - floats]
-            for batch in reader.read(_tops(projection, early), self.span, extent, context.reject):
+            for batch in reader.read(
+                _top_columns(projection, early), self.span, extent, context.reject
+            ):
                 context.report(done + extent.bytes_done)
                 context.locate, context.lines = batch.locate, batch.lines
                 context.fetch = partial(self._fetch, projection, batch)
@@ -119,7 +121,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
     ) -> list[pl.Series]:
         assert batch.fetch
         names = only or sorted(self.reading.late)
-        tops = _tops(projection, names)
+        tops = _top_columns(projection, names)
         frame = batch.fetch(tops, rows) if tops else pl.DataFrame(height=len(rows))
         return self._projected(frame, projection, names)
 
@@ -155,7 +157,7 @@ def _row_numbers(bits: int) -> pl.Series:
     return pl.int_range(2**bits, dtype=pl.UInt32, eager=True).alias(ROW)
 
 
-def _tops(projection: Projection, names: Sequence[str]) -> list[str]:
+def _top_columns(projection: Projection, names: Sequence[str]) -> list[str]:
     paths = (projection.paths[name] for name in names if name in projection.paths)
     return list(dict.fromkeys(path[0] for path in paths))
 

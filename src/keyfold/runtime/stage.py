@@ -209,7 +209,7 @@ class Stored:
     def schema(self) -> pl.Schema:
         return self.blocks[0].schema or pl.Schema()
 
-    def parted(self, column: str) -> tuple[Stored, Stored]:
+    def split_by_column(self, column: str) -> tuple[Stored, Stored]:
         """Tasks can emit two kinds of frames. These are the ones with a column, and the others."""
 
         def kind(marked: bool) -> Stored:

@@ -15,7 +15,7 @@ _DESCRIPTION = {
     "repartition": repartition.DESCRIPTION,
     "semi": semi.DESCRIPTION,
 }
-_LOPSIDED = 4
+_MUCH_LARGER = 4
 """A side this many times the other is worth cutting down before a shuffle."""
 
 
@@ -56,7 +56,7 @@ class StrategyChooser:
             return self.asked, f"it was asked for; {facts}"
         if small <= self._broadcast_limit:
             return "replicated", f"all but the largest input fit in memory: {facts}"
-        if len(sizes) == 2 and large >= _LOPSIDED * small:
+        if len(sizes) == 2 and large >= _MUCH_LARGER * small:
             return "semi", f"neither input fits in memory, but one is much smaller: {facts}"
         return "repartition", f"the inputs are too large to copy: {facts}"
 

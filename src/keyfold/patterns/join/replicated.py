@@ -36,7 +36,9 @@ class ReplicatedJoin:
             yield frame.clear().hstack([pl.Series(_MATCHED, [], pl.Boolean)])
             yield matched.to_frame(_MATCHED)
 
-    def finisher(self, marks: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    def unmatched_rows(
+        self, marks: Iterator[pl.DataFrame], context: Context
+    ) -> Iterator[pl.DataFrame]:
         matched = no_matches(self.small.frame)
         for columns, marked in zip(marks, marks, strict=True):
             large, matched = columns.drop(_MATCHED), matched | marked[_MATCHED]
@@ -47,8 +49,8 @@ class ReplicatedJoin:
 
     def with_remainder(self, mapped: Stored) -> Frames:
         """No mapper knows which small rows the others matched, so one last task gives the rest."""
-        marks, joined = mapped.parted(_MATCHED)
-        return joined.followed_by(Stored([marks.blocks]).frames().then(Step(self.finisher)))
+        marks, joined = mapped.split_by_column(_MATCHED)
+        return joined.followed_by(Stored([marks.blocks]).frames().then(Step(self.unmatched_rows)))
 
 
 def join(driver: Driver, kind: JoinType, large: Frames, side: Side, small: Stored) -> Frames:

@@ -70,7 +70,7 @@ def join(
     )
 
     def finish(cut: Stored) -> Frames:
-        finished, rest = cut.parted(_FINISHED)
+        finished, rest = cut.split_by_column(_FINISHED)
         return finished.followed_by(join_rest(rest)).then(Step(_unmarked))
 
     return Flow(Barrier((large.then(Step(key_filter.mapper)),), finish))

@@ -13,7 +13,7 @@ from keyfold.runtime.shuffle import KeyRange, Partition
 _VALUE = "value"
 
 
-class Overflow:
+class SpilledValues:
     def __init__(self, holistic: Mapping[str, Mapping[str, Holistic]], context: Context) -> None:
         self._holistic, self._context = holistic, context
         self._blocks: dict[str, list[Block]] = {column: [] for column in holistic}

@@ -39,7 +39,7 @@ class Place:
     """Where a record is, and what it says.
 
     A task doesn't know how many lines precede its split. It counts from the byte `after`,
-    and the runner adds the rest before anyone reads the message.
+    and the driver adds the rest before anyone reads the message.
     """
 
     file: str
@@ -47,6 +47,10 @@ class Place:
     record: str
     after: int = 0
     unit: str = "line"
+
+    @property
+    def label(self) -> str:
+        return f"{printable(self.file)}, {self.unit} {self.line}" if self.file else ""
 
 
 class RecordError(KeyfoldError):
@@ -59,8 +63,8 @@ class RecordError(KeyfoldError):
     def __str__(self) -> str:
         lines = [self.problem]
         if place := self.place:
-            where = f"in {printable(place.file)}, {place.unit} {place.line}"
-            lines.append(f"  {where if place.file else 'on the record'}: {excerpt(place.record)}")
+            where = f"in {place.label}" if place.file else "on the record"
+            lines.append(f"  {where}: {excerpt(place.record)}")
         return "\n".join([*lines, self.advice]).rstrip()
 
 
@@ -116,6 +120,10 @@ def excerpt(text: str) -> str:
 def first_line(error: BaseException) -> str:
     """A library's complaint, without the query plan that Polars appends."""
     return excerpt(str(error).strip().partition("\n")[0])
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def in_units(size: float) -> str:

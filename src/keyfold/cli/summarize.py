@@ -7,8 +7,8 @@ examples:
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 import keyfold
 from keyfold.cli import shared
@@ -27,10 +27,8 @@ _STATISTICS = {
 }
 
 
-class _Request(NamedTuple):
-    name: str
-    function: str
-    arguments: tuple[str | float, ...] = ()
+_Statistic = tuple[str, str, tuple[str | float, ...]]
+"""Its column's name, the function of `keyfold` that makes it, and that function's arguments."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,12 +40,7 @@ def configure(parser: ArgumentParser) -> None:
         help="group by a column, or by hour:COL, day:COL, week:COL, month:COL or year:COL",
     )
     add = partial(parser.add_argument_group("statistics").add_argument, dest="requests")
-    add(
-        "--count",
-        action="append_const",
-        const=_Request("count", "count"),
-        help="the number of rows",
-    )
+    add("--count", action="append_const", const=("count", "count", ()), help="the number of rows")
     for name, help in _STATISTICS.items():
         add(f"--{name}", action="append", type=partial(_of_column, name), metavar="COL", help=help)
     add("--quantile", action="append", type=_quantile, metavar="Q:COL", help="such as 0.95:pm25")
@@ -63,17 +56,13 @@ def run(given: Namespace) -> None:
     shared.deliver(data.summarize(by=given.by, **named), given)
 
 
-def _of_column(function: str, column: str) -> _Request:
-    return _Request(f"{function}_{column}", function, (column,))
+def _of_column(function: str, column: str) -> _Statistic:
+    return f"{function}_{column}", function, (column,)
 
 
-def _quantile(text: str) -> _Request:
+def _quantile(text: str) -> _Statistic:
     fraction, _, column = text.partition(":")
-    try:
+    with suppress(ValueError):
         if column:
-            return _Request(
-                f"p{float(fraction) * 100:.12g}_{column}", "quantile", (column, float(fraction))
-            )
-    except ValueError:
-        pass
+            return f"p{float(fraction) * 100:.12g}_{column}", "quantile", (column, float(fraction))
     raise ArgumentTypeError("give a fraction and a column, such as 0.95:pm25")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib import resources
 
-from keyfold.errors import RecordError, excerpt, in_units
+from keyfold.errors import RecordError, counted, excerpt, in_units
 from keyfold.report import drawings
 from keyfold.report.markup import Markup, table, tag
 from keyfold.runtime.stats import StageStats, Stats, TaskSet
@@ -42,9 +42,7 @@ def _totals(stats: Stats) -> Markup:
         "tasks reused": figures["tasks_reused"] and f"{figures['tasks_reused']:,}",
         "joined as": ", ".join(stats.joins),
     }
-    shown = (
-        tag("div", tag("b", value), tag("span", name)) for name, value in totals.items() if value
-    )
+    shown = (tag("div", tag("b", text), tag("span", name)) for name, text in totals.items() if text)
     return tag("div", *shown, class_="totals")
 
 
@@ -53,7 +51,7 @@ def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
     reducing = next((tasks for tasks in stats.passes if tasks.reducing is stage), None)
     metrics = sum((tasks.metrics for tasks in mapping), Counter[str]())
     inputs = tag("div", *(_input(tasks, stats) for tasks in mapping), class_="inputs")
-    flow = [inputs, _work("map", _tasks(stage.map_tasks))]
+    flow = [inputs, _step("map", counted(stage.map_tasks, "task"))]
     if not reducing:
         if stage is stats.stages[-1]:
             size = stats.metrics["records_written bytes"] or metrics["records_left bytes"]
@@ -64,12 +62,10 @@ def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
         return
     if saved := stage.records_mapped - stage.records_shuffled:
         share = f"saves {saved * 1000 // stage.records_mapped / 10}%"
-        flow += [_edge(metrics, "records_mapped"), _work("combine", share)]
+        flow += [_edge(metrics, "records_mapped"), _step("combine", share)]
     flow.append(_arrow(stage.records_shuffled, stage.bytes_shuffled))
-    flow += [
-        _work("shuffle, reduce", _tasks(stage.reduce_tasks)),
-        _edge(reducing.metrics, "records_reduced"),
-    ]
+    flow.append(_step("shuffle, reduce", counted(stage.reduce_tasks, "task")))
+    flow.append(_edge(reducing.metrics, "records_reduced"))
     yield tag("div", *flow, class_="flow")
     partitions = tag("div", tag("h3", "Partitions"), *drawings.sizes(reducing.splits))
     hot_keys = sum((tasks.hot_keys for tasks in mapping), Counter[str]())
@@ -81,11 +77,8 @@ def _input(tasks: TaskSet, stats: Stats) -> Markup:
         name = f"stage {stats.stages.index(tasks.reducing) + 1}"
         edge = _edge(tasks.metrics, "records_reduced")
     else:
-        name, records = (
-            str(tasks.origin),
-            tasks.metrics["records_read"] or tasks.metrics["records_kept"],
-        )
-        edge = _arrow(records, sum(tasks.splits))
+        records = tasks.metrics["records_read"] or tasks.metrics["records_kept"]
+        name, edge = str(tasks.origin), _arrow(records, sum(tasks.splits))
     return tag("div", _box(excerpt(name)), edge, class_="flow")
 
 
@@ -93,12 +86,8 @@ def _box(name: str) -> Markup:
     return tag("div", name, class_="box")
 
 
-def _work(name: str, note: str) -> Markup:
+def _step(name: str, note: str) -> Markup:
     return tag("div", name, tag("small", note), class_="box work")
-
-
-def _tasks(count: int) -> str:
-    return f"{count:,} task{'s' * (count != 1)}"
 
 
 def _edge(metrics: Counter[str], name: str) -> Markup:
@@ -106,33 +95,22 @@ def _edge(metrics: Counter[str], name: str) -> Markup:
 
 
 def _arrow(records: int, size: int) -> Markup:
-    counted = f"{records:,} record{'s' * (records != 1)}"
-    return tag("div", tag("div", counted), tag("div", in_units(size)), class_="edge")
+    amounts = counted(records, "record"), in_units(size)
+    return tag("div", *(tag("div", amount) for amount in amounts), class_="edge")
 
 
 def _hottest(counts: Counter[str], total: int) -> Markup:
     rows = [(key, f"{n:,}", f"{n / total:.1%}") for key, n in counts.most_common(_HOTTEST) if n > 1]
-    note = (
-        "As the mappers emitted them. Large inputs are sampled." if rows else "No key stands out."
-    )
-    listed = [table(["Key", "Records", "Share"], rows)] * bool(rows)
-    return tag("div", tag("h3", "Hottest keys"), *listed, tag("small", note))
+    if not rows:
+        return tag("div", tag("h3", "Hottest keys"), tag("small", "No key stands out."))
+    note = tag("small", "As the mappers emitted them. Large inputs are sampled.")
+    return tag("div", tag("h3", "Hottest keys"), table(["Key", "Records", "Share"], rows), note)
 
 
 def _bad_records(count: int, examples: Sequence[RecordError]) -> Iterator[Markup]:
     if not count:
         yield tag("p", "There were none.")
         return
-    yield tag(
-        "p", f"{count:,} skipped. These are the first of some tasks; --rejects keeps them all."
-    )
-    rows = (
-        (
-            f"{place.file}, {place.unit} {place.line}" if place.file else "",
-            error.problem,
-            excerpt(place.record),
-        )
-        for error in examples
-        if (place := error.place)
-    )
-    yield table(["Place", "Reason", "Record"], rows)
+    note = f"{count:,} skipped. These are the first of some tasks; --rejects keeps them all."
+    rows = [(e.place.label, e.problem, excerpt(e.place.record)) for e in examples if e.place]
+    yield from (tag("p", note), table(["Place", "Reason", "Record"], rows))

@@ -2,14 +2,11 @@
 
 import sys
 import threading
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from keyfold.runtime.task import Task
 
-if TYPE_CHECKING:
-    import rich.progress
-
-_PATIENCE = 0.5
+_DELAY = 0.5
 """Seconds before the bar appears. A quick job shows none, and doesn't pay for importing Rich."""
 
 
@@ -38,9 +35,22 @@ class Progress:
             self._drawer.join()
 
     def _draw(self, terminal: IO[str]) -> None:
-        if self._stopped.wait(_PATIENCE):
+        if self._stopped.wait(_DELAY):
             return
-        with _bar(terminal) as bar:
+        from rich import console, progress
+
+        with progress.Progress(
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.DownloadColumn(),
+            progress.TransferSpeedColumn(),
+            progress.TimeRemainingColumn(),
+            console=console.Console(file=terminal),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as bar:
             row, shown = bar.add_task(""), None
             while not self._stopped.is_set():
                 if shown != (self.label, self._total):
@@ -49,21 +59,3 @@ class Progress:
                 done = self._finished + sum(self._running.copy().values())
                 bar.update(row, completed=min(done, self._total), refresh=True)
                 self._stopped.wait(0.1)
-
-
-def _bar(terminal: IO[str]) -> "rich.progress.Progress":
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
-        console=Console(file=terminal),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )

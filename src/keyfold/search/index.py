@@ -43,9 +43,8 @@ class Index:
         matcher = Matcher(terms, store.manifest.documents)
         ranking = Ranking(terms.of_distinct_terms(wanted), store.manifest)
         found = store.documents(matcher.matches(parsed).sort())
-        best = _best(
-            found.with_columns(score=ranking.scores(found["document"], found["length"])), k
-        )
+        scores = ranking.scores(found["document"], found["length"])
+        best = _best(found.with_columns(score=scores), k)
         anchors = matcher.first_positions(wanted, best["document"])
         return best.select("id", "score"), _snippets(store, best["document"], anchors, ranking.idf)
 

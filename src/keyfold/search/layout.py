@@ -16,7 +16,7 @@ _FORMAT = "keyfold index"
 
 
 @dataclass(frozen=True)
-class Part:
+class ManifestEntry:
     """One Parquet file. It is sorted by its first column, which runs from `first` to `last`."""
 
     file: str
@@ -32,7 +32,7 @@ class Manifest:
     documents: int
     words: int
     integer_ids: bool
-    parts: list[Part]
+    parts: list[ManifestEntry]
 
     def encoded(self) -> bytes:
         fields = {"format": _FORMAT, "format_version": INDEX_FORMAT_VERSION, **asdict(self)}
@@ -60,7 +60,7 @@ class Manifest:
         if fields.pop("crc32", None) != _checksum(fields):
             raise damaged(folder, f"{MANIFEST} has been changed")
         del fields["format"], fields["format_version"]
-        return cls(parts=[Part(**part) for part in fields.pop("parts")], **fields)
+        return cls(parts=[ManifestEntry(**part) for part in fields.pop("parts")], **fields)
 
 
 def _checksum(fields: dict[str, Any]) -> int:

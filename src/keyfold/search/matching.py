@@ -34,9 +34,8 @@ class Matcher:
                 return self.matches(All((query,)))
             case All(operands):
                 required = [self.matches(o) for o in operands if not isinstance(o, Not)]
-                found = _common(
-                    required or [pl.int_range(self._documents, dtype=pl.UInt32, eager=True)]
-                )
+                required = required or [pl.int_range(self._documents, dtype=pl.UInt32, eager=True)]
+                found = _common(required)
                 for absent in (o.operand for o in operands if isinstance(o, Not)):
                     found = found.filter(~found.is_in(self.matches(absent).implode()))
                 return found
@@ -52,9 +51,8 @@ class Matcher:
     def _starts_of(self, phrase: Phrase) -> pl.Series:
         if phrase not in self._starts:
             words = enumerate(self._terms.of_each_word(phrase))
-            self._starts[phrase] = _common(
-                [pl.concat(map(_occurrences, word)) - n for n, word in words]
-            )
+            starts = [pl.concat(map(_occurrences, word)) - n for n, word in words]
+            self._starts[phrase] = _common(starts)
         return self._starts[phrase]
 
 

@@ -12,9 +12,8 @@ def invert(
     words: pl.DataFrame, analyzer: Analyzer, first: int, documents: int
 ) -> tuple[pl.DataFrame, pl.Series]:
     """The postings in order of term, and each document's length. Documents count from `first`."""
-    bounds = words["row"].search_sorted(
-        pl.int_range(documents + 1, dtype=pl.UInt32, eager=True), "left"
-    )
+    numbers = pl.int_range(documents + 1, dtype=pl.UInt32, eager=True)
+    bounds = words["row"].search_sorted(numbers, "left")
     terms, ranks = _ranked(words["word"], analyzer)
     places = pl.int_range(words.height, dtype=pl.UInt64, eager=True)
     in_order = (ranks.cast(pl.UInt64) * _WORDS + places).sort()

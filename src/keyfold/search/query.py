@@ -118,10 +118,8 @@ class _Parser:
         if isinstance(value, Phrase):
             return value
         if value not in ("NOT", "("):
-            found = {"": "the query ends", ")": "a parenthesis closes"}.get(
-                value, f"{value} stands"
-            )
-            raise self._error(start, f"{found} where a word is expected")
+            found = {"": "the query ends", ")": "a parenthesis closes"}.get(value)
+            raise self._error(start, f"{found or f'{value} stands'} where a word is expected")
         if depth == DEEPEST_NESTING:
             raise self._error(start, f"it is nested past the limit of {DEEPEST_NESTING} levels")
         if value == "NOT":
@@ -160,9 +158,8 @@ class _Parser:
         for star in re.finditer(r"\*+", token):
             is_last = bool(words) and star.start() == ends[-1]
             if not is_last and (not quoted or star.start() in ends):
-                raise self._error(
-                    start + star.start(), "a * can only end a word or phrase, as in whal*"
-                )
+                place = start + star.start()
+                raise self._error(place, "a * can only end a word or phrase, as in whal*")
         for run, end in runs:
             yield _Token(Phrase(run, prefix=token.startswith("*", end)), start)
 

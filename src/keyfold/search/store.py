@@ -4,11 +4,18 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import Any
 
 import polars as pl
 
-from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part, damaged
+from keyfold.search.layout import (
+    DOCUMENTS,
+    MANIFEST,
+    POSTINGS,
+    TEXTS,
+    Manifest,
+    ManifestEntry,
+    damaged,
+)
 from keyfold.storage.location import Location, Stamp
 
 Range = tuple[str, str]
@@ -29,14 +36,14 @@ class IndexFiles:
             kind: [part for part in self.manifest.parts if part.file.startswith(kind)]
             for kind in (POSTINGS, DOCUMENTS, TEXTS)
         }
-        self._scans: dict[tuple[Any, ...], pl.LazyFrame] = {}
+        self._scans: dict[tuple[str, Stamp], pl.LazyFrame] = {}
         self._documents: dict[str, pl.DataFrame] = {}
         if folder.local:  # elsewhere, each would take a request
             for part in self.manifest.parts:
                 self._stamp(part)
 
     def up_to_date(self) -> "IndexFiles":
-        """This store, or a new one if the index has been built again."""
+        """These files, or new ones if the index has been built again."""
         return self if self._manifest_version() == self._version else IndexFiles(self._folder)
 
     def _manifest_version(self) -> Stamp | None:
@@ -45,17 +52,14 @@ class IndexFiles:
 
     def postings(self, ranges: Sequence[Range], columns: Sequence[str]) -> list[pl.DataFrame]:
         """For each range, these columns of its terms' rows."""
-        queries = []
+        parts, queries = self._parts[POSTINGS], []
         for low, high in ranges:
-            parts = self._parts[POSTINGS]
             start = bisect_left(parts, low, key=attrgetter("last"))
             stop = bisect_right(parts, high, key=attrgetter("first"))
             wanted = pl.col("term").is_between(pl.lit(low), pl.lit(high))
             scans = [self._scan(part).filter(wanted).select(columns) for part in parts[start:stop]]
-            queries.append(
-                pl.concat(scans) if scans else pl.LazyFrame(schema=_POSTINGS).select(columns)
-            )
-        return _collected(queries)
+            queries.append(pl.concat(scans or [pl.LazyFrame(schema=_POSTINGS).select(columns)]))
+        return pl.collect_all(queries) if queries else []
 
     def documents(self, numbers: pl.Series) -> pl.DataFrame:
         """The id and length of these documents, which must be in order."""
@@ -72,26 +76,23 @@ class IndexFiles:
         wanted = list(self._holding(TEXTS, numbers))
         for start in range(0, len(wanted), _FILES_AT_ONCE):
             some = wanted[start : start + _FILES_AT_ONCE]
-            spans = _collected(
-                [self._scan(p)[rows[0] : rows[-1] + 1].select("text") for p, rows in some]
-            )
+            scans = [self._scan(part)[rows[0] : rows[-1] + 1].select("text") for part, rows in some]
             yield pl.concat(
                 span.to_series().gather(rows - rows[0])
-                for span, (_, rows) in zip(spans, some, strict=True)
+                for span, (_, rows) in zip(pl.collect_all(scans), some, strict=True)
             )
 
-    def _holding(self, kind: str, numbers: pl.Series) -> Iterator[tuple[Part, pl.Series]]:
+    def _holding(self, kind: str, numbers: pl.Series) -> Iterator[tuple[ManifestEntry, pl.Series]]:
         parts = self._parts[kind]
-        ends = numbers.search_sorted(
-            pl.Series([part.last for part in parts], dtype=pl.UInt32), "right"
-        )
+        lasts = pl.Series([part.last for part in parts], dtype=pl.UInt32)
+        ends = numbers.search_sorted(lasts, "right")
         for part, start, stop in zip(parts, [0, *ends], ends, strict=False):
             if start < stop:
                 yield part, numbers[start:stop] - part.first
 
-    def _scan(self, part: Part) -> pl.LazyFrame:
+    def _scan(self, part: ManifestEntry) -> pl.LazyFrame:
         """A file's scan is kept, with its footer, for as long as the file stays the same."""
-        path, version = self._folder / part.file, (part.file, *self._stamp(part))
+        path, version = self._folder / part.file, (part.file, self._stamp(part))
         if version not in self._scans:
             if zlib.crc32(data := path.read_bytes()) != part.crc32:
                 raise damaged(self._name, f"{part.file} has been changed")
@@ -100,7 +101,7 @@ class IndexFiles:
             self._scans[version].collect_schema()
         return self._scans[version]
 
-    def _stamp(self, part: Part) -> Stamp:
+    def _stamp(self, part: ManifestEntry) -> Stamp:
         try:
             stamp = (self._folder / part.file).stamp()
         except FileNotFoundError:
@@ -108,7 +109,3 @@ class IndexFiles:
         if stamp[0] != part.bytes:
             raise damaged(self._name, f"{part.file} has {stamp[0]:,} bytes, not {part.bytes:,}")
         return stamp
-
-
-def _collected(queries: list[pl.LazyFrame]) -> list[pl.DataFrame]:
-    return pl.collect_all(queries) if queries else []

@@ -10,7 +10,7 @@ import polars as pl
 from keyfold.options import KB, MB
 from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.parts import PartWriter
-from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, Part
+from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, ManifestEntry
 from keyfold.storage.commit import JobCommitter, StagingFolder
 
 _ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
@@ -19,7 +19,7 @@ _ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
 
 @dataclass
 class _IndexPart(PartFile):
-    entry: Part
+    entry: ManifestEntry
     """For the manifest."""
     words: int
 
@@ -48,7 +48,7 @@ class IndexWriter(PartWriter):
                 statistics=kind == POSTINGS,
             )
             data, path = buffer.getbuffer(), f"{kind}/part-{name}-{number:04}.parquet"
-            entry = Part(path, rows[0, 0], rows[-1, 0], len(data), zlib.crc32(data))
+            entry = ManifestEntry(path, rows[0, 0], rows[-1, 0], len(data), zlib.crc32(data))
             words = int(rows["length"].cast(pl.Int64).sum()) if kind == DOCUMENTS else 0
             with self.create(_IndexPart(entry, words, records=height), context) as file:
                 file.write(data)

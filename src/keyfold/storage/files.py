@@ -29,14 +29,10 @@ B = TypeVar("B")
 
 _REQUESTS_AT_ONCE = 10
 _EXTENSIONS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
+    "csv": (".csv",),
+    "tsv": (".tsv", ".tab"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "parquet": (".parquet", ".pq"),
 }
 
 
@@ -48,7 +44,8 @@ def extension(name: str) -> str:
 
 def format_of(name: str) -> str:
     """The extension picks the format, and an unknown one means text."""
-    return _EXTENSIONS.get(extension(name), "text")
+    suffix = extension(name)
+    return next((format for format, usual in _EXTENSIONS.items() if suffix in usual), "text")
 
 
 @dataclass(frozen=True)
@@ -116,12 +113,9 @@ class _Decoded(io.RawIOBase):
 
     def __init__(self, file: InputFile, raw: BinaryIO) -> None:
         self._file, self._raw, self._ready = file, raw, b""
-        stream = file.compression.open(raw) if file.compression else raw
-        self._source: Any = (
-            io.TextIOWrapper(stream, file.encoding, "surrogateescape", "")
-            if file.encoding
-            else stream
-        )
+        self._source: Any = file.compression.open(raw) if file.compression else raw
+        if file.encoding:
+            self._source = io.TextIOWrapper(self._source, file.encoding, "surrogateescape", "")
 
     def readable(self) -> bool:
         return True

@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, Self, cast
 
 from keyfold.storage.file_system import FileSystemPath
@@ -19,35 +20,25 @@ class LocalPath(FileSystemPath):
     def __str__(self) -> str:
         return self.path
 
-    def __truediv__(self, name: str) -> Self:
-        return type(self)(os.path.join(self.path, name))
-
     @property
     def local(self) -> Path:
         return Path(self.path)
 
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.path)
+    def _at(self, path: str) -> Self:
+        return type(self)(path)
 
-    @property
-    def parent(self) -> Self:
-        return type(self)(os.path.dirname(self.path))
+    def _type(self) -> str | None:
+        try:
+            mode = os.stat(self.path).st_mode
+        except (OSError, ValueError):
+            return None
+        return "file" if S_ISREG(mode) else "directory" if S_ISDIR(mode) else "other"
 
     def absolute(self) -> Self:
-        return type(self)(str(self.local.absolute()))
+        return self._at(str(self.local.absolute()))
 
     def resolve(self) -> Self:
-        return type(self)(os.path.realpath(self.path))
-
-    def is_file(self) -> bool:
-        return os.path.isfile(self.path)
-
-    def is_dir(self) -> bool:
-        return os.path.isdir(self.path)
-
-    def exists(self) -> bool:
-        return os.path.exists(self.path)
+        return self._at(os.path.realpath(self.path))
 
     def stamp(self) -> Stamp:
         status = os.stat(self.path)
@@ -61,7 +52,7 @@ class LocalPath(FileSystemPath):
         return [self / name for name in os.listdir(self.path)]
 
     def matches(self) -> list[Self]:
-        return list(map(type(self), glob.glob(self.path, recursive=True)))
+        return list(map(self._at, glob.glob(self.path, recursive=True)))
 
     def open(self, mode: str) -> BinaryIO:
         return cast(BinaryIO, open(self.path, mode))

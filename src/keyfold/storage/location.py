@@ -1,5 +1,6 @@
 """The one interface to a file or folder, whether it is on this machine, on HDFS or on S3."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -18,21 +19,41 @@ Stamp = tuple[Any, ...]
 class Location(ABC):
     """Its `str` is the name as the user wrote it. Methods that `Path` has mean the same here."""
 
+    path: str
+
     @property
     def local(self) -> Path | None:
         """Its path on this machine. Without one, each look at it takes a request."""
         return None
 
     @property
-    @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        return os.path.basename(self.path)
 
     @property
-    @abstractmethod
-    def parent(self) -> Self: ...
+    def parent(self) -> Self:
+        return self._at(os.path.dirname(self.path))
+
+    def __truediv__(self, name: str) -> Self:
+        needs_a_slash = self.path and not self.path.endswith("/")
+        return self._at(f"{self.path}/{name}" if needs_a_slash else self.path + name)
+
+    def is_file(self) -> bool:
+        return self._type() == "file"
+
+    def is_dir(self) -> bool:
+        return self._type() == "directory"
+
+    def exists(self) -> bool:
+        return self._type() is not None
 
     @abstractmethod
-    def __truediv__(self, name: str) -> Self: ...
+    def _at(self, path: str) -> Self:
+        """Another path on the same storage."""
+
+    @abstractmethod
+    def _type(self) -> str | None:
+        """In fsspec's words: file, directory or other."""
 
     @abstractmethod
     def absolute(self) -> Self:
@@ -40,15 +61,6 @@ class Location(ABC):
 
     @abstractmethod
     def resolve(self) -> Self: ...
-
-    @abstractmethod
-    def is_file(self) -> bool: ...
-
-    @abstractmethod
-    def is_dir(self) -> bool: ...
-
-    @abstractmethod
-    def exists(self) -> bool: ...
 
     @abstractmethod
     def stamp(self) -> Stamp: ...

@@ -29,31 +29,11 @@ class Url(Location):
     def __str__(self) -> str:
         return f"{self.scheme}://{self.host}/{self.path}"
 
-    def __truediv__(self, name: str) -> Self:
-        return self._at(f"{self.path}/{name}".lstrip("/"))
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
-
-    @property
-    def parent(self) -> Self:
-        return self._at(self.path.rpartition("/")[0])
-
     def absolute(self) -> Self:
         return self._at(self.path)
 
     def resolve(self) -> Self:
         return replace(self, scheme=self.scheme.replace("s3a", "s3"), _listed=None)
-
-    def exists(self) -> bool:
-        return bool(self._info())
-
-    def is_file(self) -> bool:
-        return self._info().get("type") == "file"
-
-    def is_dir(self) -> bool:
-        return self._info().get("type") == "directory"
 
     def stamp(self) -> Stamp:
         if not (info := self._info()):
@@ -122,6 +102,9 @@ class Url(Location):
 
     def _at(self, path: str, listed: dict[str, Any] | None = None) -> Self:
         return type(self)(self.scheme, self.host, path, listed)
+
+    def _type(self) -> str | None:
+        return self._info().get("type")
 
     def _info(self) -> dict[str, Any]:
         with self.requesting("reach") as client, suppress(FileNotFoundError):

@@ -1,9 +1,12 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 
 import keyfold as kf
+
+VERSION_1 = Path(__file__).parent / "version-1"
 
 
 def everything():
@@ -36,3 +39,44 @@ def test_a_folder_with_other_files_is_never_replaced(save):
     with pytest.raises(kf.KeyfoldError, match=r"didn't write, such as thesis\.txt"):
         kf.from_data({"n": [2]}).write("o/", overwrite=True)
     assert len(os.listdir("o")) == 3
+
+
+@pytest.mark.parametrize("marker", ["_SUCCESS", "_PENDING"])
+def test_a_marker_of_version_1_vouches_for_its_files_only(save, marker):
+    save(f"o/{marker}", (VERSION_1 / marker).read_bytes())
+    save("o/part-00000.csv", "n\n1\n")
+    unlisted = save("o/part-00007.csv", "n\n2\n")
+    with pytest.raises(kf.KeyfoldError, match=r"didn't write, such as part-00007\.csv"):
+        kf.from_data({"n": [3]}).write("o/", overwrite=True)
+    os.remove(unlisted)
+    kf.from_data({"n": [3]}).write("o/", overwrite=True)
+    assert sorted(os.listdir("o")) == ["_SUCCESS", "part-00000.csv"]
+    assert Path("o/_SUCCESS").read_bytes() == (VERSION_1 / "_SUCCESS").read_bytes()
+
+
+def test_stats_of_version_1_are_replaced_and_lose_no_field(save):
+    old = json.loads(text := (VERSION_1 / "stats.json").read_text())
+    kf.from_data({"n": [1, 2, 2]}).summarize(by="n", c=kf.count()).collect(stats=save("s", text))
+    new = json.loads(Path("s").read_text())
+    assert (new["format"], new["records_read"]) == (1, 3)
+    assert new.keys() >= old.keys()
+    assert new["stages"][0].keys() >= old["stages"][0].keys()
+
+
+def test_a_file_is_not_taken_for_a_folder_of_its_name(save):
+    with pytest.raises(kf.KeyfoldError, match="is a file, and a folder can't replace it"):
+        kf.from_data({"n": [1]}).write(save("o", "mine") + "/", overwrite=True)
+    assert Path("o").read_text() == "mine"
+
+
+def test_an_empty_name_is_the_working_folder_and_spares_its_files(save):
+    save("thesis.txt", "mine")
+    with pytest.raises(kf.KeyfoldError, match="didn't write"):
+        kf.from_data({"n": [1]}).write("", overwrite=True)
+    assert os.listdir() == ["thesis.txt"]
+
+
+def test_a_replaced_file_keeps_its_permissions(save):
+    os.chmod(save("o.csv", "n\n1\n"), 0o640)
+    kf.from_data({"n": [2]}).write("o.csv", overwrite=True)
+    assert (Path("o.csv").read_text(), os.stat("o.csv").st_mode & 0o777) == ("n\n2\n", 0o640)

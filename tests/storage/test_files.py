@@ -48,3 +48,9 @@ def test_missing_and_mismatched_inputs_are_named(save):
         kf.read([save("1.csv", "a\n1\n"), save("2.csv", "b\n1\n")]).collect()
     with pytest.raises(kf.KeyfoldError, match="is text, but"):
         kf.read(["1.csv", save("notes.md", "hello")]).collect()
+
+
+@pytest.mark.parametrize("name", ["./d", "./d/", "./d/*.csv", "./d/in.csv"])
+def test_a_file_is_named_as_the_user_wrote_it(save, name):
+    save("d/in.csv", "a\n1\n")
+    assert kf.read(name, file_column="file").collect()["file"].item() == "./d/in.csv"

@@ -3,7 +3,7 @@
 import glob
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, Self, cast
@@ -16,6 +16,8 @@ from keyfold.storage.location import Stamp
 class LocalPath(FileSystemPath):
     path: str
     """A `Path` would drop the `./` that the user wrote, and is slow to make."""
+    _listed_as_file: bool = field(default=False, compare=False, repr=False)
+    """Its folder's listing said so, which saves asking for each file."""
 
     def __str__(self) -> str:
         return self.path
@@ -28,6 +30,8 @@ class LocalPath(FileSystemPath):
         return type(self)(path)
 
     def _type(self) -> str | None:
+        if self._listed_as_file:
+            return "file"
         try:
             mode = os.stat(self.path).st_mode
         except (OSError, ValueError):
@@ -49,7 +53,8 @@ class LocalPath(FileSystemPath):
         return bool(self.stamp()[0] < stamp[0])
 
     def iterdir(self) -> list[Self]:
-        return [self / name for name in os.listdir(self.path)]
+        with os.scandir(self.path) as entries:
+            return [type(self)(each.path, each.is_file(follow_symlinks=False)) for each in entries]
 
     def matches(self) -> list[Self]:
         return list(map(self._at, glob.glob(self.path, recursive=True)))

@@ -151,3 +151,27 @@ def test_a_mapper_names_and_skips_the_lines_of_a_file_that_is_used_twice(save):
         joined().collect(split_size=4)
     with pytest.warns(kf.KeyfoldWarning, match="in.csv, line 3: b,0"):
         assert joined(bad_records="skip").collect().rows() == [("a", 1, 1.0)]
+
+
+REPEATING = {
+    "a join": lambda data: data.join(kf.from_data({"k": ["a", "b"] * 3}), on="k"),
+    "two uses": lambda data: data.filter("n > 0").join(data.filter("n < 99"), on="k", how="semi"),
+}
+
+
+@pytest.mark.parametrize("repeating", REPEATING.values(), ids=REPEATING)
+def test_a_bad_record_that_is_met_several_times_counts_once(save, repeating):
+    data = kf.read(save("in.csv", DIRTY), bad_records="skip", rejects="bad.csv", max_bad=3)
+    with pytest.warns(kf.KeyfoldWarning, match="Skipped 3 bad records"):
+        repeating(data).summarize(s=kf.sum("n")).collect(stats=(stats := {}), split_size=50)
+    assert stats["bad_records"] == 3 == len(Path("bad.csv").read_text().splitlines()) - 1
+
+
+@between
+def test_a_skipped_value_has_no_say_in_its_columns_type(save, between):
+    data = kf.read(save("in.csv", "k,n\na,1\nb,lots\n"), bad_records="skip")
+    numbers = between(data).filter("n > 0").select("n")
+    with pytest.warns(kf.KeyfoldWarning, match="Skipped 1"):
+        assert numbers.collect().rows() == [(1,)]
+    with pytest.warns(kf.KeyfoldWarning, match="Skipped 1"):
+        assert numbers.summarize().collect().rows() == [(1, 1, 1, 1)]

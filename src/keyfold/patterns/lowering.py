@@ -80,7 +80,8 @@ def _lowered(node: Node, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
         case SelfLowering():
             return node.lower(driver, *inputs)
         case nodes.Parse():
-            return inputs[0].then(parsing(node.sources, node.views, node.columns))
+            untyped = {view.column for view, source in node.sources.items() if view == source}
+            return inputs[0].then(parsing(node.sources, node.views, node.columns, untyped))
         case nodes.Store(holds_pairs=False):
             return stored_with_origins(inputs[0], node.columns.default.bad_records)
         case nodes.Store() | nodes.PairsToRows():

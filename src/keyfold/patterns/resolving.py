@@ -12,6 +12,7 @@ from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.grouping import keys_of
 from keyfold.plan.node import Node, derived, rewrite, walk
+from keyfold.plan.views import is_a_demand
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import (
@@ -54,7 +55,7 @@ def _overview(summary: nodes.Summarize, driver: Driver) -> dict[str, Aggregate]:
     keys = {key.view.column for key in keys_of(summary.by, source.columns)}
     types = {n: source.columns.parsing_of(n).type for n in source.columns.names if n not in keys}
     views = [View(name, Form.STORED) for name, declared in types.items() if not declared]
-    while isinstance(source, _KEEP_THEIR_COLUMNS):  # the rows that they drop have a say too
+    while _changes_no_type(source):
         source = source.inputs[0]
     looking = driver.uncounted()
     schema = looking.store(lower(source, looking, views).then(Step(_without_rows))).schema
@@ -64,6 +65,13 @@ def _overview(summary: nodes.Summarize, driver: Driver) -> dict[str, Aggregate]:
         for statistic in aggregates.min, aggregates.mean, aggregates.max:
             named[f"{statistic.__name__}_{name}"] = statistic(name)
     return named
+
+
+def _changes_no_type(node: Node) -> bool:
+    """A row that is dropped has a say in the types. One that is skipped as bad has none."""
+    demanded = (view.column for view in node.uses if is_a_demand(view, node.columns))
+    policies = (node.columns.parsing_of(name).bad_records for name in demanded)
+    return isinstance(node, _KEEP_THEIR_COLUMNS) and not any(p and p.skips for p in policies)
 
 
 def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:

@@ -85,7 +85,7 @@ def _trial(statistics: Sequence[Statistic]) -> Step[pl.DataFrame, bytes]:
 
 
 def _warn_of_lookalikes(name: str, keys: pl.Series) -> None:
-    """A key's other spelling may be in another task, so an odd spelling is enough. No key is quoted: Python
+    """The other spelling may be in another task, so an odd one is enough. No key is quoted: Python
     then shows the warning once, however many tasks give it."""
     if keys.dtype != pl.String or (odd := keys.filter(keys.str.contains(_ODD))).is_empty():
         return

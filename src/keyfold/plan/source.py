@@ -47,8 +47,11 @@ class Source:
             require_renamed(options, self.renamed)
         usual = Parsing(None, options.date_format, BadRecordPolicy.of(options) if files else None)
         own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
-        declared = {known.find(name): usual._replace(type=kind) for name, kind in own}
-        self.columns = Columns(known.names, known.nested, declared, usual)
+        self._declared = {known.find(name): usual._replace(type=kind) for name, kind in own}
+        skipping = self.inputs if options.bad_records == "skip" else ()
+        untyped = {name for fields in skipping for name, field in fields.items() if field.untyped}
+        dirty = dict.fromkeys(sorted(untyped), usual._replace(may_be_dirty=True))
+        self.columns = Columns(known.names, known.nested, dirty | self._declared, usual)
 
     def __str__(self) -> str:
         return self._description
@@ -72,7 +75,7 @@ class Source:
             return field.untyped and len(field.path) == 1 and field.dtype == pl.String
 
         others = {view.column for view in views if view.form not in _NUMBERS}
-        names = {view.column for view in views} - others - self.columns.parsing.keys()
+        names = {view.column for view in views} - others - self._declared.keys()
         return frozenset(
             name
             for name in names
@@ -81,7 +84,7 @@ class Source:
 
     def is_native(self, view: View) -> bool:
         """Whether the files hold it as it is needed, with nothing to parse."""
-        return view.column not in self.columns.parsing and all(
+        return view.column not in self._declared and all(
             field.path == (view.column,)
             and field.dtype in _NATIVE.get(view.form, ())
             and not (field.untyped or getattr(field.dtype, "time_zone", None))
@@ -99,7 +102,7 @@ class Source:
 
     def demanding_columns(self) -> set[str]:
         """Those that can make a job fail just by being read, whether or not it uses them."""
-        return {*self.columns.parsing, *self.lacking_columns()}
+        return {*self._declared, *self.lacking_columns()}
 
     @cached_property
     def estimated_size(self) -> int:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from keyfold.plan.node import Node, readers, rewrite, walk
 from keyfold.plan.nodes import Parse, Scan, Store
 from keyfold.types.columns import Columns
+from keyfold.types.ladders import INFERRED
 from keyfold.types.views import UNTYPED, Form, View
 
 _DEMANDS = (Form.NUMBER, Form.REAL, Form.TIME, Form.MEASURE, Form.RANKED)
@@ -33,8 +34,11 @@ def with_views(plan: Node, wanted: Set[View]) -> Node:
     def ask(node: Node, views: Set[View]) -> Parse | None:
         """Note what a node must give. Returns what has to parse its output, if anything."""
         waits = node.drops_rows or node in shared
-        demands = sorted(view for view in views if waits and _is_a_demand(view, node.columns))
+        demands = sorted(view for view in views if waits and is_a_demand(view, node.columns))
         late = {view: _unparsed(view, node.columns) for view in demands}
+        # Once its bad values are skipped, a column that they made text gets another look.
+        dirty = {view.column for view in late if node.columns.parsing_of(view.column).may_be_dirty}
+        late |= {v: v for v in sorted(views) if v.column in dirty and v.form in INFERRED}
         gives[node].update(late.get(view, view) for view in views)
         if node not in knows_lines:
             gives[node] |= {View(view.column, Form.ORIGIN) for view in late}
@@ -56,7 +60,7 @@ def _through(parser: Parse | None, node: Node) -> Node:
     return parser.with_inputs((node,)) if parser else node
 
 
-def _is_a_demand(view: View, columns: Columns) -> bool:
+def is_a_demand(view: View, columns: Columns) -> bool:
     is_declared = columns.parsing_of(view.column).type not in (None, "text")
     return view.form in _DEMANDS or (is_declared and view.form not in UNTYPED)
 

@@ -26,6 +26,7 @@ class Accounting:
                 started += elapsed
                 self.stats.add(outcome, elapsed, tasks)
                 self.rejects.add(outcome, self.origins)
+                self.stats.metrics["bad_records"] = self.rejects.count
                 self.written += outcome.written
                 yield outcome
         except RecordError as error:

@@ -19,6 +19,7 @@ from keyfold.errors import Place
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import BlockStore
 from keyfold.runtime.context import Context, TaskSettings
+from keyfold.runtime.skipped import ORIGIN
 from keyfold.runtime.stage import Frames, Split, Step, stored_first
 from keyfold.runtime.task import Task
 from keyfold.runtime.verify import Verifier
@@ -26,7 +27,7 @@ from keyfold.types.numerals import NOTATIONS, Notation
 from keyfold.types.views import ROW
 
 _PER_RECORD, _PER_TASK = 8, 2**36
-_UNIT, _STORED = "origin", "@origin"
+_STORED = "@origin"
 
 
 def origins_of(frame: pl.DataFrame, context: Context) -> pl.Series:
@@ -53,7 +54,7 @@ def untraced(origins: pl.Series, row: int) -> Place | None:
 
 
 def _untraced(origins: pl.Series, row: int) -> Place:
-    return Place("", origins[row] + 1, "", unit=_UNIT)
+    return Place("", origins[row] + 1, "", unit=ORIGIN)
 
 
 def stored_with_origins(flow: Frames, policy: BadRecordPolicy | None) -> Frames:
@@ -93,7 +94,7 @@ class Origins:
         return self._scans[-1]
 
     def traced(self, place: Place | None) -> Place | None:
-        return next(self.trace([place.line])) if place and place.unit == _UNIT else place
+        return next(self.trace([place.line])) if place and place.unit == ORIGIN else place
 
     def trace(self, lines: Iterable[int]) -> Iterator[Place]:
         """The real places for the lines of untraced ones, which must ascend."""

@@ -12,7 +12,7 @@ from keyfold.formats.writers import LineWriter
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.origins import Origins
-from keyfold.runtime.skipped import COLUMNS, KEPT_IN
+from keyfold.runtime.skipped import COLUMNS, KEPT_IN, row_of
 from keyfold.storage import commit, compression
 from keyfold.storage.files import format_of
 
@@ -29,7 +29,7 @@ class Rejects(ExitStack):
         self.policies, self._outputs = policies, outputs
         self._counts = Counter[BadRecordPolicy]()
         self._files: dict[str, tuple[BinaryIO, LineWriter]] = {}
-        self._untraced: dict[str, list[pl.DataFrame]] = {}
+        self._by_origin: dict[int, tuple[BadRecordPolicy, str]] = {}
         self.examples: list[RecordError] = []
         """The first bad record of some tasks."""
 
@@ -55,34 +55,35 @@ class Rejects(ExitStack):
             return
         if len(self.examples) < _EXAMPLES:
             self.examples.append(RecordError(first.problem, origins.traced(first.place)))
-        self._counts += skipped.counts
-        for policy in skipped.counts:
+        new = {n: why for n, why in skipped.by_origin.items() if n not in self._by_origin}
+        self._by_origin |= new
+        counts = skipped.counts + Counter(policy for policy, _ in new.values())
+        self._counts += counts
+        for policy in counts:
             policy.require_few(self._counts[policy], first)
         while skipped.blocks:
             for (name,), rows in skipped.blocks.pop(0).frame().group_by(KEPT_IN):
-                is_untraced, rows = (
-                    rows["file"].is_null() & rows["line"].is_not_null(),
-                    rows[COLUMNS],
-                )
-                self._untraced.setdefault(name, []).append(rows.filter(is_untraced))
-                line = pl.col("line") + outcome.lines_before
-                self._write(name, rows.filter(~is_untraced).with_columns(line))
+                self._write(name, rows.with_columns(pl.col("line") + outcome.lines_before))
+
+    @property
+    def count(self) -> int:
+        return self._counts.total()
 
     def finish(self, origins: Origins) -> None:
-        """Records that were rejected after a shuffle come last: each split is read again once."""
-        for name, frames in self._untraced.items():
-            rows = pl.concat(frames).sort("line")
-            places = [(p.file, p.line, p.record) for p in origins.trace(rows["line"])]
-            found = pl.DataFrame(places, rows.drop("reason").schema, orient="row")
-            self._write(name, rows.with_columns(*found))
+        """Records that must be traced come last, so that each split is read again only once."""
+        for name in self._files:
+            kept = sorted(n for n, (policy, _) in self._by_origin.items() if policy.file == name)
+            reasons = (self._by_origin[number][1] for number in kept)
+            rows = list(map(row_of, origins.trace(kept), reasons))
+            self._write(name, pl.DataFrame(rows, COLUMNS, orient="row", infer_schema_length=None))
 
     def _write(self, name: str, rows: pl.DataFrame) -> None:
         file, writer = self._files[name]
         with reporting_full_disk(name):
-            file.write(writer.rows(rows))
+            file.write(writer.rows(rows[COLUMNS]))
 
     def report(self) -> None:
-        if count := self._counts.total():
+        if count := self.count:
             kept = printable(" and ".join(self._files))
             warnings.warn(
                 f"Skipped {count:,} bad record{'s' * (count > 1)}"

@@ -11,7 +11,18 @@ from keyfold.runtime.blocks import Block, BlockStore
 
 COLUMNS = ["file", "line", "reason", "record"]
 KEPT_IN = "kept in"
+ORIGIN = "origin"
+"""The unit of a place whose line is a record's origin, which only the driver can trace."""
 _SCHEMA = dict.fromkeys([*COLUMNS, KEPT_IN], pl.String) | {"line": pl.Int64}
+
+
+def row_of(place: Place | None, reason: str) -> tuple[str | None, int | None, str, str]:
+    place = place or Place("", 0, "")
+    texts = (
+        t.encode(errors="backslashreplace").decode() for t in (place.file, reason, place.record)
+    )
+    file, reason, record = texts
+    return file or None, place.line or None, reason, record
 
 
 @dataclass
@@ -19,6 +30,8 @@ class Skipped:
     policy: BadRecordPolicy
     """For a record that comes without one of its own."""
     counts: Counter[BadRecordPolicy] = field(default_factory=Counter)
+    by_origin: dict[int, tuple[BadRecordPolicy, str]] = field(default_factory=dict)
+    """Reasons for records that another task read. A join may repeat one, so the driver counts."""
     first: BadRecord | None = None
     blocks: list[Block] = field(default_factory=list)
     """For `--rejects`. Their lines are counted from the start of the split."""
@@ -28,18 +41,15 @@ class Skipped:
     def add(self, error: BadRecord, store: BlockStore, policy: BadRecordPolicy) -> None:
         if not policy.skips:
             raise error
-        self.counts[policy] += 1
         self.first = self.first or BadRecord(*error.args)
+        if error.place and error.place.unit == ORIGIN:
+            self.by_origin[error.place.line] = policy, error.problem
+            return
+        self.counts[policy] += 1
         policy.require_few(self.counts[policy], error)
         if policy.file:
-            place = error.place or Place("", 0, "")
-            texts = (
-                t.encode(errors="backslashreplace").decode()
-                for t in (place.file, error.problem, place.record)
-            )
-            file, reason, record = texts
-            self._waiting.append((file or None, place.line or None, reason, record, policy.file))
-            self._size += 200 + len(record)
+            self._waiting.append((*row_of(error.place, error.problem), policy.file))
+            self._size += 200 + len(self._waiting[-1][3])
             if self._size > 8 * MB:
                 self.flush(store)
 

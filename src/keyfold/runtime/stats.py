@@ -83,7 +83,7 @@ class Stats:
         self.passes.append(tasks)
 
     def add(self, outcome: Outcome, seconds: float, to: TaskSet) -> None:
-        self.metrics.update(outcome.metrics, bad_records=outcome.skipped.counts.total())
+        self.metrics.update(outcome.metrics)
         self.metrics["tasks_reused" if outcome.reused else "tasks_run"] += 1
         self.counters.update(outcome.counters)
         to.metrics.update(outcome.metrics)

@@ -21,12 +21,14 @@ def matching(name: str, names: Collection[str]) -> list[str]:
 
 
 class Parsing(NamedTuple):
-    """What the user said about reading a column. It goes with the column through every step."""
+    """How a column is to be read. This goes with the column through every step."""
 
     type: str | None = None
     date_format: str | None = None
     bad_records: BadRecordPolicy | None = None
     """That of its input. Without one, the task's holds."""
+    may_be_dirty: bool = False
+    """It may be text only because of values that some step will skip as bad."""
 
 
 Shape = Literal["row", "line", "pair"]

@@ -46,7 +46,7 @@ from keyfold.runtime.stage import Frames, Step
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.types.objects import OBJECTS, python_values
 from keyfold.types.views import Form
-from keyfold.udf.blame import Records
+from keyfold.udf.failures import Records
 from keyfold.udf.job import Job, Mapper, Reducer
 
 

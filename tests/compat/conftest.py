@@ -3,7 +3,6 @@ import sys
 import pytest
 
 from keyfold.cli.main import main
-from keyfold.compat.mrjob.runner import MRJobRunner
 
 
 @pytest.fixture
@@ -11,7 +10,6 @@ def command(capfdbinary, monkeypatch):
     """Runs keyfold in this process, which is far quicker. Gives its output and errors."""
     monkeypatch.setattr(sys, "argv", sys.argv.copy())
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr(MRJobRunner, "defaults", {})
 
     def run(*arguments, status=0):
         try:

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keyfold.compat.mrjob.pairs import as_json, returned
+from keyfold.compat.mrjob.serialization import as_json, returned
 from keyfold.mrjob import MRJob, StepFailedException
 
 COUNT = """

@@ -17,12 +17,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("script", metavar="SCRIPT.py", help="a job, or a script that runs jobs")
     parser.add_argument("arguments", nargs=REMAINDER, metavar="ARGUMENT", help="the script's own")
     parser.add_argument("-m", action="store_true", help="the script is a module, such as pytest")
-    shared.add_engine_flags(parser, "compile")
+    shared.add_engine_flags(parser, "compile", "checkpoint", "report")
+    parser.add_argument(
+        "--explain", action="store_true", help="show the steps on a few records, and stop"
+    )
 
 
 def run(given: Namespace) -> None:
     shared.start_polars(given)
-    from keyfold.compat.mrjob import runner, script
+    from keyfold.compat.mrjob import script
 
-    runner.MRJobRunner.defaults = shared.keywords(given, RunOptions)
-    script.run(given.script, given.arguments, is_module=given.m)
+    options = shared.keywords(given, RunOptions)
+    script.run(given.script, given.arguments, options, is_module=given.m, explains=given.explain)

@@ -51,7 +51,7 @@ def loaded(given: Namespace) -> Iterator[Dataset]:
 
 
 def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
-    from keyfold.udf.blame import own_frames
+    from keyfold.udf.failures import own_frames
 
     defined = vars(module)
     if "pipeline" not in defined:

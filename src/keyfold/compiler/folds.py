@@ -17,8 +17,8 @@ from keyfold.compiler.ir import (
     INT,
     TEXT,
     Column,
+    Composite,
     Fold,
-    Parts,
     Refusal,
     Restricted,
     items_of,
@@ -101,11 +101,11 @@ def _count(path: Path, values: Values) -> Any:
 know(zip, callable_early=False)
 
 
-def transposed(path: Path, values: Any) -> Parts:
+def transposed(path: Path, values: Any) -> Composite:
     """`zip(*values)`."""
     if not isinstance(values, Values) or kind_of(values.each) not in (tuple, list):
         raise Refusal("zip is compiled only as zip(*values)")
-    return Parts(tuple(map(values.of, items_of(values.taken(path)))))
+    return Composite(tuple(map(values.of, items_of(values.taken(path)))))
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Opaque(Restricted):
 
 
 @dataclass(frozen=True)
-class Parts(Symbol):
+class Composite(Symbol):
     """A tuple, list or dict of a known size that holds symbols."""
 
     items: Any
@@ -93,11 +93,11 @@ def kind_of(value: Any) -> type:
 
 def holding(items: Any) -> Any:
     values = items.values() if isinstance(items, dict) else items
-    return Parts(items) if any(isinstance(value, Symbol) for value in values) else items
+    return Composite(items) if any(isinstance(value, Symbol) for value in values) else items
 
 
 def items_of(container: Any) -> Any:
-    return container.items if isinstance(container, Parts) else container
+    return container.items if isinstance(container, Composite) else container
 
 
 class Fold(NamedTuple):

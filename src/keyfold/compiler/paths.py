@@ -70,7 +70,7 @@ class Path:
         self.catching = False
         """Whether there is a handler for what the user's code raises."""
         self.conditions: list[Column] = []
-        self.stretches: list[list[Instruction]] = [[]]
+        self.segments: list[list[Instruction]] = [[]]
         """The instructions before, between and after the conditions."""
         self._names = (f"{prefix}.{number}" for number in count())
 
@@ -78,7 +78,7 @@ class Path:
         return next(self._names)
 
     def add(self, *instructions: Instruction) -> None:
-        self.stretches[-1] += instructions
+        self.segments[-1] += instructions
 
     def let(self, dtype: Any, kernel: Kernel, *operands: Any, optional: bool = False) -> Column:
         result = Column(self.new_name(), dtype, optional)
@@ -94,7 +94,7 @@ class Path:
         if condition in self.conditions:
             return self.answers[self.conditions.index(condition)]
         self.conditions.append(condition)
-        self.stretches.append([])
+        self.segments.append([])
         self.answers += [True] * (len(self.conditions) - len(self.answers))
         return self.answers[len(self.conditions) - 1]
 
@@ -154,10 +154,10 @@ def explore(write: Callable[[Path], object], compilation: Compilation, prefix: s
             compilation.left = compilation.left or (
                 refusal.at(*end.place) if end.place else refusal
             )
-        block = tuple(path.stretches[-1])
+        block = tuple(path.segments[-1])
         for at in reversed(range(len(answers), len(path.conditions))):
             otherwise = written([*path.answers[:at], False])
-            block = (*path.stretches[at], Branch(path.conditions[at], block, otherwise))
+            block = (*path.segments[at], Branch(path.conditions[at], block, otherwise))
         return block
 
     return written([])

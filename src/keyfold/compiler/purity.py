@@ -41,7 +41,9 @@ class Function:
     is_generator: bool
 
 
-def pure(function: Callable[..., Any], sources: Sources) -> Function:
+def pure(function: Callable[..., Any], sources: Sources | None) -> Function:
+    if sources is None:
+        raise Refusal("--no-compile was given")
     proof = _Proof(sources)
     result = proof.function(function)
     if proof.reads_mutable and proof.may_extend:

@@ -29,7 +29,7 @@ class Regex:
 
 @lru_cache(maxsize=256)
 def translated(pattern: re.Pattern[str], spaces: str) -> Regex:
-    tree, writer = _parser.parse(pattern.pattern, pattern.flags), _Writer(spaces, pattern.flags)
+    tree, writer = _parser.parse(pattern.pattern, pattern.flags), _Translator(spaces, pattern.flags)
     flags = "i" * bool(pattern.flags & re.IGNORECASE) + "s" * bool(pattern.flags & re.DOTALL)
     source = f"(?{flags}:{writer.sequence(tree, repeated=False)})"
     try:
@@ -52,7 +52,7 @@ def _takes_part(body: Any) -> bool:
     return len(body) == 1 and _is_a_group(body) and "SUBPATTERN" not in str(body[0][1][3])
 
 
-class _Writer:
+class _Translator:
     def __init__(self, spaces: str, flags: int) -> None:
         self._spaces, self._flags = " \t\n\r\f\v" if flags & re.ASCII else spaces, flags
         self.needs = {"ascii"} if flags & (re.IGNORECASE | re.ASCII) else set()

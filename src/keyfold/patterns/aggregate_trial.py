@@ -9,9 +9,9 @@ import polars as pl
 from keyfold.errors import WrongCombiner, excerpt
 from keyfold.patterns.states import States, Statistic
 from keyfold.runtime.context import Context
-from keyfold.udf import laws
-from keyfold.udf.blame import shown
-from keyfold.udf.laws import Combined, Grouping
+from keyfold.udf import groupings
+from keyfold.udf.failures import shown
+from keyfold.udf.groupings import Combined, Grouping
 
 _ROWS, _VALUES = 10_000, 1000
 _TOLERANCE = 1e-7
@@ -34,23 +34,25 @@ def run(
         column = states.values(sample)[0].gather_every(sample.height // _VALUES + 1)
         fault, rows = partial(_fault, name, states, column), list(range(len(column)))
         if found := fault(rows):
-            raise WrongCombiner(laws.shrunk(rows, fault, found))
+            raise WrongCombiner(groupings.shrunk(rows, fault, found))
         yield f"The aggregate {name!r} kept its answer for {len(rows):,} values.".encode()
 
 
 def _fault(name: str, states: States, column: pl.Series, rows: list[int]) -> str | None:
     values = column.gather(rows)
-    exact = pl.Series(values.name, laws.on_a_grid(values.to_list()), values.dtype, strict=False)
+    exact = pl.Series(
+        values.name, groupings.on_a_grid(values.to_list()), values.dtype, strict=False
+    )
     whole = [Combined(range(len(rows)))]
-    for grouping in laws.groupings(len(rows)):
+    for grouping in groupings.to_try(len(rows)):
         answers = [_answer(states, values, way) for way in (whole, grouping)]
         exactly = (_answer(states, exact, way) for way in (whole, grouping))
-        if laws.distance(*answers) <= _TOLERANCE or laws.distance(*exactly) <= _TOLERANCE:
+        if groupings.distance(*answers) <= _TOLERANCE or groupings.distance(*exactly) <= _TOLERANCE:
             continue
         texts = list(map(shown, values))
         return (
             f"The aggregate {name!r} depends on how its values are combined.\n"
-            f"  grouped as:  {excerpt(laws.described(grouping, texts))}\n"
+            f"  grouped as:  {excerpt(groupings.described(grouping, texts))}\n"
             f"  in one part: {shown(answers[0])}\n"
             f"  in these:    {shown(answers[1])}\n"
             "merge() must give what partial() would give for all the values. For a mean, keep the "

@@ -1,5 +1,6 @@
 """A Python job as a stage."""
 
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import programs
-from keyfold.compiler.ir import Refusal
-from keyfold.compiler.purity import Function
+from keyfold.compiler.ir import Refusal, emitted_types
+from keyfold.compiler.purity import Function, pure
 from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
 from keyfold.plan.node import Node
@@ -17,43 +18,44 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import fetch_late
 from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
 from keyfold.udf.columnar import KEY
+from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.job import Job, name_of
-from keyfold.udf.mapping import Input, Part
 from keyfold.udf.records import records_of
-from keyfold.udf.shipping import Shipped
-from keyfold.udf.steps import Steps
-from keyfold.udf.translation import Compiler, as_python
+from keyfold.udf.reducing import how_it_runs
+from keyfold.udf.shipping import Pickled
+from keyfold.udf.steps import JobSteps
+
+_FOLDING = ("combiner", "reducer")
 
 
 def resolved(node: MapReduce, driver: Driver) -> Node:
     """With what the rules need to know of its mapper."""
     node = node.resolved()
     with suppress(Refusal):
-        mapper = _pure_mapper(node, _compiler(node, Sources(), driver), driver)
+        mapper = _pure_mapper(node, Sources(), driver)
         reads = programs.columns_read(mapper) if node.record_shape == "row" else None
         return replace(node, compiles=True, reads=None if reads is None else frozenset(reads))
     return node
 
 
 def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
-    job, sources = _job(node), Sources()
-    shipped, compiler = Shipped(job, "job"), _compiler(node, sources, driver)
-    input: Input | None = Input(list(node.record), node.record_shape, unparsed=node.fetches)
+    job, sources = Job(node.mapper, node.combiner, node.reducer, node.order_by), Sources()
+    format = FrameFormat(list(node.record), node.record_shape, unparsed=node.fetches)
+    steps = JobSteps(Pickled(job, "job"), sources, format, False, driver.options.combine)
     try:
-        mapper = _pure_mapper(node, compiler, driver)
-        compiled = (
-            _described(node, mapper, compiler, source, driver) if driver.options.explain else ()
-        )
+        mapper = _pure_mapper(node, sources, driver)
+        first = _first_records(node, source, driver) if driver.options.explain else None
+        compiled = tuple(_described(node, job, steps, mapper, first))
     except Refusal as refusal:
-        input, compiled = None, (as_python("job", refusal),)
+        steps, compiled = replace(steps, format=None), (how_it_runs("job", refusal),)
         if not node.takes_pairs:
             source = records_of(_parsed(node, source), node.record, node.record_shape)
-    impure = {role for role in ("combiner", "reducer") if input and not compiler.is_pure(role)}
-    are_pure = bool(input) and not (impure or job.order_by)
-    steps = Steps(shipped, sources, input, are_pure, driver.options.combine)
+    impure = {r for r in _FOLDING if steps.format and not _is_pure(getattr(job, r), sources)}
+    are_pure = bool(steps.format) and not (impure or job.order_by)
+    steps = replace(steps, are_pure=are_pure)
 
     def step(role: str, run: Any, does: str = "", **more: Any) -> Step[Any, Any]:
-        compiles = input and role not in impure
+        compiles = steps.format and role not in impure
         return Step(run, does, Placement.COMPILED if compiles else Placement.PYTHON, **more)
 
     calls = f"calls {name_of(job.mapper)} on each {node.record_shape}"
@@ -65,7 +67,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         does = f"calls {name_of(job.combiner)} on each key of a map task"
         combiner = step("combiner", steps.combine, does)
         trial = Step(steps.trial, placement=Placement.COMPILED if are_pure else Placement.PYTHON)
-    elif input and may_run_again:
+    elif steps.format and may_run_again:
         combiner = step("mapper", steps.derive, "none of its own")
     stage = Stage(
         "map_reduce",
@@ -84,40 +86,42 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
     return Flow(stage)
 
 
-def _job(node: MapReduce) -> Job:
-    return Job(node.mapper, node.combiner, node.reducer, node.order_by)
-
-
-def _compiler(node: MapReduce, sources: Sources, driver: Driver) -> Compiler:
-    return Compiler(_job(node), sources, driver.options.combine)
-
-
-def _pure_mapper(node: MapReduce, compiler: Compiler, driver: Driver) -> Function:
-    if not driver.options.compile:
-        raise Refusal("--no-compile was given")
-    if node.record_shape == "pair":
+def _pure_mapper(node: MapReduce, sources: Sources, driver: Driver) -> Function:
+    if driver.options.compile and node.record_shape == "pair":
         raise Refusal("its records are pairs")
-    return compiler.pure("mapper")
+    return pure(node.mapper, sources if driver.options.compile else None)
+
+
+def _is_pure(function: Any, sources: Sources) -> bool:
+    with suppress(Refusal):
+        return bool(pure(function, sources))
+    return False
 
 
 def _parsed(node: MapReduce, source: Frames) -> Frames:
     return source.then(Step(fetch_late)) if node.fetches else source
 
 
-def _described(
-    node: MapReduce, mapper: Function, compiler: Compiler, source: Frames, driver: Driver
-) -> tuple[str, ...]:
-    """Types decide, so this takes those of the first records."""
-    frames = []
+def _first_records(node: MapReduce, source: Frames, driver: Driver) -> FrameSlice | None:
     with suppress(KeyfoldError):
-        frames = [block.frame() for block in driver.sampling().stream(_parsed(node, source))]
-    if not frames:
-        return ("the mapper is pure, and compiles if the types of its records allow",)
-    input, first = (
-        Input(list(node.record), node.record_shape),
-        Part(pl.concat(frames), lambda row: None),
-    )
-    program = input.compiled(mapper, first, bool(node.reducer))
+        if frames := [block.frame() for block in driver.sampling().stream(_parsed(node, source))]:
+            return FrameSlice(pl.concat(frames), lambda row: None)
+    return None
+
+
+def _described(
+    node: MapReduce, job: Job, steps: JobSteps, mapper: Function, first: FrameSlice | None
+) -> Iterator[str]:
+    """Types decide what compiles, so this takes those of the first records."""
+    if first is None or not steps.format:
+        yield "the mapper is pure, and compiles if the types of its records allow"
+        return
+    program = steps.format.compiled(mapper, first, bool(job.reducer))
     fields = ", ".join(view.column for view in node.record) or "rows"
-    fact = "the mapper runs as columns" + f", and reads only {fields}" * node.pruned
-    return (fact, *(compiler.described(program) if node.reducer else ()))
+    yield how_it_runs("mapper") + f", and reads only {fields}" * node.pruned
+    types: Set[Any] = emitted_types(program.block)
+    for role in ("combiner",) * bool(steps.combines and job.combiner) + ("reducer",) * bool(
+        job.reducer
+    ):
+        facts, types = steps.runner(job, role).described(types, steps.combines and not job.combiner)
+        yield from facts

@@ -10,7 +10,7 @@ from keyfold.patterns.aggregates import BuiltIn, Holistic
 from keyfold.plan.aggregate import Aggregate
 from keyfold.runtime.aggregation import aggregated
 from keyfold.types.views import Form, View, written
-from keyfold.udf.blame import own_frames
+from keyfold.udf.failures import own_frames
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""

@@ -14,7 +14,7 @@ from keyfold.errors import Place, excerpt
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.types.objects import python_values
 from keyfold.types.views import ROW, Form
-from keyfold.udf.blame import shown
+from keyfold.udf.failures import shown
 
 _PLUMBING = re.compile(rf"{ROW}|@hash|@uncombined|@(key|text) \d+|{Form.ORIGIN}:.*")
 _PREFIX = re.compile(r"^(\w+:|key |state \d+ |@)")

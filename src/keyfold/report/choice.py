@@ -13,18 +13,19 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.graph import inputs_first
 from keyfold.runtime.stage import Flow, Stored
 
-_SECONDS_TO_CHOOSE = 2
+_CPU_SECONDS, _SECONDS = 2, 10
+"""To choose in. A busy machine shouldn't change the choice, but a job may also wait."""
 
 
 class Choice:
     """Records that show something: that pass the filters, share a key, or find a partner."""
 
     def __init__(self, flow: Flow[Any], driver: Driver) -> None:
-        self._flow, self._runner = flow, driver
+        self._flow, self._driver = flow, driver
         first = (each for each in inputs_first(flow, lambda each: each.inputs) if not each.inputs)
         self._scans = {id(f.source): f for f in first if not isinstance(f.source, Stored)}
         self._rows: dict[int, Sequence[int]] = dict.fromkeys(self._scans, range(samples.ROWS))
-        self._deadline = time.monotonic() + _SECONDS_TO_CHOOSE
+        self._deadlines = time.process_time() + _CPU_SECONDS, time.monotonic() + _SECONDS
 
     def chosen(self) -> Chosen:
         for scan, reading in self._scans.items():
@@ -61,8 +62,8 @@ class Choice:
 
     def _find(self, start: int, has_it: Callable[[range], bool]) -> int | None:
         """The first row from `start` on that a range of rows needs, to have what is wanted."""
-        size = 1
-        while start < samples.ROWS and time.monotonic() < self._deadline:
+        size, (cpu, wall) = 1, self._deadlines
+        while start < samples.ROWS and time.process_time() < cpu and time.monotonic() < wall:
             if has_it(range(start, start + size)):
                 shorter = [range(start, start + length) for length in range(1, size)]
                 return start + bisect_left(shorter, True, key=has_it)
@@ -81,7 +82,7 @@ class Choice:
 
     def _follower(self, scan: int, rows: Sequence[int], aim: Aim) -> Follower:
         chosen = {each: [rows if each == scan else own] for each, own in self._rows.items()}
-        return Follower(self._runner, chosen, aim)
+        return Follower(self._driver, chosen, aim)
 
     def _rows_of(self, follower: Follower) -> list[str]:
         result = follower.result(self._flow)

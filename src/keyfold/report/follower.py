@@ -20,9 +20,7 @@ from keyfold.runtime.observer import Observer, Selection
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Flow, Scan, Stage, Step
 from keyfold.runtime.task import Task
-from keyfold.udf.columnar import Pairs, Runs
-from keyfold.udf.groups import Groups
-from keyfold.udf.pairs import taken
+from keyfold.udf.pairs import snapshot
 
 _KEYS_FOLLOWED = 3
 
@@ -117,7 +115,7 @@ class Follower(Observer):
 
 
 def _thinned(
-    seen: Seen, side: int, batches: Iterator[pl.DataFrame | MapOutput | Pairs], context: Context
+    seen: Seen, side: int, batches: Iterator[pl.DataFrame | MapOutput], context: Context
 ) -> Iterator[pl.DataFrame | MapOutput]:
     """Only a few keys go on."""
     keys = seen.keys[side, context.number] = []
@@ -130,8 +128,6 @@ def _thinned(
         if isinstance(batch, pl.DataFrame):
             batch = batch.filter(pl.Series([key in seen.followed for key in own], dtype=pl.Boolean))
         else:
-            if isinstance(batch, Pairs):  # so that the user's own functions run on them
-                batch = Groups.of(Runs.grouped(batch))
             batch = seen.shuffled = batch.only(seen.followed)
         noted.append(_copy(batch))
         yield batch
@@ -162,7 +158,7 @@ def _receiving(
 
 def _copy(batch: Batch) -> Batch:
     """The next step may empty a batch of pairs, or change their values."""
-    return batch if isinstance(batch, pl.DataFrame | bytes) else list(map(taken, batch))
+    return batch if isinstance(batch, pl.DataFrame | bytes) else list(map(snapshot, batch))
 
 
 class _ThisThread(Engine):

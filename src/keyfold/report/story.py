@@ -12,7 +12,7 @@ from keyfold.report.choice import Choice
 from keyfold.report.follower import Aim, ByTask, Follower, Seen
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
-from keyfold.udf.blame import shown
+from keyfold.udf.failures import shown
 from keyfold.udf.trial import unobserved
 
 _MOST_LINES, _MOST_READ = 8, 12

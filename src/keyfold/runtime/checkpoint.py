@@ -103,7 +103,7 @@ class _Saved(Task):
 
     def run(self, store: BlockStore, report: Callable[[int], None] = lambda done: None) -> Outcome:
         outcome = super().run(store, report)
-        if not outcome.failure:
+        if outcome.reusable and not outcome.failure:
             name = os.urandom(16).hex()
             with reporting_full_disk(f"the checkpoint in {self.folder.parent.parent}"):
                 self.folder.mkdir(exist_ok=True)

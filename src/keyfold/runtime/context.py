@@ -75,6 +75,8 @@ class Outcome:
     serial: int | None = None
     """The task's number and serial, if they made a difference."""
     reused: bool = False
+    reusable: bool = True
+    """False if the task had an effect that a checkpoint can't repeat."""
     span: tuple[float, float] = (0, 0)
     """When it started and ended, by its machine's clock."""
     hot_keys: Counter[str] = field(default_factory=Counter)

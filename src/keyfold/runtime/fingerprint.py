@@ -91,4 +91,6 @@ class _Digest:
         make, arguments, *state = recipe
         if isinstance(value, type):
             arguments = [a for a in arguments if not re.fullmatch("[0-9a-f]{32}", str(a))]
+            if state:  # pickling any instance leaves this note on its class
+                state[0][0].pop("__slotnames__", None)
         return [make, arguments, *(list(s) if isinstance(s, Iterator) else s for s in state)]

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from keyfold.errors import first_line
-from keyfold.udf import keys, laws
+from keyfold.udf import groupings, keys
+from keyfold.udf.groupings import Grouping
 from keyfold.udf.job import Job
-from keyfold.udf.laws import Grouping
-from keyfold.udf.pairs import Pair, emitting, listed, taken
+from keyfold.udf.pairs import Pair, emitting, snapshot
+from keyfold.udf.serialization import AS_OBJECTS
 
 
 @dataclass(frozen=True)
-class Raised:
+class Failed:
     kind: str
     problem: str
 
@@ -29,14 +30,14 @@ class Attempt:
             ordered = sorted(self.reduced, key=self._place) if job.order_by else self.reduced
             self.answer: Any = self._call(job.reducer, ordered) if ordered else []
         except (Exception, SystemExit) as error:
-            self.answer = Raised(type(error).__name__, first_line(error))
+            self.answer = Failed(type(error).__name__, first_line(error))
 
     def _place(self, value: Any) -> bytes:
         assert self.job.order_by
         return keys.encode_all([keys.admit(self.job.order_by(value))])[0]
 
     def _call(self, function: Any, values: list[Any]) -> list[Pair]:
-        return listed(emitting(function)(self.key, map(taken, values)))
+        return AS_OBJECTS.listed(emitting(function)(self.key, map(snapshot, values)))
 
     def _through(self, grouping: Grouping) -> list[Any]:
         values = []
@@ -45,7 +46,7 @@ class Attempt:
                 values.append(self.values[part])
             elif given := self._through(part.parts):
                 self.calls.append((given, pairs := self._call(self.job.combiner, given)))
-                values += laws.with_floats([value for _, value in pairs], self._nudged)
+                values += groupings.with_floats([value for _, value in pairs], self._nudged)
         return values
 
     def _nudged(self, number: float) -> float:
@@ -53,10 +54,10 @@ class Attempt:
         return number * (1 + self._nudge * (-1 if len(self.calls) % 2 else 1))
 
     def distance(self, other: "Attempt") -> float:
-        if isinstance(self.answer, Raised) or isinstance(other.answer, Raised):
+        if isinstance(self.answer, Failed) or isinstance(other.answer, Failed):
             return 0 if type(self.answer) is type(other.answer) else math.inf
         try:
-            return laws.distance(self.answer, other.answer)
+            return groupings.distance(self.answer, other.answer)
         except Exception:  # objects that can't be compared prove nothing
             return 0
 

@@ -1,11 +1,10 @@
 """Pairs that are held in columns: as a batch, and on their way through the shuffle."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import chain, islice, repeat
-from operator import add
 from typing import Any
 
 import polars as pl
@@ -13,11 +12,11 @@ import polars as pl
 from keyfold.compiler import layout
 from keyfold.compiler.execute import Emitted, merged, order_of
 from keyfold.runtime.aggregation import aggregated
-from keyfold.udf import keys
 
 KEY = "key"
 """The shuffle's column of keys as bytes."""
 _RUNS = "runs of "
+_SLICE = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,30 +47,15 @@ class Pairs:
     def locate(self, index: int) -> None:
         return None
 
-    def commonest(self, count: int) -> Iterator[tuple[Any, int]]:
-        counts = by_key(self.keys, {}, pl.len()).sort("len", descending=True).head(count)
-        return zip(layout.to_python(counts[KEY]), counts["len"], strict=True)
-
-    def to_frame(self) -> pl.DataFrame:
-        return Runs.grouped(self).to_frame()
-
-    def can_be_grouped(self) -> bool:
-        """Polars wouldn't keep the first spelling of a zero."""
-        return not any(map(has_negative_zero, layout.leaves(self.keys)))
+    def slices(self) -> Iterator["Pairs"]:
+        return (Pairs(self.column.slice(n, _SLICE)) for n in range(0, len(self), _SLICE))
 
 
-@dataclass(frozen=True)
-class Objects:
-    """Pairs of several types, which are made as they are needed."""
+def in_order(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -> Iterable[Any]:
+    """What a program emitted, and in their places the pairs that Python gave for some records.
 
-    pairs: Iterator[Any]
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.pairs
-
-
-def in_order(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -> Pairs | Objects:
-    """What a program emitted, and in their places the pairs that Python gave for some records."""
+    They are `Pairs` if they are of one type.
+    """
     emitted = [some for some in emitted if len(some.values)]
     dtypes = {some.values.dtype for some in emitted}
     place = pl.DataFrame({"0": pl.Series(records, dtype=pl.UInt32)})
@@ -81,12 +65,12 @@ def in_order(emitted: Sequence[Emitted], others: list[Any], records: list[int]) 
         if (column := layout.from_python(others, *dtypes)) is not None:
             return Pairs(merged([*emitted, Emitted(column, place)]))
     if not emitted:
-        return Objects(iter(others))
+        return others
     sources = [*(layout.to_python(some.values) for some in emitted), iter(others)]
     sizes = [*(len(some.values) for some in emitted), len(others)]
     turns = pl.concat(pl.repeat(n, size, eager=True) for n, size in enumerate(sizes))
     turns = turns.gather(order_of([*(some.place for some in emitted), place]))
-    return Objects(map(next, map(sources.__getitem__, layout.to_python(turns))))
+    return map(next, map(sources.__getitem__, layout.to_python(turns)))
 
 
 def has_negative_zero(column: pl.Series) -> bool:
@@ -107,7 +91,7 @@ def by_key(
 class Runs:
     """Each row has a key and some of its values, in their order."""
 
-    key: pl.Series
+    keys: pl.Series
     lists: pl.Series
     """Of the shape of a value, with a list in place of each scalar."""
     filling: tuple[pl.Series, pl.Series] | None = None
@@ -149,10 +133,9 @@ class Runs:
         leaves = (leaf.explode(empty_as_null=False) for leaf in layout.leaves(self.lists))
         return layout.from_leaves(self.lists.dtype, leaves)
 
-    def to_frame(self, encoded: pl.Series | None = None) -> pl.DataFrame:
-        """`encoded` has the bytes that the keys sort by, if those aren't the usual ones."""
-        encoded = _encoded(self.key) if encoded is None else encoded
-        parts = enumerate([self.key, self.lists, *(self.filling or ())])
+    def to_frame(self, encoded: pl.Series) -> pl.DataFrame:
+        """`encoded` has the bytes that the keys sort by."""
+        parts = enumerate([self.keys, self.lists, *(self.filling or ())])
         runs = pl.DataFrame({str(n): part for n, part in parts}).to_struct()
         return pl.DataFrame({KEY: encoded, f"{_RUNS}{runs.dtype}": runs})
 
@@ -163,28 +146,6 @@ class Runs:
         if self.filling:
             more, filler = map(layout.to_python, self.filling)
             fills = map(repeat, filler, more)
-        for key, length in zip(layout.to_python(self.key), self.lengths.to_list(), strict=True):
+        for key, length in zip(layout.to_python(self.keys), self.lengths.to_list(), strict=True):
             yield key, chain(run := islice(values, length), next(fills))
             deque(run, maxlen=0)
-
-
-def _encoded(key: pl.Series) -> pl.Series:
-    """As `keys.encode_all` gives it."""
-    if isinstance(key.dtype, pl.Struct):
-        parts = [
-            pl.Series([keys.TUPLE]),
-            *map(_encoded, key.struct.unnest()),
-            pl.Series([keys.END]),
-        ]
-        return reduce(add, parts)
-    if key.dtype == pl.String and not (
-        key.has_nulls() or key.str.contains("\0", literal=True).any()
-    ):
-        return (keys.TEXT.decode() + key + keys.END.decode()).cast(pl.Binary)
-    distinct = key.unique()
-    encoded = pl.Series(keys.encode_all(distinct.to_list()), dtype=pl.Binary)
-    return (
-        encoded.new_from_index(0, len(key))
-        if len(distinct) == 1
-        else key.replace_strict(distinct, encoded)
-    )

@@ -6,38 +6,38 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from keyfold.errors import excerpt
-from keyfold.udf import laws
-from keyfold.udf.attempts import Attempt, Raised
-from keyfold.udf.blame import shown
+from keyfold.udf import groupings
+from keyfold.udf.attempts import Attempt, Failed
+from keyfold.udf.failures import shown
 from keyfold.udf.pairs import Pair
 
 
-class Kind(NamedTuple):
+class FaultKind(NamedTuple):
     what: str
     mend: str
 
 
-_KEY = Kind(
+_KEY = FaultKind(
     "changes the key", "Yield the key that it was given. Change keys in the mapper or reducer."
 )
-_SHAPE = Kind(
+_SHAPE = FaultKind(
     "changes the shape of the values",
     "Let the mapper yield the shape that the combiner does, such as (value, 1). "
     "A combiner may run never, or on its own output.",
 )
-_THRESHOLD = Kind(
+_THRESHOLD = FaultKind(
     "drops values too early", "Test a threshold in the reducer only: a combiner sees just a part."
 )
-_COUNT = Kind(
+_COUNT = FaultKind(
     "leads to a count of groups, not of values",
     "Yield 1 from the mapper, and take sum(values) in place of len(values).",
 )
-_MEAN = Kind(
+_MEAN = FaultKind(
     "leads to a mean of means, or of other partial results",
     "Emit the sum and the count: yield (value, 1) from the mapper, add up both parts in the "
     "combiner, and divide in the reducer.",
 )
-_OTHER = Kind(
+_OTHER = FaultKind(
     "changes the answer",
     "Its output must serve wherever its input does. Yield a partial state, and round or finish it "
     "in the reducer.",
@@ -48,10 +48,10 @@ class Fault(NamedTuple):
     plain: Attempt
     combined: Attempt
 
-    def kind(self) -> Kind:
+    def kind(self) -> FaultKind:
         """Best judged on many values, which seldom have a mean or a count by chance."""
         made = [value for _, pairs in self.combined.calls for _, value in pairs]
-        errors = {attempt.answer.kind for attempt in self if isinstance(attempt.answer, Raised)}
+        errors = {attempt.answer.kind for attempt in self if isinstance(attempt.answer, Failed)}
         if self.combined.other_keys:
             return _KEY
         if errors & {"TypeError", "AttributeError"} or (
@@ -69,12 +69,12 @@ class Fault(NamedTuple):
                     return kind
         return _OTHER
 
-    def message(self, kind: Kind) -> str:
+    def message(self, kind: FaultKind) -> str:
         values = list(map(shown, self.plain.values))
         lines = {
             "key": shown(self.plain.key),
-            "values": excerpt(laws.listing(values)),
-            "grouped as": excerpt(laws.described(self.combined.grouping, values)),
+            "values": excerpt(groupings.listing(values)),
+            "grouped as": excerpt(groupings.described(self.combined.grouping, values)),
             "it yields": _pairs([pair for _, pairs in self.combined.calls for pair in pairs]),
             "without it": _pairs(self.plain.answer),
             "with it": _pairs(self._real_answer()),
@@ -112,10 +112,10 @@ def _is_mean(values: list[Any], number: float) -> bool:
         return False
     mean = fmean(values)
     spellings = [mean, mean // 1, *(round(mean, digits) for digits in range(7))]
-    return any(laws.distance(number, spelling) <= laws.ROUNDING for spelling in spellings)
+    return any(groupings.distance(number, spelling) <= groupings.ROUNDING for spelling in spellings)
 
 
 def _pairs(answer: Any) -> str:
-    if isinstance(answer, Raised):
+    if isinstance(answer, Failed):
         return f"{answer.kind}: {answer.problem}"
-    return excerpt(laws.listing(map(shown, answer))) or "nothing"
+    return excerpt(groupings.listing(map(shown, answer))) or "nothing"

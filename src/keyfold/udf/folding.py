@@ -3,7 +3,7 @@
 Each function gives None where the batch has anything that Polars would fold otherwise.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
@@ -12,22 +12,15 @@ from keyfold.compiler import layout, programs
 from keyfold.compiler.execute import TooLarge, Unfit, execute
 from keyfold.compiler.ir import Fold
 from keyfold.compiler.programs import Program
-from keyfold.runtime.context import Context
-from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.udf.columnar import KEY, Objects, Pairs, Runs, by_key, has_negative_zero, in_order
-
-Programs = Callable[[Any], Program | None]
-"""Compiles a combiner or reducer for pairs of a type."""
+from keyfold.udf.columnar import KEY, Pairs, Runs, by_key, has_negative_zero, in_order
 
 _COUNT = Fold("count", 0)
-_DERIVING = "a derived combiner is exact"
-_HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
 
 
 def combined(
     program: Program, pairs: Pairs, order: Callable[[pl.Series], pl.Series] | None = None
-) -> Pairs | Objects | None:
+) -> Iterable[Any] | None:
     """`order` gives what the keys are to be sorted by."""
     if (folded := _by_key(program.folds, pairs)) is None:
         return None
@@ -38,32 +31,13 @@ def combined(
     return result
 
 
-def deriving(batches: Iterable[Any], reducer: Programs, context: Context) -> Iterator[Any]:
-    """Regrouping integers is exact only if no float joins them, and only all tasks can tell."""
-    guesses = context.outcome.guesses
-    for batch in batches:
-        if not len(batch):
-            yield batch
-            continue
-        runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
-        if isinstance(batch, Pairs) and known != _REFUTED:
-            program = reducer(batch.column.dtype)
-            if program and can_derive(program):
-                runs = _derived(program, batch)
-        has_derived = guesses.get(_DERIVING) == _HOLDS
-        guesses[_DERIVING] = _HOLDS if runs else _REFUTED
-        if has_derived and not runs:
-            raise GuessChanged
-        yield runs or batch
-
-
 def can_derive(reducer: Program) -> bool:
     """Whether one value can stand for several. It can't be both their sum and their least."""
     leaves = [fold.leaf for fold in reducer.folds - {_COUNT}]
     return reducer.is_whole and len(leaves) == len(set(leaves))
 
 
-def _derived(reducer: Program, pairs: Pairs) -> Runs | None:
+def derived(reducer: Program, pairs: Pairs) -> Runs | None:
     """For each key, values that the reducer can't tell from the real ones, even as Python."""
     if (folded := _by_key(reducer.folds, pairs)) is None:
         return None
@@ -77,16 +51,17 @@ def _derived(reducer: Program, pairs: Pairs) -> Runs | None:
     return Runs.singly(folded[KEY], value, filling)
 
 
-def reduced(keys: KeyRange, reducer: Programs) -> Pairs | Objects | None:
+def reduced(keys: KeyRange, reducer: Callable[[Any], Program | None]) -> Iterable[Any] | None:
+    """`reducer` compiles it for pairs of a type."""
     for frame in keys.frames() if keys.fits else ():
         for rows, runs in Runs.all_in(frame):
-            pair = pl.Struct({"key": runs.key.dtype, "value": runs.values.dtype})
+            pair = pl.Struct({"key": runs.keys.dtype, "value": runs.values.dtype})
             if rows.all() and (program := reducer(pair)):
                 return _reduced(program, runs, frame[KEY])
     return None
 
 
-def _reduced(program: Program, runs: Runs, encoded: pl.Series) -> Pairs | Objects | None:
+def _reduced(program: Program, runs: Runs, encoded: pl.Series) -> Iterable[Any] | None:
     if not _are_plain(program.folds, runs.values):
         return None
     lists, parts = layout.leaves(runs.lists), {}
@@ -100,7 +75,7 @@ def _reduced(program: Program, runs: Runs, encoded: pl.Series) -> Pairs | Object
         _aggregate(f._replace(how="sum") if f == _COUNT else f, f.name) for f in program.folds
     )
     folded = by_key(encoded, {"row": row, **parts}, pl.col("row").min(), *merges).sort(KEY)
-    return _finished(program, runs.key.gather(folded["row"]), folded)
+    return _finished(program, runs.keys.gather(folded["row"]), folded)
 
 
 def _by_key(folds: Iterable[Fold], pairs: Pairs) -> pl.DataFrame | None:
@@ -133,7 +108,7 @@ def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
     return True
 
 
-def _finished(program: Program, key: pl.Series, folded: pl.DataFrame) -> Pairs | Objects | None:
+def _finished(program: Program, key: pl.Series, folded: pl.DataFrame) -> Iterable[Any] | None:
     try:
         result = execute(
             program.block, folded.to_dict() | {programs.FOLDED_KEY: key}, folded.height

@@ -15,10 +15,10 @@ from keyfold.runtime.stage import Placement
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import View
 from keyfold.udf import keys
-from keyfold.udf.blame import Feed
+from keyfold.udf.failures import RecordCursor
 from keyfold.udf.job import name_of
 from keyfold.udf.records import RECORDS_IN_A_BATCH, as_records
-from keyfold.udf.shipping import Shipped
+from keyfold.udf.shipping import Pickled
 
 _SKIPPED = float("nan")
 """Stands for the result of a bad record. To a ranking it is missing, as any NaN is."""
@@ -28,10 +28,10 @@ _SKIPPED = float("nan")
 class RecordFunction(Computation):
     role: str
     name: str
-    function: Callable[[Any], Any] | Shipped[Callable[[Any], Any]]
+    function: Callable[[Any], Any] | Pickled[Callable[[Any], Any]]
     """It is pickled when a run resolves it, with what it refers to at that time."""
     column: Callable[[Iterator[Any]], pl.Series]
-    """Gathers results. What it raises is blamed on the record, as the function is."""
+    """Gathers results. What it raises is reported with the record, as for the function."""
     record: tuple[View, ...] = ()
     shape: Shape = "row"
     placement = Placement.PYTHON
@@ -42,8 +42,8 @@ class RecordFunction(Computation):
     def resolved(self, columns: Columns, shape: Shape) -> Computation:
         if inspect.isgeneratorfunction(self.function):
             raise UsageError(f"The {self.role} must return its answer, not yield it.")
-        assert not isinstance(self.function, Shipped)
-        shipped = Shipped(self.function, self.role)
+        assert not isinstance(self.function, Pickled)
+        shipped = Pickled(self.function, self.role)
         return replace(self, function=shipped, record=columns.record_views(shape), shape=shape)
 
     @property
@@ -51,14 +51,16 @@ class RecordFunction(Computation):
         return frozenset(self.record)
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
-        assert isinstance(self.function, Shipped)
+        assert isinstance(self.function, Pickled)
         function, parts = self.function.load(context), frame.iter_slices(RECORDS_IN_A_BATCH)
-        feed = Feed(self.role, (as_records(p, [*self.record], self.shape, context) for p in parts))
+        cursor = RecordCursor(
+            self.role, (as_records(p, [*self.record], self.shape, context) for p in parts)
+        )
         if context.skips:
-            function = feed.skipping_bad_records(function, context, otherwise=_SKIPPED)
-        with feed.blaming():
+            function = cursor.skipping_bad_records(function, context, otherwise=_SKIPPED)
+        with cursor.reporting():
             # Unlike `map`, a generator can't be ended early by a stray StopIteration.
-            return self.column(function(record) for record in feed.records)
+            return self.column(function(record) for record in cursor.records)
 
 
 def condition(function: Callable[[Any], Any]) -> Computation:

@@ -15,7 +15,7 @@ from keyfold.errors import KeyfoldError, printable
 from keyfold.pickling import JOB_MODULE
 from keyfold.runtime.side_files import SideFiles
 from keyfold.runtime.task_api import loading
-from keyfold.udf.blame import own_frames
+from keyfold.udf.failures import own_frames
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,19 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from functools import reduce
 from numbers import Complex
+from operator import add
 from typing import Any
 
-from keyfold.udf.blame import Mistake, shown
+import polars as pl
+
+from keyfold.udf.failures import InvalidOutput, shown
 
 # The order of the types. A tuple ends with a zero byte, so a shorter one sorts first.
-_NUMBER, _NAN, _COMPLEX, TEXT, _BYTES, _DATE, _LOCAL, _ZONED = (bytes([n]) for n in range(1, 9))
-_TIME, _ZONED_TIME, _SPAN, TUPLE, _SET, _NONE = (bytes([n]) for n in range(9, 15))
-END = b"\0"
+_NUMBER, _NAN, _COMPLEX, _TEXT, _BYTES, _DATE, _LOCAL, _ZONED = (bytes([n]) for n in range(1, 9))
+_TIME, _ZONED_TIME, _SPAN, _TUPLE, _SET, _NONE = (bytes([n]) for n in range(9, 15))
+_END = b"\0"
 
 _PLAIN = frozenset({str, int, bool, bytes, type(None), date, datetime, time, timedelta})
 _MICROSECOND = timedelta(microseconds=1)
@@ -46,7 +50,7 @@ def admit(key: Any) -> Any:
             if coarse == key or key != key:
                 return coarse.item()
     advice = {"list": "Make it a tuple.", "set": "Make it a frozenset."}.get(type(key).__name__, "")
-    raise Mistake(
+    raise InvalidOutput(
         f"gave a key that is or holds a {type(key).__name__}: {shown(key)}",
         "A key is None, a number, text, bytes, a date or time, or a tuple or frozenset of these. "
         + advice,
@@ -57,20 +61,35 @@ def encode_all(keys: Iterable[Any]) -> list[bytes]:
     return [_encode(key) for key in keys]
 
 
+def encode_column(keys: pl.Series) -> pl.Series:
+    """The same bytes for compiled keys. Text and tuples need no call of Python for each."""
+    if isinstance(keys.dtype, pl.Struct):
+        parts = map(encode_column, keys.struct.unnest())
+        return reduce(add, parts, pl.Series([_TUPLE])) + pl.Series([_END])
+    is_text = keys.dtype == pl.String and not keys.has_nulls()
+    if is_text and not keys.str.contains("\0", literal=True).any():
+        return (_TEXT.decode() + keys + _END.decode()).cast(pl.Binary)
+    distinct = keys.unique()
+    encoded = pl.Series(encode_all(distinct.to_list()), dtype=pl.Binary)
+    if len(distinct) == 1:
+        return encoded.new_from_index(0, len(keys))
+    return keys.replace_strict(distinct, encoded)
+
+
 def _encode(key: Any) -> bytes:
     if isinstance(key, str):
-        return TEXT + _ended(key.encode("utf-8", "surrogatepass"))
+        return _TEXT + _ended(key.encode("utf-8", "surrogatepass"))
     if isinstance(key, int | float):
         return _number(key)
     if isinstance(key, tuple):
-        return TUPLE + b"".join(map(_encode, key)) + END
+        return _TUPLE + b"".join(map(_encode, key)) + _END
     match key:
         case None:
             return _NONE
         case bytes():
             return _BYTES + _ended(key)
         case frozenset():
-            return _SET + b"".join(sorted(map(_encode, key))) + END
+            return _SET + b"".join(sorted(map(_encode, key))) + _END
         case datetime():
             nanosecond = _integer(getattr(key, "nanosecond", 0))  # pandas' Timestamp
             zoned = key.utcoffset() is not None
@@ -91,7 +110,7 @@ def _encode(key: Any) -> bytes:
 
 
 def _ended(data: bytes) -> bytes:
-    return data.replace(b"\0", b"\0\xff") + END
+    return data.replace(b"\0", b"\0\xff") + _END
 
 
 def _number(number: Any) -> bytes:

@@ -1,197 +1,89 @@
-"""A compiled mapper at work. The records that fail a guard go through the real function."""
+"""Running a mapper. Where it compiles, only the records that fail a guard go through Python."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import accumulate
+from itertools import chain, groupby, starmap
 from typing import Any
 
-import polars as pl
-
-from keyfold.compiler import programs
 from keyfold.compiler.execute import Result, TooLarge, Unfit, execute
-from keyfold.compiler.ir import FLOAT, INT, TEXT, Refusal
+from keyfold.compiler.ir import Refusal
 from keyfold.compiler.programs import Program
 from keyfold.compiler.purity import Function
-from keyfold.errors import KeyfoldError, Place
-from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
-from keyfold.types.columns import Shape
-from keyfold.types.views import ROW, View
 from keyfold.udf import keys
-from keyfold.udf.blame import Feed, Records
-from keyfold.udf.columnar import Objects, Pairs, in_order
-from keyfold.udf.pairs import listed, mapped
-from keyfold.udf.records import RECORDS_IN_A_BATCH, record_objects
-
-_PROBE = 1000
-"""Records that are tried first, so that little is lost where most fail the guards."""
-_FEW = 20_000
-"""Fewer records aren't worth the fixed cost of a batch, so small files are taken together."""
+from keyfold.udf.columnar import in_order
+from keyfold.udf.failures import RecordCursor, Records
+from keyfold.udf.frames import FEW, PROBE, FrameFormat, FrameSlice
+from keyfold.udf.pairs import Emit, Pair, PairStream
+from keyfold.udf.records import record_objects
+from keyfold.udf.serialization import AS_OBJECTS
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some consecutive records. It outlives the batch that the task is reading."""
-
-    frame: pl.DataFrame
-    locate: Callable[[int], Place | None]
-    fetch: Callable[[pl.Series], list[pl.Series]] | None = None
-    """Gives its lines, if the scan has put them off."""
-    lines: bytes | None = None
-
-    def __len__(self) -> int:
-        return self.frame.height
-
-    @cached_property
-    def whole(self) -> pl.DataFrame:
-        return self.frame.hstack(self.fetch(self.frame[ROW])) if self.fetch else self.frame
-
-    def __getitem__(self, rows: range | pl.Series) -> "Part":
-        frame = self.frame[rows.start : rows.stop] if isinstance(rows, range) else self.frame[rows]
-        return Part(frame, lambda row: self.locate(rows[row]), self.fetch)
-
-
-def parts_of(frames: Iterator[pl.DataFrame], context: Context, unparsed: bool) -> Iterator[Part]:
-    held: list[Part] = []
-    size = 0
-    try:
-        for frame in filter(len, frames):
-            locate = partial(_place, context.locate, frame)
-            part = Part(frame, locate)
-            if unparsed:
-                part = Part(frame, locate, context.fetch, context.lines)
-            if len(part) >= _FEW or context.skips:  # rejects must be met in order
-                yield from [*_together(held), part]
-                size = 0
-                continue
-            held.append(part)
-            if (size := size + len(part)) >= _FEW:
-                yield from _together(held)
-                size = 0
-    except KeyfoldError:
-        yield from _together(held)  # the mapper may fail on an earlier record
-        raise
-    yield from _together(held)
-
-
-def _place(locate: Callable[[int], Place] | None, frame: pl.DataFrame, row: int) -> Place | None:
-    return locate(frame[ROW][row]) if locate and ROW in frame.columns else None
-
-
-def _together(held: list[Part]) -> list[Part]:
-    parts, held[:] = held.copy(), []
-    if len(parts) < 2:
-        return parts
-    starts = [0, *accumulate(map(len, parts))]
-
-    def locate(row: int) -> Place | None:
-        index = bisect_right(starts, row) - 1
-        return parts[index].locate(row - starts[index])
-
-    return [Part(pl.concat(part.whole for part in parts), locate)]
-
-
-@dataclass(frozen=True)
-class Input:
-    """How a mapper's records are made from frames."""
-
-    views: list[View]
-    shape: Shape
-    unparsed: bool = False
-
-    def records(self, part: Part) -> Iterator[Records]:
-        for start in range(0, len(part), RECORDS_IN_A_BATCH):
-            some = part[range(start, start + RECORDS_IN_A_BATCH)]
-            yield Records(record_objects(some.whole, self.views, self.shape), some.locate)
-
-    def columns(self, part: Part) -> dict[str, Callable[[], pl.Series]]:
-        def column(view: View) -> pl.Series:
-            return _standard(part.whole[view.name])
-
-        names = (
-            [LINE] if self.shape == "line" else [programs.input_of(v.column) for v in self.views]
-        )
-        return {name: partial(column, view) for name, view in zip(names, self.views, strict=True)}
-
-    def compiled(self, mapper: Function, first: Part, keyed: bool) -> Program:
-        probe = first[range(min(len(first), _PROBE))]
-        columns = [column() for column in self.columns(probe).values()]
-        sample = "\n".join(c.str.join("\n").item() for c in columns if c.dtype == TEXT)
-        if self.shape != "line":
-            row = {view.column: c.dtype for view, c in zip(self.views, columns, strict=True)}
-            return programs.for_mapper(mapper, row, sample, keyed)
-        return programs.for_mapper(mapper, columns[0].dtype, sample, keyed)
-
-    def has_gaps(self, part: Part) -> bool:
-        """A line is None only if `--null` says so, and no program expects that."""
-        return (
-            self.shape == "line"
-            and not self.unparsed
-            and part.whole[self.views[0].name].has_nulls()
-        )
-
-
-def _standard(column: pl.Series) -> pl.Series:
-    """The one type for each kind of value that Python sees."""
-    if column.dtype.is_integer() and column.dtype not in (pl.UInt64, pl.Int128):
-        return column.cast(INT)
-    if column.dtype.is_float():
-        return column.cast(FLOAT)
-    return column.cast(TEXT) if column.dtype in (pl.Null, pl.Categorical, pl.Enum) else column
-
-
-@dataclass
-class CompiledMapper:
-    function: Callable[..., Any]
-    pure: Function
-    input: Input
-    keyed: bool
+class MapRunner:
+    name: str
+    emit: Emit
     context: Context
+    arguments: Callable[[Iterator[Any]], Iterator[Any]] | None = None
+    """Makes the arguments of each call from the records, unless a record is the only one."""
+    keyed: bool = False
+    """What it emits is grouped next, so a key must be hashable."""
 
-    def batches(self, parts: Iterator[Part]) -> Iterator[Pairs | Objects | Records]:
-        """Pairs, or once compiling has stopped paying, the records for the caller to map."""
+    def on_records(self, batches: Iterable[Records], noun: str = "record") -> PairStream:
+        self.context.require_process()
+        cursor = RecordCursor(self.name, batches, noun)
+        return PairStream(self._calls(cursor), cursor.reporting())
+
+    def on_frames(
+        self, parts: Iterator[FrameSlice], format: FrameFormat, prove: Callable[[], Function]
+    ) -> Iterator[PairStream]:
+        """`prove` gives the mapper as a pure function of one record, or raises `Refusal`."""
+        batches = self._compiled(parts, format, prove)
+        for kind, alike in groupby(batches, type):
+            if kind is Records:
+                yield self.on_records(alike)
+            else:
+                yield from map(PairStream, alike)
+
+    def _calls(self, cursor: RecordCursor) -> Iterator[Any]:
+        emit = self.emit
+        if self.arguments:
+            return chain.from_iterable(starmap(emit, self.arguments(cursor.records)))
+        if self.context.skips:  # a record gives all its pairs or none
+            emit = cursor.skipping_bad_records(
+                lambda record: AS_OBJECTS.listed(self.emit(record)), self.context, list[Pair]()
+            )
+        return chain.from_iterable(map(emit, cursor.records))
+
+    def _compiled(
+        self, parts: Iterator[FrameSlice], format: FrameFormat, prove: Callable[[], Function]
+    ) -> Iterator[Any]:
+        """Pairs, or once compiling has stopped paying, `Records` that are still to be mapped."""
         program = None
         for number, part in enumerate(parts):
             if number == 0:
-                program = self._promising(part)
+                with suppress(Refusal, TooLarge):
+                    program = format.compiled(prove(), part, self.keyed)
+                    if len(part) > FEW and not _attempt(program, part[range(PROBE)], format):
+                        program = None
             waiting = [part]
             while waiting:
                 part = waiting.pop()
                 try:
-                    result = program and self._attempt(program, part)
+                    result = program and _attempt(program, part, format)
                 except TooLarge:
                     if half := len(part) // 2:
                         waiting += [part[range(half, len(part))], part[range(half)]]
                         continue
                     result = None
                 if result:
-                    yield self._completed(result, part)
+                    yield self._completed(result, part, format)
                 else:
                     program = None
-                    yield from self.input.records(part)
+                    yield from format.records(part)
 
-    def _promising(self, first: Part) -> Program | None:
-        with suppress(Refusal):
-            program = self.input.compiled(self.pure, first, self.keyed)
-            with suppress(TooLarge):
-                if len(first) > _FEW and not self._attempt(program, first[range(_PROBE)]):
-                    return None
-            return program
-        return None
-
-    def _attempt(self, program: Program, part: Part) -> Result | None:
-        if self.input.has_gaps(part):
-            return None
-        try:
-            result = execute(program.block, self.input.columns(part), len(part), part.lines)
-        except Unfit:
-            return None
-        return result if len(result.left) <= max(len(part) // 3, 100) else None
-
-    def _completed(self, result: Result, part: Part) -> Pairs | Objects:
+    def _completed(self, result: Result, part: FrameSlice, format: FrameFormat) -> Iterable[Any]:
         self.context.outcome.metrics["records_compiled"] += len(part) - len(result.left)
         self.context.outcome.counters.update(result.counters)
         pairs, records, left = [], [], result.left.to_list()
@@ -199,12 +91,22 @@ class CompiledMapper:
             self.context.require_process()
         if left:
             rest = part[result.left]
-            items = record_objects(rest.whole, self.input.views, self.input.shape)
-            feed = Feed("mapper", [Records(items, rest.locate)])
-            with feed.blaming():
-                for pair in mapped(self.function, feed, self.context):
-                    pairs += listed([pair])
-                    records.append(left[feed.index])
+            items = record_objects(rest.whole, format.views, format.shape)
+            cursor = RecordCursor(self.name, [Records(items, rest.locate)])
+            with cursor.reporting():
+                for pair in self._calls(cursor):
+                    pairs += AS_OBJECTS.listed([pair])
+                    records.append(left[cursor.index])
                     if self.keyed:
                         keys.admit(pairs[-1][0])
         return in_order(result.emitted, pairs, records)
+
+
+def _attempt(program: Program, part: FrameSlice, format: FrameFormat) -> Result | None:
+    if format.has_gaps(part):
+        return None
+    try:
+        result = execute(program.block, format.columns(part), len(part), part.lines)
+    except Unfit:
+        return None
+    return result if len(result.left) <= max(len(part) // 3, 100) else None

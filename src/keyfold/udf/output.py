@@ -11,8 +11,8 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Barrier, Flow, Frames, Placement, Step, Stored, stored_first
 from keyfold.types.objects import OBJECTS, column_of, common_type, pickled, python_values
 from keyfold.types.views import written
-from keyfold.udf.blame import Records
 from keyfold.udf.columnar import Pairs
+from keyfold.udf.failures import Records
 from keyfold.udf.records import RECORDS_IN_A_BATCH
 
 

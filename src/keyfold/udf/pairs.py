@@ -3,24 +3,50 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from keyfold.runtime.context import Context
-from keyfold.udf.blame import Feed, Mistake, shown
+from keyfold.udf.failures import InvalidOutput, reporting, shown
 
 Pair = tuple[Any, Any]
+Emit = Callable[..., Iterable[Any]]
 
-IMMUTABLE = frozenset(
+IMMUTABLE: frozenset[type] = frozenset(
     {int, float, str, bool, bytes, type(None), date, datetime, time, timedelta, Decimal, frozenset}
 )
 _HOW_TO_EMIT = "Write `yield key, value`, or return a list of such pairs."
 
 
-def emitting(function: Callable[..., Any]) -> Callable[..., Iterable[Any]]:
-    """The function, sure to return something that can be iterated for pairs."""
+class PairStream(NamedTuple):
+    """What some calls of a function emit. The calls are made as the pairs are taken."""
+
+    pairs: Iterable[Any]
+    errors: AbstractContextManager[Any] = nullcontext()
+    """Pairs are taken inside it. It names the function and its input in what is raised."""
+
+
+def calling(name: str, emit: Emit, subject: str) -> PairStream:
+    """One call without arguments, as of a hook that starts or ends a task."""
+
+    def pairs() -> Iterator[Any]:
+        yield from emit()
+
+    return PairStream(pairs(), reporting(name, lambda: subject))
+
+
+def _pairs_only(result: Any) -> Iterable[Any]:
+    if isinstance(result, Iterable) and not isinstance(result, tuple | str | bytes | Mapping | Set):
+        return result
+    kind = "bare tuple" if isinstance(result, tuple) else type(result).__name__
+    raise InvalidOutput(f"returned a {kind}, not pairs: {shown(result)}", _HOW_TO_EMIT)
+
+
+def emitting(
+    function: Callable[..., Any], otherwise: Callable[[Any], Iterable[Any]] = _pairs_only
+) -> Emit:
+    """The function, sure to return an iterable. `otherwise` gets what is no list and not None."""
     if inspect.isgeneratorfunction(function):
         return function
 
@@ -29,27 +55,20 @@ def emitting(function: Callable[..., Any]) -> Callable[..., Iterable[Any]]:
             result = function(*arguments)
         except StopIteration as error:  # it would quietly end the loop over the records
             raise RuntimeError("next() was called on an exhausted iterator") from error
-        if type(result) is list:
-            return result
-        if result is None:
-            return ()
-        if isinstance(result, tuple | str | bytes | Mapping | Set) or not isinstance(
-            result, Iterable
-        ):
-            kind = "bare tuple" if isinstance(result, tuple) else type(result).__name__
-            raise Mistake(f"returned a {kind}, not pairs: {shown(result)}", _HOW_TO_EMIT)
-        return result
+        return result if type(result) is list else () if result is None else otherwise(result)
 
     return checked
 
 
 def as_pair(emitted: Any) -> Pair:
     if not isinstance(emitted, tuple | list) or len(emitted) != 2:
-        raise Mistake(f"yielded {shown(emitted)}, which is no (key, value) pair.", _HOW_TO_EMIT)
+        raise InvalidOutput(
+            f"yielded {shown(emitted)}, which is no (key, value) pair.", _HOW_TO_EMIT
+        )
     return emitted[0], emitted[1]
 
 
-def taken(value: Any) -> Any:
+def snapshot(value: Any) -> Any:
     """A copy of whatever the function could still change."""
     try:
         return _copied(value)
@@ -68,28 +87,9 @@ def _copied(value: Any) -> Any:
     if kind is set:
         return value.copy()
     if isinstance(value, Iterator):
-        raise Mistake(f"yielded an iterator: {shown(value)}", "Make a list of it first.")
+        raise InvalidOutput(f"yielded an iterator: {shown(value)}", "Make a list of it first.")
     try:
         return copy.deepcopy(value)
     except TypeError as error:
-        raise Mistake(f"yielded {shown(value)}: {error}.", "A value must be picklable.") from None
-
-
-def listed(emitted: Iterable[Any]) -> list[Pair]:
-    pairs = []
-    for pair in emitted:
-        if type(pair) is not tuple or len(pair) != 2:
-            pair = as_pair(pair)
-        plain = type(pair[0]) in IMMUTABLE and type(pair[1]) in IMMUTABLE
-        pairs.append(pair if plain else taken(pair))
-    return pairs
-
-
-def mapped(mapper: Callable[..., Any], feed: Feed, context: Context) -> Iterator[Any]:
-    emit = emitting(mapper)
-    if context.skips:  # a record gives all its pairs or none
-        whole = feed.skipping_bad_records(
-            lambda record: listed(emit(record)), context, list[Pair]()
-        )
-        return chain.from_iterable(map(whole, feed.records))
-    return chain.from_iterable(map(emit, feed.records))
+        problem = f"yielded {shown(value)}: {error}."
+        raise InvalidOutput(problem, "A value must be picklable.") from None

@@ -13,7 +13,7 @@ from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.columns import Shape
 from keyfold.types.objects import column_of, python_values
 from keyfold.types.views import View, frame_of
-from keyfold.udf.blame import Records
+from keyfold.udf.failures import Records
 
 RECORDS_IN_A_BATCH = 10_000
 

@@ -12,7 +12,7 @@ from keyfold.udf.unsendable import culprit
 T = TypeVar("T")
 
 
-class Shipped(Generic[T]):
+class Pickled(Generic[T]):
     """Pickled before any work starts. Each task loads its own copy, wherever it runs.
 
     Functions travel with what they refer to. What a job file sets up elsewhere (another module's

@@ -12,14 +12,15 @@ from itertools import chain, islice
 from typing import Any
 
 from keyfold.errors import WrongCombiner
-from keyfold.udf import laws
+from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt
-from keyfold.udf.blame import Records
+from keyfold.udf.collector import ObjectGroups
 from keyfold.udf.diagnosis import Fault
-from keyfold.udf.groups import Groups
+from keyfold.udf.failures import Records
+from keyfold.udf.groupings import Grouping
 from keyfold.udf.job import Job
-from keyfold.udf.laws import Grouping
-from keyfold.udf.pairs import emitting, listed
+from keyfold.udf.pairs import emitting
+from keyfold.udf.serialization import AS_OBJECTS
 
 _RECORDS, _PAIRS, _KEYS, _VALUES = 20_000, 3_000, 30, 100
 """The commonest key is tried on all its values, and each other on so many."""
@@ -34,7 +35,7 @@ def run(job: Job, batches: Iterable[Records]) -> str:
     for key, values in sample[: _KEYS // 2] + sample[_KEYS // 2 :: len(sample) * 2 // _KEYS + 1]:
         values = values[:_VALUES] if tried else _enough_to_answer(job, key, values, deadline)
         if fault := _fault(job, key, values):
-            smallest = laws.shrunk(values, partial(_fault, job, key), fault)
+            smallest = groupings.shrunk(values, partial(_fault, job, key), fault)
             raise WrongCombiner(smallest.message(fault.kind()))
         tried.append(len(values))
         if time.monotonic() > deadline:
@@ -58,13 +59,13 @@ def unobserved() -> Iterator[None]:
         sys.stdin, sys.stdout, sys.stderr = streams
 
 
-def _sample(job: Job, batches: Iterable[Records]) -> Groups:
-    groups, emit, count, deadline = Groups(), emitting(job.mapper), 0, None
+def _sample(job: Job, batches: Iterable[Records]) -> ObjectGroups:
+    groups, emit, count, deadline = ObjectGroups(AS_OBJECTS), emitting(job.mapper), 0, None
     with suppress(Exception, SystemExit):
         for record in islice(chain.from_iterable(batch.items for batch in batches), _RECORDS):
             deadline = deadline or time.monotonic() + _SECONDS
             with suppress(Exception, SystemExit):
-                groups.add(pairs := listed(islice(emit(record), _PAIRS)))
+                groups.add(pairs := AS_OBJECTS.listed(islice(emit(record), _PAIRS)))
                 count += len(pairs)
             if count >= _PAIRS or time.monotonic() > deadline:
                 break
@@ -83,11 +84,11 @@ def _enough_to_answer(job: Job, key: Any, values: list[Any], deadline: float) ->
 
 def _fault(job: Job, key: Any, values: list[Any]) -> Fault | None:
     plain = Attempt(job, key, values, range(len(values)))
-    for grouping in laws.groupings(len(values)):
+    for grouping in groupings.to_try(len(values)):
         combined = Attempt(job, key, values, grouping)
         if not combined.calls:
             return None  # it fails on the mapper's own values, as the job will show
-        differs = plain.distance(combined) > laws.ROUNDING
+        differs = plain.distance(combined) > groupings.ROUNDING
         if combined.other_keys or (differs and _is_sure(job, key, values, grouping)):
             return Fault(plain, combined)
     return None
@@ -95,10 +96,10 @@ def _fault(job: Job, key: Any, values: list[Any]) -> Fault | None:
 
 def _is_sure(job: Job, key: Any, values: list[Any], grouping: Grouping) -> bool:
     """A suspicion must also hold where sums are exact, and however the last digits fall."""
-    attempt = partial(Attempt, job, key, laws.on_a_grid(values))
+    attempt = partial(Attempt, job, key, groupings.on_a_grid(values))
     plain, combined = attempt(range(len(values))), attempt(grouping)
     if any(first.distance(attempt(first.grouping)) for first in [plain, combined] * 5):
         return False  # its answers are random
     nudged = [attempt(grouping, sign * 1e-14) for sign in (-1, 1)]
     noise = max(filter(math.isfinite, [0, *map(combined.distance, nudged)]))
-    return min(map(plain.distance, [combined, *nudged])) > max(laws.ROUNDING, 10 * noise)
+    return min(map(plain.distance, [combined, *nudged])) > max(groupings.ROUNDING, 10 * noise)

@@ -1,6 +1,6 @@
-"""mrjob's interface on keyfold's stages.
+"""mrjob's interface, translated into keyfold's plan and its runtime for Python functions.
 
 job, step, protocol, tools   what a script imports, and `imports` serves under mrjob's names
-runner                       launches a job: `plan` makes `phases` of its steps, and a flow of those
-tasks                        runs a phase; `pairs` and `compiled` spare it JSON and Python
+runner                       launches a job: `plan` makes a node of each step, from its `phases`
+tasks                        runs a phase in its folder: `hooks` hands its functions to `udf`
 """

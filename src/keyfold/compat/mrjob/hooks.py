@@ -1,164 +1,146 @@
-"""Calling a job's hooks on what a task has been given."""
+"""A phase's hooks, translated into the runners of keyfold's own functions."""
 
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from itertools import chain, groupby, repeat, starmap
-from operator import itemgetter
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
-from keyfold.compat.mrjob import compiled, stages
-from keyfold.compat.mrjob.handover import Stretch
-from keyfold.compat.mrjob.pairs import JsonGroups, as_json
+import polars as pl
+
+from keyfold.compat import text
+from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.phases import Phase, belongs_to
-from keyfold.compat.mrjob.protocol import TextValueProtocol, to_text
-from keyfold.compat.mrjob.step import MRStep
+from keyfold.compat.mrjob.protocol import JSONProtocol, TextValueProtocol, to_text
+from keyfold.compat.mrjob.serialization import AS_JSON, as_json
+from keyfold.compat.mrjob.step import by_key
 from keyfold.compat.text import LineBatch
 from keyfold.compiler.ir import Refusal
+from keyfold.compiler.purity import Function, pure
 from keyfold.compiler.source import Sources
-from keyfold.errors import KeyfoldError
+from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
-from keyfold.runtime.shuffle import KeyRange
-from keyfold.udf import folding
-from keyfold.udf.blame import Feed, Records, failure, shown
-from keyfold.udf.columnar import KEY, Pairs
-from keyfold.udf.groups import regroup
+from keyfold.types.views import ROW, Form, View
+from keyfold.udf.collector import Collected
+from keyfold.udf.columnar import Pairs
+from keyfold.udf.failures import Records
+from keyfold.udf.frames import FrameFormat, FrameSlice
+from keyfold.udf.mapping import MapRunner
+from keyfold.udf.pairs import PairStream, calling
+from keyfold.udf.records import RECORDS_IN_A_BATCH
+from keyfold.udf.reducing import ReduceRunner
 
+TEXT_LINES = FrameFormat([View(LINE, Form.WRITTEN)], "line", unparsed=True)
 _RETURNS_AT_THE_END = re.compile(rb"(?<!\r)\r+\n")
 
 
-@contextmanager
-def blaming(who: str, subject: Callable[[], str]) -> Iterator[None]:
-    try:
-        yield
-    except KeyfoldError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise failure(who, error, None, subject()) from error
-
-
-@dataclass(frozen=True)
 class Hooks:
-    phase: Phase
-    step: MRStep
-    read: Callable[[bytes], Any]
-    sources: Sources | None
-    """None if nothing is to be compiled."""
-    context: Context
+    def __init__(self, job: JobDefinition, phase: Phase, sources: Sources | None) -> None:
+        self._job, self._phase, self._sources = job, phase, sources
+        self._step, role = job.steps()[phase.step], phase.role
+        self._read, self._write = job.pick_protocols(phase.step, role)
+        init, self._emit, final = self._step.emitters(role)
+        self.init = calling(f"{role}_init", init, f"step {phase.step + 1}")
+        self._final = calling(f"{role}_final", final, f"step {phase.step + 1}")
 
-    def around(self, stretches: Iterable[Stretch]) -> Iterator[Stretch]:
-        yield self.called(f"{self.phase.role}_init")
-        yield from stretches
-        yield self.called(f"{self.phase.role}_final")
-
-    def called(self, name: str, *arguments: str) -> Stretch:
-        def pairs() -> Iterator[Any]:
-            yield from (self.step[name] and self.step[name](*arguments)) or ()
-
-        subject = f"the file {shown(arguments[0])}" if arguments else f"step {self.phase.step + 1}"
-        return blaming(name, lambda: subject), pairs()
-
-    def on_lines(self, texts: Iterable[LineBatch]) -> Iterator[Stretch]:
-        texts = (replace(text, data=_stripped(text.data)) for text in texts)
-        if self.phase.is_sorted:
-            lines = chain.from_iterable(text.lines.as_bytes() for text in texts)
-            yield self._folded(stages.by_key(self.read(line) for line in lines))
-        elif belongs_to(self.read, TextValueProtocol):
-            yield from self._on_text(replace(text, data=_as_utf_8(text.data)) for text in texts)
+    def streams(self, given: Any, context: Context, in_order: bool) -> Iterator[PairStream]:
+        """Each is made once the one before is spent, so the compiler sees what the init set."""
+        yield self.init
+        if not self._phase.is_sorted:
+            yield from self._mapped(given, context)
+        elif not self._phase.takes_pairs:
+            lines = chain.from_iterable(_stripped(batch).lines.as_bytes() for batch in given)
+            yield self.reduce_runner().on_groups(by_key(self._read(line) for line in lines))
+        elif isinstance(given, Collected):
+            yield from self.reduce_runner().combine(given, context, in_order)
         else:
-            feed = self._feed(Records(text.lines.as_bytes(), text.locate) for text in texts)
-            yield feed.blaming(), self._calls(self.read(line) for line in feed.records)
+            yield from self.reduce_runner().reduce(given)
+        yield self._final
 
-    def on_pairs(self, batches: Iterable[list[Any]]) -> Iterator[Stretch]:
-        feed = self._feed(map(Records, batches))
-        yield feed.blaming(), self._calls(feed.records)
+    def reduce_runner(self) -> ReduceRunner:
+        hook, has_combiner = self._step[self._phase.role], bool(self._step.hooks_of("combiner"))
+        name = str(self._phase)
+        return ReduceRunner(name, hook, self._emit, AS_JSON, self._sources, has_combiner)
 
-    def on_keys(self, ranges: Iterable[KeyRange]) -> Iterator[Stretch]:
-        programs = self._programs()
-        for keys in ranges:
-            folded = folding.reduced(keys, programs)
-            yield (
-                self._folded(_merged(regroup(keys, (KEY,))))
-                if folded is None
-                else (nullcontext(), folded)
-            )
+    def pure_mapper(self) -> Function:
+        """As a function of the line alone."""
+        if not self._takes_text:
+            raise Refusal("it doesn't get lines of text")
+        function = pure(self._step["mapper"], self._sources)
+        if len(function.signature.parameters) != 2:
+            raise Refusal("it doesn't take a key and a line")
+        key, line = function.signature.parameters.values()
+        signature = inspect.Signature([line, key.replace(default=None, kind=key.KEYWORD_ONLY)])
+        return replace(function, signature=signature)
 
-    def on_a_batch(self, batch: JsonGroups | Pairs, for_a_shuffle: bool) -> Iterator[Stretch]:
-        if isinstance(batch, Pairs):
-            if program := self._programs()(batch.column.dtype):
-                # A shuffle sorts anyway, so the order matters only among pairs of one key.
-                folded = folding.combined(program, batch) if for_a_shuffle else None
-                if not (isinstance(folded, Pairs) and folded.one_for_a_key):
-                    folded = folding.combined(program, batch, as_json)
-                if folded is not None:
-                    yield nullcontext(), folded
-                    return
-            pairs, batch = batch, JsonGroups()
-            batch.add(pairs)
-        yield self._folded(_merged(batch.in_order()))
+    def written(self, streams: Iterable[PairStream], context: Context) -> Iterator[bytes]:
+        """As lines, through the phase's protocol."""
+        held, is_json = bytearray(), belongs_to(self._write, JSONProtocol)
+        for pairs, errors in streams:
+            columns = is_json and isinstance(pairs, Pairs) and AS_JSON.columns(pairs)
+            with errors:
+                for lines in _json_lines(columns) if columns else _lines(iter(pairs), self._write):
+                    held += lines
+                    if len(held) >= text.batch_size(context):
+                        yield bytes(held)
+                        held.clear()
+        yield bytes(held)
 
-    def _on_text(self, texts: Iterator[LineBatch]) -> Iterator[Stretch]:
-        batches: Iterator[Any] = (
-            Records(t.data.decode().split("\n")[:-1], t.locate) for t in texts
-        )
-        if self.sources is not None:
-            with suppress(Refusal):
-                batches = compiled.mapped(self.step["mapper"], texts, self.sources, self.context)
-        for kind, alike in groupby(batches, type):
-            if kind is Records:
-                feed = self._feed(alike)
-                yield feed.blaming(), self._calls(zip(repeat(None), feed.records))
-            else:
-                yield from (
-                    (blaming(str(self.phase), lambda: "its input"), pairs) for pairs in alike
-                )
+    @property
+    def _takes_text(self) -> bool:
+        return belongs_to(self._read, TextValueProtocol) and "mapper_raw" not in self._phase.hooks
 
-    def _programs(self) -> folding.Programs:
-        if self.sources is None:
-            return lambda pair: None
-        has_combiner = bool(self.step.hooks_of("combiner"))
-        return compiled.folds(self.step[self.phase.role], self.sources, has_combiner)
-
-    def _feed(self, batches: Iterable[Records]) -> Feed:
-        return Feed(str(self.phase), batches)
-
-    def _folded(self, groups: Iterable[tuple[Any, Iterator[Any]]]) -> Stretch:
-        current = None
-
-        def noted() -> Iterator[tuple[Any, Iterator[Any]]]:
-            nonlocal current
-            for group in groups:
-                yield (current := group)
-
-        def subject() -> str:
-            return f"the key {shown(current[0])}" if current else "its input"
-
-        return blaming(str(self.phase), subject), self._calls(noted())
-
-    def _calls(self, arguments: Iterable[Any]) -> Iterator[Any]:
-        hook = self.step[self.phase.role]
-        if inspect.isgeneratorfunction(hook):
-            return chain.from_iterable(starmap(hook, arguments))
-        # A stray StopIteration would quietly end `starmap`.
-        return chain.from_iterable(hook(key, value) or () for key, value in arguments)
+    def _mapped(self, given: Any, context: Context) -> Iterable[PairStream]:
+        mapper = MapRunner(str(self._phase), self._emit, context, arguments=iter)
+        if "mapper_raw" in self._phase.hooks:
+            return [mapper.on_records([Records([self._job.options.args])], noun="file")]
+        if self._phase.takes_pairs:
+            return [mapper.on_records(given)]
+        if not self._takes_text:
+            mapper = replace(mapper, arguments=lambda lines: (self._read(line) for line in lines))
+            batches = map(_stripped, given)
+            return [mapper.on_records(Records(b.lines.as_bytes(), b.locate) for b in batches)]
+        mapper = replace(mapper, emit=partial(self._emit, None), arguments=None)
+        with suppress(Refusal):
+            function, parts = self.pure_mapper(), (as_frame(b) for b in given if b.data)
+            return mapper.on_frames(parts, TEXT_LINES, lambda: function)
+        texts = map(_as_utf_8, given)
+        return [
+            mapper.on_records(Records(b.data.decode().split("\n")[:-1], b.locate) for b in texts)
+        ]
 
 
-def _merged(groups: Iterable[tuple[Any, Iterable[Any]]]) -> Iterator[tuple[Any, Iterator[Any]]]:
-    """mrjob compares neighbouring keys once they are decoded, so 1 and 1.0 are one."""
-    for key, same in groupby(groups, itemgetter(0)):
-        yield key, chain.from_iterable(map(itemgetter(1), same))
+def as_frame(batch: LineBatch) -> FrameSlice:
+    """Its lines are split only if the compiled mapper needs them whole."""
+    lines, name = _as_utf_8(batch).lines, TEXT_LINES.views[0].name
+    rows = pl.int_range(len(batch), dtype=pl.UInt32, eager=True).to_frame(ROW)
+    return FrameSlice(
+        rows, batch.locate, lambda some: [lines.take(some).alias(name)], lines.literal
+    )
 
 
-def _stripped(data: bytes) -> bytes:
-    data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
-    return _RETURNS_AT_THE_END.sub(b"\n", data) if b"\r" in data else data
+def _stripped(batch: LineBatch) -> LineBatch:
+    data = batch.data.replace(b"\r\n", b"\n") if b"\r" in batch.data else batch.data
+    return replace(batch, data=_RETURNS_AT_THE_END.sub(b"\n", data) if b"\r" in data else data)
 
 
-def _as_utf_8(data: bytes) -> bytes:
+def _as_utf_8(batch: LineBatch) -> LineBatch:
     """A line that isn't UTF-8 is read as Latin-1."""
+    batch = _stripped(batch)
     with suppress(UnicodeDecodeError):
-        if data.isascii() or data.decode():
-            return data
-    return "\n".join(map(to_text, data.split(b"\n"))).encode()
+        if batch.data.isascii() or batch.data.decode():
+            return batch
+    return replace(batch, data="\n".join(map(to_text, batch.data.split(b"\n"))).encode())
+
+
+def _lines(pairs: Iterator[Any], write: Callable[..., bytes]) -> Iterator[bytes]:
+    while lines := [write(key, value) + b"\n" for key, value in islice(pairs, RECORDS_IN_A_BATCH)]:
+        yield b"".join(lines)
+
+
+def _json_lines(pairs: Pairs) -> Iterator[bytes]:
+    for some in pairs.slices():
+        yield from text.as_bytes(as_json(some.keys) + "\t" + as_json(some.values))

@@ -3,35 +3,54 @@
 import shlex
 import sys
 import urllib.parse
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from keyfold.compat.mrjob import job, protocol, step, tools
+from keyfold.compat.mrjob import protocol, step, tools
 from keyfold.errors import UsageError
 
 
-def install() -> None:
-    if not is_installed():
+@dataclass
+class ScriptRun:
+    """What the jobs of one script share. The script stands between them and the command that
+    started it, so the `mrjob` package that it imports is what carries this.
+    """
+
+    base: type
+    """`MRJob`."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those that stood before the script's name."""
+    explains: bool = False
+    jobs: int = 0
+    """How many it has launched."""
+    history: str | None = ""
+    """The fingerprint of those jobs and their input, if all have one."""
+
+
+def install(run: ScriptRun) -> None:
+    if not installed():
         package = sys.modules["mrjob"] = ModuleType("mrjob")
-        vars(package).update(__path__=[], __version__="0.7.4", __keyfold__=True)
-        for name, contents in _modules().items():
+        vars(package).update(__path__=[], __version__="0.7.4")
+        for name, contents in _modules(run.base).items():
             module = sys.modules[f"mrjob.{name}"] = ModuleType(f"mrjob.{name}")
             vars(module).update(contents)
             setattr(package, name, module)
+    vars(sys.modules["mrjob"])["__keyfold__"] = run
 
 
-def is_installed() -> bool:
-    return hasattr(sys.modules.get("mrjob"), "__keyfold__")
+def installed() -> ScriptRun | None:
+    return getattr(sys.modules.get("mrjob"), "__keyfold__", None)
 
 
-def _modules() -> dict[str, dict[str, Any]]:
+def _modules(base: type) -> dict[str, dict[str, Any]]:
     def of(module: ModuleType, names: str) -> dict[str, Any]:
         return {name: getattr(module, name) for name in names.split()}
 
     protocols = {name: value for name, value in vars(protocol).items() if name.endswith("Protocol")}
     steps = of(step, "MRStep SparkStep SparkJarStep SparkScriptStep JarStep StepFailedException")
     return {
-        "job": of(job, "MRJob") | {"UsageError": UsageError} | steps | protocols,
+        "job": {"MRJob": base, "UsageError": UsageError} | steps | protocols,
         "step": steps | of(step, "INPUT OUTPUT GENERIC_ARGS"),
         "protocol": protocols,
         "compat": of(tools, "jobconf_from_env") | {"get_jobconf_value": tools.jobconf_from_env},

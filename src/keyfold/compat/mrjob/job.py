@@ -1,286 +1,30 @@
-"""The class that mrjob's jobs derive from. It only declares: `runner` and `stages` do the work."""
+"""The class that mrjob's jobs derive from."""
 
-from __future__ import annotations
-
-import inspect
-import logging
-import os
 import sys
-from argparse import ArgumentParser
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from io import BytesIO
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING
 
-from keyfold.compat.mrjob import arguments, stages, tools
-from keyfold.compat.mrjob.protocol import JSONProtocol, RawValueProtocol
-from keyfold.compat.mrjob.stages import KeysAndValues
-from keyfold.compat.mrjob.step import HOOKS, ROLES, MRStep, SparkStep
-from keyfold.errors import KeyfoldError
+from keyfold.compat.mrjob.definition import JobDefinition
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # it loads Polars, which a job that is only imported or piped doesn't need
     from keyfold.compat.mrjob.runner import MRJobRunner
 
 
-def _undefined(self: MRJob, *arguments: Any) -> Any:
-    raise NotImplementedError
-
-
-class MRJob:
+class MRJob(JobDefinition):
     """Define `mapper`, `combiner` and `reducer`, or `steps`, as mrjob 0.7.4 documents them."""
 
-    INPUT_PROTOCOL: ClassVar[Any] = RawValueProtocol
-    INTERNAL_PROTOCOL: ClassVar[Any] = JSONProtocol
-    OUTPUT_PROTOCOL: ClassVar[Any] = JSONProtocol
-    FILES: ClassVar[Sequence[str]] = []
-    DIRS: ClassVar[Sequence[str]] = []
-    ARCHIVES: ClassVar[Sequence[str]] = []
-    JOBCONF: ClassVar[dict[str, Any]] = {}
-    SORT_VALUES: ClassVar[bool | None] = None
-    HADOOP_INPUT_FORMAT = HADOOP_OUTPUT_FORMAT = PARTITIONER = LIBJARS = None
-
-    mapper = mapper_init = mapper_final = mapper_cmd = mapper_pre_filter = _undefined
-    combiner = combiner_init = combiner_final = combiner_cmd = combiner_pre_filter = _undefined
-    reducer = reducer_init = reducer_final = reducer_cmd = reducer_pre_filter = _undefined
-    mapper_raw = spark = _undefined
-
-    _stdin = _stdout = _stderr = None
-    _shipped_as: Mapping[str, str] | None = None
-    """Only in a task: for each file argument, its name in the task's folder."""
-
-    def __init__(self, args: Sequence[str] | None = None) -> None:
-        self._cl_args = list(sys.argv[1:] if args is None else args)
-        self._file_arg_dests: list[str] = []
-        self.arg_parser = self.option_parser = ArgumentParser(
-            usage="%(prog)s [OPTION]... [INPUT]...", add_help=False
-        )
-        if args is not None:
-            self.arg_parser.error = _raise_value_error  # type: ignore[method-assign]
-        self.configure_args()
-        self.load_args(self._cl_args)
-
-    # What the job does
-
-    def steps(self) -> list[MRStep]:
-        defined = {
-            name: hook
-            for name in (*HOOKS, "spark")
-            if getattr(hook := getattr(self, name), "__func__", None) is not _undefined
-        }
-        for name in defined:
-            if name.endswith(("_cmd", "_pre_filter")):
-                defined[name] = defined[name]()
-        return [SparkStep() if "spark" in defined else MRStep(**defined)] if defined else []
-
-    def input_protocol(self) -> Any:
-        return self.INPUT_PROTOCOL()
-
-    def internal_protocol(self) -> Any:
-        return self.INTERNAL_PROTOCOL()
-
-    def output_protocol(self) -> Any:
-        return self.OUTPUT_PROTOCOL()
-
-    def pick_protocols(
-        self, step_num: int, step_type: str
-    ) -> tuple[Callable[..., Any], Callable[..., bytes]]:
-        reading, writing = stages.protocols(self, step_num, step_type)
-        return reading.read, writing.write
-
-    def jobconf(self) -> dict[str, Any]:
-        return dict(self.JOBCONF)
-
-    def sort_values(self) -> bool | None:
-        return self.SORT_VALUES
-
-    def files(self) -> list[str]:
-        return _beside_the_script(self, "FILES")
-
-    def dirs(self) -> list[str]:
-        return _beside_the_script(self, "DIRS")
-
-    def archives(self) -> list[str]:
-        return _beside_the_script(self, "ARCHIVES")
-
-    def hadoop_input_format(self) -> str | None:
-        return self.HADOOP_INPUT_FORMAT
-
-    def hadoop_output_format(self) -> str | None:
-        return self.HADOOP_OUTPUT_FORMAT
-
-    def partitioner(self) -> str | None:
-        return self.PARTITIONER
-
-    @classmethod
-    def mr_job_script(cls) -> str | None:
-        with suppress(TypeError, OSError):
-            return inspect.getsourcefile(cls)
-        return None
-
-    # Its arguments. Tasks get them all, so none needs to be passed through.
-
-    def configure_args(self) -> None:
-        arguments.add_to(self.arg_parser)
-        self.configure_options()
-
-    def load_args(self, args: Sequence[str]) -> None:
-        self.load_options(args)
-
-    def add_passthru_arg(self, *flags: str, **keywords: Any) -> None:
-        self.arg_parser.add_argument(*flags, **keywords)
-
-    def add_file_arg(self, *flags: str, **keywords: Any) -> None:
-        if names := self._shipped_as:
-            keywords["type"] = lambda path: names.get(path, path)
-        self._file_arg_dests.append(self.arg_parser.add_argument(*flags, **keywords).dest)
-
-    def pass_arg_through(self, opt_str: str) -> None:
-        pass
-
-    # What its hooks can call
-
-    def increment_counter(self, group: Any, counter: Any, amount: int = 1) -> None:
-        if not isinstance(amount, int):
-            raise TypeError("A counter's amount must be an integer")
-        name = f"{group}".replace(",", ";") + "," + f"{counter}".replace(",", ";")
-        self._count_by_name(name, amount)
-
-    increment_counter.compiles = True  # type: ignore[attr-defined]
-
-    def _count_by_name(self, name: str, amount: int) -> None:
-        """A task puts a counter of keyfold's in its place."""
-        self._tell_hadoop(f"counter:{name},{amount:d}")
-
-    def set_status(self, msg: Any) -> None:
-        self._tell_hadoop(f"status:{msg}")
-
-    def _tell_hadoop(self, report: str) -> None:
-        if self._shipped_as is None:
-            self.stderr.write(f"reporter:{report}\n".encode())
-            self.stderr.flush()
-
-    def is_task(self) -> bool:
-        return any(getattr(self.options, f"run_{role}") for role in ROLES)
-
-    @property
-    def stdin(self) -> BinaryIO:
-        return self._stdin or _binary(sys.stdin)
-
-    @property
-    def stdout(self) -> BinaryIO:
-        return self._stdout or _binary(sys.stdout)
-
-    @property
-    def stderr(self) -> BinaryIO:
-        return self._stderr or _binary(sys.stderr)
-
-    # Running it
-
-    @classmethod
-    def run(cls) -> None:
-        try:
-            cls().execute()
-        except KeyfoldError as error:
-            sys.exit(f"keyfold: {error}")
-
-    def execute(self) -> None:
-        role = next((role for role in ROLES if getattr(self.options, f"run_{role}")), None)
-        getattr(self, f"run_{role}")(self.options.step_num) if role else self.run_job()
-
-    def run_job(self) -> None:
-        self.set_up_logging(self.options.quiet, self.options.verbose)
-        with self.make_runner() as runner:
-            runner.run()
-            if not self.options.quiet:
-                self.stderr.write(runner.report().encode())
-            if (
-                not self.options.output_dir
-                if self.options.cat_output is None
-                else self.options.cat_output
-            ):
-                sys.stdout.flush()
-                self.stdout.writelines(runner.cat_output())
-                self.stdout.flush()
-
-    def make_runner(self) -> MRJobRunner:
+    def make_runner(self) -> "MRJobRunner":
         from keyfold.compat.mrjob.runner import MRJobRunner
 
         return MRJobRunner(self)
 
-    def parse_output(self, chunks: Iterable[bytes]) -> Iterator[tuple[Any, Any]]:
-        return map(self.output_protocol().read, tools.to_lines(chunks))
-
-    def sandbox(self, stdin: Any = None, stdout: Any = None, stderr: Any = None) -> Self:
-        self._stdin, self._stdout, self._stderr = (
-            stream or BytesIO() for stream in (stdin, stdout, stderr)
-        )
-        return self
-
-    @classmethod
-    def set_up_logging(cls, quiet: bool = False, verbose: bool = False, stream: Any = None) -> None:
-        if quiet:
-            tools.log_to_null("__main__")
-        elif not logging.getLogger("__main__").handlers:
-            tools.log_to_stream("__main__", stream, debug=verbose)
-
-    def run_mapper(self, step_num: int = 0) -> None:
-        stages.run(self, step_num, "mapper", self.map_pairs)
-
-    def run_combiner(self, step_num: int = 0) -> None:
-        stages.run(self, step_num, "combiner", self.combine_pairs)
-
-    def run_reducer(self, step_num: int = 0) -> None:
-        stages.run(self, step_num, "reducer", self.reduce_pairs)
-
-    def map_pairs(self, pairs: KeysAndValues, step_num: int = 0) -> KeysAndValues:
-        return stages.processed(self, step_num, "mapper", pairs)
-
-    def combine_pairs(self, pairs: KeysAndValues, step_num: int = 0) -> KeysAndValues:
-        return stages.processed(self, step_num, "combiner", pairs)
-
-    def reduce_pairs(self, pairs: KeysAndValues, step_num: int = 0) -> KeysAndValues:
-        return stages.processed(self, step_num, "reducer", pairs)
-
-    # Names that mrjob has removed
-
-    @classmethod
-    def mr(cls, mapper: Any = None, reducer: Any = None, **hooks: Any) -> MRStep:
-        return MRStep(mapper=mapper, reducer=reducer, **hooks)
-
-    def configure_options(self) -> None:
-        pass
-
-    def load_options(self, args: Sequence[str]) -> None:
-        self.options = self.arg_parser.parse_intermixed_args(args)
-        self.args = self.options.args
-        if self.options.help:
-            self.arg_parser.print_help()
-            sys.exit(0)
-
-    def add_passthrough_option(self, *flags: str, **keywords: Any) -> None:
-        self.add_passthru_arg(*flags, **arguments.from_optparse(keywords))
-
-    def add_file_option(self, *flags: str, **keywords: Any) -> None:
-        self.add_file_arg(*flags, **arguments.from_optparse(keywords))
-
-    def parse_output_line(self, line: bytes) -> Any:
-        return self.output_protocol().read(line)
-
-    pass_through_option, is_mapper_or_reducer = pass_arg_through, is_task
-
-
-def _raise_value_error(message: str) -> NoReturn:
-    raise ValueError(message)
-
-
-def _binary(stream: Any) -> BinaryIO:
-    binary: BinaryIO = getattr(stream, "buffer", stream)
-    return binary
-
-
-def _beside_the_script(job: MRJob, attribute: str) -> list[str]:
-    if isinstance(paths := getattr(job, attribute), str):
-        raise TypeError(f"{attribute} must be a list")
-    folder = os.path.dirname(job.mr_job_script() or "")
-    expanded = (os.path.expanduser(os.path.expandvars(path)) for path in paths)
-    return [path if "://" in path else os.path.join(folder, path) for path in expanded]
+    def run_job(self) -> None:
+        options = self.options
+        self.set_up_logging(options.quiet, options.verbose)
+        with self.make_runner() as runner:
+            runner.run()
+            if not options.quiet:
+                self.stderr.write(runner.report().encode())
+            if options.cat_output or (options.cat_output is None and not options.output_dir):
+                sys.stdout.flush()
+                self.stdout.writelines(runner.cat_output())
+                self.stdout.flush()

@@ -6,21 +6,14 @@ from types import CodeType
 from typing import Any
 
 from keyfold.compat.commands import Command
-from keyfold.compat.mrjob.job import MRJob
+from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.protocol import JSONProtocol
-from keyfold.compat.mrjob.step import MRStep, roles_in
+from keyfold.compat.mrjob.step import ROLES, MRStep, roles_in
 from keyfold.compat.mrjob.tools import cmd_line
 from keyfold.errors import KeyfoldError
+from keyfold.udf.job import name_of
 
-_LOOPS = {
-    "execute",
-    "run_mapper",
-    "run_combiner",
-    "run_reducer",
-    "map_pairs",
-    "combine_pairs",
-    "reduce_pairs",
-}
+_LOOPS = {"execute", "map_pairs", "combine_pairs", "reduce_pairs", *(f"run_{r}" for r in ROLES)}
 
 
 @dataclass(frozen=True)
@@ -32,8 +25,12 @@ class Phase:
     pre_filter: Command | None
     loops_itself: bool
     """The job has replaced mrjob's loop or writes to its streams, so it gets nothing but lines."""
+    does: str
+    """For `--explain`."""
     takes_pairs: bool = False
     """Instead of lines, since both sides of the boundary speak plain JSON."""
+    may_derive: bool = False
+    """It is a bare reducer after the first mapper, so a combiner may be derived from it."""
 
     @property
     def is_sorted(self) -> bool:
@@ -43,7 +40,7 @@ class Phase:
         return f"{self.role} of step {self.step + 1}"
 
 
-def of(job: MRJob) -> list[Phase]:
+def of(job: JobDefinition) -> list[Phase]:
     if not (steps := list(job.steps() or ())):
         raise KeyfoldError(f"{type(job).__name__} has no mapper, reducer or steps().")
     if not all(isinstance(step, MRStep) for step in steps):
@@ -62,9 +59,12 @@ def of(job: MRJob) -> list[Phase]:
             # In mrjob it is the head of a pipeline, so a grep that finds nothing is no failure.
             pre_filter and Command("pre-filter", ["sh", "-c", _as_text(pre_filter)], may_fail=True),
             loops_itself,
+            _described(step, role, number),
         )
         takes_pairs = bool(phases) and _needs_no_lines(job, phases[-1], phase)
-        phases.append(replace(phase, takes_pairs=takes_pairs))
+        is_second = len(phases) == 1 and "mapper_final" not in phases[0].hooks
+        may_derive = takes_pairs and is_second and phase.hooks == {"reducer"}
+        phases.append(replace(phase, takes_pairs=takes_pairs, may_derive=may_derive))
     return phases
 
 
@@ -73,16 +73,36 @@ def belongs_to(method: Any, protocol: type) -> bool:
     return type(getattr(method, "__self__", None)) is protocol
 
 
-def _needs_no_lines(job: MRJob, giver: Phase, taker: Phase) -> bool:
+def own_classes(kind: type) -> list[type]:
+    """The job's class, and those of its bases that aren't keyfold's."""
+    return [base for base in kind.__mro__ if not base.__module__.startswith(f"{__package__}.")]
+
+
+def _needs_no_lines(job: JobDefinition, giver: Phase, taker: Phase) -> bool:
     if giver.command or taker.command or taker.pre_filter or taker.loops_itself:
         return False
     if taker.is_sorted and job.sort_values():
         return False
-    write, read = (
-        job.pick_protocols(giver.step, giver.role)[1],
-        job.pick_protocols(taker.step, taker.role)[0],
-    )
+    _, write = job.pick_protocols(giver.step, giver.role)
+    read, _ = job.pick_protocols(taker.step, taker.role)
     return belongs_to(write, JSONProtocol) and belongs_to(read, JSONProtocol)
+
+
+def _described(step: MRStep, role: str, number: int) -> str:
+    each = "pair" if number else "line"
+    takes = {"mapper": each, "combiner": "key of a map task", "reducer": "key and its values"}
+    wordings = {
+        "_cmd": "pipes its lines through `{}`",
+        "_pre_filter": "pipes its lines through `{}`",
+        "_init": "calls {}",
+        "": f"calls {{}} on each {takes[role]}",
+        "_raw": "calls {} on each file",
+        "_final": "calls {}",
+    }
+    given = (
+        (w, step[role + end]) for end, w in wordings.items() if role + end in step.hooks_of(role)
+    )
+    return ", then ".join(w.format(name_of(h) if callable(h) else _as_text(h)) for w, h in given)
 
 
 def _as_text(command: Any) -> str:
@@ -90,9 +110,7 @@ def _as_text(command: Any) -> str:
 
 
 def _loops_itself(kind: type) -> bool:
-    own = {
-        n: member for base in kind.__mro__ if base is not MRJob for n, member in vars(base).items()
-    }
+    own = {name: member for base in own_classes(kind) for name, member in vars(base).items()}
     codes = (getattr(member, "__code__", None) for member in own.values())
     names = {name for code in codes if isinstance(code, CodeType) for name in code.co_names}
     return bool(_LOOPS & own.keys() or {"stdin", "stdout"} & names)

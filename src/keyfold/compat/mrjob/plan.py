@@ -1,108 +1,135 @@
-"""From a job to a flow that gives the bytes of its output."""
+"""From a job to a plan, with a node for each of its steps."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, zip_longest
 from typing import Any
 
 from keyfold.compat.distributed_cache import DistributedCache
-from keyfold.compat.environment import JobEnvironment
-from keyfold.compat.mrjob.job import MRJob
+from keyfold.compat.environment import JobEnvironment, TaskEnvironment
+from keyfold.compat.mrjob import phases
+from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.phases import Phase
-from keyfold.compat.mrjob.shipping import ShippedJob
-from keyfold.compat.mrjob.tasks import Task
+from keyfold.compat.mrjob.shipping import NewJob, ShippedJob
+from keyfold.compat.mrjob.tasks import PhaseSteps, reporting_on
 from keyfold.compat.scan import TextScan
 from keyfold.compat.settings import REDUCES, JobConf
-from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step, stored_first
+from keyfold.compat.text import InputSplit
+from keyfold.patterns.lowering import SelfLowering
+from keyfold.plan.node import Node
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step
+from keyfold.storage.files import InputFile
+from keyfold.udf import output
 from keyfold.udf.columnar import KEY
+from keyfold.udf.failures import Records
+from keyfold.udf.trial import unobserved
+
+_AROUND_A_REDUCER = {"reducer_init", "reducer_final"}
+_in_a_worker = partial(Step[Any, Any], placement=Placement.WORKER_PROCESS)
 
 
-@dataclass(frozen=True)
-class Launch:
+class SubmittedJob:
     """A job with all that it ships."""
 
-    job: MRJob
-    shipped: DistributedCache
-    for_tasks: ShippedJob
-
-    @classmethod
-    def of(cls, job: MRJob, shipped: DistributedCache) -> "Launch":
-        options = job.options
+    def __init__(self, job: JobDefinition, cache: DistributedCache) -> None:
+        options, self.job, self.cache, self.phases = job.options, job, cache, phases.of(job)
         for path in (*options.upload_files, *job.files(), *options.upload_dirs, *job.dirs()):
-            shipped.add(path)
+            cache.add(path)
         for path in (*options.upload_archives, *job.archives()):
-            shipped.add(path, unpack=True)
-        py_files = list(map(shipped.add, options.py_files))
-        files = {
-            path: shipped.add(os.path.expanduser(path), may_rename=True)
-            for path in _file_arguments(job)
-        }
-        return cls(job, shipped, ShippedJob(job, files, py_files))
+            cache.add(path, unpack=True)
+        py_files, paths = list(map(cache.add, options.py_files)), _file_arguments(job)
+        files = {path: cache.add(os.path.expanduser(path), may_rename=True) for path in paths}
+        self.shipped = ShippedJob(job, files, py_files)
 
-    def settings(self, step: int) -> JobConf:
-        layers = (
-            self.job.jobconf(),
-            dict(self.job.options.jobconf),
-            self.job.steps()[step]["jobconf"],
+    def steps(
+        self, compiles: bool = True, on_shared_state: Callable[[Context], None] | None = None
+    ) -> list[PhaseSteps]:
+        sources = self.shipped.sources if compiles else None
+        shared = bool(self.job.sort_values()), sources, on_shared_state
+        return [
+            PhaseSteps(self.shipped, phase, following, self._environment(phase.step), *shared)
+            for phase, following in zip_longest(self.phases, self.phases[1:])
+        ]
+
+    @contextmanager
+    def trying(self, phase: Phase, file: InputFile) -> Iterator[tuple[TaskEnvironment, NewJob]]:
+        """A task's surroundings in this process, for a sample. Nothing is counted or printed."""
+        split, scratch = InputSplit(file, 0, file.size), self.cache.folder.parent
+        environment = self._environment(phase.step)
+        with (
+            environment.for_task(not phase.is_sorted, 0, split, Counter(), scratch) as place,
+            self.shipped.loaded(place) as new_job,
+            reporting_on(phase),
+            unobserved(),
+        ):
+            yield place, new_job
+
+    def _environment(self, step: int) -> JobEnvironment:
+        job, variables = self.job, dict(self.job.options.cmdenv)
+        layers = job.jobconf(), dict(job.options.jobconf), job.steps()[step]["jobconf"]
+        texts = ({n: _as_text(v) for n, v in (x or {}).items() if v is not None} for x in layers)
+        return JobEnvironment(self.cache, JobConf(*texts), variables, False, f"{step},")
+
+
+def of(steps: Sequence[PhaseSteps], scan: TextScan, compiled: Mapping[int, list[str]]) -> Node:
+    """Its batches are the bytes of the output. `compiled` is for `--explain`, by step."""
+    nodes: tuple[Node, ...] = ()
+    for number, own in groupby(steps, lambda each: each.phase.step):
+        by_role = {each.phase.role: each for each in own}
+        nodes = (MRStepNode(nodes, by_role, scan, tuple(compiled.get(number, ()))),)
+    return nodes[0]
+
+
+@dataclass(frozen=True, eq=False)
+class MRStepNode(SelfLowering):
+    by_role: Mapping[str, PhaseSteps]
+    scan: TextScan
+    """What the first step reads."""
+    compiled: tuple[str, ...]
+
+    def lower(self, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
+        mapper, combiner, reducer = map(self.by_role.get, ("mapper", "combiner", "reducer"))
+        flow = inputs[0] if inputs else Flow[Any](self.scan)
+        if mapper and inputs:  # two phases can't run in one process at a time
+            flow = output.stored(flow.then(Step(_as_records)))
+        if mapper:
+            run = mapper.map_stored if inputs else mapper.map_input
+            flow = flow.then(_in_a_worker(run, mapper.phase.does))
+        if self.compiled:
+            flow = flow.then(Step(lambda batches, context: batches, compiled=self.compiled))
+        combine = _in_a_worker(combiner.combine, combiner.phase.does) if combiner else None
+        if not reducer:
+            return flow.then(combine) if combine else flow
+        if reducer.phase.may_derive and driver.options.compile:
+            combine = _in_a_worker(reducer.derive, "none of its own")
+        phase, last = reducer.phase, "the output" if not reducer.following else "the next step"
+        sees_all = phase.command or phase.loops_itself or phase.hooks & _AROUND_A_REDUCER
+        tasks = JobConf(reducer.environment.settings).number(REDUCES, 0)
+        description = Description(
+            mapper="",
+            emits="pairs, which are sorted by their encoded key"
+            + " and value" * reducer.sorts_values,
+            reducer=phase.does,
+            output=f"pairs for {last}, in order of their reducer's key",
         )
-        return JobConf(
-            *(
-                {n: _as_text(v) for n, v in layer.items() if v is not None}
-                for layer in layers
-                if layer
-            )
-        )
-
-    def surroundings(self, step: int) -> JobEnvironment:
-        variables = dict(self.job.options.cmdenv)
-        return JobEnvironment(
-            self.shipped,
-            self.settings(step),
-            variables,
-            as_hadoop=False,
-            counter_prefix=f"{step},",
-        )
-
-    def flow(
-        self, phases: Sequence[Phase], scan: TextScan, compiles: bool, watched: bool
-    ) -> Flow[Any]:
-        flow, sorts_values = Flow[Any](scan), bool(self.job.sort_values())
-        for phase, following in zip(phases, [*phases[1:], None], strict=True):
-            surroundings = self.surroundings(phase.step)
-            task = Task(
-                self.for_tasks, phase, following, surroundings, sorts_values, compiles, watched
-            )
-            if phase.role == "reducer":
-                flow = Flow(self._stage(flow, task))
-            elif phase.role == "combiner":  # no option may leave it out, so it isn't the stage's
-                flow = flow.then(_step(task.combine))
-            elif phase.step == 0:
-                flow = flow.then(_step(task.map_input))
-            else:  # two phases can't be at work in one process at a time
-                flow = stored_first(flow).then(_step(task.map_stored))
-        return flow
-
-    def _stage(self, mapper: Flow[Any], task: Task) -> Stage[Any]:
-        phase = task.phase
-        sees_all = (
-            phase.command or phase.loops_itself or phase.hooks & {"reducer_init", "reducer_final"}
-        )
-        return Stage(
-            f"step {phase.step + 1}",
-            mappers=(mapper,),
-            combiner=None,
-            key=(KEY,),
-            reducer=_step(task.reduce),
-            description=Description("calls the job's mapper", "its pairs, by encoded key"),
-            partitions=self.settings(phase.step).number(REDUCES, 0) or (1 if sees_all else None),
+        name, reduce = f"step {phase.step + 1}", _in_a_worker(reducer.reduce)
+        partitions = tasks or (1 if sees_all else None)
+        return Flow(
+            Stage(name, (flow,), combine, (KEY,), reduce, description, partitions=partitions)
         )
 
 
-def _step(run: Callable[..., Iterator[Any]]) -> Step[Any, Any]:
-    return Step(run, placement=Placement.WORKER_PROCESS)
+def _as_records(batches: Iterator[Records | bytes], context: Context) -> Iterator[Records]:
+    return (Records([batch]) if isinstance(batch, bytes) else batch for batch in batches)
 
 
-def _file_arguments(job: MRJob) -> Iterator[str]:
+def _file_arguments(job: JobDefinition) -> Iterator[str]:
     for dest in job._file_arg_dests:
         given, default = getattr(job.options, dest, None), job.arg_parser.get_default(dest)
         for path in filter(None, given if isinstance(given, list) else [given]):

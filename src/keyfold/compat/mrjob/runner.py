@@ -1,23 +1,43 @@
 """What `make_runner` gives: it launches a job, and holds its output and counters."""
 
 import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import NoReturn, Self
 
 from keyfold.compat import scan
 from keyfold.compat.distributed_cache import DistributedCache
-from keyfold.compat.mrjob import arguments, phases, python2, tools
-from keyfold.compat.mrjob.job import MRJob
-from keyfold.compat.mrjob.plan import Launch
+from keyfold.compat.mrjob import (
+    arguments,
+    checkpoints,
+    imports,
+    phases,
+    plan,
+    python2,
+    state,
+    tools,
+)
+from keyfold.compat.mrjob.definition import JobDefinition
+from keyfold.compat.mrjob.imports import ScriptRun
+from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import SharedState
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.output import write_parts
-from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
+from keyfold.compat.scan import TextScan
+from keyfold.errors import (
+    BadRecord,
+    KeyfoldError,
+    KeyfoldWarning,
+    RecordError,
+    first_line,
+    printable,
+)
 from keyfold.options import MB, RunOptions
+from keyfold.patterns.lowering import lower
 from keyfold.running import private_folder, running
 from keyfold.runtime import context
 from keyfold.runtime.driver import Driver
@@ -30,7 +50,7 @@ from keyfold.storage.names import located
 _SMALL, _WHOLE_FILES = 1 * MB, 2**62
 
 
-class _Files:
+class _FileAccess:
     def ls(self, name: str) -> Iterator[str]:
         return map(str, listing.expand(name))
 
@@ -45,12 +65,11 @@ class _Files:
 
 
 class MRJobRunner:
-    fs = _Files()
-    defaults: ClassVar[dict[str, Any]] = {}
-    """The run options that stood before the script's name."""
+    fs = _FileAccess()
 
-    def __init__(self, job: MRJob) -> None:
+    def __init__(self, job: JobDefinition) -> None:
         self._job, self._phases = job, phases.of(job)
+        self._script = imports.installed() or ScriptRun(type(job), history=None)
         self._counters: list[dict[str, dict[str, int]]] = []
         self._output: str | None = None
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
@@ -68,38 +87,63 @@ class MRJobRunner:
             raise KeyfoldError("A task can't launch a job. Add `if __name__ == '__main__':`.")
         _warn_of_what_is_ignored(self._job)
         options = self._options()
-        with private_folder(options.tmp_dir) as name:
-            home = Path(name)
-            launch, lines = (
-                Launch.of(self._job, DistributedCache(home / "shipped")),
-                self._input(home),
-            )
+        with private_folder(options.tmp_dir) as home:
+            job = SubmittedJob(self._job, DistributedCache(Path(home, "shipped")))
+            lines = self._input(Path(home))
+            if self._script.explains:
+                self._explain(job, lines, options)
+            options = self._with_checkpoint(job, lines, options)
             if self._job.options.runner or options.engine != "local":
-                self._attempt(launch, lines, options)
+                self._attempt(job, lines, options)
             else:
-                self._as_if_inline(launch, lines, options)
+                self._as_if_inline(job, lines, options)
 
-    def _as_if_inline(self, launch: Launch, lines: scan.TextScan, options: RunOptions) -> None:
+    def _explain(self, job: SubmittedJob, lines: TextScan, options: RunOptions) -> NoReturn:
+        """The script ends here, since the rest of it would need the job's output."""
+        from keyfold.compat.mrjob.explaining import explained
+
+        print(explained(job, lines, replace(options, engine="inline")), end="")
+        sys.exit(0)
+
+    def _with_checkpoint(
+        self, job: SubmittedJob, lines: TextScan, options: RunOptions
+    ) -> RunOptions:
+        script, why = self._script, job.shipped.needs_one_process
+        if not options.checkpoint or script.history is None:
+            return replace(options, checkpoint=None)
+        try:
+            history = None if why else checkpoints.identity(job, lines.found, script.history)
+        except Exception as error:
+            history, why = None, f"a variable of its modules can't be saved: {first_line(error)}"
+        script.history = history
+        if history is None:
+            _warn(f"The checkpoint serves neither this job nor later ones, since {why}.")
+            return replace(options, checkpoint=None)
+        job.shipped.identity = history
+        return options
+
+    def _as_if_inline(self, job: SubmittedJob, lines: TextScan, options: RunOptions) -> None:
         """That is mrjob's default. Workers serve only while the job can't tell the difference."""
         if lines.size > _SMALL or options.split_size:
             try:
-                if why := launch.for_tasks.needs_one_process:
+                if why := job.shipped.needs_one_process:
                     raise SharedState(why)
-                return self._attempt(launch, lines, options, watched=True)
+                return self._attempt(job, lines, options, watched=True)
             except SharedState as why:
                 _warn(f"The job runs in one process, since {why}. For every core, add -r local.")
         whole = options.split_size or _WHOLE_FILES
-        return self._attempt(launch, lines, replace(options, engine="inline", split_size=whole))
+        return self._attempt(job, lines, replace(options, engine="inline", split_size=whole))
 
     def _attempt(
-        self, launch: Launch, lines: scan.TextScan, options: RunOptions, watched: bool = False
+        self, job: SubmittedJob, lines: TextScan, options: RunOptions, watched: bool = False
     ) -> None:
+        watcher = state.never_reuse if options.checkpoint and options.engine == "inline" else None
+        steps = job.steps(options.compile, state.start_again if watched else watcher)
         with running(options) as driver:
-            driver.side_files.add(map(str, launch.shipped.folder.parent.iterdir()))
+            if driver.distributed:
+                driver.side_files.add(map(str, job.cache.folder.parent.iterdir()))
             try:
-                self._output = self._write(
-                    driver, launch.flow(self._phases, lines, options.compile, watched)
-                )
+                self._output = self._write(driver, lower(plan.of(steps, lines, {}), driver))
             except SharedState:
                 raise
             except KeyfoldError as error:
@@ -145,12 +189,16 @@ class MRJobRunner:
             "tmp_dir": given.local_tmp_dir,
             "quiet": given.quiet,
         }
-        options = RunOptions.of(self.defaults | {name: v for name, v in own.items() if v})
+        options = RunOptions.of(self._script.options | {name: v for name, v in own.items() if v})
         settings = self._job.jobconf() | dict(given.jobconf)
         for_spark = ((name, str(v)) for name, v in settings.items() if name.startswith("spark."))
-        return replace(options, spark_conf=(*options.spark_conf, *for_spark), checkpoint=None)
+        self._script.jobs += 1
+        if options.report and self._script.jobs > 1:
+            stem, suffix = os.path.splitext(options.report)
+            options = replace(options, report=f"{stem}-{self._script.jobs}{suffix}")
+        return replace(options, spark_conf=(*options.spark_conf, *for_spark))
 
-    def _input(self, home: Path) -> scan.TextScan:
+    def _input(self, home: Path) -> TextScan:
         def spool(name: str) -> Path:
             return home / f"input-{fingerprint(name)}"
 
@@ -161,7 +209,7 @@ class MRJobRunner:
                     line + b"\n" * (not line.endswith(b"\n")) for line in self._job.stdin
                 )
         whole = _WHOLE_FILES if "mapper_raw" in self._phases[0].hooks else None
-        return scan.TextScan(scan.find(names, spool), False, whole, reads=not whole)
+        return TextScan(scan.find(names, spool), False, whole, reads=not whole)
 
     def _write(self, driver: Driver, flow: Flow[bytes]) -> str:
         if name := scan.without_scheme(self._job.options.output_dir or ""):
@@ -184,7 +232,7 @@ def _failed(error: KeyfoldError) -> StepFailedException:
     return StepFailedException(python2.with_hint(message))
 
 
-def _warn_of_what_is_ignored(job: MRJob) -> None:
+def _warn_of_what_is_ignored(job: JobDefinition) -> None:
     usual = os.environ.get("MRJOB_CONF", ""), os.path.expanduser("~/.mrjob.conf"), "/etc/mrjob.conf"
     named = job.options.conf_paths
     for name in filter(os.path.isfile, usual) if named is None else named:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from keyfold.compat.mrjob import imports, python2
+from keyfold.compat.mrjob.job import MRJob
 from keyfold.errors import KeyfoldError, printable
-from keyfold.udf.blame import own_frames
+from keyfold.udf.failures import own_frames
 
 _IMPORTS_MRJOB = re.compile(rb"^\s*(from|import)\s+(keyfold\.)?mrjob\b", re.MULTILINE)
 
@@ -20,11 +21,16 @@ def is_for_mrjob(name: str) -> bool:
 
 
 def run(
-    name: str, arguments: Sequence[str], run_name: str = "__main__", is_module: bool = False
+    name: str,
+    arguments: Sequence[str],
+    options: dict[str, Any],
+    run_name: str = "__main__",
+    is_module: bool = False,
+    explains: bool = False,
 ) -> dict[str, Any]:
     if not (is_module or os.path.exists(name)):
         raise KeyfoldError(f"The script {printable(name)} doesn't exist.")
-    imports.install()
+    imports.install(imports.ScriptRun(MRJob, options, explains))
     sys.argv[:] = name, *arguments
     sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
     try:

@@ -1,9 +1,12 @@
 """The steps of a job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NoReturn
 
 from keyfold.errors import KeyfoldError
+from keyfold.udf.pairs import Emit, emitting
 
 ROLES = ("mapper", "combiner", "reducer")
 HOOKS = (
@@ -34,6 +37,11 @@ class MRStep:
     def hooks_of(self, role: str) -> list[str]:
         return [name for name in self._given if name.startswith(role)]
 
+    def emitters(self, role: str) -> list[Emit]:
+        """The init, the hook itself and the final. Each may return any iterable, or nothing."""
+        hooks = self[f"{role}_init"], self[f"{role}_raw"] or self[role], self[f"{role}_final"]
+        return [emitting(hook or tuple, lambda result: result or ()) for hook in hooks]
+
     def __getitem__(self, name: str) -> Any:
         if name in ROLES and name not in self._given and (name == "mapper" or self.hooks_of(name)):
             return _same_pair if name == "mapper" else _same_pairs
@@ -54,6 +62,11 @@ def roles_in(steps: list[MRStep]) -> list[tuple[int, str]]:
         for role in ROLES
         if step.hooks_of(role) or (role == "mapper" and (not number or step.hooks_of("combiner")))
     ]
+
+
+def by_key(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """mrjob compares neighbouring keys once they are decoded, so 1 and 1.0 are one."""
+    return ((key, map(itemgetter(1), same)) for key, same in groupby(pairs, itemgetter(0)))
 
 
 def _same_pair(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:

@@ -13,7 +13,7 @@ from keyfold.compiler.ir import (
     INT,
     TEXT,
     Column,
-    Parts,
+    Composite,
     Refusal,
     Symbol,
     holding,
@@ -39,20 +39,20 @@ _a_key, _a_constant = of(str, int, bool), fixed(str, int, bool, float, type(None
 
 know(range, set, frozenset, dict, sorted, dict.items, dict.keys, dict.values)
 
-operation(len, fixed(Parts))(lambda path, parts: len(parts.items))
-operation(tuple, sized(tuple, list))(lambda path, parts: Parts(tuple(parts.items)))
-operation(list, sized(tuple, list))(lambda path, parts: Parts(list(parts.items)))
+operation(len, fixed(Composite))(lambda path, parts: len(parts.items))
+operation(tuple, sized(tuple, list))(lambda path, parts: Composite(tuple(parts.items)))
+operation(list, sized(tuple, list))(lambda path, parts: Composite(list(parts.items)))
 operation(list, lists)(lambda path, elements: elements)
 exact(len, [lists], INT, lambda x: x.list.len().cast(INT))
 
 for _kind in tuple, list:
     operation(operator.add, sized(_kind), sized(_kind))(
-        lambda path, a, b: Parts(items_of(a) + items_of(b))
+        lambda path, a, b: Composite(items_of(a) + items_of(b))
     )
 
 
 @operation(sum, sized(tuple, list))
-def _sum_of_parts(path: Path, parts: Parts) -> Any:
+def _sum_of_parts(path: Path, parts: Composite) -> Any:
     if not all(map(of(int, bool), parts.items)):  # from Python 3.12, it is no plain sum of floats
         raise Refusal("only integers can be summed here")
     return reduce(partial(apply, path, operator.add), parts.items, 0)
@@ -76,8 +76,8 @@ for _function in min, max:
     )
 
 
-@operation(operator.getitem, fixed(Parts), _a_constant)
-def _part(path: Path, parts: Parts, index: Any) -> Any:
+@operation(operator.getitem, fixed(Composite), _a_constant)
+def _part(path: Path, parts: Composite, index: Any) -> Any:
     try:
         return parts.items[index]
     except (LookupError, TypeError) as error:
@@ -146,13 +146,15 @@ def _among_elements(path: Path, elements: Column, value: Any) -> Column:
     return path.let(BOOL, lambda x, sought: x.list.contains(sought), elements, value)
 
 
-@operation(operator.contains, lambda value: fixed(Parts)(value) and value.kind is dict, _a_constant)
-def _among_names(path: Path, parts: Parts, name: Any) -> bool:
+@operation(
+    operator.contains, lambda value: fixed(Composite)(value) and value.kind is dict, _a_constant
+)
+def _among_names(path: Path, parts: Composite, name: Any) -> bool:
     return name in parts.items
 
 
-@operation(operator.contains, fixed(Parts), anything, takes_none=True)
-def _among_parts(path: Path, parts: Parts, value: Any) -> Any:
+@operation(operator.contains, fixed(Composite), anything, takes_none=True)
+def _among_parts(path: Path, parts: Composite, value: Any) -> Any:
     return apply(path, any, holding([apply(path, operator.eq, p, value) for p in parts.items]))
 
 
@@ -222,7 +224,7 @@ def _get(path: Path, table: dict[Any, Any], key: Any, default: Any = None) -> An
     return _looked_up(path, table, key) if path.decide(_among(path, table, key)) else default
 
 
-@operation(dict.get, fixed(Parts), _a_constant)
-@operation(dict.get, fixed(Parts), _a_constant, anything, takes_none=True)
-def _get_part(path: Path, parts: Parts, name: Any, default: Any = None) -> Any:
+@operation(dict.get, fixed(Composite), _a_constant)
+@operation(dict.get, fixed(Composite), _a_constant, anything, takes_none=True)
+def _get_part(path: Path, parts: Composite, name: Any, default: Any = None) -> Any:
     return parts.items.get(name, default)

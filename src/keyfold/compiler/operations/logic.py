@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import BOOL, Column, Parts, Symbol, holding, items_of, kind_of
+from keyfold.compiler.ir import BOOL, Column, Composite, Symbol, holding, items_of, kind_of
 from keyfold.compiler.operations.numbers import as_float, as_int
 from keyfold.compiler.operations.table import (
     anything,
@@ -43,7 +43,7 @@ def _truth(path: Path, value: Column) -> Column:
     return path.let(BOOL, lambda x: test(x).fill_null(False), value)
 
 
-operation(bool, fixed(Parts))(lambda path, parts: True)
+operation(bool, fixed(Composite))(lambda path, parts: True)
 
 
 @operation(operator.not_, anything, takes_none=True)

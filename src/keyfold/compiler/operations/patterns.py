@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import TEXT, Column, Parts, Refusal, Symbol
+from keyfold.compiler.ir import TEXT, Column, Composite, Refusal, Symbol
 from keyfold.compiler.operations.characters import SPACES, require_agreement, require_ascii
 from keyfold.compiler.operations.table import apply, fixed, know, operation, text
 from keyfold.compiler.operations.text import TEXTS
@@ -92,20 +92,20 @@ def _group(path: Path, match: Match, name: Any = 0) -> Column:
 
 @operation(re.Match.group, fixed(Match), fixed(int, str), fixed(int, str))
 @operation(re.Match.group, fixed(Match), fixed(int, str), fixed(int, str), fixed(int, str))
-def _several_groups(path: Path, match: Match, *names: Any) -> Parts:
-    return Parts(tuple(_group(path, match, name) for name in names))
+def _several_groups(path: Path, match: Match, *names: Any) -> Composite:
+    return Composite(tuple(_group(path, match, name) for name in names))
 
 
 @operation(re.Match.groups, fixed(Match))
 def _groups(path: Path, match: Match) -> Any:
     groups = tuple(_group(path, match, n + 1) for n in range(match.pattern.groups))
-    return groups and Parts(groups)
+    return groups and Composite(groups)
 
 
 @operation(re.Match.groupdict, fixed(Match))
 def _named_groups(path: Path, match: Match) -> Any:
     groups = {name: _group(path, match, name) for name in match.pattern.groupindex}
-    return groups and Parts(groups)
+    return groups and Composite(groups)
 
 
 def _by_function(name: str, path: Path, source: Any, *arguments: Any) -> Any:

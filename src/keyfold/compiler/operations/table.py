@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from keyfold.compiler.ir import Column, Kernel, Parts, Refusal, Restricted, Symbol, kind_of
+from keyfold.compiler.ir import Column, Composite, Kernel, Refusal, Restricted, Symbol, kind_of
 from keyfold.compiler.paths import LeftToPython, Path, Raised
 
 Takes = Callable[[Any], bool]
@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def of(*kinds: type) -> Takes:
     """A column or a constant."""
-    return lambda value: kind_of(value) in kinds and not isinstance(value, Parts)
+    return lambda value: kind_of(value) in kinds and not isinstance(value, Composite)
 
 
 def fixed(*kinds: type) -> Takes:
@@ -29,7 +29,7 @@ def fixed(*kinds: type) -> Takes:
 
 def sized(*kinds: type) -> Takes:
     """A container whose items are known one by one."""
-    return lambda value: type(value.items if isinstance(value, Parts) else value) in kinds
+    return lambda value: type(value.items if isinstance(value, Composite) else value) in kinds
 
 
 def anything(value: Any) -> bool:
@@ -48,7 +48,7 @@ def filled_text(value: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Overload:
     signature: tuple[Takes, ...]
     write: Callable[..., Any]
     takes_none: bool
@@ -60,7 +60,7 @@ class _Entry:
         )
 
 
-_TABLE: defaultdict[int, list[_Entry]] = defaultdict(list)
+_TABLE: defaultdict[int, list[_Overload]] = defaultdict(list)
 _KNOWN: set[int] = set()
 _ATTRIBUTES: set[str] = set()
 _WITH_EFFECTS: set[int] = set()
@@ -73,7 +73,7 @@ def operation(
 
     def enter(write: F) -> F:
         entries = _TABLE[id(function)]
-        entries.insert(0 if shortcut else len(entries), _Entry(signature, write, takes_none))
+        entries.insert(0 if shortcut else len(entries), _Overload(signature, write, takes_none))
         know(function)
         return write
 

@@ -185,7 +185,7 @@ def _partition(path: Path, value: Column, separator: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fields(Column):
+class SplitText(Column):
     """A split. If only its length and some fields are used, the lists are never made."""
 
     text: Column
@@ -195,15 +195,15 @@ class Fields(Column):
 
 
 @operation(str.split, text, filled_text)
-def _split(path: Path, value: Column, separator: str) -> Fields:
+def _split(path: Path, value: Column, separator: str) -> SplitText:
     whole = path.let(TEXTS, lambda x, by: x.str.split(by), value, separator)
     cut = Column(path.new_name(), pl.Struct({}))
     path.add(Cut(cut, value, separator, path.compilation.fields[cut.name]))
-    return Fields(whole.name, TEXTS, text=value, separator=separator, cut=cut)
+    return SplitText(whole.name, TEXTS, text=value, separator=separator, cut=cut)
 
 
-@operation(len, fixed(Fields), shortcut=True)
-def _field_count(path: Path, fields: Fields) -> Column:
+@operation(len, fixed(SplitText), shortcut=True)
+def _field_count(path: Path, fields: SplitText) -> Column:
     return path.let(
         INT,
         lambda x, by: x.str.count_matches(by, literal=True).cast(INT) + 1,
@@ -212,8 +212,8 @@ def _field_count(path: Path, fields: Fields) -> Column:
     )
 
 
-@operation(operator.getitem, fixed(Fields), _a_count, shortcut=True)
-def _field(path: Path, fields: Fields, index: int) -> Column:
+@operation(operator.getitem, fixed(SplitText), _a_count, shortcut=True)
+def _field(path: Path, fields: SplitText, index: int) -> Column:
     path.compilation.fields[fields.cut.name].add(index)
     field = path.let(TEXT, lambda cut: cut.struct.field(str(index)), fields.cut)
     path.require(IndexError, pl.Expr.is_not_null, field)

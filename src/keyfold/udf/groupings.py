@@ -1,4 +1,4 @@
-"""The law of combiners: the answer is the same however the values are grouped and combined."""
+"""Ways to group a key's values for a combiner, and how far apart two answers are."""
 
 import math
 import re
@@ -26,7 +26,7 @@ class Combined:
 Grouping = Sequence[int | Combined]
 
 
-def groupings(count: int) -> Iterator[Grouping]:
+def to_try(count: int) -> Iterator[Grouping]:
     """The plainest first. Values stay in their order, as they do in a job."""
     every, cut = range(count), (count + 1) // 3
     first, rest = every[:cut], every[cut:]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import length_hint
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from keyfold.errors import (
     BadRecord,
@@ -19,7 +19,9 @@ from keyfold.errors import (
     first_line,
     printable,
 )
-from keyfold.runtime.context import Context
+
+if TYPE_CHECKING:  # a script that only defines a job for mrjob doesn't wait for Polars
+    from keyfold.runtime.context import Context
 
 _PACKAGE = Path(__file__).parent.parent
 _brief = reprlib.Repr()
@@ -31,14 +33,14 @@ def shown(value: Any) -> str:
     return excerpt(_brief.repr(value))
 
 
-class Mistake(Exception):
+class InvalidOutput(Exception):
     """A function ran, but gave what it mustn't. The problem completes "The mapper ..."."""
 
     def __init__(self, problem: str, advice: str) -> None:
         self.problem, self.advice = problem, advice
 
 
-_NOT_THE_RECORDS_FAULT = (Mistake, KeyfoldError, ImportError, MemoryError, SystemExit)
+_NOT_THE_RECORDS_FAULT = (InvalidOutput, KeyfoldError, ImportError, MemoryError, SystemExit)
 T = TypeVar("T")
 
 
@@ -70,7 +72,7 @@ class Records:
         return iter(self.items)
 
 
-class Feed:
+class RecordCursor:
     """Hands records to a function at the speed of a list, yet knows which one it is on."""
 
     def __init__(self, role: str, batches: Iterable[Records], noun: str = "record") -> None:
@@ -85,17 +87,17 @@ class Feed:
             self._current = None
 
     def skipping_bad_records(
-        self, function: Callable[[Any], T], context: Context, otherwise: T
+        self, function: Callable[[Any], T], context: "Context", otherwise: T
     ) -> Callable[[Any], T]:
         """The function, but a record on which it raises is rejected, and gives `otherwise`."""
 
-        def spared(record: Any) -> T:
+        def skipping(record: Any) -> T:
             try:
                 return function(record)
             except _NOT_THE_RECORDS_FAULT:
                 raise
             except Exception as error:
-                place, subject = self._at_hand()
+                place, subject = self._record()
                 problem = f"The {self._role} raised {type(error).__name__}: {first_line(error)}"
                 bad = BadRecord(problem, place or Place("", 0, repr(subject)))
             current, self._current = self._current, None
@@ -103,36 +105,47 @@ class Feed:
             self._current = current
             return otherwise
 
-        return spared
+        return skipping
 
     @property
     def index(self) -> int:
-        """Of the record at hand, in its batch."""
+        """Of the current record, in its batch."""
         assert self._current
         return len(self._current[0]) - length_hint(self._current[1]) - 1
 
-    def _at_hand(self) -> tuple[Place | None, Any]:
+    def _record(self) -> tuple[Place | None, Any]:
         assert self._current
         return self._current[0].locate(self.index), self._current[0].items[self.index]
 
     @contextmanager
-    def blaming(self) -> Iterator[None]:
+    def reporting(self) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
             if not self._current:  # it came from an earlier step
                 raise
-            place, subject = self._at_hand()
-            blamed = failure(self._role, error, place, f"the {self._noun} {shown(subject)}")
+            place, subject = self._record()
+            located = _failure(self._role, error, place, f"the {self._noun} {shown(subject)}")
             skippable = (
                 place and self._noun == "record" and not isinstance(error, _NOT_THE_RECORDS_FAULT)
             )
-            raise (BadRecord(*blamed.args) if skippable else blamed) from error
+            raise (BadRecord(*located.args) if skippable else located) from error
 
 
-def failure(role: str, error: BaseException, place: Place | None, subject: str) -> RecordError:
+@contextmanager
+def reporting(role: str, subject: Callable[[], str | None], but: Any = ()) -> Iterator[None]:
+    """For a function that isn't on a record. With no subject, it wasn't running."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, but) or not (text := subject()):
+            raise
+        raise _failure(role, error, None, text) from error
+
+
+def _failure(role: str, error: BaseException, place: Place | None, subject: str) -> RecordError:
     where = "" if place else f"\n  on {subject}"
-    if isinstance(error, Mistake):
+    if isinstance(error, InvalidOutput):
         return RecordError(f"The {role} {error.problem}{where}", place, error.advice)
     if isinstance(error, KeyfoldError):
         return RecordError(f"The {role} failed: {error}{where}", place)

@@ -1,0 +1,40 @@
+"""What must be the same for a checkpoint to serve a job's tasks."""
+
+import sys
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from keyfold.compat.distributed_cache import stamps
+from keyfold.compat.mrjob.plan import SubmittedJob
+from keyfold.compat.mrjob.state import variables
+from keyfold.runtime import modules
+from keyfold.runtime.fingerprint import fingerprint
+from keyfold.storage.files import InputFile
+
+
+def identity(submission: SubmittedJob, inputs: Sequence[InputFile], history: str) -> str:
+    """The script's code and variables as they are now, its arguments, and all that the job reads.
+
+    A script that launches several jobs may pass results on in ways that can't be seen, such as a
+    file that it rewrites. So the `history` of its earlier jobs counts too.
+    """
+    job, script = submission.job, getattr(sys.modules["__main__"], "__file__", None)
+    sources = [*submission.shipped.sources.values()]
+    sources += [Path(script).read_text(errors="replace")] if script else []
+    words, argv = job._cl_args, sys.argv[1:]
+    if not any("output_dir" in source for source in sources):
+        words, argv = _without_the_output(words), _without_the_output(argv)
+    named = stamps(Path(word.rpartition("=")[2]) for word in words)
+    state = {name: variables(vars(sys.modules[name])) for name in sorted(modules.own())}
+    given = [(step.phase, step.environment) for step in submission.steps()]
+    with submission.shipped.by_value():
+        return fingerprint(history, sources, words, argv, named, inputs, given, type(job), state)
+
+
+def _without_the_output(words: Sequence[str]) -> list[str]:
+    return [
+        word
+        for before, word in pairwise(["", *words])
+        if before not in ("-o", "--output-dir") and not word.startswith("--output-dir=")
+    ]

@@ -1,0 +1,89 @@
+"""`--explain` for mrjob's jobs."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence, Set
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from keyfold.compat.mrjob import plan
+from keyfold.compat.mrjob.hooks import TEXT_LINES, Hooks, as_frame
+from keyfold.compat.mrjob.plan import SubmittedJob
+from keyfold.compat.mrjob.serialization import AS_JSON
+from keyfold.compat.mrjob.tasks import PhaseSteps
+from keyfold.compat.scan import TextScan
+from keyfold.compat.text import LineBatch
+from keyfold.compiler.ir import Refusal, emitted_types
+from keyfold.errors import KeyfoldError
+from keyfold.options import KB, RunOptions
+from keyfold.patterns.lowering import lower
+from keyfold.report.explain import explain
+from keyfold.report.story import follow
+from keyfold.running import explaining
+from keyfold.storage.files import InputFile
+from keyfold.udf.columnar import Pairs
+from keyfold.udf.reducing import how_it_runs
+
+
+def explained(submission: SubmittedJob, scan: TextScan, options: RunOptions) -> str:
+    steps, compiled = submission.steps(options.compile), defaultdict[int, list[str]](list)
+    with suppress(KeyfoldError):  # following the records shows what fails
+        _note_what_compiles(submission, steps, scan.found, compiled)
+    scan = replace(scan, found=sorted(scan.found, key=lambda file: not file.size))
+    with explaining(options) as driver:
+        flow = lower(plan.of(list(map(_for_a_sample, steps)), scan, compiled), driver)
+        unread = "\nNo record is followed, since mapper_raw() would read a whole file.\n"
+        return explain(flow, driver.options) + (follow(flow, driver) if scan.reads else unread)
+
+
+def _for_a_sample(steps: PhaseSteps) -> PhaseSteps:
+    """In a few lines a grep may well find nothing, and then it exits with 1."""
+    if not ((command := steps.phase.command) and "grep" in str(command)):
+        return steps
+    return replace(steps, phase=replace(steps.phase, command=replace(command, success=1)))
+
+
+def sample_of(files: Sequence[InputFile], size: int) -> tuple[InputFile, bytes]:
+    """The first file that is large enough, and so many bytes of whole lines from its start."""
+    file = max(files, key=lambda file: min(file.size, size))
+    with file.open() as stream:
+        return file, stream.read(size) + stream.readline()
+
+
+def _note_what_compiles(
+    submission: SubmittedJob,
+    steps: Sequence[PhaseSteps],
+    files: Sequence[InputFile],
+    facts: dict[int, list[str]],
+) -> None:
+    """That depends on what each init sets up, and on the types that the phase before emits."""
+    file, sample = sample_of(files, 64 * KB)
+    lines = as_frame(LineBatch(sample.removesuffix(b"\n") + b"\n"))
+    types: Set[Any] = set()
+    for each in steps:
+        phase, taken, types = each.phase, _as_json(types), set()
+        if phase.command:
+            continue
+        with submission.trying(phase, file) as (_, new_job):
+            hooks = Hooks(new_job(phase), phase, each.sources)
+            deque(hooks.init.pairs, maxlen=0)
+            try:
+                if phase.loops_itself:
+                    raise Refusal("the job has its own loop, or uses its streams")
+                if phase.is_sorted and not phase.takes_pairs:
+                    raise Refusal("it gets lines, for a protocol, a command or SORT_VALUES")
+                if phase.is_sorted:
+                    found, types = hooks.reduce_runner().described(taken, phase.may_derive)
+                else:
+                    program = TEXT_LINES.compiled(hooks.pure_mapper(), lines, keyed=False)
+                    found, types = [how_it_runs(str(phase))], emitted_types(program.block)
+            except Refusal as refusal:
+                found = [how_it_runs(str(phase), refusal)]
+        facts[phase.step] += found
+
+
+def _as_json(types: Set[Any]) -> set[Any]:
+    arrived = [AS_JSON.columns(Pairs(pl.Series(dtype=dtype))) for dtype in types]
+    return {p.column.dtype for p in arrived if p is not None} if None not in arrived else set()

@@ -1,0 +1,139 @@
+"""A compiled mapper's input: frames, from which it takes columns or Python records."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate
+
+import polars as pl
+
+from keyfold.compiler import programs
+from keyfold.compiler.ir import FLOAT, INT, TEXT
+from keyfold.compiler.programs import Program
+from keyfold.compiler.purity import Function
+from keyfold.errors import KeyfoldError, Place
+from keyfold.formats.text import LINE
+from keyfold.runtime.context import Context
+from keyfold.types.columns import Shape
+from keyfold.types.views import ROW, View
+from keyfold.udf.failures import Records
+from keyfold.udf.records import RECORDS_IN_A_BATCH, record_objects
+
+PROBE = 1000
+"""Records that are tried first, so that little is lost where most fail the guards."""
+FEW = 20_000
+"""Fewer records aren't worth the fixed cost of a batch, so small files are taken together."""
+
+
+@dataclass(frozen=True)
+class FrameSlice:
+    """Some consecutive records. It outlives the batch that the task is reading."""
+
+    frame: pl.DataFrame
+    locate: Callable[[int], Place | None]
+    fetch: Callable[[pl.Series], list[pl.Series]] | None = None
+    """Gives its lines, if the scan has put them off."""
+    lines: bytes | None = None
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @cached_property
+    def whole(self) -> pl.DataFrame:
+        return self.frame.hstack(self.fetch(self.frame[ROW])) if self.fetch else self.frame
+
+    def __getitem__(self, rows: range | pl.Series) -> "FrameSlice":
+        frame = self.frame[rows.start : rows.stop] if isinstance(rows, range) else self.frame[rows]
+        return FrameSlice(frame, lambda row: self.locate(rows[row]), self.fetch)
+
+
+def slices_of(
+    frames: Iterator[pl.DataFrame], context: Context, unparsed: bool
+) -> Iterator[FrameSlice]:
+    held: list[FrameSlice] = []
+    size = 0
+    try:
+        for frame in filter(len, frames):
+            locate = partial(_place, context.locate, frame)
+            part = FrameSlice(frame, locate)
+            if unparsed:
+                part = FrameSlice(frame, locate, context.fetch, context.lines)
+            if len(part) >= FEW or context.skips:  # rejects must be met in order
+                yield from [*_together(held), part]
+                size = 0
+                continue
+            held.append(part)
+            if (size := size + len(part)) >= FEW:
+                yield from _together(held)
+                size = 0
+    except KeyfoldError:
+        yield from _together(held)  # the mapper may fail on an earlier record
+        raise
+    yield from _together(held)
+
+
+def _place(locate: Callable[[int], Place] | None, frame: pl.DataFrame, row: int) -> Place | None:
+    return locate(frame[ROW][row]) if locate and ROW in frame.columns else None
+
+
+def _together(held: list[FrameSlice]) -> list[FrameSlice]:
+    parts, held[:] = held.copy(), []
+    if len(parts) < 2:
+        return parts
+    starts = [0, *accumulate(map(len, parts))]
+
+    def locate(row: int) -> Place | None:
+        index = bisect_right(starts, row) - 1
+        return parts[index].locate(row - starts[index])
+
+    return [FrameSlice(pl.concat(part.whole for part in parts), locate)]
+
+
+@dataclass(frozen=True)
+class FrameFormat:
+    """How a mapper's records are made from frames."""
+
+    views: list[View]
+    shape: Shape
+    unparsed: bool = False
+
+    def records(self, part: FrameSlice) -> Iterator[Records]:
+        for start in range(0, len(part), RECORDS_IN_A_BATCH):
+            some = part[range(start, start + RECORDS_IN_A_BATCH)]
+            yield Records(record_objects(some.whole, self.views, self.shape), some.locate)
+
+    def columns(self, part: FrameSlice) -> dict[str, Callable[[], pl.Series]]:
+        def column(view: View) -> pl.Series:
+            return _standard(part.whole[view.name])
+
+        names = (
+            [LINE] if self.shape == "line" else [programs.input_of(v.column) for v in self.views]
+        )
+        return {name: partial(column, view) for name, view in zip(names, self.views, strict=True)}
+
+    def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> Program:
+        probe = first[range(min(len(first), PROBE))]
+        columns = [column() for column in self.columns(probe).values()]
+        sample = "\n".join(c.str.join("\n").item() for c in columns if c.dtype == TEXT)
+        if self.shape != "line":
+            row = {view.column: c.dtype for view, c in zip(self.views, columns, strict=True)}
+            return programs.for_mapper(mapper, row, sample, keyed)
+        return programs.for_mapper(mapper, columns[0].dtype, sample, keyed)
+
+    def has_gaps(self, part: FrameSlice) -> bool:
+        """A line is None only if `--null` says so, and no program expects that."""
+        return (
+            self.shape == "line"
+            and not self.unparsed
+            and part.whole[self.views[0].name].has_nulls()
+        )
+
+
+def _standard(column: pl.Series) -> pl.Series:
+    """The one type for each kind of value that Python sees."""
+    if column.dtype.is_integer() and column.dtype not in (pl.UInt64, pl.Int128):
+        return column.cast(INT)
+    if column.dtype.is_float():
+        return column.cast(FLOAT)
+    return column.cast(TEXT) if column.dtype in (pl.Null, pl.Categorical, pl.Enum) else column

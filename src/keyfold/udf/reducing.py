@@ -1,0 +1,128 @@
+"""Running a combiner or a reducer: as an aggregation where it compiles, and else on each key."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from keyfold.compiler import programs
+from keyfold.compiler.ir import Refusal, emitted_types
+from keyfold.compiler.programs import Program
+from keyfold.compiler.purity import pure
+from keyfold.compiler.source import Sources
+from keyfold.runtime.context import Context
+from keyfold.runtime.guesses import Guess, GuessChanged
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.udf import folding
+from keyfold.udf.collector import Collected, ColumnGroups, ObjectGroups, regroup
+from keyfold.udf.columnar import Pairs
+from keyfold.udf.failures import reporting, shown
+from keyfold.udf.pairs import Emit, PairStream
+from keyfold.udf.serialization import Group, Serialization
+
+_DERIVING = "a derived combiner is exact"
+_HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
+
+
+@dataclass
+class ReduceRunner:
+    name: str
+    function: Callable[..., Any]
+    emit: Emit
+    """The function as it is called."""
+    serialization: Serialization
+    sources: Sources | None
+    """None if nothing is to be compiled."""
+    regroups_floats: bool
+    """The job has a combiner, so it allows floats to be added in any order."""
+    keyed: bool = False
+    """What it emits is grouped next, so a key must be hashable."""
+    _programs: dict[Any, Program | None] = field(default_factory=dict)
+
+    def combine(self, batch: Collected, context: Context, in_order: bool) -> Iterator[PairStream]:
+        """A shuffle sorts anyway, so before one the order matters only among pairs of one key."""
+        if (pairs := _pairs(batch)) and (program := self._program(pairs.column.dtype)):
+            folded = None if in_order else folding.combined(program, pairs)
+            if not (isinstance(folded, Pairs) and folded.one_for_a_key):
+                folded = folding.combined(program, pairs, self.serialization.encode_column)
+            if folded is not None:
+                yield PairStream(folded)
+                return
+        context.require_process()
+        yield self.on_groups(self.serialization.for_a_combiner(batch.groups()))
+        if isinstance(batch, ObjectGroups):  # earlier steps still refer to it
+            batch.values.clear()
+
+    def reduce(self, ranges: Iterable[KeyRange]) -> Iterator[PairStream]:
+        for keys in ranges:
+            if self.sources is None or (folded := folding.reduced(keys, self._program)) is None:
+                keys.context.require_process()
+                yield self.on_groups(regroup(keys, self.serialization))
+            else:
+                yield PairStream(folded)
+
+    def on_groups(self, groups: Iterable[Group]) -> PairStream:
+        current: Group | None = None
+
+        def calls(emit: Emit) -> Iterator[Iterable[Any]]:
+            nonlocal current
+            for current in groups:
+                yield emit(current[0], iter(current[1]))
+                current = None
+
+        errors = reporting(self.name, lambda: current and f"the key {shown(current[0])}")
+        return PairStream(chain.from_iterable(calls(self.emit)), errors)
+
+    def derive(self, batches: Iterable[Collected], context: Context) -> Iterator[Collected]:
+        """Run the combiner that follows from a reducer's folds.
+
+        Regrouping integers is exact only if no float joins them, and only all tasks can tell.
+        """
+        guesses = context.outcome.guesses
+        for batch in batches:
+            runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
+            if (pairs := _pairs(batch)) and known != _REFUTED:
+                program = self._program(pairs.column.dtype)
+                if program and folding.can_derive(program):
+                    runs = folding.derived(program, pairs)
+            if len(batch):
+                has_derived = guesses.get(_DERIVING) == _HOLDS
+                guesses[_DERIVING] = _HOLDS if runs else _REFUTED
+                if has_derived and not runs:
+                    raise GuessChanged
+            yield ColumnGroups(self.serialization, runs) if runs else batch
+
+    def described(self, pair_types: Set[Any], derives: bool) -> tuple[list[str], Set[Any]]:
+        """For `--explain`: how it runs on pairs of these types, and the types that it emits."""
+        try:
+            program = self._compiled(*pair_types)
+        except Refusal as refusal:
+            return [how_it_runs(self.name, refusal)], set()
+        derived = ["a combiner is derived from it"] * (derives and folding.can_derive(program))
+        return [how_it_runs(self.name), *derived], emitted_types(program.block)
+
+    def _compiled(self, *pair_types: Any) -> Program:
+        if len(pair_types) != 1:
+            raise Refusal("its pairs are Python objects, or of several types")
+        if self.serialization.order_by:
+            raise Refusal("its values are sorted by a function")
+        function = pure(self.function, self.sources)
+        return programs.for_fold(function, pair_types[0], self.keyed, self.regroups_floats)
+
+    def _program(self, pair_type: Any) -> Program | None:
+        """Each task compiles for the type of its own pairs."""
+        if pair_type not in self._programs:
+            self._programs[pair_type] = None
+            with suppress(Refusal):
+                self._programs[pair_type] = self._compiled(pair_type)
+        return self._programs[pair_type]
+
+
+def how_it_runs(name: str, refusal: Refusal | None = None) -> str:
+    return f"the {name} runs as " + (f"Python: {refusal}" if refusal else "columns")
+
+
+def _pairs(batch: Collected) -> Pairs | None:
+    content = isinstance(batch, ColumnGroups) and batch.content
+    return content if isinstance(content, Pairs) else None

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from keyfold.formats.escaping import restored
-from keyfold.formats.lines import Decoding, LineEnds, Lines
+from keyfold.formats.lines import Decoding, LineEnds, Lines, without_lone_returns
 
 STARTS = [b"", b"", b"x^", b"\x1f\x8b", b"\xef\xbb\xbf"]
 PLAIN = [b"\n", b"\n", b"a", b'"', b"\0", b"\t"]
@@ -14,7 +14,7 @@ ODD = [b"\r", b"\r\n", "é".encode(), b"\xff", b"\xc3", "\U0010ff41".encode(), b
 
 
 def split(data, ends):
-    if ends is LineEnds.ANY:
+    if ends is not LineEnds.LINE_FEED:
         return data.splitlines()
     return data.removesuffix(b"\n").split(b"\n") if data else []
 
@@ -38,6 +38,8 @@ def test_every_form_has_the_lines_that_python_finds(ends, decoding):
     for _ in range(200):
         pieces = PLAIN + chance.sample(ODD, chance.randrange(3))
         data = chance.choice(STARTS) + b"".join(chance.choices(pieces, k=chance.randrange(12)))
+        if ends is LineEnds.LF_OR_CRLF:
+            data = without_lone_returns(data)
         lines, expected = Lines(data, ends, decoding), split(data, ends)
         assert (len(lines), lines.as_bytes()) == (len(expected), expected)
         assert lines.with_line_feeds() == b"".join(line + b"\n" for line in expected)

@@ -20,7 +20,7 @@ from keyfold.errors import BadRecord, KeyfoldWarning, Place, RecordError, excerp
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.line_reader import LineReader
-from keyfold.formats.lines import Lines, contains, count, for_polars, without_lone_returns
+from keyfold.formats.lines import LineEnds, Lines, contains, count, for_polars, without_lone_returns
 from keyfold.formats.reader import Batch
 from keyfold.formats.rows import CsvRow, rows_of
 from keyfold.options import KB, ReadOptions
@@ -163,7 +163,7 @@ class DelimitedReader(LineReader):
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         if quoted or len(rows) > chunk.lines // 3:
             return self._by_polars(*for_polars(chunk.data, self._filler), names, quoted)[rows]
-        lines = Lines(chunk.data).take(rows).str.join("\n").item()
+        lines = Lines(chunk.data, LineEnds.LF_OR_CRLF).take(rows).str.join("\n").item()
         return self._by_polars(self._filler + lines.encode(), 1, names, quoted)
 
     def _parse_regular(

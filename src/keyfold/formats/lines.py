@@ -21,6 +21,8 @@ _MISTAKEN_START = re.compile(rb"x[\x01\x5e\x9c\xda]|\x1f\x8b|\x28\xb5|\xef\xbb\x
 class LineEnds(Enum):
     ANY = auto()
     """LF, CRLF or a lone CR, as for Hadoop."""
+    LF_OR_CRLF = auto()
+    """For data that has been through `without_lone_returns`, which saves searching it again."""
     LINE_FEED = auto()
     """A carriage return is part of its line, as for grep."""
 
@@ -74,7 +76,7 @@ class Lines:
 
     def with_line_feeds(self) -> bytes:
         """The data, with one line feed as the end of every line."""
-        has_pairs = self._ends is LineEnds.ANY and b"\r" in self.data
+        has_pairs = self._ends is not LineEnds.LINE_FEED and b"\r" in self.data
         data = self.data.replace(b"\r\n", b"\n") if has_pairs else self.data
         return data if data[-1:] in b"\n" else data + b"\n"
 

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from keyfold.compat import scan
 from keyfold.compat.commands import Command
@@ -14,10 +15,10 @@ from keyfold.compat.environment import JobEnvironment
 from keyfold.compat.output import write_parts
 from keyfold.compat.settings import OUTPUT_FOLDER, REDUCES, JobConf
 from keyfold.compat.streaming.job import StreamingJob
-from keyfold.compat.streaming.stage import ReadLines, Streaming
+from keyfold.compat.streaming.stage import StreamingTasks
 from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
 from keyfold.options import MB, RunOptions
-from keyfold.patterns.lowering import lower
+from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.running import explaining, running
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
@@ -31,6 +32,17 @@ _NO_OFFSETS = "Without a mapper, Hadoop would put its offset before each line. k
 
 class OutputExists(KeyfoldError):
     pass
+
+
+@dataclass(frozen=True, eq=False)
+class StreamingNode(SelfLowering):
+    """Tasks get only `tasks`, so a checkpoint files each under its own split, and not under all."""
+
+    lines: scan.TextScan
+    tasks: StreamingTasks
+
+    def lower(self, driver: Driver, *inputs: Flow[Any]) -> Flow[bytes]:
+        return self.tasks.flow(Flow(self.lines))
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,7 @@ class StreamingRun:
         uri = output if ":/" in output else f"file:{os.path.abspath(output)}"
         settings = self.settings | {REDUCES: str(job.partitions), OUTPUT_FOLDER: uri}
         environment = JobEnvironment(cache, settings, self.variables, as_hadoop=True)
-        return lower(Streaming((ReadLines((), lines),), job, environment), driver)
+        return lower(StreamingNode((), lines, StreamingTasks(job, environment)), driver)
 
     def _shipped_commands(
         self, cache: DistributedCache, on_a_sample: bool

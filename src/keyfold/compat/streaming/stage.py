@@ -1,46 +1,31 @@
-"""A Streaming job as a plan node, whose mapper, combiner and reducer are programs."""
+"""A Streaming job as a stage, whose mapper, combiner and reducer are programs."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 from keyfold.compat import text
 from keyfold.compat.environment import JobEnvironment, TaskEnvironment
-from keyfold.compat.scan import TextScan
 from keyfold.compat.streaming import pairs
 from keyfold.compat.streaming.aggregate import aggregated
 from keyfold.compat.streaming.job import StreamingJob
 from keyfold.compat.streaming.pairs import PARTITION, StreamingPairs, cut, joined
 from keyfold.compat.text import LINES, InputSplit, LineBatch
-from keyfold.patterns.lowering import SelfLowering
 from keyfold.runtime.context import Context
-from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step
 
 
-@dataclass(frozen=True, eq=False)
-class ReadLines(SelfLowering):
-    """A node of its own, so that a checkpoint files a task under its one split, and not all."""
-
-    scan: TextScan
-
-    def lower(self, driver: Driver, *inputs: Flow[Any]) -> Flow[LineBatch]:
-        return Flow(self.scan)
-
-
-@dataclass(frozen=True, eq=False)
-class Streaming(SelfLowering):
-    """Its batches are the bytes of the output."""
-
+@dataclass(frozen=True)
+class StreamingTasks:
     job: StreamingJob
     environment: JobEnvironment
 
-    def lower(self, driver: Driver, *inputs: Flow[LineBatch]) -> Flow[bytes]:
-        (lines,), job, python = inputs, self.job, Placement.PYTHON
+    def flow(self, lines: Flow[LineBatch]) -> Flow[bytes]:
+        """It gives the bytes of the output."""
+        job, python = self.job, Placement.PYTHON
         mapped = lines.then(Step(self._map, job.describe("mapper"), python))
         if not job.partitions:
             return mapped.then(Step(self._as_output))

@@ -8,20 +8,9 @@ from itertools import count
 
 import polars as pl
 
+from keyfold.compiler import ir
 from keyfold.compiler.cutting import cut, cut_lines
-from keyfold.compiler.ir import (
-    Block,
-    Branch,
-    Collect,
-    Column,
-    Cut,
-    Emit,
-    Guard,
-    Increment,
-    Leave,
-    Let,
-    Loop,
-)
+from keyfold.compiler.ir import Column
 from keyfold.formats.text import LINE
 
 Lazy = Callable[[], pl.Series]
@@ -65,7 +54,7 @@ class _Rows:
             _few(column.list.len().gather(picks))
         return column.gather(picks)
 
-    def evaluate(self, let: Let) -> pl.Series:
+    def evaluate(self, let: ir.Let) -> pl.Series:
         names = {operand.name for operand in let.operands if isinstance(operand, Column)}
         frame = pl.DataFrame({name: self[name] for name in names} or None)
         result = let.kernel(*(pl.col(o.name) if isinstance(o, Column) else o for o in let.operands))
@@ -122,7 +111,10 @@ class Result:
 
 
 def execute(
-    program: Block, inputs: Mapping[str, pl.Series | Lazy], height: int, lines: bytes | None = None
+    program: ir.Block,
+    inputs: Mapping[str, pl.Series | Lazy],
+    height: int,
+    lines: bytes | None = None,
 ) -> Result:
     """`lines` may hold the input named LINE as it was read, ready for Polars' parsers."""
     run = _Run(rows := _Rows(height), lines)
@@ -174,48 +166,48 @@ class _Run:
     _increments: list[pl.DataFrame] = field(default_factory=list)
     _turns: Iterator[int] = field(default_factory=count)
 
-    def block(self, block: Block, rows: _Rows, place: _Place) -> Iterator[_Site]:
+    def block(self, block: ir.Block, rows: _Rows, place: _Place) -> Iterator[_Site]:
         for instruction in block:
             self.visited.append(rows)
             if not rows.height:
                 return
             match instruction:
-                case Let(result):
+                case ir.Let(result):
                     rows.define(result.name, partial(rows.evaluate, instruction))
-                case Cut(result):
+                case ir.Cut(result):
                     rows.define(result.name, partial(self._cut, instruction, rows))
-                case Guard(holds):
+                case ir.Guard(holds):
                     if (passed := rows[holds.name]).sum() < rows.height:
                         passed = passed.fill_null(False)
                         self.left.append(rows[_RECORD].filter(~passed))
                         rows = rows.where(passed)
-                case Leave():
+                case ir.Leave():
                     self.left.append(rows[_RECORD])
-                case Branch(condition, then, otherwise):
+                case ir.Branch(condition, then, otherwise):
                     mask = rows[condition.name]
                     yield from self.block(then, rows.where(mask), place)
                     yield from self.block(otherwise, rows.where(~mask), place)
-                case Loop(lists, element, body):
+                case ir.Loop(lists, element, body):
                     inner, position = rows.elements(rows[lists.name]), f"{element.name} position"
                     inner.define(element.name, rows[lists.name].explode(empty_as_null=False))
                     inner.define(position, partial(numbers, inner.height))
                     yield from self.block(body, inner, (*place, next(self._turns), position))
-                case Collect(result, body):
+                case ir.Collect(result, body):
                     rows.define(result.name, self._collected(body, rows, result))
-                case Emit(value):
+                case ir.Emit(value):
                     yield _Site(rows, value.name, (*place, next(self._turns)))
-                case Increment(counter, amount):
+                case ir.Increment(counter, amount):
                     columns = {_RECORD: _RECORD, "counter": counter.name, "amount": amount.name}
                     self._increments.append(pl.DataFrame({k: rows[v] for k, v in columns.items()}))
 
-    def _cut(self, split: Cut, rows: _Rows) -> pl.Series:
+    def _cut(self, split: ir.Cut, rows: _Rows) -> pl.Series:
         """The record itself is cut straight from the bytes that were read, unless few are left."""
         if self.lines and split.text.name == LINE and self.whole.height < 2 * rows.height:
             fields = cut_lines(self.lines, lambda: self.whole[LINE], split.separator, split.indexes)
             return fields if rows is self.whole else fields.gather(rows[_RECORD])
         return cut(rows[split.text.name], split.separator, split.indexes)
 
-    def _collected(self, body: Block, rows: _Rows, result: Column) -> pl.Series:
+    def _collected(self, body: ir.Block, rows: _Rows, result: Column) -> pl.Series:
         owner = f"{result.name} owner"
         rows.define(owner, numbers(rows.height))
         sites = list(self.block(body, rows, (owner,)))

@@ -14,24 +14,8 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler import layout
-from keyfold.compiler.ir import (
-    BOOL,
-    DTYPES,
-    Block,
-    Branch,
-    Column,
-    Fold,
-    Guard,
-    Instruction,
-    Kernel,
-    Leave,
-    Let,
-    Refusal,
-    holding,
-    items_of,
-    kind_of,
-)
+from keyfold.compiler import ir, layout
+from keyfold.compiler.ir import BOOL, Column, Refusal, holding, items_of, kind_of
 
 _MOST_PATHS = 200
 
@@ -57,7 +41,7 @@ class Compilation:
     """Some of the input, from which to guess the types of JSON fields."""
     fields: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     """For each split, the indexes that any path takes from it."""
-    folds: set[Fold] = field(default_factory=set)
+    folds: set[ir.Fold] = field(default_factory=set)
     paths: int = 0
     left: Refusal | None = None
     """The first place at which a path was left to Python."""
@@ -70,23 +54,23 @@ class Path:
         self.catching = False
         """Whether there is a handler for what the user's code raises."""
         self.conditions: list[Column] = []
-        self.segments: list[list[Instruction]] = [[]]
+        self.segments: list[list[ir.Instruction]] = [[]]
         """The instructions before, between and after the conditions."""
         self._names = (f"{prefix}.{number}" for number in count())
 
     def new_name(self) -> str:
         return next(self._names)
 
-    def add(self, *instructions: Instruction) -> None:
+    def add(self, *instructions: ir.Instruction) -> None:
         self.segments[-1] += instructions
 
-    def let(self, dtype: Any, kernel: Kernel, *operands: Any, optional: bool = False) -> Column:
+    def let(self, dtype: Any, kernel: ir.Kernel, *operands: Any, optional: bool = False) -> Column:
         result = Column(self.new_name(), dtype, optional)
-        self.add(Let(result, kernel, tuple(map(_operand, operands))))
+        self.add(ir.Let(result, kernel, tuple(map(_operand, operands))))
         return result
 
-    def guard(self, kernel: Kernel, *operands: Any) -> None:
-        self.add(Guard(self.let(BOOL, kernel, *operands)))
+    def guard(self, kernel: ir.Kernel, *operands: Any) -> None:
+        self.add(ir.Guard(self.let(BOOL, kernel, *operands)))
 
     def decide(self, condition: Column | bool) -> bool:
         if isinstance(condition, bool):
@@ -98,17 +82,17 @@ class Path:
         self.answers += [True] * (len(self.conditions) - len(self.answers))
         return self.answers[len(self.conditions) - 1]
 
-    def holds(self, kernel: Kernel, *operands: Any) -> bool:
+    def holds(self, kernel: ir.Kernel, *operands: Any) -> bool:
         return self.decide(self.let(BOOL, kernel, *operands))
 
-    def require(self, error: type[Exception], kernel: Kernel, *operands: Any) -> None:
+    def require(self, error: type[Exception], kernel: ir.Kernel, *operands: Any) -> None:
         """Where this is false, Python is sure to raise the error."""
         if not self.catching:
             self.guard(kernel, *operands)
         elif not self.holds(kernel, *operands):
             raise Raised(error)
 
-    def nested(self, write: Callable[["Path"], object]) -> Block:
+    def nested(self, write: Callable[["Path"], object]) -> ir.Block:
         """A block whose paths meet again at its end. An exception can't be caught outside it."""
         return explore(write, self.compilation, self.new_name())
 
@@ -126,7 +110,7 @@ class Path:
             return self.let(dtype, lambda *xs: pl.struct(map(pl.Expr.alias, xs, names)), *parts)
         if type(value) is float and math.isinf(value):
             raise LeftToPython
-        return self.let(DTYPES.get(type(value), pl.Null()), lambda constant: constant, value)
+        return self.let(ir.DTYPES.get(type(value), pl.Null()), lambda constant: constant, value)
 
     def unpacked(self, column: Column) -> Any:
         if not isinstance(column.dtype, pl.Struct):
@@ -139,8 +123,10 @@ class Path:
         return holding(layout.container_of(names, map(self.unpacked, parts)))
 
 
-def explore(write: Callable[[Path], object], compilation: Compilation, prefix: str = "") -> Block:
-    def written(answers: list[bool]) -> Block:
+def explore(
+    write: Callable[[Path], object], compilation: Compilation, prefix: str = ""
+) -> ir.Block:
+    def written(answers: list[bool]) -> ir.Block:
         """What follows the last of these answers."""
         compilation.paths += 1
         if compilation.paths > _MOST_PATHS:
@@ -149,7 +135,7 @@ def explore(write: Callable[[Path], object], compilation: Compilation, prefix: s
         try:
             write(path)
         except LeftToPython as end:
-            path.add(Leave())
+            path.add(ir.Leave())
             refusal = Refusal("the compiler can't follow its records past this point")
             compilation.left = compilation.left or (
                 refusal.at(*end.place) if end.place else refusal
@@ -157,7 +143,7 @@ def explore(write: Callable[[Path], object], compilation: Compilation, prefix: s
         block = tuple(path.segments[-1])
         for at in reversed(range(len(answers), len(path.conditions))):
             otherwise = written([*path.answers[:at], False])
-            block = (*path.segments[at], Branch(path.conditions[at], block, otherwise))
+            block = (*path.segments[at], ir.Branch(path.conditions[at], block, otherwise))
         return block
 
     return written([])
@@ -168,8 +154,8 @@ def _operand(value: Any) -> Column | pl.Expr:
         return value
     if value is None or (type(value) is float and math.isinf(value)):
         return pl.lit(value)
-    if type(value) not in DTYPES:
+    if type(value) not in ir.DTYPES:
         raise Refusal(f"this {kind_of(value).__name__} can't be a column")
-    if layout.from_python([value], DTYPES[type(value)]) is None:
+    if layout.from_python([value], ir.DTYPES[type(value)]) is None:
         raise LeftToPython
-    return pl.lit(value, DTYPES[type(value)])
+    return pl.lit(value, ir.DTYPES[type(value)])

@@ -9,22 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler import layout
+from keyfold.compiler import ir, layout
 from keyfold.compiler.folds import Leaf, Values
-from keyfold.compiler.ir import (
-    DTYPES,
-    FLOAT,
-    Block,
-    Column,
-    Emit,
-    Fold,
-    Opaque,
-    Refusal,
-    emitted_types,
-    holding,
-    items_of,
-    kind_of,
-)
+from keyfold.compiler.ir import FLOAT, Column, Refusal, holding, items_of, kind_of
 from keyfold.compiler.paths import Compilation, LeftToPython, Path, explore
 from keyfold.compiler.purity import Function
 from keyfold.compiler.statements import Call
@@ -36,9 +23,9 @@ FOLDED_KEY = "key"
 
 @dataclass(frozen=True)
 class Program:
-    block: Block
+    block: ir.Block
     """It emits structs of a key and a value."""
-    folds: frozenset[Fold]
+    folds: frozenset[ir.Fold]
     is_whole: bool
     """Python has no way through the function that the program lacks, even past a failed guard."""
 
@@ -79,17 +66,17 @@ def _program(write: Any, compilation: Compilation) -> Program:
         block = explore(write, compilation)
     except (RecursionError, TypeError, UnicodeError) as error:
         raise Refusal(f"compiling it raised {type(error).__name__}") from None
-    if not emitted_types(block):
+    if not ir.emitted_types(block):
         raise compilation.left or Refusal("it yields nothing")
     return Program(
         block, frozenset(compilation.folds), not (compilation.left or compilation.catches)
     )
 
 
-def _admitted(path: Path, column: Column) -> Column | Opaque:
+def _admitted(path: Path, column: Column) -> Column | ir.Opaque:
     if column.dtype == FLOAT:
         path.guard(lambda x: x.is_finite().fill_null(True), column)
-    return column if column.dtype in DTYPES.values() else Opaque()
+    return column if column.dtype in ir.DTYPES.values() else ir.Opaque()
 
 
 def _leaves(dtype: Any, numbers: "count[int]") -> Any:
@@ -117,7 +104,7 @@ def _emit(keyed: bool, path: Path, pair: Any) -> None:
     key, value = map(path.packed, items_of(pair))
     if keyed and not layout.is_hashable(key.dtype):
         raise LeftToPython
-    path.add(Emit(path.packed((key, value))))
+    path.add(ir.Emit(path.packed((key, value))))
 
 
 def columns_read(mapper: Function) -> set[Any] | None:

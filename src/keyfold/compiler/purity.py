@@ -233,12 +233,10 @@ def stored(*nodes: ast.AST) -> set[str]:
 
 def _own_names(node: ast.AST) -> set[str]:
     """A comprehension's variables are not the function's."""
-    if isinstance(node, ast.Name | ast.ExceptHandler):
-        return (
-            stored(node)
-            if isinstance(node, ast.Name)
-            else {*filter(None, [node.name])}.union(*map(_own_names, node.body))
-        )
+    if isinstance(node, ast.Name):
+        return stored(node)
+    if isinstance(node, ast.ExceptHandler):
+        return {*filter(None, [node.name])}.union(*map(_own_names, node.body))
     inner = ast.iter_child_nodes(node)
     return set[str]().union(*(_own_names(n) for n in inner if not isinstance(n, ast.comprehension)))
 

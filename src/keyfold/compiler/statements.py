@@ -9,20 +9,10 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.compiler import ir
 from keyfold.compiler.expressions import OPERATORS, Evaluator, Unknown
 from keyfold.compiler.folds import Advanced, Carried, Values
-from keyfold.compiler.ir import (
-    Collect,
-    Column,
-    Emit,
-    Loop,
-    Refusal,
-    Symbol,
-    emitted_types,
-    holding,
-    items_of,
-    kind_of,
-)
+from keyfold.compiler.ir import Column, Refusal, Symbol, holding, items_of, kind_of
 from keyfold.compiler.operations import apply
 from keyfold.compiler.operations.table import lists, present
 from keyfold.compiler.paths import LeftToPython, Path, Raised
@@ -218,7 +208,7 @@ class Call(Evaluator):
                 inner._block(body)
 
             self.variables |= dict.fromkeys(stored(*body), _FROM_A_LOOP)
-            self.path.add(Loop(items, element, self._nested(turn, [target])))
+            self.path.add(ir.Loop(items, element, self._nested(turn, [target])))
         else:
             self._written_out(items, target, body)
 
@@ -283,13 +273,13 @@ class Call(Evaluator):
             if value is None:
                 raise LeftToPython
             present(path, value)
-            path.add(Emit(path.packed(value)))
+            path.add(ir.Emit(path.packed(value)))
 
         body = replace(self, give=give)._nested(write, [])
-        if len(dtypes := emitted_types(body)) != 1:
+        if len(dtypes := ir.emitted_types(body)) != 1:
             raise Refusal("the elements of this list aren't of one type")
         result = Column(self.path.new_name(), pl.List(*dtypes))
-        self.path.add(Collect(result, body))
+        self.path.add(ir.Collect(result, body))
         return result
 
 

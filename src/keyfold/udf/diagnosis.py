@@ -1,4 +1,4 @@
-"""What kind of mistake a combiner makes, and how to mend it."""
+"""What kind of mistake a combiner makes, and how to correct it."""
 
 from collections.abc import Callable
 from numbers import Real
@@ -14,7 +14,7 @@ from keyfold.udf.pairs import Pair
 
 class FaultKind(NamedTuple):
     what: str
-    mend: str
+    advice: str
 
 
 _KEY = FaultKind(
@@ -81,7 +81,7 @@ class Fault(NamedTuple):
         }
         table = "".join(f"  {label + ':':<13}{text}\n" for label, text in lines.items())
         return (
-            f"The combiner {kind.what}.\n{table}{kind.mend}\n"
+            f"The combiner {kind.what}.\n{table}{kind.advice}\n"
             "To run the job as it is, add --no-check. To leave the combiner out, add --no-combiner."
         )
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
 
@@ -55,7 +55,9 @@ def slices_of(
     size = 0
     try:
         for frame in filter(len, frames):
-            locate = partial(_place, context.locate, frame)
+            locate = partial(
+                replace(context).place, frame
+            )  # the context moves on to the next batch
             part = FrameSlice(frame, locate)
             if unparsed:
                 part = FrameSlice(frame, locate, context.fetch, context.lines)
@@ -71,10 +73,6 @@ def slices_of(
         yield from _together(held)  # the mapper may fail on an earlier record
         raise
     yield from _together(held)
-
-
-def _place(locate: Callable[[int], Place] | None, frame: pl.DataFrame, row: int) -> Place | None:
-    return locate(frame[ROW][row]) if locate and ROW in frame.columns else None
 
 
 def _together(held: list[FrameSlice]) -> list[FrameSlice]:

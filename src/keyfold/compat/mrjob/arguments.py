@@ -1,6 +1,7 @@
 """mrjob's command line, as far as it means something on one machine or on Spark."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from functools import partial
 from typing import Any
 
 IGNORED = (  # noqa: SIM905
@@ -8,68 +9,28 @@ IGNORED = (  # noqa: SIM905
     "--libjars --owner --python-bin --sh-bin --step-output-dir --task-python-bin"
 ).split()  # fmt: skip
 _WITHOUT_EFFECT = "bootstrap-mrjob check-input-paths read-logs strict-protocols"
-_OPTPARSE_TYPES = {
-    "int": int,
-    "long": int,
-    "float": float,
-    "string": str,
-    "str": str,
-    "choice": str,
-}
+_OPTPARSE_TYPES: dict[str, type] = {"int": int, "long": int, "float": float}
+_OPTPARSE_TYPES |= dict.fromkeys(["string", "str", "choice"], str)
 
 
 def add_to(parser: ArgumentParser) -> None:
     add = parser.add_argument
-
-    def add_list(flag: str, dest: str, help: str) -> None:
-        add(
-            flag,
-            dest=dest,
-            action="extend",
-            type=lambda text: text.split(","),
-            default=[],
-            metavar="A,B",
-            help=help,
-        )
-
-    add(
-        "args",
-        nargs="*",
-        metavar="INPUT",
-        help="files, folders or globs; by default standard input",
-    )
+    listed = partial(add, action="extend", type=lambda text: text.split(","), metavar="A,B")
+    assigned = partial(add, action="append", type=_assignment, metavar="NAME=VALUE")
+    printed = partial(add, dest="cat_output", default=None)
+    inputs = "files, folders or globs; by default standard input"
+    add("args", nargs="*", metavar="INPUT", help=inputs)
     add("-h", "--help", action="store_true", help="show this help and exit")
     add("-o", "--output-dir", metavar="DIR", help="write parts there, and print nothing")
-    add("--cat-output", action="store_true", default=None, help="print the output even so")
-    add(
-        "--no-cat-output",
-        "--no-output",
-        dest="cat_output",
-        action="store_false",
-        help="never print it",
-    )
+    printed("--cat-output", action="store_true", help="print the output even so")
+    printed("--no-cat-output", "--no-output", action="store_false", help="never print it")
     add("-r", "--runner", type=_runner, help="local (every core), inline (one process) or spark")
-    add(
-        "-D",
-        "--jobconf",
-        action="append",
-        type=_assignment,
-        default=[],
-        metavar="NAME=VALUE",
-        help="a setting",
-    )
-    add(
-        "--cmdenv",
-        action="append",
-        type=_assignment,
-        default=[],
-        metavar="NAME=VALUE",
-        help="a variable for tasks",
-    )
-    add_list("--files", "upload_files", "files for each task's folder")
-    add_list("--dirs", "upload_dirs", "folders for it")
-    add_list("--archives", "upload_archives", "archives to unpack there")
-    add_list("--py-files", "py_files", "modules, zip files or eggs for tasks to import")
+    assigned("-D", "--jobconf", default=[], help="a setting")
+    assigned("--cmdenv", default=[], help="a variable for tasks")
+    listed("--files", dest="upload_files", default=[], help="files for each task's folder")
+    listed("--dirs", dest="upload_dirs", default=[], help="folders for it")
+    listed("--archives", dest="upload_archives", default=[], help="archives to unpack there")
+    listed("--py-files", default=[], help="modules, zip files or eggs for tasks to import")
     add("--num-cores", metavar="N", help="tasks to run at once")
     add("--local-tmp-dir", metavar="DIR", help="where data goes that doesn't fit in memory")
     add("--spark-master", metavar="URL", help="for -r spark")

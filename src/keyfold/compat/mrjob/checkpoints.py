@@ -1,19 +1,36 @@
 """What must be the same for a checkpoint to serve a job's tasks."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from keyfold.compat.distributed_cache import stamps
+from keyfold.compat.mrjob.imports import ScriptRun
 from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import variables
+from keyfold.errors import KeyfoldWarning, first_line
 from keyfold.runtime import modules
 from keyfold.runtime.fingerprint import fingerprint
 from keyfold.storage.files import InputFile
 
 
-def identity(submission: SubmittedJob, inputs: Sequence[InputFile], history: str) -> str:
+def identify(job: SubmittedJob, inputs: Sequence[InputFile], script: ScriptRun) -> bool:
+    """Give the job its identity, and return whether a checkpoint may serve it."""
+    history, script.history, why = script.history, None, job.shipped.needs_one_process
+    if history is not None and not why:
+        try:
+            script.history = job.shipped.identity = _identity(job, inputs, history)
+        except Exception as error:
+            why = f"a variable of its modules can't be pickled: {first_line(error)}"
+    if history is not None and why:
+        message = f"The checkpoint serves neither this job nor later ones, since {why}."
+        warnings.warn(message, KeyfoldWarning, stacklevel=1)
+    return script.history is not None
+
+
+def _identity(submission: SubmittedJob, inputs: Sequence[InputFile], history: str) -> str:
     """The script's code and variables as they are now, its arguments, and all that the job reads.
 
     A script that launches several jobs may pass results on in ways that can't be seen, such as a

@@ -59,7 +59,7 @@ class SubmittedJob:
 
     @contextmanager
     def trying(self, phase: Phase, file: InputFile) -> Iterator[tuple[TaskEnvironment, NewJob]]:
-        """A task's surroundings in this process, for a sample. Nothing is counted or printed."""
+        """A task's folder and environment, for a sample. Nothing is counted or printed."""
         split, scratch = InputSplit(file, 0, file.size), self.cache.folder.parent
         environment = self._environment(phase.step)
         with (
@@ -110,19 +110,17 @@ class MRStepNode(SelfLowering):
             combine = _in_a_worker(reducer.derive, "none of its own")
         phase, last = reducer.phase, "the output" if not reducer.following else "the next step"
         sees_all = phase.command or phase.loops_itself or phase.hooks & _AROUND_A_REDUCER
-        tasks = JobConf(reducer.environment.settings).number(REDUCES, 0)
+        by = "key and value" if reducer.sorts_values else "key"
         description = Description(
             mapper="",
-            emits="pairs, which are sorted by their encoded key"
-            + " and value" * reducer.sorts_values,
+            emits=f"pairs, which are sorted by their encoded {by}",
             reducer=phase.does,
             output=f"pairs for {last}, in order of their reducer's key",
         )
         name, reduce = f"step {phase.step + 1}", _in_a_worker(reducer.reduce)
-        partitions = tasks or (1 if sees_all else None)
-        return Flow(
-            Stage(name, (flow,), combine, (KEY,), reduce, description, partitions=partitions)
-        )
+        asked = JobConf(reducer.environment.settings).number(REDUCES, 0)
+        tasks = asked or (1 if sees_all else None)
+        return Flow(Stage(name, (flow,), combine, (KEY,), reduce, description, partitions=tasks))
 
 
 def _as_records(batches: Iterator[Records | bytes], context: Context) -> Iterator[Records]:

@@ -7,35 +7,18 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 
 from keyfold.compat import scan
 from keyfold.compat.distributed_cache import DistributedCache
-from keyfold.compat.mrjob import (
-    arguments,
-    checkpoints,
-    imports,
-    phases,
-    plan,
-    python2,
-    state,
-    tools,
-)
+from keyfold.compat.mrjob import arguments, checkpoints, imports, phases, plan, python2, tools
 from keyfold.compat.mrjob.definition import JobDefinition
-from keyfold.compat.mrjob.imports import ScriptRun
 from keyfold.compat.mrjob.plan import SubmittedJob
-from keyfold.compat.mrjob.state import SharedState
+from keyfold.compat.mrjob.state import SharedState, never_reuse, start_again
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.output import write_parts
 from keyfold.compat.scan import TextScan
-from keyfold.errors import (
-    BadRecord,
-    KeyfoldError,
-    KeyfoldWarning,
-    RecordError,
-    first_line,
-    printable,
-)
+from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
 from keyfold.options import MB, RunOptions
 from keyfold.patterns.lowering import lower
 from keyfold.running import private_folder, running
@@ -69,7 +52,7 @@ class MRJobRunner:
 
     def __init__(self, job: JobDefinition) -> None:
         self._job, self._phases = job, phases.of(job)
-        self._script = imports.installed() or ScriptRun(type(job), history=None)
+        self._script = imports.installed() or imports.ScriptRun(type(job), history=None)
         self._counters: list[dict[str, dict[str, int]]] = []
         self._output: str | None = None
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
@@ -91,36 +74,16 @@ class MRJobRunner:
             job = SubmittedJob(self._job, DistributedCache(Path(home, "shipped")))
             lines = self._input(Path(home))
             if self._script.explains:
-                self._explain(job, lines, options)
-            options = self._with_checkpoint(job, lines, options)
+                from keyfold.compat.mrjob.explaining import explained
+
+                print(explained(job, lines, replace(options, engine="inline")), end="")
+                sys.exit(0)  # the rest of the script would need the job's output
+            if not (options.checkpoint and checkpoints.identify(job, lines.found, self._script)):
+                options = replace(options, checkpoint=None)
             if self._job.options.runner or options.engine != "local":
                 self._attempt(job, lines, options)
             else:
                 self._as_if_inline(job, lines, options)
-
-    def _explain(self, job: SubmittedJob, lines: TextScan, options: RunOptions) -> NoReturn:
-        """The script ends here, since the rest of it would need the job's output."""
-        from keyfold.compat.mrjob.explaining import explained
-
-        print(explained(job, lines, replace(options, engine="inline")), end="")
-        sys.exit(0)
-
-    def _with_checkpoint(
-        self, job: SubmittedJob, lines: TextScan, options: RunOptions
-    ) -> RunOptions:
-        script, why = self._script, job.shipped.needs_one_process
-        if not options.checkpoint or script.history is None:
-            return replace(options, checkpoint=None)
-        try:
-            history = None if why else checkpoints.identity(job, lines.found, script.history)
-        except Exception as error:
-            history, why = None, f"a variable of its modules can't be saved: {first_line(error)}"
-        script.history = history
-        if history is None:
-            _warn(f"The checkpoint serves neither this job nor later ones, since {why}.")
-            return replace(options, checkpoint=None)
-        job.shipped.identity = history
-        return options
 
     def _as_if_inline(self, job: SubmittedJob, lines: TextScan, options: RunOptions) -> None:
         """That is mrjob's default. Workers serve only while the job can't tell the difference."""
@@ -137,8 +100,8 @@ class MRJobRunner:
     def _attempt(
         self, job: SubmittedJob, lines: TextScan, options: RunOptions, watched: bool = False
     ) -> None:
-        watcher = state.never_reuse if options.checkpoint and options.engine == "inline" else None
-        steps = job.steps(options.compile, state.start_again if watched else watcher)
+        watcher = never_reuse if options.checkpoint and options.engine == "inline" else None
+        steps = job.steps(options.compile, start_again if watched else watcher)
         with running(options) as driver:
             if driver.distributed:
                 driver.side_files.add(map(str, job.cache.folder.parent.iterdir()))

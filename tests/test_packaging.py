@@ -1,6 +1,8 @@
+import ast
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -17,3 +19,11 @@ def test_the_wheel_works_outside_the_checkout(save):
         text=True,
     )
     assert printed.count("site/keyfold/__init__.py") == 2
+
+
+def test_no_two_classes_share_a_name():
+    files = (ROOT / "src").rglob("*.py")
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert len(names) > 100
+    assert [name for name, count in names.items() if count > 1] == []

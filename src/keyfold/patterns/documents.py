@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, UsageError, printable
+from keyfold.errors import KeyfoldWarning, UsageError, counted, printable
 from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.options import MB
 from keyfold.patterns.lowering import lower
@@ -109,7 +109,7 @@ class _WholeFiles:
 
     @property
     def description(self) -> str:
-        return f"{len(self.files):,} file{'s' * (len(self.files) != 1)}, {self.size:,} bytes"
+        return f"{counted(len(self.files), 'file')}, {self.size:,} bytes"
 
     def inferred(self) -> list[str]:
         return []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from keyfold.errors import counted
 from keyfold.formats.escaping import escaped
 from keyfold.formats.patterns import checked
 from keyfold.formats.text import FILE, LINE, RawReader
@@ -85,7 +86,7 @@ def scan(files: Sequence[InputFile]) -> Frames:
     readers = [RawReader(file, number) for number, file in enumerate(files)]
     projections = [Projection(reader, {FILE: (FILE,), LINE: (LINE,)}) for reader in readers]
     size = sum(file.size for file in files)
-    description = f"{len(files):,} file{'s' * (len(files) != 1)}, {size:,} bytes"
+    description = f"{counted(len(files), 'file')}, {size:,} bytes"
     return Flow(
         FileScan(description, projections, ScanOptions({FILE: pl.UInt32(), LINE: pl.String()}))
     )

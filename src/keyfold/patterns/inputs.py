@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.errors import KeyfoldError, UsageError, counted, printable
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.fields import Fields
 from keyfold.formats.jsonl import JsonReader, Survey, merge_fields
@@ -44,8 +44,7 @@ def open_files(read: Read, driver: Driver) -> Source:
     _survey_json([reader for reader in readers if isinstance(reader, JsonReader)], options, driver)
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)
-    plural = "s" * (len(filled) != 1)
-    description = f"{', '.join(names)} ({len(filled):,} {formats} file{plural}, {size:,} bytes)"
+    description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
     rows = bool(not text or options.pattern or options.file_column)
     inputs = [Fields(*pair, options, rows) for pair in zip(readers, filled, strict=True)]
     return Source(inputs, options, description, "row" if rows else "line", found)

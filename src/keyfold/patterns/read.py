@@ -7,6 +7,7 @@ from itertools import islice
 
 import polars as pl
 
+from keyfold.errors import counted
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
 from keyfold.plan.nodes import Scan
@@ -62,9 +63,7 @@ def _inferred(source: Source, views: Set[View]) -> list[str]:
     """For `--explain`."""
     ways = Counter("; ".join(reader.inferred()) for reader in source.readers)
     facts = [
-        way + f" ({count:,} file{'s' * (count > 1)})" * (len(ways) > 1)
-        for way, count in ways.items()
-        if way
+        way + f" ({counted(count, 'file')})" * (len(ways) > 1) for way, count in ways.items() if way
     ]
     keys = (n for f in source.inputs for n, field in f.items() if not field.path and field.untyped)
     if from_folders := ", ".join(dict.fromkeys(keys)):

@@ -18,7 +18,7 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.observer import Observer, Selection
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.runtime.stage import Flow, Scan, Stage, Step
+from keyfold.runtime.stage import Flow, InputFormat, Stage, Step
 from keyfold.runtime.task import Task
 from keyfold.udf.pairs import snapshot
 
@@ -72,7 +72,7 @@ class Follower(Observer):
         are_frames = any(block.schema is not None for block in blocks)
         return concat(blocks) if are_frames else b"".join(block.data() for block in blocks)
 
-    def select(self, scan: Scan[Any]) -> Selection:
+    def select(self, scan: InputFormat[Any]) -> Selection:
         def pick(batches: Iterator[Any], context: Context) -> Iterator[Any]:
             wanted = tasks[context.number]
             for number, batch in enumerate(batches):

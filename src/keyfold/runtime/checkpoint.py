@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from keyfold.errors import KeyfoldError, printable, reporting_full_disk
+from keyfold.errors import KeyfoldError, cannot, printable, reporting_full_disk
 from keyfold.options import MB
 from keyfold.runtime import modules
 from keyfold.runtime.blocks import Block, BlockStore
@@ -51,9 +51,7 @@ class Checkpoint:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             status = self._folder.stat()
         except OSError as error:
-            raise KeyfoldError(
-                f"Can't keep a checkpoint in {printable(folder)}: {error.strerror}."
-            ) from None
+            raise cannot("keep a checkpoint in", folder, error) from None
         if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
             raise KeyfoldError(
                 f"Others can write to {printable(str(self._folder))}, and a checkpoint can hold "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keyfold.runtime.stage import Scan, Split, Stage, Step
+from keyfold.runtime.stage import InputFormat, Split, Stage, Step
 
 Selection = tuple[list[Split[Any]], Step[Any, Any]]
 """Splits to read in place of a whole scan, and a step that picks records from their batches."""
@@ -11,7 +11,7 @@ Selection = tuple[list[Split[Any]], Step[Any, Any]]
 class Observer:
     """The scheduler calls it before and after it runs things. This one changes nothing."""
 
-    def select(self, scan: Scan[Any]) -> Selection | None:
+    def select(self, scan: InputFormat[Any]) -> Selection | None:
         """Part of the input, if not all of it is to be read."""
         return None
 

@@ -7,7 +7,14 @@ from typing import BinaryIO
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, RecordError, UsageError, printable, reporting_full_disk
+from keyfold.errors import (
+    KeyfoldWarning,
+    RecordError,
+    UsageError,
+    counted,
+    printable,
+    reporting_full_disk,
+)
 from keyfold.formats.writers import LineWriter
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Outcome
@@ -86,7 +93,7 @@ class Rejects(ExitStack):
         if count := self.count:
             kept = printable(" and ".join(self._files))
             warnings.warn(
-                f"Skipped {count:,} bad record{'s' * (count > 1)}"
+                f"Skipped {counted(count, 'bad record')}"
                 + (f", kept in {kept}." if kept else f". Such as: {self.examples[0]}"),
                 KeyfoldWarning,
                 stacklevel=1,

@@ -11,7 +11,7 @@ from keyfold.options import MB
 from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.runtime.observer import Observer, Selection
-from keyfold.runtime.stage import Scan, Split, Step
+from keyfold.runtime.stage import InputFormat, Split, Step
 
 SIZE = 1 * MB
 ROWS = 10_000
@@ -29,7 +29,7 @@ class _InTurn:
         return chain.from_iterable(split.read(context) for split in self.splits)
 
 
-def first_split(scan: Scan[Any]) -> Split[Any]:
+def first_split(scan: InputFormat[Any]) -> Split[Any]:
     return scan.splits(SIZE, shared=True)[0]
 
 
@@ -42,7 +42,7 @@ def for_trials(splits: Sequence[Split[Any]]) -> list[Split[Any]]:
 class FirstRows(Observer):
     """Flows run with all that they depend on, but on the start of each input only."""
 
-    def select(self, scan: Scan[Any]) -> Selection:
+    def select(self, scan: InputFormat[Any]) -> Selection:
         return [first_split(scan)], Step(_first_rows)
 
 

@@ -17,7 +17,17 @@ from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
 from keyfold.runtime.observer import Observer
-from keyfold.runtime.stage import NUMBER, Barrier, Flow, Placement, Scan, Stage, Step, Steps, Stored
+from keyfold.runtime.stage import (
+    NUMBER,
+    Barrier,
+    Flow,
+    InputFormat,
+    Placement,
+    Stage,
+    Step,
+    Steps,
+    Stored,
+)
 from keyfold.runtime.stats import StageStats, TaskSet, count_records
 from keyfold.runtime.verify import Verifier
 
@@ -86,7 +96,7 @@ class Scheduler:
         steps = (stage.reducer, count_records("records_reduced"), *flow.steps)
         return _Ready(Verifier(partitions), steps, stats)
 
-    def _scan(self, scan: Scan[Any], steps: Steps) -> _Ready:
+    def _scan(self, scan: InputFormat[Any], steps: Steps) -> _Ready:
         if selection := self._observer.select(scan):
             splits, steps = selection[0], (selection[1], *steps)
         else:

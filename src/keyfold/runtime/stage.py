@@ -111,7 +111,7 @@ class Split(Protocol[Out]):
     def read(self, context: Context) -> Iterator[Out]: ...
 
 
-class Scan(Protocol[Out]):
+class InputFormat(Protocol[Out]):
     """Input from outside the job. Its first split yields a frame even if there is no record."""
 
     @property
@@ -131,7 +131,7 @@ class Scan(Protocol[Out]):
 class Flow(Generic[Out]):
     """A source, and the steps that turn its batches into ones of the type `Out`."""
 
-    source: Scan[Out] | Stage[Out] | Barrier[Out] | Stored
+    source: InputFormat[Out] | Stage[Out] | Barrier[Out] | Stored
     steps: Steps = ()
 
     def then(self, step: Step[Out, T]) -> Flow[T]:

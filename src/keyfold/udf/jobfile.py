@@ -11,7 +11,7 @@ from types import ModuleType
 
 import cloudpickle
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, cannot, printable
 from keyfold.pickling import JOB_MODULE
 from keyfold.runtime.side_files import SideFiles
 from keyfold.runtime.task_api import loading
@@ -46,7 +46,7 @@ def load(name: str, side_files: Iterable[str]) -> ModuleType:
     try:
         source = Path(name).read_bytes()
     except OSError as error:
-        raise KeyfoldError(f"Can't read the job {printable(name)}: {error.strerror}.") from None
+        raise cannot("read the job", name, error) from None
     return JobFile(name, os.path.abspath(name), source).run(SideFiles(side_files))
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from keyfold.errors import WrongCombiner
+from keyfold.errors import WrongCombiner, counted
 from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt
 from keyfold.udf.collector import ObjectGroups
@@ -42,8 +42,8 @@ def run(job: Job, batches: Iterable[Records]) -> str:
             break
     if not tried:
         return "The combiner wasn't tried: the mapper gave no pair for the sample."
-    counted = f"{len(tried):,} key{'s' * (len(tried) > 1)} with {sum(tried):,} value"
-    return f"The combiner kept the answer for {counted}{'s' * (sum(tried) > 1)}."
+    some_keys, their_values = counted(len(tried), "key"), counted(sum(tried), "value")
+    return f"The combiner kept the answer for {some_keys} with {their_values}."
 
 
 @contextmanager

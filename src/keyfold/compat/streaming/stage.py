@@ -13,6 +13,7 @@ from keyfold.compat.streaming.aggregate import aggregated
 from keyfold.compat.streaming.job import StreamingJob
 from keyfold.compat.streaming.pairs import PARTITION, StreamingPairs, cut, joined
 from keyfold.compat.text import LINES, InputSplit, LineBatch
+from keyfold.errors import counted
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step
@@ -101,5 +102,5 @@ class StreamingTasks:
             mapper="",
             emits=f"{job.mapped}; partitioned by {partitioner or 'HashPartitioner'}",
             reducer=f"{job.describe('reducer')}, with keys sorted by {comparator or 'their bytes'}",
-            output=f"lines, in {job.partitions:,} part file{'s' * (job.partitions > 1)}",
+            output=f"lines, in {counted(job.partitions, 'part file')}",
         )

@@ -1,9 +1,9 @@
 """What a pipeline means, in plain Python over lists of dicts. Nothing here imports keyfold.
 
 - Each step sees only the records that the step before it gave.
-- A column's plain type is decided by the whole column, where it is read or made. Only a record
-  that is skipped as bad, before any step could have dropped it, has no say.
+- A column's plain type is decided by the whole column, where it is read or made.
 - What a step demands of a column, it demands only of the rows that reach it.
+- A value that is skipped as bad doesn't make its column text. `Table.checked` has the details.
 - A computed column that nothing uses is never computed.
 - A Dataset that is used twice runs once.
 
@@ -43,7 +43,7 @@ class Cell(NamedTuple):
 class Row(NamedTuple):
     cells: dict[str, Cell]
     origin: Origin | None = None
-    """None for a row that a join, a summary or a reducer made."""
+    """None after a shuffle or a join. From there on, only values that were read know theirs."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Column:
     """Its plain type. None if it was made without any value."""
     declared: bool = False
     """Whether `types=` gave the type, so that other values are bad records."""
-    is_read: bool = False
-    """Whether it comes from the input, and not from a step."""
+    retyped: bool = False
+    """Whether its file gives it no type and bad records are skipped."""
     left_out: object = None
     """What would compute it, if this run has taken it for unused."""
 
@@ -63,7 +63,7 @@ class Column:
 @dataclass
 class Run:
     known: set
-    """What earlier tries found: computed columns that are used, and records to skip when read."""
+    """What earlier tries found: the computed columns that are used, and each check's demands."""
     bad: list[Origin | None] = field(default_factory=list)
     unrankable: list[Origin | None] = field(default_factory=list)
     """Words among ranked numbers or dates. They fail the job even if it skips bad records."""
@@ -84,14 +84,19 @@ class Table:
     ordered: bool = True
     joined: bool = False
     """Whether the rows' text settles what input order otherwise would."""
-    whole: bool = False
-    """Whether it has every record of an input, and no other step gets those."""
+    check: object = None
+    """The place at which its rows were last `checked`, if no step could drop any since."""
+    unchanged: frozenset = frozenset()
+    """The columns that are as they were at that place."""
 
     def read(self, *demands):
         """Each row that meets these (form, column) demands, with its values in those forms."""
         for _, name in demands:
             if self.columns[name].left_out:
                 raise StartAgain(self.columns[name].left_out)
+        early = {(self.check, f, n) for f, n in demands if n in self.unchanged and f is not text}
+        if unknown := early - self.run.known:
+            raise StartAgain(*unknown)
 
         def parsed(rows):
             columns = (form(self.columns[n], [r.cells[n] for r in rows]) for form, n in demands)
@@ -101,11 +106,6 @@ class Table:
             pairs = zip(demands, values, strict=True)
             return list(dict.fromkeys(row.cells[n].origin for (_, n), v in pairs if test(v)))
 
-        as_read = [(form, n) for form, n in demands if self.whole and self.columns[n].is_read]
-        for form, name in as_read:
-            cells = [row.cells[name] for row in self.rows]
-            if BAD in (values := form(self.columns[name], cells)):
-                raise StartAgain(cells[values.index(BAD)].origin)
         good = []
         for row, values in parsed(self.rows):
             if bad := holding(row, values, lambda value: value is BAD):
@@ -116,6 +116,28 @@ class Table:
         for row, values in (found := parsed(good)):
             self.run.unrankable += holding(row, values, lambda v: isinstance(v, StrayWord))
         return found
+
+    def checked(self, place, is_input):
+        """Rows meet the next demands as soon as no step can drop them any more.
+
+        The rows that are left give the demanded columns their types, or at the input all columns.
+        """
+        demands = [fact[1:] for fact in self.run.known if type(fact) is tuple and fact[0] == place]
+        rows = [row for row, _ in self.read(*sorted(demands, key=repr))]
+        demanded = {name for form, name in demands if form is not plain}
+        table = replace(self, rows=rows, check=place, unchanged=frozenset(self.columns))
+        for name, column in self.columns.items():
+            if column.retyped and column.type is str and (is_input or name in demanded):
+                table = table.with_values(name, inferred([row.cells[name] for row in rows]))
+        return table
+
+    def with_values(self, name, values):
+        rows = [
+            row._replace(cells=row.cells | {name: row.cells[name]._replace(value=value)})
+            for row, value in zip(self.rows, values, strict=True)
+        ]
+        column = replace(self.columns[name], type=type_of(values))
+        return replace(self, rows=rows, columns=self.columns | {name: column})
 
     def all_as(self, form):
         return [(form, name) for name in self.columns]
@@ -134,7 +156,11 @@ class Table:
         return found
 
     def keeping(self, rows, **changes):
-        return replace(self, rows=list(rows), **{"whole": False} | changes)
+        """What a step gives that may drop rows."""
+        return replace(self, rows=list(rows), check=None, unchanged=frozenset(), **changes)
+
+    def shuffled(self, rows, **changes):
+        return self.keeping((Row(row.cells) for row in rows), **changes)
 
     def made(self, roles, records, **changes):
         """A new table of typed values. `records` has a tuple of cells for each row."""
@@ -151,11 +177,8 @@ class Table:
             return self
         found = in_order(self.read(*self.all_as(text)), lambda item: item[1], descending)
         texts = [values for _, values in found]
-        return self.keeping(
-            (anonymous(row) if texts.count(values) > 1 else row for row, values in found),
-            ordered=True,
-            joined=False,
-        )
+        rows = [anonymous(row) if texts.count(own) > 1 else Row(row.cells) for row, own in found]
+        return replace(self, rows=rows, ordered=True, joined=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,13 +197,20 @@ class Step:
         """The run, the last table, and what `ending` makes of that."""
         known, steps = set(), self.lineage()
         readers = Counter(one for step in steps for one in step.inputs)
+
+        def given(step, place):
+            table, is_shared = tables[step], readers[step] > 1
+            if table.check and not is_shared:
+                return table
+            return table.keeping(table.rows).checked(place, not step.inputs and not is_shared)
+
         while True:
             run, tables = Run(known), {}
             try:
                 for step in steps:
-                    table = step.model(*[tables[one] for one in step.inputs] or [run])
-                    tables[step] = replace(table, whole=table.whole and readers[step] < 2)
-                return run, tables[self], ending(tables[self])
+                    inputs = [given(one, (step, n)) for n, one in enumerate(step.inputs)]
+                    tables[step] = step.model(*inputs or [run])
+                return run, (last := given(self, "the end")), ending(last)
             except StartAgain as found:
                 known.update(found.args)
 

@@ -8,6 +8,7 @@ import json
 import math
 import random
 import statistics
+from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
 from itertools import count
@@ -229,7 +230,7 @@ def read(draw):
         rows = typed(records(draw, [None]))
         origins = [Origin("the given data", n, repr(row)) for n, row in enumerate(rows, 1)]
         call = f"kf.from_data({rows!r})".replace("datetime.date", "date")
-        return Step(call, partial(source, as_rows(rows, origins), [], {}))
+        return Step(call, partial(source, as_rows(rows, origins), [], {}, False))
     declared = draw.choice([{}, {}, {}, {}, {"n": int}, {"n": float, "x": float}])
     write = draw.choice([csv_files, csv_files, csv_files, json_lines, parquet])
     files, rows, untyped = write(draw, f"in{next(draw.numbers)}", declared)
@@ -238,21 +239,22 @@ def read(draw):
     )
     options |= {"bad_records": "skip", "rejects": "rejects.jsonl"} if draw.skips else {}
     call = f"kf.read({files!r}{keywords(**options)})"
-    return Step(call, partial(source, rows, untyped, declared))
+    return Step(call, partial(source, rows, untyped, declared, draw.skips))
 
 
-def source(rows, untyped, declared, run):
-    run.bad += [row.origin for row in rows if row.origin in run.known]
-    rows = [row._replace(cells=dict(row.cells)) for row in rows if row.origin not in run.known]
-    columns = {}
-    for name, role in ROLES.items():
+def source(rows, untyped, declared, skips, run):
+    columns = {
+        name: Column(role, None, name in declared, skips and name in untyped)
+        for name, role in ROLES.items()
+    }
+    table = Table(run, columns, rows)
+    for name in ROLES:
         cells = [row.cells[name] for row in rows]
         values = inferred(cells) if name in untyped else [cell.value for cell in cells]
-        values = parse(declared[name], cells) if name in declared else values
-        for row, cell, value in zip(rows, cells, values, strict=True):
-            row.cells[name] = cell._replace(value=value)
-        columns[name] = Column(role, type_of(values), name in declared, is_read=True)
-    return Table(run, columns, rows, whole=True)
+        table = table.with_values(
+            name, parse(declared[name], cells) if name in declared else values
+        )
+    return table
 
 
 def keywords(**options):
@@ -343,7 +345,7 @@ def select(draw, table):
         rows = (row._replace(cells={n: row.cells[n] for n in names}) for row in table.rows)
         pairs = table.pairs and names == list(table.columns)
         columns = {name: table.columns[name] for name in names}
-        return table.keeping(rows, columns=columns, pairs=pairs, whole=table.whole)
+        return replace(table, rows=list(rows), columns=columns, pairs=pairs)
 
     return f"{{0}}.select({repr(names)[1:-1]})", model
 
@@ -360,11 +362,12 @@ def with_columns(draw, table):
             found = table.read(*demands)
             rows = [(row, Cell.of(function(*values), row.origin)) for row, values in found]
             column = Column(role, type_of(cell.value for _, cell in rows))
-        return table.keeping(
-            (row._replace(cells=row.cells | {name: cell}) for row, cell in rows),
+        return replace(
+            table,
+            rows=[row._replace(cells=row.cells | {name: cell}) for row, cell in rows],
             columns=table.columns | {name: column},
             pairs=table.pairs and name in table.columns,
-            whole=table.whole,
+            unchanged=table.unchanged - {name},
         )
 
     return f"{{0}}.with_columns({name}={code})", model
@@ -395,7 +398,7 @@ def distinct(draw, table):
             first = firsts.setdefault(tuple(values), row)
             if first is not row and not table.ordered:
                 firsts[tuple(values)] = anonymous(first)
-        return table.keeping(firsts.values())
+        return table.shuffled(firsts.values())
 
     return "{0}.distinct()", model
 
@@ -459,15 +462,12 @@ def top(draw, table):
             found, n = table.read(*[(ranked, name) for name in by], *keys), len(by)
         found = [item for item in found if item[1][0] is not None]
         names = [unused_name(n, table.columns) if n == "rank" else n for n in table.columns]
-        rows = [
-            row._replace(
-                cells={"rank": Cell.of(rank)} | dict(zip(names, row.cells.values(), strict=True))
-            )
-            for _, group in grouped(found, lambda item: item[1][n:])
-            for rank, (row, _) in enumerate(
-                in_order(group, lambda i: i[1][:n], not smallest)[:k], 1
-            )
-        ]
+        rows = []
+        for _, group in grouped(found, lambda item: item[1][n:]):
+            best = in_order(group, lambda item: item[1][:n], descending=not smallest)[:k]
+            for rank, (row, _) in enumerate(best, 1):
+                cells = dict(zip(names, row.cells.values(), strict=True))
+                rows.append(Row({"rank": Cell.of(rank)} | cells))
         columns = dict(zip(names, table.columns.values(), strict=True))
         return Table(table.run, {"rank": Column("key", int)} | columns, rows)
 
@@ -484,7 +484,7 @@ def trace(draw, table):
         found = tested(table, (plain, ids[0]), *[(ranked, name) for name in order])
         met = {values[1] for _, values in found if values[0]} - {None}
         threads = in_order((item for item in found if item[1][1] in met), lambda i: i[1][1:])
-        return table.keeping(row for row, _ in threads)
+        return table.shuffled(row for row, _ in threads)
 
     return f"{{0}}.trace(having={code}{keywords(id=ids, order_by=order)})", model
 
@@ -546,7 +546,7 @@ def joined(left, right, on, how):
     if how in ("semi", "anti"):
         keys = [key for _, key in rights if None not in key]
         rows = (row for row, key in lefts if (key in keys) == (how == "semi"))
-        return left.keeping(rows, ordered=False, joined=True)
+        return left.shuffled(rows, ordered=False, joined=True)
 
     pairs = [(a, b) for a, key in lefts for b, other in rights if key == other and None not in key]
     if how in ("left", "full"):
@@ -683,10 +683,10 @@ def overview(draw, table):
         raise Unsuitable
 
     def model(table):
-        found = table.read(*[(plain, name) for name in others])
+        table.read(*[(text, name) for name in others])  # it looks at each, so each is computed
         if numeric_in(table) != numeric:
             raise Unsuitable  # a skipped record has changed the columns that later steps name
-        return summary(table.keeping((row for row, _ in found), whole=table.whole), keys, named)
+        return summary(table, keys, named)
 
     return f"{{0}}.summarize({by})", model
 

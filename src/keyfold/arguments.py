@@ -8,7 +8,6 @@ import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.plan.computations import Computation, Formula
-from keyfold.udf.job import require_function
 
 Name = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -44,7 +43,6 @@ def a_condition(given: Condition) -> Computation:
     if callable(given):
         from keyfold.udf import functions
 
-        require_function("condition", given, "record")
         return functions.condition(given)
     require(given, str | pl.Expr, "A condition is SQL text, a Polars expression or a function")
     return Formula(given)
@@ -54,7 +52,6 @@ def a_ranking(given: Names | Callable[[Any], Any]) -> Computation | tuple[str, .
     if callable(given):
         from keyfold.udf import functions
 
-        require_function("ranking", given, "record")
         return functions.ranking(given)
     return column_names(given, "`by`", required=True)
 

@@ -37,7 +37,7 @@ from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.computations import Formula, NoneMissing
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
-from keyfold.plan.node import Node, describe
+from keyfold.plan.node import Node
 from keyfold.plan.source import Source
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
@@ -46,8 +46,8 @@ from keyfold.runtime.stage import Frames, Step
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.types.objects import OBJECTS, python_values
 from keyfold.types.views import Form
-from keyfold.udf.failures import Records
-from keyfold.udf.job import Job, Mapper, Reducer
+
+Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
 
 
 class Dataset:
@@ -63,7 +63,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         """The plan, with a line for each step. Nothing is read."""
-        return describe(self._plan)
+        return repr(self._plan)
 
     def _then(self, node: Callable[..., Node], *settings: Any) -> "Dataset":
         return Dataset(node((self._plan,), *settings))
@@ -177,7 +177,7 @@ class Dataset:
 
     def map_reduce(
         self,
-        mapper: Mapper,
+        mapper: Callable[[Any], Iterable[Any] | None],
         reducer: Reducer | None = None,
         *,
         combiner: Reducer | None = None,
@@ -190,6 +190,8 @@ class Dataset:
         With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
         """
+        from keyfold.udf.job import Job
+
         Job(mapper, combiner, reducer, order_by)  # which checks the functions
         source, side_files = self._pairs_or_rows, tuple(file_names(files))
         job = nodes.MapReduce((source,), mapper, combiner, reducer, order_by, side_files)
@@ -360,5 +362,5 @@ def from_data(data: Any) -> Dataset:
     return Dataset(nodes.Scan((), Source([fields], ReadOptions(), description, shape)))
 
 
-def _pickled(batches: Iterator[Records], context: Context) -> Iterator[bytes]:
+def _pickled(batches: Iterator[Any], context: Context) -> Iterator[bytes]:
     return (dump_each([batch.items])[0] for batch in batches)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from keyfold import machine
 from keyfold.errors import BadRecord, RecordError, UsageError
@@ -17,8 +17,7 @@ STRATEGIES = ("auto", "replicated", "repartition", "semi")
 KB, MB, GB = 2**10, 2**20, 2**30
 
 
-@dataclass(frozen=True)
-class Flag:
+class Flag(NamedTuple):
     """How an option is spelled on the command line, and how a given value is checked."""
 
     name: str

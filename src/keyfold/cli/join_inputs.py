@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from keyfold.cli import shared
@@ -33,7 +33,6 @@ def joined(given: Namespace, on: dict[str, str]) -> Dataset:
     return Dataset(_JoinCommand(reads, join, options, changes[:early], changes[early:]))
 
 
-@dataclass(frozen=True, eq=False)
 class _JoinCommand(Node):
     """Once its inputs' columns are known, it gives way to a join with the changes around it."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -41,7 +41,6 @@ _PATTERNS: dict[type[Node], str] = {
 as they are needed, since importing them all would double keyfold's start-up time."""
 
 
-@dataclass(frozen=True, eq=False)
 class SelfLowering(Node, ABC):
     """A node that is defined above the patterns, as those of mrjob and `--plot` are."""
 

@@ -1,7 +1,7 @@
 """Resolving a plan: opening its inputs, and checking each node's names against their columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -78,7 +78,6 @@ def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[
     return (frame.clear() for frame in frames)
 
 
-@dataclass(frozen=True, eq=False)
 class _FinishedJob(SelfLowering):
     """An overview reads its input twice, first for the types. The user's functions run once."""
 

@@ -1,7 +1,7 @@
 """The node of a join: its columns, and which input each of them comes from."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.plan.node import Node, derived
@@ -12,8 +12,9 @@ FILTERING = ("semi", "anti")
 """The joins that only pick rows of the left side."""
 
 
-@dataclass(frozen=True, eq=False)
 class Join(Node):
+    """Two or more inputs, joined from left to right."""
+
     on: Mapping[str, str]
     """The first input's names for the key's columns, and the other inputs'."""
     how: str = "inner"

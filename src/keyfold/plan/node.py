@@ -7,7 +7,7 @@ work, and two that merely look alike are two. To compare plans, compare their fi
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from keyfold.errors import excerpt
 from keyfold.runtime.graph import inputs_first
@@ -22,8 +22,11 @@ def derived(default: Any) -> Any:
     return field(default=default, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+@dataclass(frozen=True, eq=False, repr=False)
 class Node:
+    """Each subclass is a frozen dataclass, whose own fields are its settings."""
+
     inputs: tuple["Node", ...] = field(repr=False)
     columns: Columns = field(default=Columns(()), repr=False, kw_only=True)
     shape: Shape = field(default="row", repr=False, kw_only=True)
@@ -37,6 +40,18 @@ class Node:
     """Whether a value of its input may be absent from its output."""
     row_by_row: ClassVar[bool] = False
     """Whether a step after it can still tell each row's file and line."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    def __repr__(self) -> str:
+        """The plan that ends here, a line for each node: `2. Filter(condition=pm25 > 150) of 1`."""
+        numbers = {node: str(number) for number, node in enumerate(walk(self), 1)}
+        return "\n".join(
+            f"{number}. {type(node).__name__}({excerpt(_settings(node))})"
+            + f" of {', '.join(numbers[each] for each in node.inputs)}" * bool(node.inputs)
+            for node, number in numbers.items()
+        )
 
     def resolved(self) -> "Node":
         """The node with its columns known and its names checked, given resolved inputs."""
@@ -93,16 +108,6 @@ def rewrite(plan: Node, change: Callable[[Node, tuple[Node, ...]], Node]) -> Nod
     for node in walk(plan):
         new[node] = change(node, tuple(new[each] for each in node.inputs))
     return new[plan]
-
-
-def describe(plan: Node) -> str:
-    """A numbered line for each node, such as `2. Filter(condition=pm25 > 150) of 1`."""
-    numbers = {node: str(number) for number, node in enumerate(walk(plan), 1)}
-    return "\n".join(
-        f"{number}. {type(node).__name__}({excerpt(_settings(node))})"
-        + f" of {', '.join(numbers[each] for each in node.inputs)}" * bool(node.inputs)
-        for node, number in numbers.items()
-    )
 
 
 def _settings(value: Any) -> str:

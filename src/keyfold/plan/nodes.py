@@ -4,7 +4,7 @@ computes on. How it is run is up to its pattern.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -23,7 +23,6 @@ RANK = "rank"
 PAIR_COLUMNS = ("key", "value")
 
 
-@dataclass(frozen=True, eq=False)
 class Read(Node):
     """Files by name. Resolving the plan opens them, and puts a `Scan` in its place."""
 
@@ -32,8 +31,9 @@ class Read(Node):
     stream_format: str = "csv"
 
 
-@dataclass(frozen=True, eq=False)
 class Scan(Node):
+    """Opened input."""
+
     source: Source
     read: frozenset[str] | None = derived(None)
     """The columns to take from the files, if not all."""
@@ -48,7 +48,6 @@ class Scan(Node):
         return replace(self, columns=self.source.columns, shape=self.source.shape)
 
 
-@dataclass(frozen=True, eq=False)
 class Parse(Node):
     """Makes views that can reject a row, once the rows that don't count have been dropped."""
 
@@ -57,7 +56,6 @@ class Parse(Node):
     row_by_row = True
 
 
-@dataclass(frozen=True, eq=False)
 class Store(Node):
     """Runs its input to the end, and keeps the records for the nodes that read them."""
 
@@ -68,8 +66,9 @@ class Store(Node):
         return self.like_its_input(holds_pairs=gives_pairs(self.inputs[0]))
 
 
-@dataclass(frozen=True, eq=False)
 class WithColumn(Node):
+    """Adds a column, or replaces one."""
+
     name: str
     value: Computation
     row_by_row = True
@@ -100,8 +99,9 @@ class WithColumn(Node):
         return any(view.column == self.name for view in views)
 
 
-@dataclass(frozen=True, eq=False)
 class Select(Node):
+    """It only narrows what later nodes can name, so nothing has to run."""
+
     names: tuple[str, ...]
     row_by_row = True
 
@@ -120,8 +120,9 @@ class Select(Node):
         return False
 
 
-@dataclass(frozen=True, eq=False)
 class Filter(Node):
+    """Keeps the rows that meet a condition."""
+
     condition: Computation
     fetches: bool = derived(False)
     """Whether its scan has left columns for it to fetch."""
@@ -136,8 +137,9 @@ class Filter(Node):
         return self.condition.views
 
 
-@dataclass(frozen=True, eq=False)
 class Distinct(Node):
+    """Keeps the first of equal rows."""
+
     drops_rows = True
 
     @property
@@ -148,7 +150,6 @@ class Distinct(Node):
         return bool(self.columns.names)
 
 
-@dataclass(frozen=True, eq=False)
 class SortByContent(Node):
     """Gives an order to rows that have none, as a join's, where a later answer depends on one."""
 
@@ -161,8 +162,9 @@ def in_order(source: Node) -> Node:
     return SortByContent((source,)).like_its_input(ordered=True) if _ties(source) else source
 
 
-@dataclass(frozen=True, eq=False)
 class Sample(Node):
+    """Keeps each row with a chance."""
+
     fraction: float
     seed: int
     drops_rows = row_by_row = True
@@ -171,8 +173,9 @@ class Sample(Node):
         return self.with_inputs((in_order(self.inputs[0]),)).like_its_input(ordered=True)
 
 
-@dataclass(frozen=True, eq=False)
 class Top(Node):
+    """The best rows of each group, after their rank."""
+
     k: int
     by: tuple[str, ...] | Computation
     per: tuple[str, ...] = ()
@@ -225,8 +228,9 @@ class Top(Node):
         return [{*self.passed_on(views).values(), *self.uses}]
 
 
-@dataclass(frozen=True, eq=False)
 class Trace(Node):
+    """All rows of each id that has a row which meets a condition."""
+
     id: tuple[str, ...]
     having: Computation
     order_by: tuple[str, ...] = ()
@@ -253,8 +257,9 @@ class Trace(Node):
         return {*self.key, *self.order, *self.having.views}
 
 
-@dataclass(frozen=True, eq=False)
 class Summarize(Node):
+    """Statistics for each key."""
+
     by: tuple[str | Period, ...]
     named: Mapping[str, Aggregate]
     """With none, resolving the plan makes it an overview of the numeric columns."""
@@ -285,7 +290,6 @@ class Summarize(Node):
         return self.columns.names
 
 
-@dataclass(frozen=True, eq=False)
 class MapReduce(Node):
     """It gives Python's pairs, not frames. Another job takes them as they are."""
 
@@ -321,7 +325,6 @@ class MapReduce(Node):
         return set(self.record)
 
 
-@dataclass(frozen=True, eq=False)
 class PairsToRows(Node):
     """A job's pairs as the columns `key` and `value`."""
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from statistics import median_low
@@ -45,7 +44,6 @@ _STARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
 class Plot(SelfLowering):
     """Draws its input and passes it on, so the job runs once for the picture and the output."""
 

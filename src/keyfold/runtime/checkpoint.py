@@ -27,9 +27,6 @@ from keyfold.runtime.stage import Steps
 from keyfold.runtime.task import Task
 
 FORMAT_VERSION = 2
-SPLIT_SIZE = 8 * MB
-"""The usual size follows the input's and the machine's, and so would the tasks."""
-
 _UNGUESSED = Guess(0, final=False)
 
 

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +11,6 @@ import polars as pl
 from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.broadcast import Broadcast
-from keyfold.runtime.checkpoint import Checkpoint
 from keyfold.runtime.context import Meter, PartFile
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.engine import Engine
@@ -43,7 +41,11 @@ class Driver:
     def of(cls, engine: Engine, progress: Progress, meter: Meter | None, outputs: Outputs) -> Self:
         options = engine.options
         accounting = Accounting(Rejects([], outputs), Origins(engine.scratch))
-        checkpoint = Checkpoint(options.checkpoint) if options.checkpoint else None
+        checkpoint = None
+        if options.checkpoint:
+            from keyfold.runtime.checkpoint import Checkpoint
+
+            checkpoint = Checkpoint(options.checkpoint)
         launcher = Launcher(
             engine, progress, SideFiles(options.files), accounting, checkpoint, meter
         )
@@ -52,9 +54,9 @@ class Driver:
     def uncounted(self, observer: Observer | None = None, engine: Engine | None = None) -> "Driver":
         """A driver for looking at the data. What it runs is in no figures and no rejects file."""
         accounting = Accounting(Rejects(self.rejects.policies, None), self.accounting.origins)
-        launcher = replace(self._launcher, accounting=accounting, meter=None)
+        launcher = self._launcher._replace(accounting=accounting, meter=None)
         if engine:
-            launcher = replace(launcher, engine=engine, progress=Progress(visible=False))
+            launcher = launcher._replace(engine=engine, progress=Progress(visible=False))
         other = Driver(launcher, observer or self._observer, self._spools, self.outputs)
         if not observer:  # it reads the same records, so it may start from what is stored
             other._scheduler.stored.update(self._scheduler.stored)

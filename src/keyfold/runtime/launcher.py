@@ -3,11 +3,10 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import tie_to_file
-from keyfold.runtime.checkpoint import Checkpoint
 from keyfold.runtime.context import Meter, Outcome, TaskSettings
 from keyfold.runtime.engine import Engine
 from keyfold.runtime.progress import Progress
@@ -16,14 +15,16 @@ from keyfold.runtime.stage import Steps
 from keyfold.runtime.task import Task
 from keyfold.runtime.verify import Work
 
+if TYPE_CHECKING:
+    from keyfold.runtime.checkpoint import Checkpoint
 
-@dataclass(frozen=True)
-class Launcher:
+
+class Launcher(NamedTuple):
     engine: Engine
     progress: Progress
     side_files: SideFiles
     accounting: Accounting
-    checkpoint: Checkpoint | None
+    checkpoint: "Checkpoint | None"
     meter: Meter | None
 
     def launch(

@@ -3,16 +3,17 @@
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from keyfold.errors import WrongCombiner
-from keyfold.runtime import checkpoint, samples, shuffle_planning
+from keyfold.options import MB
+from keyfold.runtime import samples, shuffle_planning
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
@@ -31,11 +32,11 @@ from keyfold.runtime.stage import (
 from keyfold.runtime.stats import StageStats, TaskSet, count_records
 from keyfold.runtime.verify import Verifier
 
-_EARLIER_OUTPUT = "earlier output"
+_CHECKPOINT_SPLIT = 8 * MB
+"""The usual size follows the input's and the machine's, and so would the tasks."""
 
 
-@dataclass(frozen=True)
-class _Ready:
+class _Ready(NamedTuple):
     """A flow whose input exists."""
 
     input: Verifier
@@ -78,7 +79,7 @@ class Scheduler:
             flow = Flow(rest.source, rest.steps + flow.steps)
         if isinstance(flow.source, Stored):
             steps: Steps = (count_records("records_kept"), *flow.steps)
-            return _Ready(Verifier(flow.source.splits()), steps, _EARLIER_OUTPUT)
+            return _Ready(Verifier(flow.source.splits()), steps, "earlier output")
         if not isinstance(flow.source, Stage):
             assert not isinstance(flow.source, Barrier)
             return self._scan(flow.source, flow.steps)
@@ -103,9 +104,7 @@ class Scheduler:
             size, is_kept = self._options.split_size, bool(self._launcher.checkpoint)
             calls_python = any(step.calls_python for step in steps)
             usual = self._launcher.engine.split_size(scan.size, calls_python)
-            splits = [
-                *scan.splits(size or (checkpoint.SPLIT_SIZE if is_kept else usual), not is_kept)
-            ]
+            splits = [*scan.splits(size or (_CHECKPOINT_SPLIT if is_kept else usual), not is_kept)]
         return _Ready(self._accounting.origins.register(splits), steps, scan.description, True)
 
     def _run(

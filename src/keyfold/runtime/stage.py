@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import polars as pl
 
@@ -81,8 +81,7 @@ Steps = tuple[Step[Any, Any], ...]
 NUMBER = "@number"
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(NamedTuple):
     """The four questions that describe any MapReduce job."""
 
     mapper: str
@@ -93,8 +92,7 @@ class Description:
     """Where there was a choice of method."""
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(NamedTuple):
     """A stage that is planned only once some of its inputs are known."""
 
     name: str

@@ -4,10 +4,8 @@ import os
 import re
 
 from keyfold.errors import UsageError
-from keyfold.storage.hdfs import HdfsUrl
 from keyfold.storage.local import LocalPath
 from keyfold.storage.location import Location
-from keyfold.storage.s3 import S3Url
 
 _URL = re.compile(r"([a-z][a-z0-9+]+)://([^/]*)(.*)", re.DOTALL | re.IGNORECASE)
 _SIGNED = re.compile(r"\?.*(Signature|Credential|Token|AccessKey)\w*=", re.IGNORECASE)
@@ -27,6 +25,7 @@ def located(name: str) -> Location:
         raise UsageError("Leave credentials out of URLs. They are found in the usual places.")
     if not host and scheme != "hdfs":
         raise UsageError(f"A bucket's name must follow {scheme}://.")
-    return (HdfsUrl if scheme == "hdfs" else S3Url)(
-        scheme, host, re.sub("/+", "/", path).strip("/")
-    )
+    from keyfold.storage import hdfs, s3  # which most jobs needn't wait for
+
+    kind = hdfs.HdfsUrl if scheme == "hdfs" else s3.S3Url
+    return kind(scheme, host, re.sub("/+", "/", path).strip("/"))

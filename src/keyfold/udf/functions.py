@@ -16,7 +16,7 @@ from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import View
 from keyfold.udf import keys
 from keyfold.udf.failures import RecordCursor
-from keyfold.udf.job import name_of
+from keyfold.udf.job import name_of, require_function
 from keyfold.udf.records import RECORDS_IN_A_BATCH, as_records
 from keyfold.udf.shipping import Pickled
 
@@ -64,10 +64,12 @@ class RecordFunction(Computation):
 
 
 def condition(function: Callable[[Any], Any]) -> Computation:
+    require_function("condition", function, "record")
     return RecordFunction("condition", name_of(function), function, _truths)
 
 
 def ranking(function: Callable[[Any], Any]) -> Computation:
+    require_function("ranking", function, "record")
     return RecordFunction("ranking", name_of(function), function, _scores)
 
 

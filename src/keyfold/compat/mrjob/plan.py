@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, zip_longest
 from typing import Any
@@ -86,7 +85,6 @@ def of(steps: Sequence[PhaseSteps], scan: TextScan, compiled: Mapping[int, list[
     return nodes[0]
 
 
-@dataclass(frozen=True, eq=False)
 class MRStepNode(SelfLowering):
     by_role: Mapping[str, PhaseSteps]
     scan: TextScan

@@ -34,7 +34,6 @@ class OutputExists(KeyfoldError):
     pass
 
 
-@dataclass(frozen=True, eq=False)
 class StreamingNode(SelfLowering):
     """Tasks get only `tasks`, so a checkpoint files each under its own split, and not under all."""
 

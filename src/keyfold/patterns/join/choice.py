@@ -1,7 +1,7 @@
 """Choosing a strategy: from estimates at first, and from real sizes once a side has been read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from keyfold.errors import KeyfoldError, in_units
@@ -32,7 +32,7 @@ class StrategyChooser:
     def plan(self, sides: Sequence[Frames], sizes: Sequence[int]) -> Frames:
         strategy, why = self._choose(sizes)
         outline = Outline(
-            f"join, {strategy}", tuple(sides), replace(_DESCRIPTION[strategy], why=why)
+            f"join, {strategy}", tuple(sides), _DESCRIPTION[strategy]._replace(why=why)
         )
         if strategy == "repartition" and (self.asked != "auto" or len(sides) > 2):
             return Flow(

@@ -288,8 +288,7 @@ class RunOptions(Options):
 # fmt: on
 
 
-@dataclass(frozen=True)
-class BadRecordPolicy:
+class BadRecordPolicy(NamedTuple):
     """What becomes of an input's bad records."""
 
     skips: bool = False

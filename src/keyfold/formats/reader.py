@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,8 +15,7 @@ Reject = Callable[[BadRecord], None]
 """Raises the error, or returns to have the record left out."""
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """The records that start in a range of a file's bytes, or of a table's rows."""
 
     start: int = 0
@@ -38,8 +38,7 @@ class Extent:
     """For the progress bar: bytes as they are on disk."""
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     frame: pl.DataFrame
     locate: Callable[[int], Place]
     """Finds a row of the frame in the file. The first call may be slow."""

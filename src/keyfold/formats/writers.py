@@ -1,9 +1,8 @@
 """Frames as the bytes of each output format."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from io import BytesIO
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -15,8 +14,7 @@ from keyfold.types.views import frame_of
 EXTENSIONS = {"csv": "csv", "tsv": "tsv", "jsonl": "jsonl", "parquet": "parquet", "text": "txt"}
 
 
-@dataclass(frozen=True)
-class LineWriter:
+class LineWriter(NamedTuple):
     """Any format but Parquet. Its pieces are encoded apart and joined end to end."""
 
     format: str

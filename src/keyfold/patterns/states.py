@@ -10,7 +10,6 @@ from keyfold.patterns.aggregates import BuiltIn, Holistic
 from keyfold.plan.aggregate import Aggregate
 from keyfold.runtime.aggregation import aggregated
 from keyfold.types.views import Form, View, written
-from keyfold.udf.failures import own_frames
 
 _ONE = "one"
 """The value of each row, for an aggregate that names no column."""
@@ -129,4 +128,6 @@ def _blaming(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        from keyfold.udf.failures import own_frames
+
         raise KeyfoldError(f"The aggregate {name!r} is faulty.\n{own_frames(error)}") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -9,8 +10,7 @@ from keyfold.types.columns import Columns
 from keyfold.types.views import Form, View, written
 
 
-@dataclass(frozen=True)
-class _Unit:
+class _Unit(NamedTuple):
     start: Callable[[pl.Series], pl.Series]
     """Rows are grouped by the start of their period, which is cheaper than by its label."""
     label: Callable[[pl.Series], pl.Series] = lambda start: start
@@ -59,8 +59,7 @@ def year(column: str) -> Period:
     return Period("year", column)
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(NamedTuple):
     name: str
     view: View
     unit: str | None = None

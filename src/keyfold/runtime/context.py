@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -28,8 +28,7 @@ class NeedsProcess(Exception):
     """A task that shares its process is about to run Python. It has done nothing that shows."""
 
 
-@dataclass(frozen=True)
-class TaskSettings:
+class TaskSettings(NamedTuple):
     """What all tasks of a run share."""
 
     memory_budget: int

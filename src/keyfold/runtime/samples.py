@@ -1,9 +1,8 @@
 """Small parts of the input, to try a job on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -17,8 +16,7 @@ SIZE = 1 * MB
 ROWS = 10_000
 
 
-@dataclass(frozen=True)
-class _InTurn:
+class _InTurn(NamedTuple):
     splits: Sequence[Split[Any]]
 
     @property

@@ -227,8 +227,7 @@ class Stored:
         return [StoredSplit(blocks) for blocks in self.tasks if blocks]
 
 
-@dataclass(frozen=True)
-class StoredSplit:
+class StoredSplit(NamedTuple):
     blocks: list[Block]
 
     @property

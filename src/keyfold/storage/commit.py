@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from keyfold.errors import KeyfoldError, UsageError, cannot, printable, reporting_full_disk
 from keyfold.storage.files import SHARING_ADVICE, STANDARD_STREAM
@@ -26,8 +26,7 @@ class OutOfReach(KeyfoldError):
     """A task runs on a machine that doesn't have the output's folder."""
 
 
-@dataclass(frozen=True)
-class StagingFolder:
+class StagingFolder(NamedTuple):
     """Where tasks write their attempts."""
 
     folder: Location

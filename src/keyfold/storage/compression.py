@@ -5,12 +5,10 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 
-@dataclass(frozen=True)
-class Compression:
+class Compression(NamedTuple):
     """One codec. Each reads concatenated members as one stream, so tasks compress separately."""
 
     suffixes: tuple[str, ...]

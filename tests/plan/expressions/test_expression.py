@@ -1,4 +1,7 @@
+from datetime import date, datetime
+
 import duckdb
+import polars as pl
 import pytest
 
 import keyfold as kf
@@ -71,6 +74,11 @@ def test_a_polars_expression_resolves_names_and_types_as_sql_does(save):
         ("n > avg(n)", "row by row"),
         (kf.col("n") > kf.col("n").shift(), "row by row"),
         ("0 < n < 5", "don't chain"),
+        ("(n > 1", r"a closing '\)' is missing"),
+        ("n x", "an operator is missing"),
+        (pl.all() > 1, "one by one"),
+        (kf.col("x") < float("inf"), "infinity"),
+        ("make_date(2023, 2, 28 + n) > d", r"Can't work out[\s\S]*in in.csv, line 2"),
         ("n >", "Can't read the SQL"),
         ("size > 1", "no column 'size'. The columns are: n, x"),
         ("n + 1", "true or false"),
@@ -90,3 +98,43 @@ def test_nan_is_missing_in_a_comparison():
 def test_a_column_can_be_replaced_by_one_made_from_it(save):
     data = kf.read(save("in.csv", CSV)).with_columns(n="n * 2")
     assert data.summarize(total=kf.sum("n")).collect().item() == 8
+
+
+@pytest.mark.parametrize(
+    ("written", "date_format"),
+    [
+        ("2024-03-17 08:30:00", None),
+        ("17/03/2024 08:30", None),
+        ("Mar 17 2024 8:30 AM", None),
+        ("2024-03-17T08:30:00-11:00", None),
+        ("17|03|24 0830", "%d|%m|%y %H%M"),
+    ],
+)
+def test_date_functions_read_a_column_by_keyfolds_rules(save, written, date_format):
+    data = kf.read(save("in.csv", f"t,y\n{written},2024\n"), date_format=date_format).with_columns(
+        day="cast(t as date)",
+        month="date_trunc('month', t)",
+        hour="extract(hour from t)",
+        made="make_date(y, extract(month from t), 1)",
+    )
+    assert data.select("day", "month", "hour", "made").collect().row(0) == (
+        date(2024, 3, 17),
+        datetime(2024, 3, 1),
+        8,
+        date(2024, 3, 1),
+    )
+
+
+@pytest.mark.parametrize(
+    ("expr", "expected"),
+    [
+        (kf.col("n").alias("m").map_elements(abs, return_dtype=pl.Int64) > 1, [False, True]),
+        (kf.col("s").str.split("").list.eval(pl.element() + "!").list.last(), ["b!", "d!"]),
+        (kf.col("n").is_in(range(50)), [True, False]),
+        (kf.col("n").cast(pl.dtype_of("x")), [1.0, -7.0]),
+        (kf.col("s") + '{"Column": null}}', ['ab{"Column": null}}', 'Cd{"Column": null}}']),
+    ],
+)
+def test_other_polars_expressions_pass_through(save, expr, expected):
+    data = kf.read(save("in.csv", CSV)).with_columns(result=expr)
+    assert data.collect()["result"].to_list()[:2] == expected

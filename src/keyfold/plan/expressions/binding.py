@@ -4,35 +4,41 @@
 """
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
+from decimal import Decimal
+from itertools import chain, repeat
+from typing import Any
 
 import polars as pl
 
 from keyfold.errors import UsageError
+from keyfold.plan.expressions.functions import FUNCTIONS
+from keyfold.plan.expressions.guards import unguarded
+from keyfold.plan.expressions.serialised import dtype_of, expr_of, tree_of
 from keyfold.plan.expressions.tree import (
-    Rebuild,
-    Tree,
-    dtype_of,
-    expr_of,
-    is_a,
-    map_children,
-    operation,
-    tree_of,
-    value_of,
+    CASTS,
+    EQUALITY,
+    MEMBERSHIP,
+    ORDER,
+    Node,
+    deeper,
+    operands_first,
 )
 from keyfold.types.columns import Columns
 from keyfold.types.views import Form, View
 
-EQUALITY = {"Eq", "NotEq", "EqValidity", "NotEqValidity"}
-ORDER = {"Lt", "LtEq", "Gt", "GtEq", "Boolean.IsBetween"}
 _CHOICE = {"Coalesce", "FillNull"}
 _EXTREME = {"MinHorizontal", "MaxHorizontal"}
-_MEMBERSHIP = {"IsIn", "Boolean.IsIn"}
 _ARITHMETIC = re.compile(
     r"Mul|Multiply|Div|Divide|TrueDivide|FloorDivide|IntDiv|Rem|Modulus|Negate|Abs|Sign|ToFloat"
     r"|Round\w*|Floor|Ceil|Truncate|Clip|Exp|Log\w*|Atan2|(Pow|Trigonometry)\..*"
     r"|(Sum|Mean)Horizontal|Boolean\.Is(Not)?(Nan|Finite|Infinite|Close)"
+    r"|TemporalExpr\.(DatetimeFunction|Duration).*"
 )
+_ALL_TEXT = re.compile(r"StringExpr\.(Concat\w*|StartsWith|EndsWith|Contains)")
 _STAND_INS: dict[Form, pl.DataType] = {
     Form.TEXT: pl.String(),
     Form.NUMBER: pl.Float64(),
@@ -46,94 +52,124 @@ class Binder:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self.views: set[View] = set()
+        self._bound: dict[tuple[Node, Form], Node] = {}
+        self._dtypes: dict[Node, pl.DataType | None] = {}
+        """The stand-in types of bound nodes. None is for one that Polars can't tell."""
 
     def schema(self, unknown: pl.DataType) -> dict[str, pl.DataType]:
         """Stand-in types, before any data is read."""
         return {view.name: _STAND_INS.get(view.form, unknown) for view in self.views}
 
-    def bind(self, tree: Tree, form: Form = Form.VALUE) -> Tree:
-        """Replace columns by views. `form` is what the surroundings need of this tree's result."""
-        match tree:
-            case {"Column": str(name)}:
-                self.views.add(view := View(self._columns.find(name), form))
-                return {"Column": view.name}
-            case {"Selector": _}:
-                raise UsageError("An expression must name its columns one by one.")
-            case {"Literal": {"Scalar": {"Decimal": [digits, _, scale]}}} if scale:
-                # As a decimal, 1.5 would round what it divides to a few places.
-                return tree_of(pl.lit(digits / 10**scale))
-            case {"Cast": {"expr": inner, "dtype": {"Literal": _}} as cast}:
-                target = dtype_of({"Cast": cast | {"expr": tree_of(pl.lit(None))}}, {})
-                return {"Cast": cast | {"expr": self.bind(inner, _form_for(target) or Form.VALUE)}}
-            case {"Ternary": {"predicate": test, "truthy": yes, "falsy": no}}:
-                yes, no = self._alike([yes, no], form)
-                return {"Ternary": {"predicate": self.bind(test), "truthy": yes, "falsy": no}}
-        if not (found := operation(tree)):
-            return map_children(tree, self.bind)
-        name, operands, rebuild = found
-        if name in _MEMBERSHIP and is_a("Literal", operands[1]):
-            return self._membership(operands[0], operands[1], rebuild)
-        return rebuild(self._operands(name, operands, form))
+    async def bind(self, node: Node, form: Form = Form.VALUE) -> Node:
+        """Replace columns by views. `form` is what the surroundings need of this node's result."""
+        if (node, form) not in self._bound:
+            self._bound[node, form] = await deeper(self._bind(node, form))
+        return self._bound[node, form]
 
-    def _operands(self, name: str, operands: list[Tree], form: Form) -> list[Tree]:
+    async def _bind(self, node: Node, form: Form) -> Node:
+        match node:
+            case Node("Column", column=name):
+                self.views.add(view := View(self._columns.find(name), form))
+                self._dtypes[bound := replace(node, column=view.name)] = _STAND_INS.get(
+                    form, pl.Null()
+                )
+                return bound
+            case Node("Literal.Decimal") if (number := _value(node)).as_tuple().exponent:
+                # As a decimal, 1.5 would round what it divides to a few places.
+                return tree_of(pl.lit(float(number)))
+            case Node("round", [Node("Literal.Decimal"), Node("Literal.Int")] as operands):
+                return tree_of(pl.lit(_rounded_as_written(*map(_value, operands))))
+            case Node(name, [subject, listed]) if name in MEMBERSHIP and listed.is_literal:
+                return await self._membership(node, subject, listed)
+        return replace(node, operands=tuple(await self._operands(node, form)))
+
+    async def _operands(self, node: Node, form: Form) -> list[Node]:
+        name, operands = node.name, node.operands
         if name in EQUALITY | ORDER:
-            return self._compared(operands, ordered=name in ORDER)
+            return await self._compared(operands, ordered=name in ORDER)
+        if name == "Ternary":
+            return [await self.bind(operands[0]), *await self._alike(operands[1:], form)]
         if name in _CHOICE | _EXTREME:
             undecided = form == Form.VALUE and name in _EXTREME
-            return self._alike(operands, Form.RANKED if undecided else form)
+            return await self._alike(operands, Form.RANKED if undecided else form)
         if name == "Plus":  # also joins text, and adds a duration to a time
-            return self._alike(operands, Form.NUMBER)
+            return await self._alike(operands, Form.NUMBER)
         if name == "Minus":
-            return self._alike(operands, Form.MEASURE)
-        if _ARITHMETIC.fullmatch(name) or name.startswith("StringExpr.Concat"):
-            every = Form.TEXT if name.startswith("StringExpr") else Form.NUMBER
-            return [self.bind(operand, every) for operand in operands]
-        family = name.partition(".")[0]
-        first = {"StringExpr": Form.TEXT, "TemporalExpr": Form.TIME}.get(family, Form.VALUE)
-        return [self.bind(o, Form.VALUE if i else first) for i, o in enumerate(operands)]
+            return await self._alike(operands, Form.MEASURE)
+        forms = chain(_forms_taken_by(node), repeat(Form.VALUE))
+        return [await self.bind(operand, next(forms)) for operand in operands]
 
-    def _alike(self, operands: list[Tree], otherwise: Form) -> list[Tree]:
+    async def _alike(self, operands: Sequence[Node], otherwise: Form) -> list[Node]:
         """Operands that must have one type. A bare column takes that of the others, if known."""
-        bound = [None if is_a("Column", o) else self.bind(o, otherwise) for o in operands]
-        known = (self._form_of(tree) for tree in bound if tree is not None)
-        form = next(filter(None, known), otherwise)
-        return [tree or self.bind(o, form) for o, tree in zip(operands, bound, strict=True)]
+        bound = [None if o.name == "Column" else await self.bind(o, otherwise) for o in operands]
+        known = (self._form_of(node) for node in bound if node)
+        form = otherwise if all(bound) else next(filter(None, known), otherwise)
+        return [node or await self.bind(o, form) for o, node in zip(operands, bound, strict=True)]
 
-    def _compared(self, operands: list[Tree], ordered: bool) -> list[Tree]:
-        if ordered and any(found[0] in ORDER for found in map(operation, operands) if found):
+    async def _compared(self, operands: Sequence[Node], ordered: bool) -> list[Node]:
+        if ordered and any(operand.name in ORDER for operand in operands):
             raise UsageError("Comparisons don't chain. Write a < b and b < c, or use between.")
-        literals = [o for o in operands if is_a("Literal", o)]
+        literals = [o for o in operands if o.is_literal]
         if len(literals) != len(operands) - 1:
-            return self._alike(operands, Form.RANKED if ordered else Form.VALUE)
-        subject = next(o for o in operands if not is_a("Literal", o))
-        values = [value_of(self.bind(literal)) for literal in literals]
+            return await self._alike(operands, Form.RANKED if ordered else Form.VALUE)
+        subject = next(o for o in operands if not o.is_literal)
+        values = [_value(await self.bind(literal)) for literal in literals]
         if not self._is_text(subject):
             values = [_meaning(v, ordered) if isinstance(v, str) else v for v in values]
-        bound = self.bind(subject, _form_to_compare_with(values))
-        form = self._form_of(bound)
-        if form == Form.TEXT or not any(
-            is_a("String", o["Literal"].get("Scalar")) for o in literals
-        ):
-            return [bound if o is subject else self.bind(o) for o in operands]
+        bound = await self.bind(subject, _form_to_compare_with(values))
+        if all(o.name != "Literal.String" for o in literals) or self._form_of(bound) == Form.TEXT:
+            return [bound if o is subject else await self.bind(o) for o in operands]
         meant = (tree_of(pl.lit(value)) for value in values)
         return [bound if o is subject else next(meant) for o in operands]
 
-    def _membership(self, subject: Tree, literal: Tree, rebuild: Rebuild) -> Tree:
+    async def _membership(self, node: Node, subject: Node, literal: Node) -> Node:
         listed = pl.select(expr_of(literal)).to_series()
         listed = listed.explode() if listed.dtype == pl.List else listed
         if 0 < len(listed) <= _LONGEST_LIST_TO_UNROLL and not listed.has_nulls():
-            tests = (expr_of(subject) == pl.lit(value) for value in listed)
-            return self.bind(tree_of(pl.any_horizontal(tests)))
-        return rebuild([self.bind(subject, _form_for(listed.dtype) or Form.VALUE), literal])
+            tests = pl.any_horizontal(pl.col("subject") == pl.lit(value) for value in listed)
+            return await self.bind(tree_of(tests, {"subject": subject}))
+        bound = await self.bind(subject, _form_for(listed.dtype) or Form.VALUE)
+        return replace(node, operands=(bound, literal))
 
-    def _is_text(self, tree: Tree) -> bool:
-        return is_a("Column", tree) and self._columns.find(tree["Column"]) in self._columns.text
+    def _is_text(self, node: Node) -> bool:
+        return node.name == "Column" and self._columns.find(node.column) in self._columns.text
 
-    def _form_of(self, bound: Tree) -> Form | None:
-        try:
-            return _form_for(dtype_of(bound, self.schema(unknown=pl.Null())))
-        except pl.exceptions.PolarsError:
-            return None
+    def _form_of(self, bound: Node) -> Form | None:
+        for node in operands_first(bound, self._dtypes):
+            dtypes = [self._dtypes[operand] for operand in node.operands]
+            schema = {str(n): dtype for n, dtype in enumerate(dtypes) if dtype is not None}
+            self._dtypes[node] = None
+            if len(schema) == len(dtypes):
+                with suppress(pl.exceptions.PolarsError):
+                    expr = unguarded(node, list(map(pl.col, schema)), schema)
+                    self._dtypes[node] = dtype_of(expr, schema)
+        return None if (dtype := self._dtypes[bound]) is None else _form_for(dtype)
+
+
+def _value(literal: Node) -> Any:
+    return pl.select(expr_of(literal)).item(0, 0)
+
+
+def _rounded_as_written(number: Decimal, digits: int) -> float:
+    """2.675 is a half, though the float that is nearest to it is below."""
+    digits = max(-40, min(digits, 40))
+    return float(number.scaleb(digits).to_integral_value("ROUND_HALF_UP").scaleb(-digits))
+
+
+def _forms_taken_by(node: Node) -> Sequence[Form]:
+    """For its first operands. Any others are taken as they come."""
+    if node.name in FUNCTIONS:
+        return FUNCTIONS[node.name].forms
+    if node.name in CASTS:
+        with suppress(pl.exceptions.PolarsError):  # the type may be that of a column
+            target = dtype_of(expr_of(node, [pl.lit(None)] * len(node.operands)), {})
+            return [_form_for(target) or Form.VALUE]
+    if _ARITHMETIC.fullmatch(node.name):
+        return [Form.NUMBER] * len(node.operands)
+    if _ALL_TEXT.fullmatch(node.name):
+        return [Form.TEXT] * len(node.operands)
+    family = node.name.partition(".")[0]
+    return [{"StringExpr": Form.TEXT, "TemporalExpr": Form.TIME}.get(family, Form.VALUE)]
 
 
 def _form_for(dtype: pl.DataType) -> Form | None:

@@ -2,43 +2,57 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import polars as pl
 from polars.exceptions import PolarsError
 
-from keyfold.errors import UsageError, excerpt, first_line
-from keyfold.plan.expressions.binding import ORDER, Binder
-from keyfold.plan.expressions.guards import guarded
-from keyfold.plan.expressions.tree import Schema, Tree, expr_of, is_a, operation, tree_of
+from keyfold.errors import excerpt, first_line
+from keyfold.plan.expressions.binding import Binder
+from keyfold.plan.expressions.program import Program
+from keyfold.plan.expressions.serialised import expr_of, tree_of
+from keyfold.plan.expressions.sql import parse_sql
+from keyfold.plan.expressions.tree import ORDER, Node, recurse
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.types.columns import Columns
 from keyfold.types.views import View
 
-_QUOTED_OR_WORD = re.compile(r"""'[^']*'|"[^"]*"|(?P<word>[^\W\d][\w.]*+)(?!\s*\()""")
-Bounds = list[tuple[View, Callable[[str], pl.Expr]]]
+Bounds = Sequence[tuple[View, Callable[[str], pl.Expr]]]
+"""Comparisons with constants that every kept row meets. Each takes its column's name in a file."""
+
+_MOST_BOUNDS = 32
+"""A reader makes one expression of them, which must not be deep. They only save it work."""
 
 
 class Expression:
     def __init__(self, source: str | pl.Expr, columns: Columns) -> None:
+        tree = parse_sql(source, columns) if isinstance(source, str) else tree_of(source)
         self.text = excerpt(str(source))
-        expr = (
-            _parse_sql(source, columns) if isinstance(source, str) else source.meta.undo_aliases()
-        )
         binder = Binder(columns)
-        self._tree = binder.bind(tree_of(expr))
+        self._tree = recurse(binder.bind(tree))
         self.views = binder.views
-        self._prepared: dict[str, pl.Expr] = {}
-        for stand_in in (pl.Float64(), pl.String()):
+        self._programs: dict[str, Program] = {}
+        for stand_in in (pl.Float64(), pl.String()):  # to refuse an aggregate before any task runs
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
-                self._require_row_by_row(binder.schema(stand_in))
+                Program(self._tree, binder.schema(stand_in), self.text)
+                break
 
     def __fingerprint__(self) -> object:
         return self._tree
 
     def bounds(self) -> Bounds:
-        return list(_bounds(self._tree, {view.name: view for view in self.views}))
+        views = {view.name: view for view in self.views}
+        found, pending = [], [self._tree]
+        while pending:
+            match node := pending.pop():
+                case Node("And" | "LogicalAnd", operands):
+                    pending += reversed(operands)
+                case Node(name, [Node("Column", column=column), *rest]) if name in {"Eq", *ORDER}:
+                    if all(operand.is_literal for operand in rest):
+                        found.append((views[column], partial(_comparison, node)))
+        return found[:_MOST_BOUNDS]
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         try:
@@ -54,10 +68,9 @@ class Expression:
         )
 
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
-        if (types := str(frame.schema)) not in self._prepared:
-            self._require_row_by_row(frame.schema)
-            self._prepared[types] = expr_of(guarded(self._tree, frame.schema))
-        return frame.with_columns(self._prepared[types].alias("@result"))["@result"]
+        if (types := str(frame.schema)) not in self._programs:
+            self._programs[types] = Program(self._tree, frame.schema, self.text)
+        return self._programs[types].run(frame)
 
     def _fails(self, frame: pl.DataFrame) -> bool:
         try:
@@ -66,52 +79,6 @@ class Expression:
             return True
         return False
 
-    def _require_row_by_row(self, schema: Schema) -> None:
-        meta = expr_of(self._tree).meta
-        keeps_rows = meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema)
-        if not (meta.is_row_separable(schema=schema) and keeps_rows):
-            raise UsageError(
-                f"{self.text} doesn't work row by row, so its answer would depend on the splits.\n"
-                "For aggregates, use summarize. Windows and random numbers aren't supported."
-            )
 
-
-def _bounds(
-    tree: Tree, views: Mapping[str, View]
-) -> Iterator[tuple[View, Callable[[str], pl.Expr]]]:
-    match operation(tree):
-        case "And" | "LogicalAnd", operands, _:
-            for operand in operands:
-                yield from _bounds(operand, views)
-        case name, [{"Column": column}, *rest], rebuild if name in {"Eq", *ORDER}:
-            if all(is_a("Literal", operand) for operand in rest):
-                yield views[column], lambda own: expr_of(rebuild([{"Column": own}, *rest]))
-
-
-def _parse_sql(sql: str, columns: Columns) -> pl.Expr:
-    def quoting(only_dotted: bool) -> str:
-        def quote(token: re.Match[str]) -> str:
-            word = token["word"]
-            named = word and ("." in word or not only_dotted) and columns.match(word)
-            return f'"{word}"' if named else token[0]
-
-        return _QUOTED_OR_WORD.sub(quote, sql)
-
-    # SQL takes PM2.5 for a table and a column, and a column named `user` for a function.
-    try:
-        expr = pl.sql_expr(quoting(only_dotted=True))
-    except PolarsError as error:
-        try:
-            expr = pl.sql_expr(quoting(only_dotted=False))
-        except PolarsError:
-            raise _not_sql(sql, first_line(error)) from None
-    if is_a("Alias", tree_of(expr)):
-        raise _not_sql(sql, "an operator is missing")
-    return expr
-
-
-def _not_sql(sql: str, reason: str) -> UsageError:
-    return UsageError(
-        f"Can't read the SQL expression {excerpt(sql)}: {reason}\n"
-        """Text goes in 'single quotes', and a column name with spaces in "double quotes"."""
-    )
+def _comparison(node: Node, column: str) -> pl.Expr:
+    return expr_of(node, [pl.col(column), *map(expr_of, node.operands[1:])])

@@ -1,59 +1,63 @@
-"""Rewrites an expression, once its columns' types are known, where Polars would answer wrongly."""
-
-from functools import partial
+"""One operation in Polars' terms, rewritten where Polars would answer wrongly for its types."""
 
 import polars as pl
 
-from keyfold.plan.expressions.binding import EQUALITY, ORDER
-from keyfold.plan.expressions.tree import (
-    Schema,
-    Tree,
-    dtype_of,
-    expr_of,
-    is_a,
-    map_children,
-    operation,
-    tree_of,
-    value_of,
-)
+from keyfold.plan.expressions.functions import FUNCTIONS, for_each_row, with_clock
+from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, expr_of
+from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Node
 
 _CAN_OVERFLOW = {"Plus", "Minus", "Mul", "Multiply", "Negate", "Abs", "SumHorizontal"}
+_DIVISION = {"Div", "TrueDivide"}
+_OF_CLOCK = {"TemporalExpr.Hour", "TemporalExpr.Minute", "TemporalExpr.Second"}
 
 
-def guarded(tree: Tree, schema: Schema) -> Tree:
-    if isinstance(tree, dict) and "Eval" in tree:  # what is inside has no meaning on its own
-        return tree
-    if not (found := operation(tree)):
-        return map_children(tree, partial(guarded, schema=schema))
-    name, operands, rebuild = found
-    operands = [guarded(operand, schema) for operand in operands]
-    if name in EQUALITY | ORDER:
-        operands = [_nan_as_missing(operand, schema) for operand in operands]
-    tree = rebuild(operands)
+def unguarded(node: Node, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
+    if node.name in FUNCTIONS:
+        return FUNCTIONS[node.name].build(dtype_of(operands[0], schema), *operands)
+    if node.name in _OF_CLOCK:
+        return expr_of(node, [with_clock(dtype_of(operands[0], schema), operands[0])])
+    return expr_of(node, operands)
+
+
+def guarded(node: Node, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
+    if node.name in EQUALITY | ORDER | MEMBERSHIP:
+        # Polars ranks 0 / 0 above every number. Columns have had their NaNs removed already.
+        operands = [
+            operand.fill_nan(None)
+            if own.operands and dtype_of(operand, schema).is_float()
+            else operand
+            for own, operand in zip(node.operands, operands, strict=True)
+        ]
+    expr = unguarded(node, operands, schema)
+
+    def dtypes() -> list[pl.DataType]:
+        return [dtype_of(operand, schema) for operand in operands]
 
     def computed_as(dtype: pl.DataType) -> pl.Expr:
-        return expr_of(rebuild([tree_of(expr_of(operand).cast(dtype)) for operand in operands]))
+        return expr_of(node, [operand.cast(dtype) for operand in operands])
 
-    if name in _CAN_OVERFLOW and (dtype := dtype_of(tree, schema)).is_integer():
+    if node.name in _CAN_OVERFLOW and (dtype := dtype_of(expr, schema)).is_integer():
         # Integers wrap around silently, but a narrowing cast and a decimal both raise.
         if dtype == pl.Int128:
-            return tree_of(computed_as(pl.Decimal(38, 0)).cast(pl.Int128))
-        return tree_of(computed_as(pl.Int128()).cast(pl.Int64))
-    if name == "Pow.Generic" and dtype_of(tree, schema).is_integer():
-        if not is_a("Literal", operands[1]) or value_of(operands[1]) < 0:
-            return tree_of(computed_as(pl.Float64()))
+            return computed_as(pl.Decimal(38, 0)).cast(pl.Int128)
+        return computed_as(pl.Int128()).cast(pl.Int64)
+    if node.name == "Pow.Generic" and dtype_of(expr, schema).is_integer():
+        if not node.operands[1].is_literal or pl.select(operands[1]).item() < 0:
+            return computed_as(pl.Float64())
         in_range = computed_as(pl.Float64()).cast(pl.Int64).is_not_null()
-        return tree_of(pl.when(in_range).then(computed_as(pl.Int64())))
-    if name == "Round" and "Sql" in tree["Function"]["function"]:
-        # SQL rounds halves away from zero. Polars' SQL rounds them to even.
-        decimals = tree["Function"]["function"]["Sql"]["Round"]["decimals"]
-        return tree_of(expr_of(operands[0]).round(decimals, mode="half_away_from_zero"))
-    if name in EQUALITY and [dtype_of(o, schema) for o in operands].count(pl.String()) == 1:
-        return tree_of(computed_as(pl.String()))
-    return tree
+        return pl.when(in_range).then(computed_as(pl.Int64()))
+    if node.name in EQUALITY and dtypes().count(pl.String()) == 1:
+        return computed_as(pl.String())
+    by_constant = node.name in _DIVISION and not columns_of(operands[1])
+    if by_constant and dtype_of(expr, schema).is_float() and dtypes()[1].is_numeric():
+        return expr_of(node, [operands[0], for_each_row(operands[1], operands[0])])
+    if node.name in CASTS and dtype_of(expr, schema) == pl.Date and dtypes()[0] == pl.String:
+        # Polars refuses this cast.
+        return _without_clock(operands[0]).str.to_date("%Y-%m-%d", strict=node.name == "Cast")
+    if node.name == "StringExpr.ToDate":  # what Polars' SQL makes of a cast of quoted text
+        return expr_of(node, [_without_clock(operands[0]), *operands[1:]])
+    return expr
 
 
-def _nan_as_missing(tree: Tree, schema: Schema) -> Tree:
-    """Polars ranks 0 / 0 above every number. Columns have had their NaNs removed already."""
-    computed = operation(tree) and dtype_of(tree, schema).is_float()
-    return tree_of(expr_of(tree).fill_nan(None)) if computed else tree
+def _without_clock(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().str.replace(r"[T ]\d\d?:\d\d.*", "")

@@ -1,69 +1,76 @@
-"""Polars expressions as plain trees, which is the only way that Polars lets us look inside one."""
+"""The tree of an expression, and ways to walk it that no depth can overflow."""
 
-import json
-from collections.abc import Callable, Mapping
-from io import StringIO
-from typing import Any
+from __future__ import annotations
 
-import polars as pl
+from collections.abc import Callable, Container, Coroutine, Generator, Iterator
+from dataclasses import dataclass
+from types import coroutine
+from typing import Any, TypeVar
 
-Tree = Any
-"""Polars' JSON for an expression, such as {"Column": "pm25"}."""
+T = TypeVar("T")
 
-Rebuild = Callable[[list[Tree]], Tree]
-Schema = Mapping[str, pl.DataType]
-
-
-def tree_of(expr: pl.Expr) -> Tree:
-    return json.loads(expr.meta.serialize(format="json"))
+CASTS = {"Cast", "TryCast"}
+EQUALITY = {"Eq", "NotEq", "EqValidity", "NotEqValidity"}
+ORDER = {"Lt", "LtEq", "Gt", "GtEq", "Boolean.IsBetween"}
+MEMBERSHIP = {"IsIn", "Boolean.IsIn"}
 
 
-def expr_of(tree: Tree) -> pl.Expr:
-    return pl.Expr.deserialize(StringIO(json.dumps(tree)), format="json")
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """A column, a literal or an operation. Several operations may share an operand."""
+
+    name: str
+    """Such as `Column`, `Literal.String`, `Plus`, or one of `functions.FUNCTIONS`."""
+    operands: tuple[Node, ...] = ()
+    column: str = ""
+    template: str = ""
+    """What Polars needs to build it again. Only `serialised` looks inside."""
+
+    @property
+    def is_literal(self) -> bool:
+        return self.name.startswith("Literal")
+
+    def __reduce__(self) -> tuple[Callable[..., Node], tuple[object, ...]]:
+        """As a flat list, since pickles and fingerprints are made by recursion."""
+        numbers: dict[Node, int] = {}
+        for node in operands_first(self, numbers):
+            numbers[node] = len(numbers)
+        rows = [(n.name, [numbers[o] for o in n.operands], n.column, n.template) for n in numbers]
+        return _from_rows, (rows,)
 
 
-def dtype_of(tree: Tree, schema: Schema) -> pl.DataType:
-    return pl.LazyFrame(schema=schema).select(expr_of(tree)).collect_schema().dtypes()[0]
+def _from_rows(rows: list[tuple[str, list[int], str, str]]) -> Node:
+    nodes: list[Node] = []
+    for name, operands, column, template in rows:
+        nodes.append(Node(name, tuple(nodes[number] for number in operands), column, template))
+    return nodes[-1]
 
 
-def value_of(literal: Tree) -> Any:
-    return pl.select(expr_of(literal)).item()
+def operands_first(tree: Node, done: Container[Node]) -> Iterator[Node]:
+    """The nodes that aren't `done`. The caller adds each to `done` as it comes."""
+    pending = [(tree, False)]
+    while pending:
+        node, ready = pending.pop()
+        if ready:
+            yield node
+        elif node not in done:
+            pending += [(node, True), *((operand, False) for operand in node.operands)]
 
 
-def is_a(kind: str, tree: Tree) -> bool:
-    return isinstance(tree, dict) and kind in tree
+def recurse(call: Coroutine[Any, Any, T]) -> T:
+    """Run an `async` function that calls itself through `deeper`, with its stack in a list."""
+    calls = [call]
+    result: Any = None
+    while calls:
+        try:
+            calls.append(calls[-1].send(result))
+            result = None
+        except StopIteration as returned:
+            del calls[-1]
+            result = returned.value
+    return result  # type: ignore[no-any-return]
 
 
-def operation(tree: Tree) -> tuple[str, list[Tree], Rebuild] | None:
-    """An operator's or function's name, its operands, and how to rebuild it with others.
-
-    SQL has twins of Polars' operators. They get the same names here.
-    """
-    match tree:
-        case {"BinaryExpr": {"left": left, "op": name, "right": right}}:
-            return (
-                name,
-                [left, right],
-                lambda new: {"BinaryExpr": {"left": new[0], "op": name, "right": new[1]}},
-            )
-        case {"Function": {"input": operands, "function": function}}:
-            name = ".".join(_names(function)).removeprefix("Sql.").removeprefix("Binary.")
-            return name, operands, lambda new: {"Function": {"input": new, "function": function}}
-    return None
-
-
-def _names(function: Any) -> list[str]:
-    if isinstance(function, str):
-        return [function]
-    if isinstance(function, dict) and (name := next(iter(function), ""))[:1].isupper():
-        return [name, *_names(function[name])]
-    return []
-
-
-def map_children(tree: Tree, change: Callable[[Tree], Tree]) -> Tree:
-    """Apply `change` one level down. It also meets settings, which it must leave as they are."""
-    if isinstance(tree, dict) and "Literal" not in tree:
-        return {key: change(child) for key, child in tree.items()}
-    if isinstance(tree, list) and not all(isinstance(child, int) for child in tree):
-        return list(map(change, tree))
-    return tree
+@coroutine
+def deeper(call: Coroutine[Any, Any, T]) -> Generator[object, T, T]:
+    return (yield call)

@@ -245,6 +245,7 @@ def test_a_sandbox_takes_the_place_of_the_streams():
         ("def mapper(self, _, line):\n    yield line, {1}", [], ["line 1: b a", "set is not JSON"]),
         ("def reducer(self, key, values):\n    yield 1 / 0, 1", [], ["key None", "1 / 0"]),
         ("def reducer(self, key, values):\n    return next(iter(()))", [], ["StopIteration"]),
+        (COUNT.replace("word, 1", "word, 1, 2"), [], ["line 1: b a", "('b', 1, 2)", "pair"]),
         ("def reducer_init(self):\n    exit(0)", [], ["reducer_init", "SystemExit"]),
         ("def mapper_cmd(self):\n    return 'ls absent'", [], ["status 2", "absent"]),
         ("FILES = ['absent']" + COUNT, [], ["absent"]),

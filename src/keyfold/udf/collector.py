@@ -21,7 +21,7 @@ from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import keys
 from keyfold.udf.columnar import KEY, Pairs, Runs, by_key
 from keyfold.udf.failures import RecordCursor, Records
-from keyfold.udf.pairs import Pair, PairStream
+from keyfold.udf.pairs import Pair, PairStream, as_pair
 from keyfold.udf.records import RECORDS_IN_A_BATCH
 from keyfold.udf.serialization import Group, Serialization
 
@@ -70,32 +70,33 @@ class ObjectGroups(Collected):
 
     def add(self, emitted: Iterable[Any]) -> bool:
         """Take what a function yields, and return whether that was anything."""
-        # Every pair of every job passes through this loop, so it calls no Python in the usual case.
+        # Every pair of every job passes through this loop, so it calls no Python in the usual case,
+        # and looks up no global: not even the built-ins.
         groups, how, pair = self.values, self.serialization, None
         unchanged, copy, dict_key, is_json = how.unchanged, how.copy, how.dict_key, how.is_json
+        type_of, a_tuple, text = type, tuple, str
         for pair in emitted:
             try:
-                key, value = pair if type(pair) is tuple else how.as_pair(pair)
-            except ValueError:  # of another length
-                key, value = how.as_pair(pair)
-            if type(value) is tuple:
+                key, value = pair if is_json or type_of(pair) is a_tuple else as_pair(pair)
+            except (TypeError, ValueError):
+                key, value = as_pair(pair)  # which says what is wrong
+            if (kind := type_of(value)) is a_tuple:
                 for item in value:
-                    if type(item) not in unchanged:
+                    if type_of(item) not in unchanged:
                         value = copy(value)
                         break
                 else:
-                    value = [*value] if is_json else value
-            elif type(value) not in unchanged:
+                    if is_json:
+                        value = [*value]
+            elif kind not in unchanged:
                 value = copy(value)
-            if is_json and type(key) is not str:
+            if is_json and type_of(key) is not text:
                 key = dict_key(key)
             try:
                 groups[key].append(value)
-                continue
             except (KeyError, TypeError, ValueError):  # a new key, or one without a hash
-                pass
-            key = key if is_json or type(key) is str else dict_key(key)
-            groups.setdefault(key, []).append(value)
+                key = key if is_json or type_of(key) is text else dict_key(key)
+                groups.setdefault(key, []).append(value)
         return pair is not None
 
     def to_frame(self) -> pl.DataFrame:

@@ -24,12 +24,11 @@ class Serialization:
     """Gives a value's place among those of its key."""
 
     is_json: ClassVar[bool] = False
-    """Tuples arrive as lists, and keys are equal only if they are written alike."""
+    """Any two items are a pair, tuples arrive as lists, and equal keys are written alike."""
     unchanged: ClassVar[frozenset[type]] = IMMUTABLE
     """The types that `copy` would give back as they are."""
 
-    as_pair, copy = staticmethod(as_pair), staticmethod(snapshot)
-    dict_key = staticmethod(keys.admit)
+    copy, dict_key = staticmethod(snapshot), staticmethod(keys.admit)
     encode_all, encode_column = staticmethod(keys.encode_all), staticmethod(keys.encode_column)
 
     def groups_in(self, collected: dict[Any, list[Any]]) -> Iterable[tuple[Any, list[Any]]]:
@@ -53,10 +52,12 @@ class Serialization:
     def listed(self, emitted: Iterable[Any]) -> list[Pair]:
         pairs, unchanged, copy = [], self.unchanged, self.copy
         for pair in emitted:
-            if type(pair) is not tuple or len(pair) != 2:
-                pair = self.as_pair(pair)
-            plain = type(pair[0]) in unchanged and type(pair[1]) in unchanged
-            pairs.append(pair if plain else (copy(pair[0]), copy(pair[1])))
+            try:
+                key, value = pair if type(pair) is tuple or self.is_json else as_pair(pair)
+            except (TypeError, ValueError):
+                key, value = as_pair(pair)  # which says what is wrong
+            plain = type(key) in unchanged and type(value) in unchanged
+            pairs.append((key, value) if plain else (copy(key), copy(value)))
         return pairs
 
 

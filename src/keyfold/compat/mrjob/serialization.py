@@ -15,7 +15,6 @@ from keyfold.compat.mrjob.protocol import to_json
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compiler import layout
 from keyfold.udf.columnar import Pairs
-from keyfold.udf.pairs import Pair, as_pair
 from keyfold.udf.serialization import Group, Serialization
 
 _UNCHANGED: frozenset[type] = frozenset({str, int, float, bool, type(None)})
@@ -37,17 +36,6 @@ def returned(value: Any) -> Any:
     return json.loads(to_json(value))
 
 
-def _as_pair(emitted: Any) -> Pair:
-    """For mrjob, anything that unpacks into two is a pair."""
-    try:
-        key, value = emitted
-    except (TypeError, ValueError):
-        pass
-    else:
-        return key, value
-    return as_pair(emitted)
-
-
 def _dict_key(key: Any) -> Any:
     """The key itself, a tuple for a list, or else its JSON."""
     if type(key) in _EQUAL_ONLY_IF_WRITTEN_ALIKE:
@@ -59,8 +47,7 @@ def _dict_key(key: Any) -> Any:
 
 class JsonSerialization(Serialization):
     is_json, unchanged = True, _UNCHANGED
-    as_pair, copy = staticmethod(_as_pair), staticmethod(returned)
-    dict_key = staticmethod(_dict_key)
+    copy, dict_key = staticmethod(returned), staticmethod(_dict_key)
 
     @staticmethod
     def encode_all(keys: Iterable[Any]) -> list[bytes]:

@@ -175,3 +175,24 @@ def test_a_skipped_value_has_no_say_in_its_columns_type(save, between):
         assert numbers.collect().rows() == [(1,)]
     with pytest.warns(kf.KeyfoldWarning, match="Skipped 1"):
         assert numbers.summarize().collect().rows() == [(1, 1, 1, 1)]
+
+
+@between
+@pytest.mark.parametrize("split_size", [5, None])
+def test_skipping_changes_a_type_only_if_a_value_is_skipped(save, between, split_size):
+    def codes(last):
+        data = kf.read(save("in.csv", f"k,zip\nb,007\na,10\na,{last}\n"), bad_records="skip")
+        kept = between(data).filter("k = 'a'").filter("zip > 0")
+        return sorted(kept.collect(split_size=split_size)["zip"])
+
+    assert codes("9") == ["10", "9"]
+    with pytest.warns(kf.KeyfoldWarning, match="Skipped 1"):
+        assert codes("none given") == [10]
+
+
+def test_a_bad_record_counts_once_beside_a_job_that_an_overview_follows(save):
+    data = kf.read(save("in.csv", "k,n\na,1\nb,2,3\n"), bad_records="skip", max_bad=1)
+    jobs = [data.map_reduce(lambda row: [(row["k"], row["n"])]) for _ in range(2)]
+    with pytest.warns(kf.KeyfoldWarning, match="Skipped 1 bad"):
+        overview = data.join(*jobs, on={"k": "key"}).summarize().collect()
+    assert overview["count"].item() == 1

@@ -70,3 +70,9 @@ def test_a_job_without_a_reducer_ends_in_what_it_wrote(keyfold, save, command):
     keyfold(*command, save("in.csv", "x\n1\n11\n2\n3\n"), "--report", "run.html")
     text = re.sub(r"(<[^>]*>)+", "|", Path("run.html").read_text())
     assert re.search(r"\|2 records\|[^|]*\|output\|", text)
+
+
+def test_a_summary_of_no_rows_has_a_report():
+    none = kf.from_data({"n": [1]}).filter("n > 5").summarize(rows=kf.count())
+    assert none.collect(report="run.html").item() == 0
+    assert "saves" not in Path("run.html").read_text()

@@ -55,7 +55,7 @@ class _SurveySplit(SpanSplit[bytes]):
     files: FileSplit
 
     def read(self, context: Context) -> Iterator[bytes]:
-        context.outcome.skipped.policy = self.files.reading.policy
+        context.outcome.skipped.policy = self.files.options.policy
         for projection in self.files.projections:
             reader = projection.reader
             assert isinstance(reader, JsonReader)

@@ -45,7 +45,7 @@ def lower(scan: Scan, driver: Driver) -> Frames:
             untyped.add(name)
     late, as_floats = (frozenset(map(written, some)) for some in (scan.late, scan.floats))
     policy = BadRecordPolicy.of(source.options)
-    options = ScanOptions(dtypes, policy, source.options.null, late, as_floats)
+    options = ScanOptions(dtypes, policy, source.options.null, late, as_floats, scan.counted)
     files = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
     return Flow(files).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
 

@@ -1,6 +1,6 @@
 """Resolving a plan: opening its inputs, and checking each node's names against their columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,8 @@ from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.grouping import keys_of
 from keyfold.plan.node import Node, derived, rewrite, walk
+from keyfold.plan.rules.scans import each_scan
+from keyfold.plan.source import Source
 from keyfold.plan.views import is_a_demand
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -32,6 +34,8 @@ def resolve(plan: Node, driver: Driver) -> Node:
         if node in before_an_overview or (isinstance(node, nodes.Summarize) and not node.named):
             before_an_overview.update(node.inputs)
 
+    read: set[Source] = set()
+
     def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
         match node := old.with_inputs(sources):
             case nodes.Read():
@@ -43,10 +47,19 @@ def resolve(plan: Node, driver: Driver) -> Node:
 
                 driver.side_files.add(node.files)
                 job = map_reduce.resolved(node, driver)
-                return _FinishedJob.of(job, driver) if old in before_an_overview else job
+                if old not in before_an_overview:
+                    return job
+                finished = _FinishedJob.of(_counting_once(job, read), driver)
+                read.update(each.source for each in walk(job) if isinstance(each, nodes.Scan))
+                return finished
         return node.resolved()
 
-    return rewrite(plan, resolved)
+    return _counting_once(rewrite(plan, resolved), read)
+
+
+def _counting_once(plan: Node, read: Set[Source]) -> Node:
+    """A job that has run ahead of the plan has counted the bad records of what it read."""
+    return each_scan(plan, lambda s: replace(s, counted=True) if s.source in read else s)
 
 
 def _overview(summary: nodes.Summarize, driver: Driver) -> dict[str, Aggregate]:

@@ -60,7 +60,7 @@ def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
             flow += [_edge(metrics, "records_left"), _box("kept for later")]
         yield tag("div", *flow, class_="flow")
         return
-    if saved := stage.records_mapped - stage.records_shuffled:
+    if (saved := stage.records_mapped - stage.records_shuffled) > 0:
         share = f"saves {saved * 1000 // stage.records_mapped / 10}%"
         flow += [_edge(metrics, "records_mapped"), _step("combine", share)]
     flow.append(_arrow(stage.records_shuffled, stage.bytes_shuffled))

@@ -25,6 +25,7 @@ from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.types.views import ROW, Form, View, frame_of, keep, written
 
 _NUMERIC = (Form.NUMBER, Form.REAL)
+_ALL_GOOD, _SOME_BAD = Guess(0, final=False), Guess(1, final=True)
 
 
 def parsing(
@@ -56,8 +57,8 @@ def ladder_of(view: View, settings: Parsing) -> Ladder:
 class _Unreadable(Exception):
     """Some rows of a frame were rejected, so its views must be made again without them."""
 
-    def __init__(self, rows: pl.Series) -> None:
-        self.rows = rows
+    def __init__(self, column: str, rows: pl.Series) -> None:
+        self.column, self.rows = column, rows
 
 
 @dataclass(frozen=True)
@@ -89,14 +90,31 @@ class _Conversion:
                 notation = origins.notations_of(frame[origin])
                 locate = partial(origins.untraced, frame[origin])
             own = cells.setdefault(source, Cells(frame[source], notation))
+            if source == view.name and not self._had_bad_values(view.column, own.text, context):
+                return own.text
             return own.text if view in ready else self._make(view, own, locate, context)
 
         try:
             new = {view.name: made(view) for view in self.new}
         except _Unreadable as bad:
+            if any(v.column == bad.column and v.name == own for v, own in self.new.items()):
+                self._note_bad_values(bad.column, context)
             good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
             return self._converted(context, frame.filter(good))
         return keep(frame_of(frame.to_dict() | new, frame.height), self.kept)
+
+    def _had_bad_values(self, name: str, column: pl.Series, context: Context) -> bool:
+        """Only then is a column of text typed again. One task's finding holds for all."""
+        if column.dtype != pl.String:
+            return False
+        known = context.guesses.get((self.position, name), _ALL_GOOD)
+        return context.outcome.guesses.setdefault((self.position, name), known) == _SOME_BAD
+
+    def _note_bad_values(self, name: str, context: Context) -> None:
+        earlier = context.outcome.guesses.get((self.position, name))
+        context.outcome.guesses[self.position, name] = _SOME_BAD
+        if earlier and earlier != _SOME_BAD:
+            raise GuessChanged
 
     def _with_floats(self, frame: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, set[View]]:
         """A batch with a fraction fits no lower rung than floats. A higher one needs its text."""
@@ -243,4 +261,4 @@ def _reject_misfits(
         raise RecordError(*complaint(row, "is not written like the rest of the column"))
     for row in fit_none:
         reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
-    raise _Unreadable(fit_none)
+    raise _Unreadable(view.column, fit_none)

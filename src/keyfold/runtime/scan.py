@@ -38,13 +38,15 @@ class ScanOptions:
     """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
     floats: frozenset[str] = frozenset()
     """Columns of text that a reader may give as floats. They come early, even if late too."""
+    counted: bool = False
+    """An earlier scan has counted the records that the readers reject."""
 
 
 @dataclass(frozen=True)
 class FileScan:
     description: str
     projections: Sequence[Projection]
-    reading: ScanOptions
+    options: ScanOptions
     inferred: Callable[[], list[str]] = list
 
     @property
@@ -59,16 +61,16 @@ class FileScan:
             if len(spans) > 1:
                 for reader, span in map(whole.narrowed, spans):
                     part = [replace(projection, reader=reader)]
-                    splits.append(FileSplit(span, whole.size // len(spans), self.reading, part))
+                    splits.append(FileSplit(span, whole.size // len(spans), self.options, part))
                 left = -1
                 continue
             if whole.size > left or not shared:
-                splits.append(FileSplit(Span(), 0, self.reading, []))
+                splits.append(FileSplit(Span(), 0, self.options, []))
                 left = size
             splits[-1].projections.append(projection)
             splits[-1].size += whole.size
             left -= whole.size
-        return splits or [FileSplit(Span(), 0, self.reading, [])]
+        return splits or [FileSplit(Span(), 0, self.options, [])]
 
 
 @dataclass
@@ -89,20 +91,19 @@ class SpanSplit(ABC, Generic[Out]):
 class FileSplit(SpanSplit[pl.DataFrame]):
     """A span of one file, or several whole files."""
 
-    reading: ScanOptions
+    options: ScanOptions
     projections: list[Projection]
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
         metrics, done, read = context.outcome.metrics, 0, 0
-        late, floats = self.reading.late, self.reading.floats
-        context.outcome.skipped.policy = self.reading.policy
+        late, floats = self.options.late, self.options.floats
+        context.outcome.skipped.policy = self.options.policy
+        reject = (lambda error: None) if self.options.counted else context.reject
         for projection in self.projections:
             reader, extent = projection.reader, Extent()
             context.outcome.extent, context.notation = extent, reader.notation
-            early = [name for name in self.reading.dtypes if name not in late - floats]
-            for batch in reader.read(
-                _top_columns(projection, early), self.span, extent, context.reject
-            ):
+            early = [name for name in self.options.dtypes if name not in late - floats]
+            for batch in reader.read(_top_columns(projection, early), self.span, extent, reject):
                 context.report(done + extent.bytes_done)
                 context.locate, context.lines = batch.locate, batch.lines
                 context.fetch = partial(self._fetch, projection, batch)
@@ -114,13 +115,13 @@ class FileSplit(SpanSplit[pl.DataFrame]):
             metrics["blank_rows"] += extent.blank_rows
             done += reader.size
         if not context.locate and context.number == 0:
-            yield pl.DataFrame(schema=self.reading.dtypes)
+            yield pl.DataFrame(schema=self.options.dtypes)
 
     def _fetch(
         self, projection: Projection, batch: Batch, rows: pl.Series, *only: str
     ) -> list[pl.Series]:
         assert batch.fetch
-        names = only or sorted(self.reading.late)
+        names = only or sorted(self.options.late)
         tops = _top_columns(projection, names)
         frame = batch.fetch(tops, rows) if tops else pl.DataFrame(height=len(rows))
         return self._projected(frame, projection, names)
@@ -130,7 +131,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
     ) -> list[pl.Series]:
         columns = []
         for name in names:
-            dtype = self.reading.dtypes[name]
+            dtype = self.options.dtypes[name]
             if name in projection.constants:
                 value = pl.Series([projection.constants[name]], dtype=dtype)
                 column = value.new_from_index(0, frame.height)
@@ -139,9 +140,9 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                 column = frame[top]
                 for inner in fields:
                     column = column.struct.unnest()[inner]
-            if column.dtype != dtype and name not in self.reading.floats:
+            if column.dtype != dtype and name not in self.options.floats:
                 column = as_text(column) if dtype == pl.String else column.cast(dtype)
-            columns.append(_blanked(column, self.reading.null).alias(name))
+            columns.append(_blanked(column, self.options.null).alias(name))
         return columns
 
 

@@ -120,14 +120,18 @@ class Table:
     def checked(self, place, is_input):
         """Rows meet the next demands as soon as no step can drop them any more.
 
-        The rows that are left give the demanded columns their types, or at the input all columns.
+        The rows that are left type each column that had bad values, or at the input all columns.
         """
         demands = [fact[1:] for fact in self.run.known if type(fact) is tuple and fact[0] == place]
         rows = [row for row, _ in self.read(*sorted(demands, key=repr))]
-        demanded = {name for form, name in demands if form is not plain}
+        skipped = {
+            name
+            for form, name in demands
+            if any(v is BAD for v in form(self.columns[name], [r.cells[name] for r in self.rows]))
+        }
         table = replace(self, rows=rows, check=place, unchanged=frozenset(self.columns))
         for name, column in self.columns.items():
-            if column.retyped and column.type is str and (is_input or name in demanded):
+            if column.retyped and column.type is str and (is_input or name in skipped):
                 table = table.with_values(name, inferred([row.cells[name] for row in rows]))
         return table
 

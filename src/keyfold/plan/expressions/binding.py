@@ -23,7 +23,7 @@ from keyfold.plan.expressions.tree import (
     EQUALITY,
     MEMBERSHIP,
     ORDER,
-    Node,
+    Tree,
     deeper,
     operands_first,
 )
@@ -52,38 +52,38 @@ class Binder:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self.views: set[View] = set()
-        self._bound: dict[tuple[Node, Form], Node] = {}
-        self._dtypes: dict[Node, pl.DataType | None] = {}
+        self._bound: dict[tuple[Tree, Form], Tree] = {}
+        self._dtypes: dict[Tree, pl.DataType | None] = {}
         """The stand-in types of bound nodes. None is for one that Polars can't tell."""
 
     def schema(self, unknown: pl.DataType) -> dict[str, pl.DataType]:
         """Stand-in types, before any data is read."""
         return {view.name: _STAND_INS.get(view.form, unknown) for view in self.views}
 
-    async def bind(self, node: Node, form: Form = Form.VALUE) -> Node:
+    async def bind(self, node: Tree, form: Form = Form.VALUE) -> Tree:
         """Replace columns by views. `form` is what the surroundings need of this node's result."""
         if (node, form) not in self._bound:
             self._bound[node, form] = await deeper(self._bind(node, form))
         return self._bound[node, form]
 
-    async def _bind(self, node: Node, form: Form) -> Node:
+    async def _bind(self, node: Tree, form: Form) -> Tree:
         match node:
-            case Node("Column", column=name):
+            case Tree("Column", column=name):
                 self.views.add(view := View(self._columns.find(name), form))
                 self._dtypes[bound := replace(node, column=view.name)] = _STAND_INS.get(
                     form, pl.Null()
                 )
                 return bound
-            case Node("Literal.Decimal") if (number := _value(node)).as_tuple().exponent:
+            case Tree("Literal.Decimal") if (number := _value(node)).as_tuple().exponent:
                 # As a decimal, 1.5 would round what it divides to a few places.
                 return tree_of(pl.lit(float(number)))
-            case Node("round", [Node("Literal.Decimal"), Node("Literal.Int")] as operands):
+            case Tree("round", [Tree("Literal.Decimal"), Tree("Literal.Int")] as operands):
                 return tree_of(pl.lit(_rounded_as_written(*map(_value, operands))))
-            case Node(name, [subject, listed]) if name in MEMBERSHIP and listed.is_literal:
+            case Tree(name, [subject, listed]) if name in MEMBERSHIP and listed.is_literal:
                 return await self._membership(node, subject, listed)
         return replace(node, operands=tuple(await self._operands(node, form)))
 
-    async def _operands(self, node: Node, form: Form) -> list[Node]:
+    async def _operands(self, node: Tree, form: Form) -> list[Tree]:
         name, operands = node.name, node.operands
         if name in EQUALITY | ORDER:
             return await self._compared(operands, ordered=name in ORDER)
@@ -99,14 +99,14 @@ class Binder:
         forms = chain(_forms_taken_by(node), repeat(Form.VALUE))
         return [await self.bind(operand, next(forms)) for operand in operands]
 
-    async def _alike(self, operands: Sequence[Node], otherwise: Form) -> list[Node]:
+    async def _alike(self, operands: Sequence[Tree], otherwise: Form) -> list[Tree]:
         """Operands that must have one type. A bare column takes that of the others, if known."""
         bound = [None if o.name == "Column" else await self.bind(o, otherwise) for o in operands]
         known = (self._form_of(node) for node in bound if node)
         form = otherwise if all(bound) else next(filter(None, known), otherwise)
         return [node or await self.bind(o, form) for o, node in zip(operands, bound, strict=True)]
 
-    async def _compared(self, operands: Sequence[Node], ordered: bool) -> list[Node]:
+    async def _compared(self, operands: Sequence[Tree], ordered: bool) -> list[Tree]:
         if ordered and any(operand.name in ORDER for operand in operands):
             raise UsageError("Comparisons don't chain. Write a < b and b < c, or use between.")
         literals = [o for o in operands if o.is_literal]
@@ -122,7 +122,7 @@ class Binder:
         meant = (tree_of(pl.lit(value)) for value in values)
         return [bound if o is subject else next(meant) for o in operands]
 
-    async def _membership(self, node: Node, subject: Node, literal: Node) -> Node:
+    async def _membership(self, node: Tree, subject: Tree, literal: Tree) -> Tree:
         listed = pl.select(expr_of(literal)).to_series()
         listed = listed.explode() if listed.dtype == pl.List else listed
         if 0 < len(listed) <= _LONGEST_LIST_TO_UNROLL and not listed.has_nulls():
@@ -131,10 +131,10 @@ class Binder:
         bound = await self.bind(subject, _form_for(listed.dtype) or Form.VALUE)
         return replace(node, operands=(bound, literal))
 
-    def _is_text(self, node: Node) -> bool:
+    def _is_text(self, node: Tree) -> bool:
         return node.name == "Column" and self._columns.find(node.column) in self._columns.text
 
-    def _form_of(self, bound: Node) -> Form | None:
+    def _form_of(self, bound: Tree) -> Form | None:
         for node in operands_first(bound, self._dtypes):
             dtypes = [self._dtypes[operand] for operand in node.operands]
             schema = {str(n): dtype for n, dtype in enumerate(dtypes) if dtype is not None}
@@ -146,7 +146,7 @@ class Binder:
         return None if (dtype := self._dtypes[bound]) is None else _form_for(dtype)
 
 
-def _value(literal: Node) -> Any:
+def _value(literal: Tree) -> Any:
     return pl.select(expr_of(literal)).item(0, 0)
 
 
@@ -156,7 +156,7 @@ def _rounded_as_written(number: Decimal, digits: int) -> float:
     return float(number.scaleb(digits).to_integral_value("ROUND_HALF_UP").scaleb(-digits))
 
 
-def _forms_taken_by(node: Node) -> Sequence[Form]:
+def _forms_taken_by(node: Tree) -> Sequence[Form]:
     """For its first operands. Any others are taken as they come."""
     if node.name in FUNCTIONS:
         return FUNCTIONS[node.name].forms

@@ -11,10 +11,10 @@ from polars.exceptions import PolarsError
 
 from keyfold.errors import excerpt, first_line
 from keyfold.plan.expressions.binding import Binder
-from keyfold.plan.expressions.program import Program
+from keyfold.plan.expressions.evaluator import Evaluator
 from keyfold.plan.expressions.serialised import expr_of, tree_of
 from keyfold.plan.expressions.sql import parse_sql
-from keyfold.plan.expressions.tree import ORDER, Node, recurse
+from keyfold.plan.expressions.tree import ORDER, Tree, recurse
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.types.columns import Columns
 from keyfold.types.views import View
@@ -33,10 +33,10 @@ class Expression:
         binder = Binder(columns)
         self._tree = recurse(binder.bind(tree))
         self.views = binder.views
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, Evaluator] = {}
         for stand_in in (pl.Float64(), pl.String()):  # to refuse an aggregate before any task runs
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
-                Program(self._tree, binder.schema(stand_in), self.text)
+                Evaluator(self._tree, binder.schema(stand_in), self.text)
                 break
 
     def __fingerprint__(self) -> object:
@@ -47,9 +47,9 @@ class Expression:
         found, pending = [], [self._tree]
         while pending:
             match node := pending.pop():
-                case Node("And" | "LogicalAnd", operands):
+                case Tree("And" | "LogicalAnd", operands):
                     pending += reversed(operands)
-                case Node(name, [Node("Column", column=column), *rest]) if name in {"Eq", *ORDER}:
+                case Tree(name, [Tree("Column", column=column), *rest]) if name in {"Eq", *ORDER}:
                     if all(operand.is_literal for operand in rest):
                         found.append((views[column], partial(_comparison, node)))
         return found[:_MOST_BOUNDS]
@@ -69,7 +69,7 @@ class Expression:
 
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
         if (types := str(frame.schema)) not in self._programs:
-            self._programs[types] = Program(self._tree, frame.schema, self.text)
+            self._programs[types] = Evaluator(self._tree, frame.schema, self.text)
         return self._programs[types].run(frame)
 
     def _fails(self, frame: pl.DataFrame) -> bool:
@@ -80,5 +80,5 @@ class Expression:
         return False
 
 
-def _comparison(node: Node, column: str) -> pl.Expr:
+def _comparison(node: Tree, column: str) -> pl.Expr:
     return expr_of(node, [pl.col(column), *map(expr_of, node.operands[1:])])

@@ -4,14 +4,14 @@ import polars as pl
 
 from keyfold.plan.expressions.functions import FUNCTIONS, for_each_row, with_clock
 from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, expr_of
-from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Node
+from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Tree
 
 _CAN_OVERFLOW = {"Plus", "Minus", "Mul", "Multiply", "Negate", "Abs", "SumHorizontal"}
 _DIVISION = {"Div", "TrueDivide"}
 _OF_CLOCK = {"TemporalExpr.Hour", "TemporalExpr.Minute", "TemporalExpr.Second"}
 
 
-def unguarded(node: Node, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
+def unguarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
     if node.name in FUNCTIONS:
         return FUNCTIONS[node.name].build(dtype_of(operands[0], schema), *operands)
     if node.name in _OF_CLOCK:
@@ -19,7 +19,7 @@ def unguarded(node: Node, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
     return expr_of(node, operands)
 
 
-def guarded(node: Node, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
+def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
     if node.name in EQUALITY | ORDER | MEMBERSHIP:
         # Polars ranks 0 / 0 above every number. Columns have had their NaNs removed already.
         operands = [

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import UsageError
-from keyfold.plan.expressions.tree import Node, deeper, recurse
+from keyfold.plan.expressions.tree import Tree, deeper, recurse
 
 Schema = Mapping[str, pl.DataType]
 
@@ -30,7 +30,7 @@ _COLUMN = re.compile(rf'\{{"Column": ?(null|{_STRING})\}}')
 _BRACE_OR_RUN = re.compile(rf'[{{}}]|(?:{_STRING}|[^"{{}}]++)++'.encode())
 
 
-def tree_of(expr: pl.Expr, subtrees: Mapping[str, Node] | None = None) -> Node:
+def tree_of(expr: pl.Expr, subtrees: Mapping[str, Tree] | None = None) -> Tree:
     """The tree, without aliases. `subtrees` take the place of the columns of those names."""
     decoder = _JsonDecoder()
     try:
@@ -42,7 +42,7 @@ def tree_of(expr: pl.Expr, subtrees: Mapping[str, Node] | None = None) -> Node:
         raise
 
 
-def expr_of(node: Node, operands: Sequence[pl.Expr] = ()) -> pl.Expr:
+def expr_of(node: Tree, operands: Sequence[pl.Expr] = ()) -> pl.Expr:
     """One node as a Polars expression, with these for its operands."""
     if node.name == "Column":
         return pl.col(node.column)
@@ -80,10 +80,10 @@ def _json_of(expr: pl.Expr) -> str:
     return expr.meta.serialize(format="json")
 
 
-async def _read(value: Any, subtrees: Mapping[str, Node]) -> Node:
+async def _read(value: Any, subtrees: Mapping[str, Tree]) -> Tree:
     match value:
         case {"Column": str(name)}:
-            return subtrees.get(name) or Node("Column", column=name)
+            return subtrees.get(name) or Tree("Column", column=name)
         case {"Alias": [inner, _]} | {"KeepName": inner} | {"RenameAlias": {"expr": inner}}:
             return await deeper(_read(inner, subtrees))
         case {"Selector": _} | {"SubPlan": _}:
@@ -101,7 +101,7 @@ async def _read(value: Any, subtrees: Mapping[str, Node]) -> Node:
     columns = map(json.loads, _COLUMN.findall(template))
     operands = [next(in_holes) if column is None else {"Column": column} for column in columns]
     nodes = [await deeper(_read(operand, subtrees)) for operand in operands]
-    return Node(name, tuple(nodes), template=template)
+    return Tree(name, tuple(nodes), template=template)
 
 
 def _name_of(value: Any) -> str:

@@ -16,7 +16,7 @@ import polars as pl
 from keyfold.errors import UsageError, excerpt, first_line
 from keyfold.plan.expressions.functions import FUNCTIONS
 from keyfold.plan.expressions.serialised import has_alias, too_large, tree_of
-from keyfold.plan.expressions.tree import Node
+from keyfold.plan.expressions.tree import Tree
 from keyfold.types.columns import Columns
 
 _TOKEN = re.compile(
@@ -42,7 +42,7 @@ _MOST_PARTS = 25_000
 _LITERAL = re.compile(r"(?i)\s*(-?\d[\d.]*|null|(date|timestamp)?\s*('[^']*')+)")
 
 
-class _Text(NamedTuple):
+class _Phrase(NamedTuple):
     """A token, or several that belong together."""
 
     sql: str
@@ -51,40 +51,42 @@ class _Text(NamedTuple):
     """In lower case. It is empty for an operand."""
 
 
-def parse_sql(sql: str, columns: Columns) -> Node:
+def parse_sql(sql: str, columns: Columns) -> Tree:
     # SQL takes PM2.5 for a table and a column, and a column named `user` for a function.
     try:
-        return _Parser().parse(_tokens(sql, lambda word: "." in word and bool(columns.match(word))))
+        return _SqlParser().parse(
+            _tokens(sql, lambda word: "." in word and bool(columns.match(word)))
+        )
     except pl.exceptions.PolarsError as error:
         with suppress(pl.exceptions.PolarsError):
-            return _Parser().parse(_tokens(sql, lambda word: bool(columns.match(word))))
+            return _SqlParser().parse(_tokens(sql, lambda word: bool(columns.match(word))))
         raise UsageError(
             f"Can't read the SQL expression {excerpt(sql)}: {first_line(error)}\n"
             """Text goes in 'single quotes', and a column name with spaces in "double quotes"."""
         ) from None
 
 
-def _tokens(sql: str, needs_quotes: Callable[[str], bool]) -> list[_Text]:
+def _tokens(sql: str, needs_quotes: Callable[[str], bool]) -> list[_Phrase]:
     tokens, start = [], 0
     while found := _TOKEN.match(sql, start):
         start, own = found.end(), found[0].removeprefix(found["gap"]).lower()
         if found["word"] and found["called"] is None and needs_quotes(found["word"]):
-            tokens.append(_Text(f'{found["gap"]}"{found["word"]}"'))
+            tokens.append(_Phrase(f'{found["gap"]}"{found["word"]}"'))
         elif own in _KEYWORDS or own in _SUM | _PRODUCT:
-            tokens.append(_Text(found[0], int(own != ","), own))
+            tokens.append(_Phrase(found[0], int(own != ","), own))
         elif found["literal"] or found["word"] or found["quoted"] or own in ("::", "."):
-            tokens.append(_Text(found[0], int(not found["literal"])))
+            tokens.append(_Phrase(found[0], int(not found["literal"])))
         else:
-            tokens.append(_Text(found[0], operator="comparison"))
+            tokens.append(_Phrase(found[0], operator="comparison"))
     return tokens
 
 
-class _Parser:
+class _SqlParser:
     def __init__(self) -> None:
-        self._pieces: dict[str, Node] = {}
+        self._pieces: dict[str, Tree] = {}
 
-    def parse(self, tokens: list[_Text]) -> Node:
-        groups: list[list[_Text]] = [[_Text("", 0, "start")]]
+    def parse(self, tokens: list[_Phrase]) -> Tree:
+        groups: list[list[_Phrase]] = [[_Phrase("", 0, "start")]]
         for token in tokens:
             opener, last = groups[-1][0], groups[-1][-1]
             if token.operator in _CLOSERS:
@@ -94,7 +96,7 @@ class _Parser:
             ):
                 _, *inside = groups.pop()
                 is_call = opener.operator == "(" and not groups[-1][-1].operator
-                name = groups[-1].pop() if is_call else _Text("", 0)
+                name = groups[-1].pop() if is_call else _Phrase("", 0)
                 groups[-1].append(self._group(name, opener, inside, token))
             elif token.operator == "end" or (token.operator == "from" and _is(last, "distinct")):
                 groups[-1].append(token._replace(operator="" if token.operator == "end" else "is"))
@@ -105,7 +107,9 @@ class _Parser:
             raise pl.exceptions.SQLSyntaxError(f"a closing {missing!r} is missing")
         return self._tree(self._shortened(groups[0][1:]))
 
-    def _group(self, name: _Text, opener: _Text, inside: list[_Text], closer: _Text) -> _Text:
+    def _group(
+        self, name: _Phrase, opener: _Phrase, inside: list[_Phrase], closer: _Phrase
+    ) -> _Phrase:
         """What is in parentheses, with the name before them if it is a call, or a whole `case`."""
         parts, separators = _split(
             inside, _SEPARATORS | {"in"} if _is(name, "position") else _SEPARATORS
@@ -120,7 +124,7 @@ class _Parser:
         between = {separator.operator for separator in separators}
         plain = between <= {","} or (function != "trim" and between in ({"from"}, {"from", "for"}))
         if plain and function in FUNCTIONS and FUNCTIONS[function].takes(len(arguments)):
-            return self._named(Node(function, tuple(map(self._tree, arguments))))
+            return self._named(Tree(function, tuple(map(self._tree, arguments))))
         content = [self._cut_if_long(texts[0])]
         for separator, text in zip(separators, texts[1:], strict=True):
             content += [separator, self._cut_if_long(text)]
@@ -130,7 +134,7 @@ class _Parser:
         # Polars writes out nullif's first argument twice.
         return whole._replace(size=2 * whole.size) if function == "nullif" else whole
 
-    def _shortened(self, texts: list[_Text], level: int = 0) -> _Text:
+    def _shortened(self, texts: list[_Phrase], level: int = 0) -> _Phrase:
         """Cut the start off each long chain of operators. They all group from the left."""
         if level == len(_PRECEDENCE) or (whole := _joined(texts)).size <= _SHORT:
             if len(texts) > _MOST_UNCUT:
@@ -146,23 +150,23 @@ class _Parser:
             whole = self._cut_if_long(whole) if is_chain else whole
         return whole
 
-    def _cut_if_long(self, text: _Text) -> _Text:
+    def _cut_if_long(self, text: _Phrase) -> _Phrase:
         return self._named(self._tree(text)) if text.size > _SHORT else text
 
-    def _named(self, piece: Node) -> _Text:
+    def _named(self, piece: Tree) -> _Phrase:
         self._pieces[name := f"…{len(self._pieces)}"] = piece
-        return _Text(f' "{name}" ')
+        return _Phrase(f' "{name}" ')
 
-    def _tree(self, text: _Text) -> Node:
+    def _tree(self, text: _Phrase) -> Tree:
         tree = tree_of(expr := pl.sql_expr(text.sql), self._pieces)
         if has_alias(expr):
             raise pl.exceptions.SQLSyntaxError("an operator is missing")
         return tree
 
 
-def _split(texts: list[_Text], at: set[str]) -> tuple[list[list[_Text]], list[_Text]]:
+def _split(texts: list[_Phrase], at: set[str]) -> tuple[list[list[_Phrase]], list[_Phrase]]:
     """The parts between these operators, and the operators. Signs and between's `and` stay."""
-    parts: list[list[_Text]] = [[]]
+    parts: list[list[_Phrase]] = [[]]
     operators, in_between = [], False
     for text in texts:
         is_sign = text.operator in _SUM and (not parts[-1] or parts[-1][-1].operator)
@@ -176,13 +180,13 @@ def _split(texts: list[_Text], at: set[str]) -> tuple[list[list[_Text]], list[_T
     return parts, operators
 
 
-def _joined(texts: Sequence[_Text]) -> _Text:
-    return _Text("".join(text.sql for text in texts), sum(text.size for text in texts))
+def _joined(texts: Sequence[_Phrase]) -> _Phrase:
+    return _Phrase("".join(text.sql for text in texts), sum(text.size for text in texts))
 
 
-def _word(text: _Text) -> str:
+def _word(text: _Phrase) -> str:
     return text.sql.strip().lower()
 
 
-def _is(text: _Text, word: str) -> bool:
+def _is(text: _Phrase, word: str) -> bool:
     return _word(text) == word

@@ -16,12 +16,12 @@ MEMBERSHIP = {"IsIn", "Boolean.IsIn"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Node:
+class Tree:
     """A column, a literal or an operation. Several operations may share an operand."""
 
     name: str
     """Such as `Column`, `Literal.String`, `Plus`, or one of `functions.FUNCTIONS`."""
-    operands: tuple[Node, ...] = ()
+    operands: tuple[Tree, ...] = ()
     column: str = ""
     template: str = ""
     """What Polars needs to build it again. Only `serialised` looks inside."""
@@ -30,23 +30,23 @@ class Node:
     def is_literal(self) -> bool:
         return self.name.startswith("Literal")
 
-    def __reduce__(self) -> tuple[Callable[..., Node], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., Tree], tuple[object, ...]]:
         """As a flat list, since pickles and fingerprints are made by recursion."""
-        numbers: dict[Node, int] = {}
+        numbers: dict[Tree, int] = {}
         for node in operands_first(self, numbers):
             numbers[node] = len(numbers)
         rows = [(n.name, [numbers[o] for o in n.operands], n.column, n.template) for n in numbers]
         return _from_rows, (rows,)
 
 
-def _from_rows(rows: list[tuple[str, list[int], str, str]]) -> Node:
-    nodes: list[Node] = []
+def _from_rows(rows: list[tuple[str, list[int], str, str]]) -> Tree:
+    nodes: list[Tree] = []
     for name, operands, column, template in rows:
-        nodes.append(Node(name, tuple(nodes[number] for number in operands), column, template))
+        nodes.append(Tree(name, tuple(nodes[number] for number in operands), column, template))
     return nodes[-1]
 
 
-def operands_first(tree: Node, done: Container[Node]) -> Iterator[Node]:
+def operands_first(tree: Tree, done: Container[Tree]) -> Iterator[Tree]:
     """The nodes that aren't `done`. The caller adds each to `done` as it comes."""
     pending = [(tree, False)]
     while pending:

@@ -9,14 +9,14 @@ import polars as pl
 from keyfold.errors import UsageError
 from keyfold.plan.expressions.guards import guarded
 from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, is_modest
-from keyfold.plan.expressions.tree import Node, deeper, recurse
+from keyfold.plan.expressions.tree import Tree, deeper, recurse
 from keyfold.types.views import frame_of
 
 _RESULT = "@result"
 
 
-class Program:
-    def __init__(self, tree: Node, schema: Schema, text: str) -> None:
+class Evaluator:
+    def __init__(self, tree: Tree, schema: Schema, text: str) -> None:
         self._schema = dict(schema)
         self._exprs: dict[str, pl.Expr] = {}
         result = recurse(self._build(tree, None, {}))
@@ -40,7 +40,7 @@ class Program:
                 del columns[used]
         return columns[_RESULT]
 
-    async def _build(self, node: Node, rows: pl.Expr | None, built: dict[Node, pl.Expr]) -> pl.Expr:
+    async def _build(self, node: Tree, rows: pl.Expr | None, built: dict[Tree, pl.Expr]) -> pl.Expr:
         """A branch of a `case` must fail only on the rows that take it, which are `rows`."""
         if node not in built:
             operands: list[pl.Expr] = []

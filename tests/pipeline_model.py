@@ -56,6 +56,8 @@ class Column:
     """Whether `types=` gave the type, so that other values are bad records."""
     retyped: bool = False
     """Whether its file gives it no type and bad records are skipped."""
+    stored: type | None = None
+    """The type that its input holds it in, if it was read: `str` for all of a CSV file."""
     left_out: object = None
     """What would compute it, if this run has taken it for unused."""
 

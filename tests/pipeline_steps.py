@@ -243,10 +243,10 @@ def read(draw):
 
 
 def source(rows, untyped, declared, skips, run):
-    columns = {
-        name: Column(role, None, name in declared, skips and name in untyped)
-        for name, role in ROLES.items()
-    }
+    columns = {}
+    for name, role in ROLES.items():
+        stored = str if name in untyped else type_of(row.cells[name].value for row in rows)
+        columns[name] = Column(role, None, name in declared, skips and name in untyped, stored)
     table = Table(run, columns, rows)
     for name in ROLES:
         cells = [row.cells[name] for row in rows]
@@ -528,8 +528,8 @@ def join(draw, table):
 
 
 def joined(left, right, on, how):
-    def common_type(ours, theirs):
-        types = {left.columns[ours].type, right.columns[theirs].type} - {None}
+    def common_type(ours, theirs, of=lambda column: column.type):
+        types = {of(left.columns[ours]), of(right.columns[theirs])} - {None}
         return float if types == {int, float} else types.pop() if len(types) == 1 else str
 
     def as_type(cell, kind):
@@ -563,13 +563,16 @@ def joined(left, right, on, how):
             columns[ours] = right.columns[theirs]
         elif how == "full":
             declared = columns[ours].declared and right.columns[theirs].declared
-            columns[ours] = Column(columns[ours].role, kind, declared)
+            stored = common_type(ours, theirs, lambda column: column.stored or column.type)
+            columns[ours] = Column(columns[ours].role, kind, declared, stored=stored)
 
     def merged(a, b):
         cells = dict.fromkeys(columns, Cell()) | (a.cells if a else {})
         cells |= {new: b.cells[old] for old, new in new_names.items() if b}
         for (ours, theirs), kind in zip(on.items(), types, strict=True):
             cell = b.cells[theirs] if how == "right" or not a else a.cells[ours]
+            if columns[ours].stored is float and cell.text:  # typed integers among floats
+                cell = cell._replace(text=str(float(cell.text)))
             cells[ours] = cell._replace(value=as_type(cell, kind)) if how == "full" else cell
         return Row(cells)
 

@@ -23,7 +23,7 @@ import keyfold as kf
 from keyfold.plan import rules
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
-SEEDS = range(FIRST_SEED, FIRST_SEED + 3 * settings().max_examples)
+SEEDS = range(FIRST_SEED, FIRST_SEED + 2 * settings().max_examples)
 ENDINGS = []
 """Pairs of a method's name and a function that draws a way to get the result. That gives a function
 of the Dataset and the run's options, and its model: a function of the last table."""

@@ -22,7 +22,7 @@ FOLDED_KEY = "key"
 
 
 @dataclass(frozen=True)
-class Program:
+class PairProgram:
     block: ir.Block
     """It emits structs of a key and a value."""
     folds: frozenset[ir.Fold]
@@ -36,7 +36,7 @@ def input_of(column: str) -> str:
 
 def for_mapper(
     mapper: Function, takes: pl.DataType | Mapping[str, pl.DataType], sample: str, keyed: bool
-) -> Program:
+) -> PairProgram:
     """It takes single values, or rows. Pairs are `keyed` if a shuffle follows."""
 
     def write(path: Path) -> None:
@@ -50,7 +50,7 @@ def for_mapper(
     return _program(write, Compilation(sample))
 
 
-def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) -> Program:
+def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) -> PairProgram:
     key, value = (field.dtype for field in pair.fields)
 
     def write(path: Path) -> None:
@@ -61,14 +61,14 @@ def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) 
     return _program(write, Compilation())
 
 
-def _program(write: Any, compilation: Compilation) -> Program:
+def _program(write: Any, compilation: Compilation) -> PairProgram:
     try:
         block = explore(write, compilation)
     except (RecursionError, TypeError, UnicodeError) as error:
         raise Refusal(f"compiling it raised {type(error).__name__}") from None
     if not ir.emitted_types(block):
         raise compilation.left or Refusal("it yields nothing")
-    return Program(
+    return PairProgram(
         block, frozenset(compilation.folds), not (compilation.left or compilation.catches)
     )
 

@@ -11,7 +11,7 @@ import polars as pl
 from keyfold.compiler import layout, programs
 from keyfold.compiler.execute import TooLarge, Unfit, execute
 from keyfold.compiler.ir import Fold
-from keyfold.compiler.programs import Program
+from keyfold.compiler.programs import PairProgram
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf.columnar import KEY, Pairs, Runs, by_key, has_negative_zero, in_order
 
@@ -19,7 +19,7 @@ _COUNT = Fold("count", 0)
 
 
 def combined(
-    program: Program, pairs: Pairs, order: Callable[[pl.Series], pl.Series] | None = None
+    program: PairProgram, pairs: Pairs, order: Callable[[pl.Series], pl.Series] | None = None
 ) -> Iterable[Any] | None:
     """`order` gives what the keys are to be sorted by."""
     if (folded := _by_key(program.folds, pairs)) is None:
@@ -31,13 +31,13 @@ def combined(
     return result
 
 
-def can_derive(reducer: Program) -> bool:
+def can_derive(reducer: PairProgram) -> bool:
     """Whether one value can stand for several. It can't be both their sum and their least."""
     leaves = [fold.leaf for fold in reducer.folds - {_COUNT}]
     return reducer.is_whole and len(leaves) == len(set(leaves))
 
 
-def derived(reducer: Program, pairs: Pairs) -> Runs | None:
+def derived(reducer: PairProgram, pairs: Pairs) -> Runs | None:
     """For each key, values that the reducer can't tell from the real ones, even as Python."""
     if (folded := _by_key(reducer.folds, pairs)) is None:
         return None
@@ -51,7 +51,7 @@ def derived(reducer: Program, pairs: Pairs) -> Runs | None:
     return Runs.singly(folded[KEY], value, filling)
 
 
-def reduced(keys: KeyRange, reducer: Callable[[Any], Program | None]) -> Iterable[Any] | None:
+def reduced(keys: KeyRange, reducer: Callable[[Any], PairProgram | None]) -> Iterable[Any] | None:
     """`reducer` compiles it for pairs of a type."""
     for frame in keys.frames() if keys.fits else ():
         for rows, runs in Runs.all_in(frame):
@@ -61,7 +61,7 @@ def reduced(keys: KeyRange, reducer: Callable[[Any], Program | None]) -> Iterabl
     return None
 
 
-def _reduced(program: Program, runs: Runs, encoded: pl.Series) -> Iterable[Any] | None:
+def _reduced(program: PairProgram, runs: Runs, encoded: pl.Series) -> Iterable[Any] | None:
     if not _are_plain(program.folds, runs.values):
         return None
     lists, parts = layout.leaves(runs.lists), {}
@@ -108,7 +108,7 @@ def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
     return True
 
 
-def _finished(program: Program, key: pl.Series, folded: pl.DataFrame) -> Iterable[Any] | None:
+def _finished(program: PairProgram, key: pl.Series, folded: pl.DataFrame) -> Iterable[Any] | None:
     try:
         result = execute(
             program.block, folded.to_dict() | {programs.FOLDED_KEY: key}, folded.height

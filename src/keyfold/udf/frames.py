@@ -10,7 +10,7 @@ import polars as pl
 
 from keyfold.compiler import programs
 from keyfold.compiler.ir import FLOAT, INT, TEXT
-from keyfold.compiler.programs import Program
+from keyfold.compiler.programs import PairProgram
 from keyfold.compiler.purity import Function
 from keyfold.errors import KeyfoldError, Place
 from keyfold.formats.text import LINE
@@ -110,7 +110,7 @@ class FrameFormat:
         )
         return {name: partial(column, view) for name, view in zip(names, self.views, strict=True)}
 
-    def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> Program:
+    def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> PairProgram:
         probe = first[range(min(len(first), PROBE))]
         columns = [column() for column in self.columns(probe).values()]
         sample = "\n".join(c.str.join("\n").item() for c in columns if c.dtype == TEXT)

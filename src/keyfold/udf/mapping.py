@@ -8,7 +8,7 @@ from typing import Any
 
 from keyfold.compiler.execute import Result, TooLarge, Unfit, execute
 from keyfold.compiler.ir import Refusal
-from keyfold.compiler.programs import Program
+from keyfold.compiler.programs import PairProgram
 from keyfold.compiler.purity import Function
 from keyfold.runtime.context import Context
 from keyfold.udf import keys
@@ -102,7 +102,7 @@ class MapRunner:
         return in_order(result.emitted, pairs, records)
 
 
-def _attempt(program: Program, part: FrameSlice, format: FrameFormat) -> Result | None:
+def _attempt(program: PairProgram, part: FrameSlice, format: FrameFormat) -> Result | None:
     if format.has_gaps(part):
         return None
     try:

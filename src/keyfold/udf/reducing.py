@@ -8,7 +8,7 @@ from typing import Any
 
 from keyfold.compiler import programs
 from keyfold.compiler.ir import Refusal, emitted_types
-from keyfold.compiler.programs import Program
+from keyfold.compiler.programs import PairProgram
 from keyfold.compiler.purity import pure
 from keyfold.compiler.source import Sources
 from keyfold.runtime.context import Context
@@ -38,7 +38,7 @@ class ReduceRunner:
     """The job has a combiner, so it allows floats to be added in any order."""
     keyed: bool = False
     """What it emits is grouped next, so a key must be hashable."""
-    _programs: dict[Any, Program | None] = field(default_factory=dict)
+    _programs: dict[Any, PairProgram | None] = field(default_factory=dict)
 
     def combine(self, batch: Collected, context: Context, in_order: bool) -> Iterator[PairStream]:
         """A shuffle sorts anyway, so before one the order matters only among pairs of one key."""
@@ -102,7 +102,7 @@ class ReduceRunner:
         derived = ["a combiner is derived from it"] * (derives and folding.can_derive(program))
         return [how_it_runs(self.name), *derived], emitted_types(program.block)
 
-    def _compiled(self, *pair_types: Any) -> Program:
+    def _compiled(self, *pair_types: Any) -> PairProgram:
         if len(pair_types) != 1:
             raise Refusal("its pairs are Python objects, or of several types")
         if self.serialization.order_by:
@@ -110,7 +110,7 @@ class ReduceRunner:
         function = pure(self.function, self.sources)
         return programs.for_fold(function, pair_types[0], self.keyed, self.regroups_floats)
 
-    def _program(self, pair_type: Any) -> Program | None:
+    def _program(self, pair_type: Any) -> PairProgram | None:
         """Each task compiles for the type of its own pairs."""
         if pair_type not in self._programs:
             self._programs[pair_type] = None

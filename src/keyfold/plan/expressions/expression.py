@@ -33,7 +33,7 @@ class Expression:
         binder = Binder(columns)
         self._tree = recurse(binder.bind(tree))
         self.views = binder.views
-        self._programs: dict[str, Evaluator] = {}
+        self._evaluators: dict[str, Evaluator] = {}
         for stand_in in (pl.Float64(), pl.String()):  # to refuse an aggregate before any task runs
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
                 Evaluator(self._tree, binder.schema(stand_in), self.text)
@@ -68,9 +68,9 @@ class Expression:
         )
 
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
-        if (types := str(frame.schema)) not in self._programs:
-            self._programs[types] = Evaluator(self._tree, frame.schema, self.text)
-        return self._programs[types].run(frame)
+        if (types := str(frame.schema)) not in self._evaluators:
+            self._evaluators[types] = Evaluator(self._tree, frame.schema, self.text)
+        return self._evaluators[types].run(frame)
 
     def _fails(self, frame: pl.DataFrame) -> bool:
         try:

@@ -12,7 +12,7 @@ HEAD = """# Commands
 [listed once](#shared-flags). For completion, put `eval "$(keyfold completion bash)"` in your
 shell's start-up file.
 """
-SHARED = ("reading", "before the pattern", "writing", "running")
+SHARED = ("reading", "add columns and filter rows", "writing", "running")
 
 
 def row(action):

@@ -32,7 +32,7 @@ def add_shared_flags(parser: ArgumentParser, plots: bool = False) -> None:
 
 def add_read_flags(parser: ArgumentParser) -> None:
     add_options(parser.add_argument_group("reading"), ReadOptions)
-    before = parser.add_argument_group("before the pattern")
+    before = parser.add_argument_group("add columns and filter rows")
     before.add_argument(
         "--with", action="append", dest="columns", metavar="NAME=SQL", help="add a column"
     )

@@ -226,7 +226,7 @@ class Dataset:
     def write(self, path: Name, **options: Any) -> None:
         """Run, and write a file, a folder of parts (`"out/"`) or standard output (`"-"`).
 
-        Beside the run options it takes `format`, `overwrite` and `limit`.
+        Beside the run options it takes `format`, `overwrite`, `limit` and `escape_formulas`.
         """
         own = {name: options.pop(name) for name in WriteOptions.flags() if name in options}
         writing, name = WriteOptions.of(own), os.path.expanduser(path)
@@ -314,9 +314,9 @@ class Dataset:
 def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
     """Files, folders or globs, as paths or URLs, in the order given. `"-"` is standard input.
 
-    The options are `format`, `pattern`, `delimiter`, `encoding`, `header`, `skip_rows`,
-    `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`, `file_column`, `null`,
-    `types`, `date_format`, `bad_records`, `rejects` and `max_bad`.
+    The options are `format`, `pattern`, `delimiter`, `quote`, `escape`, `encoding`, `header`,
+    `skip_rows`, `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`, `file_column`,
+    `null`, `types`, `date_format`, `bad_records`, `rejects` and `max_bad`.
     """
     return read_inputs(file_names(inputs), ReadOptions.of(options), stream_format="csv")
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from keyfold import machine
 from keyfold.errors import BadRecord, RecordError, UsageError
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet", "text")
+FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "text")
 TYPES = ("int", "float", "text", "bool", "date", "datetime")
 JOINS = ("inner", "left", "right", "full", "semi", "anti")
 STRATEGIES = ("auto", "replicated", "repartition", "semi")
@@ -64,6 +64,16 @@ def _delimiter(value: Any) -> str:
     if len(character.encode()) != 1 or character in '"\r\n':
         raise ValueError("give one ASCII character, or tab")
     return character
+
+
+def _character(value: Any) -> str:
+    if len(str(value).encode()) != 1 or str(value) in "\r\n":
+        raise ValueError("give one ASCII character")
+    return str(value)
+
+
+def _quote(value: Any) -> str:
+    return "" if value in ("none", "", False) else _character(value)
 
 
 def _encoding(value: Any) -> str | None:
@@ -179,6 +189,12 @@ class ReadOptions(Options):
         None, "--pattern", "named groups turn lines into columns; apache is built in", str, "REGEX")
     delimiter: str | None = _option(
         None, "--delimiter", "the character between fields, or tab", _delimiter, "CHAR")
+    quote: str = _option(
+        '"', "--quote", "the character around fields, or none if fields are never quoted", _quote,
+        "CHAR|none")
+    escape: str | None = _option(
+        None, "--escape", "the character before a quote inside a field, such as \\", _character,
+        "CHAR")
     encoding: str | None = _option(
         None, "--encoding", "the text encoding, if it isn't UTF-8", _encoding, "NAME")
     header: bool = _option(
@@ -229,6 +245,8 @@ class WriteOptions(Options):
         False, "--overwrite", "replace an existing output, once the new one is complete")
     limit: int | None = _option(
         None, "--limit", "write the first N records only", _at_least(0), "N")
+    escape_formulas: bool = _option(
+        False, "--escape-formulas", "put ' before a CSV cell that a spreadsheet would run")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from strategies import maybe, runs
 
 import keyfold as kf
-from keyfold.formats.tables import ParquetReader
+from keyfold.formats.parquet import ParquetReader
 
 notes = st.sampled_from(["", "x^", "\ufeffa", " b ", "NA", "plain", "plain", 'q"\n,'])
 

@@ -5,7 +5,8 @@ import re
 
 from keyfold.errors import BadRecord, Place
 from keyfold.formats.reader import Reject
-from keyfold.storage.files import ENCODING_ADVICE, InputFile, extension
+from keyfold.storage.files import ENCODING_ADVICE, InputFile
+from keyfold.storage.formats import extension
 
 _UNSEEN = (
     "script, style, template, noscript, noframes, noembed, iframe, rt, rp, [hidden], "

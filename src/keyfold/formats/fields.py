@@ -8,7 +8,8 @@ import polars as pl
 from keyfold.errors import KeyfoldError, UsageError, printable
 from keyfold.formats.reader import Reader
 from keyfold.options import ReadOptions
-from keyfold.storage.files import InputFile, partition_values
+from keyfold.storage.files import InputFile
+from keyfold.storage.partitions import partition_values
 from keyfold.types.columns import matching
 from keyfold.types.objects import OBJECTS
 
@@ -35,7 +36,7 @@ class Fields(dict[str, Field]):
     ) -> None:
         self.reader, self.renamed = reader, set[str]()
         found = dict(_fields(reader, reader.columns))
-        for key, value in (partition_values(file) if file else {}).items():
+        for key, value in (partition_values(file.name) if file else {}).items():
             if not matching(key, found):
                 found[key] = Field(pl.String(), True, value=value, is_column=of_rows)
         new_names = {own: pair for pair in options.rename for own in matching(pair[0], found)}

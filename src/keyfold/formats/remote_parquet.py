@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.formats.parquet import ParquetReader
 from keyfold.formats.reader import Span
-from keyfold.formats.tables import ParquetReader
 
 _MAGIC, _END = b"PAR1", 8
 """A file ends with its footer's length, and the magic."""

@@ -1,13 +1,14 @@
 """From the names of files to a table, with a reader for each."""
 
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
+from keyfold.formats.arrow import ArrowReader
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.fields import Fields
 from keyfold.formats.jsonl import JsonReader
+from keyfold.formats.parquet import ParquetReader
 from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Reader
 from keyfold.formats.remote_parquet import RemoteParquetReader
-from keyfold.formats.tables import ParquetReader
 from keyfold.formats.text import TextReader
 from keyfold.options import BadRecordPolicy, ReadOptions
 from keyfold.plan.nodes import Read
@@ -55,6 +56,8 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
             reader = RemoteParquetReader(file)
         case "parquet":
             reader = ParquetReader(file)
+        case "arrow":
+            reader = ArrowReader(file)
         case _ if options.pattern:
             reader = PatternReader(file, options.pattern, options.skip_rows)
         case _:

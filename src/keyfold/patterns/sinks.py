@@ -22,7 +22,7 @@ from keyfold.runtime.parts import PartWriter
 from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
-from keyfold.storage.files import format_of
+from keyfold.storage.formats import format_of
 from keyfold.storage.location import WHOLE
 from keyfold.types.views import Form
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Generic, Self
@@ -14,6 +13,7 @@ from keyfold.formats.reader import Batch, Extent, Reader, Span
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Out
+from keyfold.types.nulls import without_markers
 from keyfold.types.objects import as_text
 from keyfold.types.views import ROW
 
@@ -142,7 +142,8 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                     column = column.struct.unnest()[inner]
             if column.dtype != dtype and name not in self.options.floats:
                 column = as_text(column) if dtype == pl.String else column.cast(dtype)
-            columns.append(_blanked(column, self.options.null).alias(name))
+            column = without_markers(column, self.options.null, projection.reader.notation)
+            columns.append(column.alias(name))
         return columns
 
 
@@ -161,19 +162,3 @@ def _row_numbers(bits: int) -> pl.Series:
 def _top_columns(projection: Projection, names: Sequence[str]) -> list[str]:
     paths = (projection.paths[name] for name in names if name in projection.paths)
     return list(dict.fromkeys(path[0] for path in paths))
-
-
-def _blanked(column: pl.Series, null: tuple[str, ...]) -> pl.Series:
-    """Make missing the values that `--null` names."""
-    if not null or column.dtype.is_nested():
-        return column
-    named = as_text(column).str.strip_chars().is_in([text.strip() for text in null])
-    for text in null:
-        with suppress(ValueError):  # -999 is also spelled -999.0
-            if abs(number := float(text)) < 2**53 and not column.dtype.is_temporal():
-                named |= (column.cast(pl.Float64, strict=False) == number) & _has_point(column)
-    return column.clone().scatter(named.arg_true(), None)
-
-
-def _has_point(column: pl.Series) -> pl.Series:
-    return as_text(column).str.contains(".", literal=True)

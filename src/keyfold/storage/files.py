@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
-from urllib.parse import unquote
 
 from keyfold.errors import KeyfoldError, cannot, in_scratch, printable
 from keyfold.options import ReadOptions
 from keyfold.storage import compression, listing
+from keyfold.storage.formats import format_of
 from keyfold.storage.local import LocalPath
 from keyfold.storage.location import Location, Stamp
 
@@ -28,24 +27,6 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _REQUESTS_AT_ONCE = 10
-_EXTENSIONS = {
-    "csv": (".csv",),
-    "tsv": (".tsv", ".tab"),
-    "jsonl": (".jsonl", ".ndjson", ".json"),
-    "parquet": (".parquet", ".pq"),
-}
-
-
-def extension(name: str) -> str:
-    """Without that of the compression."""
-    path = Path(name.lower())
-    return Path(path.stem if compression.by_name(name) else path).suffix
-
-
-def format_of(name: str) -> str:
-    """The extension picks the format, and an unknown one means text."""
-    suffix = extension(name)
-    return next((format for format, usual in _EXTENSIONS.items() if suffix in usual), "text")
 
 
 @dataclass(frozen=True)
@@ -178,15 +159,6 @@ def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -
         return list(map(function, files))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
         return list(threads.map(function, files))
-
-
-def partition_values(file: InputFile) -> dict[str, str | None]:
-    """What Hive-style folders such as `year=2024` say about a file's rows."""
-    folders = (re.fullmatch(r"([^\W\d]\w*)=(.*)", part) for part in Path(file.name).parent.parts)
-    return {
-        key: None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
-        for key, value in (folder.groups() for folder in folders if folder)
-    }
 
 
 def _spooled(name: str, copy: Path) -> Location:

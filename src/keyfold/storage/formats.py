@@ -1,0 +1,24 @@
+"""The format that a file's name stands for."""
+
+from pathlib import Path
+
+from keyfold.storage import compression
+
+_EXTENSIONS = {
+    "csv": (".csv",),
+    "tsv": (".tsv", ".tab"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "parquet": (".parquet", ".pq"),
+}
+
+
+def extension(name: str) -> str:
+    """Without that of the compression."""
+    path = Path(name.lower())
+    return Path(path.stem if compression.by_name(name) else path).suffix
+
+
+def format_of(name: str) -> str:
+    """The extension picks the format, and an unknown one means text."""
+    suffix = extension(name)
+    return next((format for format, usual in _EXTENSIONS.items() if suffix in usual), "text")

@@ -40,6 +40,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
         with closing(Progress(visible)) as bar:
             driver = Driver.of(engine, bar, measuring.observe if options.report else None, outputs)
             enter(driver.rejects)
+            stack.callback(driver.accounting.warnings.say)  # which may explain a failure, too
             yield driver
             driver.rejects.finish(driver.accounting.origins)
         driver.rejects.report()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Iterator
 
-from keyfold.errors import RecordError
+from keyfold.errors import RecordError, Warnings
 from keyfold.runtime.context import Outcome, PartFile
 from keyfold.runtime.origins import Origins
 from keyfold.runtime.rejects import Rejects
@@ -16,10 +16,11 @@ class Accounting:
         self.trials: list[str] = []
         """What the combiners were tried on."""
         self.written: list[PartFile] = []
+        self.warnings = Warnings()
 
     def counted(self, tasks: TaskSet, outcomes: Iterator[Outcome]) -> Generator[Outcome]:
         self.stats.begin(tasks)
-        started = time.perf_counter()
+        started, warnings = time.perf_counter(), Warnings()
         try:
             for outcome in outcomes:
                 elapsed = time.perf_counter() - started
@@ -28,7 +29,11 @@ class Accounting:
                 self.rejects.add(outcome, self.origins)
                 self.stats.metrics["bad_records"] = self.rejects.count
                 self.written += outcome.written
+                warnings.extend(outcome.warnings)
                 yield outcome
         except RecordError as error:
             error.place = self.origins.traced(error.place)
             raise
+        finally:
+            warnings.relocate(self.origins.traced)
+            self.warnings.merge(warnings)

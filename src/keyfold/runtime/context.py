@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError
+from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError, Warnings
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import Block, BlockStore
@@ -66,6 +66,7 @@ class Outcome:
     """keyfold's own counts."""
     counters: Counter[str] = field(default_factory=Counter)
     """The user's."""
+    warnings: Warnings = field(default_factory=Warnings)
     written: list[PartFile] = field(default_factory=list)
     extent: Extent | None = None
     lines_before: int = 0

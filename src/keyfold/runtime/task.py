@@ -49,7 +49,10 @@ class Task:
             )
             token = running.set(context)
             try:
-                with _rare_collections() if has_the_process else nullcontext():
+                with (
+                    outcome.warnings.gathering(),
+                    _rare_collections() if has_the_process else nullcontext(),
+                ):
                     self._attempt(context)
             except GuessChanged:
                 guesses = {**guesses, **outcome.guesses}

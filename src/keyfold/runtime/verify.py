@@ -137,4 +137,5 @@ class Verifier:
             if (extent := held[index].extent) and (first := held[index].skipped.first):
                 held[index].lines_before = self._lines_before.get((extent.file, extent.start), 0)
                 self._count_from_the_top(first)
+            held[index].warnings.relocate(self.from_the_top)
             yield held.pop(index)

@@ -33,7 +33,7 @@ class SpilledValues:
                 ranges = list(Partition([blocks], (_VALUE,)).read(self._context))
                 for name, aggregate in aggregates.items():
                     answer = aggregate.finish_in_parts(partial(map, _entries, ranges))
-                    yield pl.Series(name, [answer])
+                    yield pl.Series(name, [answer + 0])  # which makes -0.0 positive
 
 
 def _entries(values: KeyRange) -> pl.Series:

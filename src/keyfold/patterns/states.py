@@ -25,7 +25,7 @@ class States:
         self._partial: list[pl.Expr] = []
         self._merge: list[pl.Expr] = []
         self._finish: list[pl.Expr] = []
-        self._needs_ones = False
+        self._needs_ones, self._built_in = False, set[str]()
         self.holistic: dict[str, dict[str, Holistic]] = {}
         """For each column of states that lists values, the aggregates that it serves."""
         shared: dict[Hashable, dict[str, pl.Expr]] = {}
@@ -40,6 +40,8 @@ class States:
                 if identity not in shared:
                     shared[identity] = self._add_state(aggregate, values, f"state {len(shared)}")
                 self._finish.append(aggregate.finish(shared[identity]).alias(written(name)))
+            if isinstance(aggregate, BuiltIn):
+                self._built_in.add(written(name))
             if isinstance(aggregate, Holistic):
                 column = shared[identity][aggregate.PART].meta.output_name()
                 self.holistic.setdefault(column, {})[written(name)] = aggregate
@@ -106,7 +108,8 @@ class States:
                 raise KeyfoldError(
                     f"finish() of the aggregate {name!r} must not look at other keys."
                 )
-        return states.with_columns(self._finish).get_columns()[states.width :]
+        answers = states.with_columns(self._finish).get_columns()[states.width :]
+        return [_without_negative_zero(a) if a.name in self._built_in else a for a in answers]
 
     def _for_each_key(self, frame: pl.DataFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
         if self.key:
@@ -116,6 +119,11 @@ class States:
         return frame.select(
             e if e.meta.is_scalar(schema=_used_by(e, schema)) else e.implode() for e in exprs
         )
+
+
+def _without_negative_zero(answers: pl.Series) -> pl.Series:
+    """-0.0 equals 0.0, so which is the least or the middle one would depend on the splits."""
+    return answers.set(answers == 0, 0.0) if answers.dtype.is_float() else answers
 
 
 def _used_by(expr: pl.Expr, schema: pl.Schema) -> dict[str, pl.DataType]:

@@ -155,3 +155,155 @@ def test_a_function_that_cannot_be_sent_names_its_variable():
     with pytest.raises(kf.KeyfoldError, match=r"it uses `settings\['guard'\]`"):
         kf.from_data([1]).map_reduce(mapper).collect()
     assert not Path("called").exists()
+
+
+STUCK_JOB = """
+import ctypes, os, pathlib, subprocess
+
+def mapper(line):
+    if line == "fail":
+        while not list(pathlib.Path().glob("started-*")):
+            pass
+        raise ValueError
+    child = subprocess.Popen(["sleep", "100"])
+    pathlib.Path(f"started-{os.getpid()}-{child.pid}").touch()
+    ctypes.PyDLL(None).sleep(100)  # which keeps the GIL
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a killed run needs the GIL")
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, None])
+def test_a_worker_that_is_stuck_in_c_ends_with_the_job(save, number):
+    inputs = save("job.py", STUCK_JOB), save("in.txt", "a\n" if number else "fail\nwait\n")
+    with start("run", *inputs, "--split-size=5", "--workers=2") as run:
+        eventually(lambda: list(Path().glob("started-*")))
+        if number:
+            run.send_signal(number)
+        run.communicate(timeout=30)  # the worker and its child hold the other end of this pipe
+    assert run.returncode
+
+
+SWALLOWING = {
+    "in the mapper": "mapper = swallowing(lambda line: [(line, 1)])",
+    "in the reducer": "reducer = swallowing(reducer)",
+    "twice over": "mapper = swallowing(mapper, swallowing(mapper))",
+    "at the top level": "swallowing(print)()",
+    "for ever": """
+def mapper(line):
+    while True:
+        try:
+            wait()
+        except:
+            continue
+""",
+    "keeping the error": """
+def mapper(line, errors=[]):
+    try:
+        errors or wait()
+    except BaseException as error:
+        errors.append(error)
+    yield line, 1
+""",
+}
+SWALLOWING_JOB = """
+import pathlib, time
+
+def wait(*arguments):
+    pathlib.Path("started").touch()
+    time.sleep(100)
+
+def swallowing(function, before=wait):
+    def swallow(*arguments):
+        try:
+            before(*arguments)
+            return function(*arguments)
+        except:
+            pass
+    return swallow
+
+def mapper(line):
+    yield line, 1
+
+def reducer(key, values):
+    yield key, sum(values)
+"""
+
+
+def interrupted(run, number):
+    with run:
+        try:
+            eventually(Path("started").exists)
+            run.send_signal(number)
+            return run.communicate(timeout=30)[1]
+        finally:
+            run.kill()
+
+
+@pytest.mark.parametrize("how", SWALLOWING)
+def test_a_bare_except_does_not_swallow_a_signal(save, how):
+    inputs = save("job.py", SWALLOWING_JOB + SWALLOWING[how]), save("in.txt", "a\nb\nc\n" * 9)
+    run = start("run", *inputs, "--engine=inline", "-oout.csv", "--checkpoint=kept")
+    assert interrupted(run, signal.SIGTERM) == "keyfold: Interrupted.\n"
+    assert (run.returncode, Path("out.csv").exists()) == (143, False)
+    assert how == "in the reducer" or not list(Path().glob("kept/*/*/*"))
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, 143)])
+def test_nor_does_it_in_a_script(save, number, status):
+    script = f"""{SWALLOWING_JOB}
+import signal, keyfold as kf
+signal.signal(signal.SIGINT, signal.default_int_handler)
+kf.from_data(range(9)).map_reduce(swallowing(mapper)).write("out.csv")
+"""
+    run = subprocess.Popen([sys.executable, save("script.py", script)], stderr=subprocess.PIPE)
+    interrupted(run, number)
+    assert (run.returncode, Path("out.csv").exists()) == (status, False)
+
+
+DYING_JOB = """
+import ctypes, os
+
+def die(role, key):
+    if role == {role!r} and key == 7:
+        {death}
+
+def mapper(row):
+    die("mapper", row["n"])
+    yield row["n"], 1
+
+def reducer(key, values):
+    die("reducer", key)
+    yield key, sum(values)
+"""
+AT_LINE_9 = "in the mapper.\n  in in.csv, line 9: 7\n"
+
+
+@pytest.mark.parametrize(
+    ("role", "death", "more", "flags", "said"),
+    [
+        ("mapper", "os._exit(0)", "", [], f"exited with status 0 {AT_LINE_9}"),
+        ("mapper", "ctypes.string_at(0)", "", ["--split-size=5"], AT_LINE_9),
+        ("mapper", "os.kill(os.getpid(), 9)", "combiner = reducer", [], AT_LINE_9),
+        ("reducer", "os._exit(3)", "", [], "status 3 in the reducer, on the key 7."),
+    ],
+    ids=["one split", "a later split", "the combiner check", "the reducer"],
+)
+def test_a_worker_that_dies_names_its_record(keyfold, save, role, death, more, flags, said):
+    job = save("job.py", DYING_JOB.format(role=role, death=death) + more)
+    name = save("in.csv", "n\n" + "".join(f"{n}\n" for n in range(10)))
+    assert said in keyfold("run", job, name, *flags, "-oout.csv", status=1).err
+    assert not Path("out.csv").exists()
+
+
+def test_a_worker_that_dies_at_no_fixed_record_names_the_first_of_its_batch(keyfold, save):
+    job = """
+import os
+
+def mapper(line):
+    if int(line) == len(os.listdir("deaths")):
+        os.mkdir(f"deaths/{line}")
+        os._exit(1)
+"""
+    os.mkdir("deaths")
+    done = keyfold("run", save("job.py", job), save("in.txt", "0\n1\n2\n"), status=1)
+    assert "at or after this record.\n  in in.txt, line 1: 0\n" in done.err

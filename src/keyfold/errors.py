@@ -70,6 +70,10 @@ class RecordError(KeyfoldError):
         return "\n".join([*lines, self.advice]).rstrip()
 
 
+class WorkerDied(RecordError):
+    """A task's process ended each time that it was tried."""
+
+
 class BadRecord(RecordError):
     """A record that the job can do without, if the user says so."""
 

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError
+from keyfold.runtime.signals import STOPPING
 
 COMMANDS = {
     "summarize": "statistics by key or by period of time",
@@ -99,13 +100,14 @@ class _Version(argparse.Action):
 @contextmanager
 def _stopping_on_signals() -> Iterator[None]:
     """Unwind once, which ends the workers and removes unfinished files."""
-    numbers = [getattr(signal, name, signal.SIGTERM) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
-    earlier = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
+    earlier = {n: handler for n in STOPPING if (handler := signal.getsignal(n)) != signal.SIG_IGN}
+    has_stopped = False
 
     def stop(number: int, frame: object) -> None:
-        for each in earlier:
-            signal.signal(each, signal.SIG_IGN)
-        raise KeyboardInterrupt(number)
+        nonlocal has_stopped
+        if not has_stopped:
+            has_stopped = True
+            raise KeyboardInterrupt(number)
 
     for number in earlier:
         signal.signal(number, stop)

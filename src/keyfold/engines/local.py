@@ -17,6 +17,7 @@ from pathlib import Path
 
 from keyfold.engines.workers import WorkerPool, run_here
 from keyfold.options import MB, RunOptions
+from keyfold.pickling import JOB_MODULE
 from keyfold.runtime.blocks import BlockStore, MemoryBudget
 from keyfold.runtime.context import NeedsProcess, Outcome
 from keyfold.runtime.engine import Engine, Report
@@ -93,8 +94,11 @@ class LocalEngine(Engine):
 
 
 def _needs_no_worker(task: Task) -> bool:
-    is_small = task.split.size <= _SMALL and task.placement != Placement.WORKER_PROCESS
-    return is_small or task.placement == Placement.ANY_THREAD
+    """A script's function may rely on the script's process. A job file's can't, and only a worker
+    can die without taking the command with it."""
+    is_a_job_files = task.placement == Placement.PYTHON and JOB_MODULE in sys.modules
+    may_stay = task.placement != Placement.WORKER_PROCESS and not is_a_job_files
+    return (task.split.size <= _SMALL and may_stay) or task.placement == Placement.ANY_THREAD
 
 
 def _drained(tasks: list[Task]) -> Generator[Task]:

@@ -13,17 +13,19 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from keyfold.errors import KeyfoldError
+from keyfold.errors import WorkerDied
 from keyfold.pickling import dump
 from keyfold.runtime.blocks import BlockStore, dump_spilling
 from keyfold.runtime.broadcast import caching_loader
 from keyfold.runtime.context import Outcome
+from keyfold.runtime.skipped import Skipped
 from keyfold.runtime.stage import Placement
 from keyfold.runtime.task import Task
+from keyfold.runtime.trail import Trail
 
 _ATTEMPTS = 3
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -31,7 +33,7 @@ _HASH_SEED = str(int.from_bytes(os.urandom(4)))
 """One for all workers, since a job may make its keys with `hash()`, or from the order of a set."""
 
 
-class _WorkerDied(Exception):
+class _WorkerEnded(Exception):
     """Its text completes "The worker ..."."""
 
 
@@ -61,30 +63,35 @@ class WorkerPool:
 
     def run(self, task: Task, proceed: Callable[[], None] = lambda: None) -> Outcome:
         """The task is run again if its worker dies, unless `proceed` raises."""
-        store = BlockStore(self._scratch)
+        store, reuse = BlockStore(self._scratch), task.placement != Placement.NEW_PROCESS
+        trail = Trail(store.path.with_suffix(".trail"))
         try:
             pickled = dump_spilling(task, store)
-            for _ in range(_ATTEMPTS):
+            for attempt in range(_ATTEMPTS):
                 proceed()
                 try:
-                    return self._attempt(pickled, reuse=task.placement != Placement.NEW_PROCESS)
-                except _WorkerDied as death:
-                    cause = str(death)
+                    return self._attempt(pickled, trail if attempt else None, reuse)
+                except _WorkerEnded as death:
+                    cause, trail = str(death), trail.after_a_death()
         finally:
             store.path.unlink(missing_ok=True)
-        raise KeyfoldError(
-            f"A worker process died {_ATTEMPTS} times on one task. The last one {cause}.\n"
-            "If memory is short, try fewer --workers. To debug, use --engine inline."
+        where, place = trail.note
+        failure = WorkerDied(
+            f"A worker process died {_ATTEMPTS} times on one task. "
+            f"The last one {f'{cause} {where}'.rstrip()}.",
+            place,
+            "If memory is short, try fewer --workers. To debug, use --engine inline.",
         )
+        return Outcome(Skipped(task.settings.policy), extent=trail.extent, failure=failure)
 
-    def _attempt(self, task: bytes, reuse: bool) -> Outcome:
+    def _attempt(self, task: bytes, trail: Trail | None, reuse: bool) -> Outcome:
         with self._lock:
             if self._closed:
-                raise _WorkerDied("was stopped")
+                raise _WorkerEnded("was stopped")
             worker = self._idle.pop() if self._idle else _Worker()
             self._all.add(worker)
         try:
-            outcome = worker.run(task, self._scratch)
+            outcome = worker.run(task, self._scratch, trail)
         except BaseException:
             self._dismiss(worker)
             raise
@@ -110,29 +117,35 @@ class WorkerPool:
         _kill_with_children(worker.process.pid)
         with suppress(OSError), worker.process:  # which closes the pipes, and waits
             pass
+        for end in worker.lifeline:
+            os.close(end)
 
 
 class _Worker:
     """Runs one task at a time. It never imports `__main__`, so scripts need no guard."""
 
     def __init__(self) -> None:
+        self.lifeline = os.pipe() if sys.platform == "linux" else ()
         self.process = subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the main process, which then ends this one
+            pass_fds=self.lifeline[:1],
         )
+        if self.lifeline:
+            _kill_when_closed(self.lifeline[0], self.process.pid)
 
-    def run(self, task: bytes, scratch: Path) -> Outcome:
+    def run(self, task: bytes, scratch: Path, trail: Trail | None) -> Outcome:
         assert self.process.stdin
         assert self.process.stdout
         try:
-            self.process.stdin.write(dump((sys.argv, task, scratch)))
+            self.process.stdin.write(dump((sys.argv, task, scratch, trail)))
             self.process.stdin.flush()
             answer = pickle.load(self.process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise _WorkerDied(_cause(self.process.wait())) from None
+            raise _WorkerEnded(_cause(self.process.wait())) from None
         result: Outcome | BaseException = pickle.loads(answer)
         if isinstance(result, BaseException):
             raise result
@@ -152,11 +165,14 @@ def serve() -> None:
     _kill_with_children(os.getpid())
 
 
-def _answer(load: Callable[[bytes], Any], argv: list[str], task: bytes, scratch: Path) -> bytes:
+def _answer(
+    load: Callable[[bytes], Any], argv: list[str], task: bytes, scratch: Path, trail: Trail | None
+) -> bytes:
     try:
         sys.argv[:] = argv
         # Blocks go back through files, so the main process holds none that it didn't budget for.
-        return dump(load(task).run(BlockStore(scratch)))
+        with trail.kept() if trail else nullcontext():
+            return dump(load(task).run(BlockStore(scratch)))
     except BaseException as error:
         error.add_note(traceback.format_exc())
         return dump(error)
@@ -164,7 +180,18 @@ def _answer(load: Callable[[bytes], Any], argv: list[str], task: bytes, scratch:
         sys.stderr.flush()
 
 
+def _kill_when_closed(pipe: int, leader: int) -> None:
+    """Have Linux kill a worker and its children once the pipe has no writer, however that ended."""
+    import fcntl
+
+    with suppress(OSError):
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -leader)
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
 def _end_with(parent: int) -> None:
+    """This serves on any system, but not while a call into C holds the GIL."""
     while os.getppid() == parent:
         time.sleep(0.2)
     _kill_with_children(os.getpid())

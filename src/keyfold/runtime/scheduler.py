@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from keyfold.errors import WrongCombiner
+from keyfold.errors import Place, WorkerDied, WrongCombiner
 from keyfold.options import MB
 from keyfold.runtime import samples, shuffle_planning
 from keyfold.runtime.context import Context, Outcome
@@ -164,8 +164,10 @@ class Scheduler:
                 trial = replace(trial, placement=Placement.NEW_PROCESS)
             work = ((0, split, input.guesses) for split in samples.for_trials(input.splits))
             for outcome in list(self._launcher.launch((*steps[:position], trial), work)):
-                if isinstance(outcome.failure, WrongCombiner):
-                    raise outcome.failure
+                match outcome.failure:
+                    # Only the job itself can tell a line's number in a later split.
+                    case WrongCombiner() | WorkerDied(place=None | Place(after=0)) as failure:
+                        raise failure
                 self._accounting.trials += [block.data().decode() for block in outcome.blocks]
 
     def _pass(

@@ -4,17 +4,19 @@ import gc
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from keyfold.errors import KeyfoldError, first_line
+from keyfold.runtime import trail
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Context, Outcome, TaskSettings, TypeMismatch, running
 from keyfold.runtime.guesses import GuessChanged, Guesses
 from keyfold.runtime.partitioner import sample_keys
+from keyfold.runtime.signals import insisting_on_signals
 from keyfold.runtime.skipped import Skipped
 from keyfold.runtime.stage import Placement, Split, Steps, Storable
 from keyfold.types.views import ROW
@@ -49,10 +51,11 @@ class Task:
             )
             token = running.set(context)
             try:
-                with (
-                    outcome.warnings.gathering(),
-                    _rare_collections() if has_the_process else nullcontext(),
-                ):
+                with ExitStack() as stack:
+                    stack.enter_context(outcome.warnings.gathering())
+                    if has_the_process:
+                        stack.enter_context(_rare_collections())
+                        stack.enter_context(insisting_on_signals())
                     self._attempt(context)
             except GuessChanged:
                 guesses = {**guesses, **outcome.guesses}
@@ -66,7 +69,7 @@ class Task:
                 context.locate = context.fetch = context.lines = None
 
     def _attempt(self, context: Context) -> None:
-        streams: list[Iterator[Any]] = [self.split.read(context)]
+        streams: list[Iterator[Any]] = [self._read(context)]
         for step in self.steps:
             streams.append(step.run(streams[-1], context))
         try:
@@ -86,6 +89,10 @@ class Task:
                 if isinstance(stream, Generator):
                     stream.close()
 
+    def _read(self, context: Context) -> Iterator[Any]:
+        batches = self.split.read(context)
+        return _noting_each(batches, context) if trail.is_kept() else batches
+
     def _keep(self, batch: Storable, store: BlockStore) -> Block:
         if isinstance(batch, bytes):
             return store.put(batch)
@@ -103,6 +110,17 @@ class Task:
                     deque(stream, maxlen=0)
         except KeyfoldError as failure:
             context.outcome.failure = failure
+
+
+def _noting_each(batches: Iterator[Any], context: Context) -> Iterator[Any]:
+    for batch in batches:
+        first = None
+        if isinstance(batch, pl.DataFrame):
+            first = context.place(batch, 0) if batch.height else None
+        elif hasattr(batch, "locate") and len(batch):
+            first = batch.locate(0)
+        trail.reading(context.outcome.extent, first)
+        yield batch
 
 
 @contextmanager

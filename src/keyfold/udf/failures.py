@@ -19,6 +19,7 @@ from keyfold.errors import (
     first_line,
     printable,
 )
+from keyfold.runtime import trail
 
 if TYPE_CHECKING:  # a script that only defines a job for mrjob doesn't wait for Polars
     from keyfold.runtime.context import Context
@@ -80,11 +81,16 @@ class RecordCursor:
         self._current: tuple[Records, Iterator[Any]] | None = None
         self.records: Iterator[Any] = chain.from_iterable(self._follow(batches))
 
-    def _follow(self, batches: Iterable[Records]) -> Iterator[Iterator[Any]]:
+    def _follow(self, batches: Iterable[Records]) -> Iterator[Iterable[Any]]:
         for batch in batches:
             self._current = batch, iter(batch.items)
-            yield self._current[1]
+            yield trail.following(self._current[1], self._note)
             self._current = None
+
+    def _note(self, record: Any) -> trail.Note:
+        place, _ = self._record()
+        where = "" if place else f", on the {self._noun} {shown(record)}"
+        return f"in the {self._role}{where}", place
 
     def skipping_bad_records(
         self, function: Callable[[Any], T], context: "Context", otherwise: T

@@ -14,6 +14,7 @@ import cloudpickle
 from keyfold.errors import KeyfoldError, cannot, printable
 from keyfold.pickling import JOB_MODULE
 from keyfold.runtime.side_files import SideFiles
+from keyfold.runtime.signals import insisting_on_signals
 from keyfold.runtime.task_api import loading
 from keyfold.udf.failures import own_frames
 
@@ -31,7 +32,7 @@ class JobFile:
         cloudpickle.register_pickle_by_value(module)
         _make_importable(Path(self.path).resolve().parent)
         try:
-            with chdir("."), loading(side_files):
+            with chdir("."), loading(side_files), insisting_on_signals():
                 exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
         except KeyfoldError:
             raise

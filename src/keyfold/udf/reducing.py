@@ -11,6 +11,7 @@ from keyfold.compiler.ir import Refusal, emitted_types
 from keyfold.compiler.programs import PairProgram
 from keyfold.compiler.purity import pure
 from keyfold.compiler.source import Sources
+from keyfold.runtime import trail
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
@@ -65,9 +66,12 @@ class ReduceRunner:
     def on_groups(self, groups: Iterable[Group]) -> PairStream:
         current: Group | None = None
 
+        def note(group: Group) -> trail.Note:
+            return f"in the {self.name}, on the key {shown(group[0])}", None
+
         def calls(emit: Emit) -> Iterator[Iterable[Any]]:
             nonlocal current
-            for current in groups:
+            for current in trail.following(groups, note):
                 yield emit(current[0], iter(current[1]))
                 current = None
 

@@ -8,15 +8,16 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from keyfold.errors import WrongCombiner, counted
+from keyfold.runtime import trail
 from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt
 from keyfold.udf.collector import ObjectGroups
 from keyfold.udf.diagnosis import Fault
-from keyfold.udf.failures import Records
+from keyfold.udf.failures import RecordCursor, Records, shown
 from keyfold.udf.groupings import Grouping
 from keyfold.udf.job import Job
 from keyfold.udf.pairs import emitting
@@ -32,7 +33,8 @@ _SECONDS = 0.15
 def run(job: Job, batches: Iterable[Records]) -> str:
     sample = sorted(_sample(job, batches).values.items(), key=lambda item: -len(item[1]))
     deadline, tried = time.monotonic() + _SECONDS, list[int]()
-    for key, values in sample[: _KEYS // 2] + sample[_KEYS // 2 :: len(sample) * 2 // _KEYS + 1]:
+    chosen = sample[: _KEYS // 2] + sample[_KEYS // 2 :: len(sample) * 2 // _KEYS + 1]
+    for key, values in trail.following(chosen, _note):
         values = values[:_VALUES] if tried else _enough_to_answer(job, key, values, deadline)
         if fault := _fault(job, key, values):
             smallest = groupings.shrunk(values, partial(_fault, job, key), fault)
@@ -44,6 +46,10 @@ def run(job: Job, batches: Iterable[Records]) -> str:
         return "The combiner wasn't tried: the mapper gave no pair for the sample."
     some_keys, their_values = counted(len(tried), "key"), counted(sum(tried), "value")
     return f"The combiner kept the answer for {some_keys} with {their_values}."
+
+
+def _note(group: tuple[Any, list[Any]]) -> trail.Note:
+    return f"in the combiner or the reducer, on the key {shown(group[0])}", None
 
 
 @contextmanager
@@ -62,7 +68,7 @@ def unobserved() -> Iterator[None]:
 def _sample(job: Job, batches: Iterable[Records]) -> ObjectGroups:
     groups, emit, count, deadline = ObjectGroups(AS_OBJECTS), emitting(job.mapper), 0, None
     with suppress(Exception, SystemExit):
-        for record in islice(chain.from_iterable(batch.items for batch in batches), _RECORDS):
+        for record in islice(RecordCursor("mapper", batches).records, _RECORDS):
             deadline = deadline or time.monotonic() + _SECONDS
             with suppress(Exception, SystemExit):
                 groups.add(pairs := AS_OBJECTS.listed(islice(emit(record), _PAIRS)))

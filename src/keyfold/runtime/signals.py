@@ -1,0 +1,60 @@
+"""Ctrl-C and SIGTERM while the user's code runs, whose bare `except:` would swallow them."""
+
+import _thread
+import signal
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from functools import partial
+from types import FrameType
+from typing import Any
+
+STOPPING = {getattr(signal, name, signal.SIGTERM) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
+
+
+@contextmanager
+def insisting_on_signals() -> Iterator[None]:
+    """What a signal's handler raises meanwhile is raised again until it leaves the block."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {n: each for n in STOPPING if is_main and callable(each := signal.getsignal(n))}
+    insisting = _Insisting(handlers)
+    for number in handlers:
+        signal.signal(number, insisting)
+    try:
+        yield
+    finally:
+        insisting.watch = None
+        for number, handler in handlers.items():
+            with suppress(ValueError):  # an abandoned iteration may be closed by another thread
+                signal.signal(number, handler)
+        if insisting.stop and type(sys.exception()) is not type(insisting.stop):
+            raise insisting.stop from None
+
+
+class _Insisting:
+    """A handler that has its signal sent again as soon as the exception is dropped."""
+
+    def __init__(self, handlers: dict[signal.Signals, Callable[..., Any]]) -> None:
+        self._handlers = handlers
+        self.stop: BaseException | None = None
+        self.watch: object = None
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        number = signal.Signals(number)
+        if not self.stop:
+            try:
+                self._handlers[number](number, frame)
+            except BaseException as stop:
+                self.stop = stop
+        if self.stop:
+            raise self._watched(copy(self.stop), number)
+
+    def _watched(self, stop: BaseException, number: signal.Signals) -> BaseException:
+        # An exception takes no weak reference, but a set that it holds does. The callback must
+        # have no Python in it, or the signal would be handled there, where exceptions are ignored.
+        vars(stop)["_mark"] = mark = set[None]()
+        self.watch = weakref.ref(mark, partial(next, map(_thread.interrupt_main, [number])))
+        return stop

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.errors import warning_once
 from keyfold.patterns import aggregates, inputs
 from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.plan import nodes
@@ -28,6 +29,7 @@ _KEEP_THEIR_COLUMNS = (
 )
 
 
+@warning_once()
 def resolve(plan: Node, driver: Driver) -> Node:
     before_an_overview: set[Node] = set()
     for node in reversed(list(walk(plan))):

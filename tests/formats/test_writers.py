@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import os
@@ -68,3 +69,32 @@ def test_objects_are_json_in_files():
 def test_a_limit_takes_the_first_records():
     kf.from_data({"n": range(100)}).write("o.csv", limit=5, split_size=24)
     assert Path("o.csv").read_text().split() == list("n01234")
+
+
+@pytest.mark.parametrize("name", ["o.xlsx", "o.AVRO", "o.orc/", "o.xml.gz", "o.zip", "o.csv.lz4"])
+def test_a_name_of_a_format_that_keyfold_cannot_write_is_refused(name):
+    with pytest.raises(kf.KeyfoldError, match=r"(?s)doesn't write.*--to"):
+        kf.from_data(TABLE).write(name)
+    assert not os.listdir()
+
+
+def test_such_a_name_is_taken_with_a_format_or_for_lines_that_may_be_in_it(save):
+    kf.from_data({"n": [1]}).write("o.xls", format="tsv")
+    kf.read(save("in.txt", "<a/>\n")).write("o.xml")
+    assert (Path("o.xls").read_text(), Path("o.xml").read_text()) == ("n\n1\n", "<a/>\n")
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.tsv", "o/"])
+def test_formulas_are_escaped_and_numbers_are_not(name):
+    formulas = ["=1+1", "+A1", "-2+3", "@home", " =A1", "\tx", "\r=A1", '=F("a,b")', "-1e3+A1"]
+    others = ["-5", "+2", "-1.5e3", "-1.234,5", "-.5", "a=b", "'x", None]
+    kf.from_data({"=x": formulas + others, "n": -1}).write(name, escape_formulas=True)
+    with open(name + "part-00000.csv" * (name == "o/"), newline="") as file:
+        header, *rows = csv.reader(file, delimiter="\t" if name == "o.tsv" else ",")
+    assert header == ["'=x", "n"]
+    assert rows == [[cell or "", "-1"] for cell in [f"'{cell}" for cell in formulas] + others]
+
+
+def test_only_csv_and_tsv_have_formulas_to_escape():
+    with pytest.raises(kf.KeyfoldError, match="for CSV and TSV, not jsonl"):
+        kf.from_data(TABLE).write("o.jsonl", escape_formulas=True)

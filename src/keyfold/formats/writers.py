@@ -1,24 +1,24 @@
-"""Frames as the bytes of each output format."""
+"""Frames as the bytes of each output format that is made of lines."""
 
-from collections.abc import Callable, Iterator, Sequence
 from io import BytesIO
-from typing import Any, BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from keyfold.storage.compression import Compression
-from keyfold.types.objects import OBJECTS, as_text, python_values, to_json
+from keyfold.types.objects import as_text, python_values, to_json
 from keyfold.types.views import frame_of
 
-EXTENSIONS = {"csv": "csv", "tsv": "tsv", "jsonl": "jsonl", "parquet": "parquet", "text": "txt"}
+_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
+_NUMBER = r"^ *[+-][0-9.,' ]*[0-9]\.?(?:[eE][+-]?[0-9]+)? *%?$"
 
 
 class LineWriter(NamedTuple):
-    """Any format but Parquet. Its pieces are encoded apart and joined end to end."""
+    """Any format that is made of lines. Its pieces are encoded apart and joined end to end."""
 
     format: str
     compression: Compression | None = None
+    escape_formulas: bool = False
 
     def header(self, names: list[str]) -> bytes:
         if self.format not in ("csv", "tsv") or not names:
@@ -35,11 +35,21 @@ class LineWriter(NamedTuple):
                 buffer, include_header=False, quote_style="never"
             )
         elif frame.width:
+            frame = pl.DataFrame([*map(_as_no_formula, frame)]) if self.escape_formulas else frame
             _write_delimited(frame, "\t" if self.format == "tsv" else ",", buffer)
         return self._compressed(buffer.getvalue())
 
     def _compressed(self, data: bytes) -> bytes:
         return self.compression.compress(data) if self.compression else data
+
+
+def _as_no_formula(column: pl.Series) -> pl.Series:
+    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    if column.dtype.is_numeric():
+        return column
+    text = as_text(column)
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return text.zip_with(~runs, "'" + text)
 
 
 def _write_delimited(frame: pl.DataFrame, delimiter: str, buffer: BytesIO) -> None:
@@ -78,18 +88,3 @@ def _json_values(column: pl.Series) -> pl.Series:
 def portable(column: pl.Series) -> pl.Series:
     """Other tools can't read 128-bit integers from Parquet or Arrow, but they can read decimals."""
     return column.cast(pl.Decimal(38, 0)) if column.dtype == pl.Int128 else column
-
-
-def write_parquet(loaders: Sequence[Callable[[], pl.DataFrame]], file: BinaryIO) -> None:
-    """Write one or more frames to one file, loading one at a time."""
-
-    def stored(*_: Any) -> Iterator[pl.DataFrame]:
-        for load in loaders:
-            yield pl.DataFrame([as_text(c) if c.dtype == OBJECTS else portable(c) for c in load()])
-
-    try:
-        register_io_source(stored, schema=next(stored()).schema).sink_parquet(file)
-    except pl.exceptions.ComputeError as error:
-        if "IO error" in str(error):
-            raise OSError(str(error)) from None
-        raise

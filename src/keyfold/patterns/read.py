@@ -5,11 +5,10 @@ from collections.abc import Iterator, Set
 from functools import partial
 from itertools import islice
 
-import polars as pl
-
 from keyfold.errors import counted
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
+from keyfold.patterns.column_types import InFile, common_type, require_readable, with_nanoseconds
 from keyfold.plan.nodes import Scan
 from keyfold.plan.source import Source, first_batches
 from keyfold.runtime.driver import Driver
@@ -19,6 +18,8 @@ from keyfold.runtime.stage import (
     Flow,
     Frames,
 )
+from keyfold.storage.partitions import partition_values
+from keyfold.types.columns import folded
 from keyfold.types.kinds import Cells
 from keyfold.types.views import UNTYPED, View, written
 
@@ -26,37 +27,33 @@ from keyfold.types.views import UNTYPED, View, written
 def lower(scan: Scan, driver: Driver) -> Frames:
     source, needed = scan.source, {view.column for view in scan.views}
     read = {*scan.columns.names} - source.lacking_columns() if scan.read is None else scan.read
-    names, projections = sorted(needed | read), []
-    for fields in source.inputs:
-        floats = {fields.find(name, may_lack=False).path[0] for name in scan.floats}
-        reader = fields.reader.with_floats(floats).within(len(names), scan.bounds)
-        projections.append(Projection(reader, {}, {}))
-    dtypes, untyped = {}, set()
+    names, readers = sorted(needed | read), [fields.reader for fields in source.inputs]
+    places, dtypes, untyped = {}, {}, set()
     for name in names:
-        found = source.fields_of(name)
-        for field, projection in zip(found, projections, strict=True):
-            if field.path:
-                projection.paths[written(name)] = field.path
-            else:
-                projection.constants[written(name)] = field.value
-        own_types = {field.dtype for field in found} - {pl.Null()}
-        dtypes[written(name)] = dtype = _common_type(own_types)
-        if dtype == pl.String and (len(own_types) != 1 or any(field.untyped for field in found)):
+        forms = {view.form for view in scan.views if view.column == name}
+        files = list(map(InFile, readers, source.fields_of(name)))
+        if forms:
+            require_readable(name, files)
+            files = with_nanoseconds(name, files, driver)
+            readers = [own.reader for own in files]
+        # A declared type is parsed from each file's text.
+        is_declared = source.columns.parsing_of(name).type
+        found = common_type(name, files, set() if is_declared else forms, driver)
+        places[written(name)], dtypes[written(name)] = [own.field for own in files], found.dtype
+        if found.untyped:
             untyped.add(name)
+    projections = []
+    for n, (fields, reader) in enumerate(zip(source.inputs, readers, strict=True)):
+        floats = {fields.find(name, may_lack=False).path[0] for name in scan.floats}
+        paths = {name: own[n].path for name, own in places.items() if own[n].path}
+        constants = {name: own[n].value for name, own in places.items() if not own[n].path}
+        reader = reader.with_floats(floats).within(len(names), scan.bounds)
+        projections.append(Projection(reader, paths, constants))
     late, as_floats = (frozenset(map(written, some)) for some in (scan.late, scan.floats))
     policy = BadRecordPolicy.of(source.options)
     options = ScanOptions(dtypes, policy, source.options.null, late, as_floats, scan.counted)
-    files = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
-    return Flow(files).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
-
-
-def _common_type(dtypes: set[pl.DataType]) -> pl.DataType:
-    """Where files disagree, a type that loses nothing. Text does, and is inferred again."""
-    if len(dtypes) == 1:
-        return next(iter(dtypes))
-    if dtypes and all(dtype.is_integer() for dtype in dtypes):
-        return pl.Int128()
-    return pl.String()
+    input = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
+    return Flow(input).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
 
 
 def _inferred(source: Source, views: Set[View]) -> list[str]:
@@ -68,6 +65,10 @@ def _inferred(source: Source, views: Set[View]) -> list[str]:
     keys = (n for f in source.inputs for n, field in f.items() if not field.path and field.untyped)
     if from_folders := ", ".join(dict.fromkeys(keys)):
         facts.append(f"from the names of folders: {from_folders}")
+    in_folders = (key for file in source.files for key in partition_values(file.name))
+    stored = {folded(n) for f in source.inputs for n, field in f.items() if field.path}
+    if both := ", ".join(key for key in dict.fromkeys(in_folders) if folded(key) in stored):
+        facts.append(f"stored in files, which win over their folders: {both}")
     if types := ", ".join(dict.fromkeys(_first_types(source, views))):
         facts.append(f"by the first rows: {types}")
     return facts

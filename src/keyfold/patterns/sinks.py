@@ -2,15 +2,15 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
 import polars as pl
 
-from keyfold.errors import UsageError, reporting_full_disk
-from keyfold.formats.writers import EXTENSIONS, LineWriter, write_parquet
+from keyfold.errors import UsageError, printable, reporting_full_disk
+from keyfold.formats.columnar_writers import nanoseconds_needed, write_columnar
+from keyfold.formats.writers import LineWriter
 from keyfold.options import WriteOptions
 from keyfold.patterns.lowering import output
 from keyfold.plan.node import Node
@@ -22,7 +22,7 @@ from keyfold.runtime.parts import PartWriter
 from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
-from keyfold.storage.formats import format_of
+from keyfold.storage.formats import COLUMNAR, EXTENSIONS, is_binary, output_format
 from keyfold.storage.location import WHOLE
 from keyfold.types.views import Form
 
@@ -36,14 +36,13 @@ def frames(
 
 
 def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
+    format = output_format(name, options.format, of_lines=plan.shape == "line")
     if commit.is_folder(name):
+        writer = _writer(_format(plan, options) if format == "text" else format, options)
         with driver.outputs.new_folder(name, options.overwrite) as committer:
-            named = format_of(name) if format_of(name) != "text" else None
-            _write_parts(driver, plan, committer, replace(options, format=options.format or named))
+            _write_parts(driver, plan, committer, writer, options.limit)
         return
-    encoding = LineWriter(options.format or format_of(name), compression.by_name(name))
-    if encoding.format == "parquet" and encoding.compression:
-        raise UsageError("Parquet is compressed inside already. End the name in .parquet.")
+    encoding = _writer(format, options, compression.by_name(name))
     records = partial(_records, driver, plan, _form(encoding.format), options.limit)
     if not driver.distributed or commit.is_stream(name):
         with driver.outputs.new_file(name, options.overwrite) as file:
@@ -58,7 +57,7 @@ def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
 
 
 def write_stream(driver: Driver, plan: Node, stream: BinaryIO, options: WriteOptions) -> None:
-    writer = LineWriter(_format(plan, options))
+    writer = _writer(_format(plan, options), options)
     with reporting_full_disk("the output"):
         records = _records(driver, plan, _form(writer.format), options.limit)
         _write_here(driver, plan, records, stream, writer)
@@ -66,6 +65,8 @@ def write_stream(driver: Driver, plan: Node, stream: BinaryIO, options: WriteOpt
 
 def write_bytes(driver: Driver, pieces: Iterable[bytes], name: str, overwrite: bool) -> None:
     """For output that is no table."""
+    if is_binary(name):
+        raise UsageError(f"Can't write {printable(name)}: this output is text. End it in .txt.")
     with ExitStack() as stack:
         if commit.is_folder(name):
             committer = stack.enter_context(driver.outputs.new_folder(name, overwrite))
@@ -80,8 +81,16 @@ def _format(plan: Node, options: WriteOptions) -> str:
     return options.format or ("text" if plan.shape == "line" else "csv")
 
 
+def _writer(
+    format: str, options: WriteOptions, codec: compression.Compression | None = None
+) -> LineWriter:
+    if options.escape_formulas and format not in ("csv", "tsv"):
+        raise UsageError(f"--escape-formulas is for CSV and TSV, not {format}. Add --to csv.")
+    return LineWriter(format, codec, options.escape_formulas)
+
+
 def _form(format: str) -> Form:
-    return Form.STORED if format in ("jsonl", "parquet") else Form.WRITTEN
+    return Form.STORED if format in ("jsonl", *COLUMNAR) else Form.WRITTEN
 
 
 def _records(driver: Driver, plan: Node, form: Form, limit: int | None) -> Frames:
@@ -111,8 +120,12 @@ def _write_here(
     writer: LineWriter,
     is_staged: bool = False,
 ) -> None:
-    if writer.format == "parquet":
-        write_parquet([block.frame for block in driver.stream(flow)], file)
+    if writer.format in COLUMNAR:
+        loaders = [block.frame for block in driver.stream(flow)]
+        fine = {
+            name for name, needed in nanoseconds_needed(writer.format, loaders).items() if needed
+        }
+        write_columnar(writer.format, loaders, file, fine)
         return
     # The header waits for the first rows, so that a job that fails early writes nothing.
     header, early = writer.header(list(plan.columns.names)), None
@@ -145,15 +158,18 @@ def _written_by_a_task(
 
 
 def _write_parts(
-    driver: Driver, plan: Node, committer: commit.JobCommitter, options: WriteOptions
+    driver: Driver,
+    plan: Node,
+    committer: commit.JobCommitter,
+    writer: LineWriter,
+    limit: int | None,
 ) -> None:
-    format = _format(plan, options)
-    records = driver.before_writing(_records(driver, plan, _form(format), options.limit))
-    attempts = _attempts(driver, records, committer, LineWriter(format))
+    records = driver.before_writing(_records(driver, plan, _form(writer.format), limit))
+    attempts = _attempts(driver, records, committer, writer)
     parts = [part for part in attempts if part.records] or attempts[:1]
     digits = max(5, len(str(len(parts) - 1)))
     for number, part in enumerate(parts):
-        committer.accepted[f"part-{number:0{digits}}.{EXTENSIONS[format]}"] = part.attempt
+        committer.accepted[f"part-{number:0{digits}}{EXTENSIONS[writer.format][0]}"] = part.attempt
 
 
 def _attempts(

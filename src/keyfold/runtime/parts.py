@@ -12,10 +12,13 @@ from typing import BinaryIO, TypeVar
 
 import polars as pl
 
-from keyfold.formats.writers import LineWriter, write_parquet
+from keyfold.formats.columnar_writers import nanoseconds_needed, write_columnar
+from keyfold.formats.writers import LineWriter
 from keyfold.runtime.context import Context, PartFile
+from keyfold.runtime.guesses import Guess
 from keyfold.storage.commit import StagingFolder
 from keyfold.storage.compression import Compression
+from keyfold.storage.formats import COLUMNAR
 
 B = TypeVar("B")
 
@@ -39,8 +42,10 @@ class PartWriter:
         if (first := next(frames, None)) is not None:
             frames = _counted(chain([first], frames), len, part := PartFile())
             with self.create(part, context) as file:
-                if writer.format == "parquet":
-                    write_parquet([context.store.put(frame).frame for frame in frames], file)
+                if writer.format in COLUMNAR:
+                    loaders = [context.store.put(frame).frame for frame in frames]
+                    fine = _in_any_part(nanoseconds_needed(writer.format, loaders), context)
+                    write_columnar(writer.format, loaders, file, fine)
                 else:
                     file.writelines(chain([writer.header(first.columns)], map(writer.rows, frames)))
         yield from ()
@@ -53,6 +58,18 @@ class PartWriter:
             file.writelines(compression.compress_all(batches) if compression else batches)
         context.outcome.metrics["records_written"] += part.records
         yield from ()
+
+
+def _in_any_part(needs_nanoseconds: dict[str, bool], context: Context) -> set[str]:
+    """Readers take the types of all parts from the first. So if one part needs nanoseconds,
+    those that were written without are written again."""
+    columns = set()
+    for name, needed in needs_nanoseconds.items():
+        slot, own = ("nanoseconds", name), Guess(int(needed), final=needed)
+        guess = context.outcome.guesses[slot] = max(own, context.guesses.get(slot, own))
+        if guess.rung:
+            columns.add(name)
+    return columns
 
 
 def _counted(batches: Iterator[B], records: Callable[[B], int], part: PartFile) -> Iterator[B]:

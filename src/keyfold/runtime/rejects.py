@@ -21,7 +21,7 @@ from keyfold.runtime.context import Outcome
 from keyfold.runtime.origins import Origins
 from keyfold.runtime.skipped import COLUMNS, KEPT_IN, row_of
 from keyfold.storage import commit, compression
-from keyfold.storage.formats import format_of
+from keyfold.storage.formats import format_of, is_binary
 
 _EXAMPLES = 10
 _OWN_START = rb'file(.)line\1reason\1record\n|\{"file":(null|"([^"\\]|\\.)*"),"line":\w+,"reason":'
@@ -49,7 +49,7 @@ class Rejects(ExitStack):
     def begin(self) -> None:
         for name in (policy.file for policy in self.policies):
             if self._outputs and name and name not in self._files:
-                if format_of(name) == "parquet" or compression.by_name(name):
+                if is_binary(name) or compression.by_name(name):
                     raise UsageError("--rejects writes plain JSON Lines, CSV or TSV.")
                 writer = LineWriter(format_of(name).replace("text", "jsonl"))
                 file = self.enter_context(self._outputs.new_report(name, "--rejects", _OWN_START))

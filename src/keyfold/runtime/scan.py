@@ -14,8 +14,9 @@ from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Out
 from keyfold.types.nulls import without_markers
-from keyfold.types.objects import as_text
+from keyfold.types.numerals import Notation
 from keyfold.types.views import ROW
+from keyfold.types.widening import converted
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
         for name in names:
             dtype = self.options.dtypes[name]
             if name in projection.constants:
-                value = pl.Series([projection.constants[name]], dtype=dtype)
+                value = converted(pl.Series([projection.constants[name]]), dtype)
                 column = value.new_from_index(0, frame.height)
             else:
                 top, *fields = projection.paths[name]
@@ -141,7 +142,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                 for inner in fields:
                     column = column.struct.unnest()[inner]
             if column.dtype != dtype and name not in self.options.floats:
-                column = as_text(column) if dtype == pl.String else column.cast(dtype)
+                column = _converted(column, dtype, projection.reader.notation)
             column = without_markers(column, self.options.null, projection.reader.notation)
             columns.append(column.alias(name))
         return columns
@@ -157,6 +158,13 @@ def fetch_late(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.
 @cache
 def _row_numbers(bits: int) -> pl.Series:
     return pl.int_range(2**bits, dtype=pl.UInt32, eager=True).alias(ROW)
+
+
+def _converted(column: pl.Series, dtype: pl.DataType, notation: Notation) -> pl.Series:
+    """Numbers that become text are spelled as the file's text is expected to be."""
+    if column.dtype.is_numeric() and dtype == pl.String and notation == Notation.COMMA:
+        return converted(column, dtype).str.replace(".", ",", literal=True)
+    return converted(column, dtype)
 
 
 def _top_columns(projection: Projection, names: Sequence[str]) -> list[str]:

@@ -1,11 +1,15 @@
 """From the name of a file, folder or glob to its files, in reading order."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from keyfold.errors import NoSuchInput, printable
+from keyfold.errors import NoSuchInput, printable, warn
 from keyfold.storage.location import SUCCESS_MARKER, Location
 from keyfold.storage.names import located
+from keyfold.storage.partitions import is_partition
+
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def expand(name: str) -> list[Location]:
@@ -23,7 +27,14 @@ def expand(name: str) -> list[Location]:
 
 
 def _matches(pattern: Location, name: str) -> list[Location]:
-    matches = [match for match in pattern.matches() if _is_hidden(pattern) or not _is_hidden(match)]
+    hidden = [part for part in PurePath(str(pattern)).parts if is_hidden(part)]
+
+    def is_meant(match: Location) -> bool:
+        """`**` must not lead into a folder such as `_temporary`."""
+        parts = filter(is_hidden, PurePath(str(match)).parts)
+        return all(any(fnmatchcase(part, asked) for asked in hidden) for part in parts)
+
+    matches = list(filter(is_meant, pattern.matches()))
     if not (matches := [match for match in matches if not name.endswith("/") or match.is_dir()]):
         raise NoSuchInput(f"No file or folder matches {printable(name)}.")
     matches.sort(key=lambda match: PurePath(str(match)).parts)
@@ -33,7 +44,12 @@ def _matches(pattern: Location, name: str) -> list[Location]:
 
 def _walk(folder: Location) -> Iterator[Location]:
     for entry in sorted(folder.committed_entries(), key=lambda entry: entry.name):
-        if _is_hidden(entry):
+        if kind := _TABLE_LOGS.get(entry.name):
+            warn(
+                f"{printable(str(folder))} is a {kind} table, and keyfold doesn't read its log. "
+                "Rows that were updated or deleted may still be in its files."
+            )
+        if is_hidden(entry.name):
             continue
         if not entry.is_dir():
             yield entry
@@ -46,5 +62,8 @@ def _is_index(folder: Location) -> bool:
     return all((folder / mark).exists() for mark in ("manifest.json", SUCCESS_MARKER, "postings"))
 
 
-def _is_hidden(entry: Location) -> bool:
-    return entry.name.startswith(("_", "."))
+def is_hidden(name: str) -> bool:
+    """As in Spark. `hdfs dfs -put` writes to `NAME._COPYING_`, and renames that when it is done."""
+    if name.startswith("_") and not is_partition(name):
+        return True
+    return name.startswith(".") or name.endswith("._COPYING_")

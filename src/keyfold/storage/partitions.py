@@ -1,14 +1,26 @@
 """Hive-style partition folders, such as `year=2024`."""
 
+import os
 import re
 from pathlib import Path
 from urllib.parse import unquote
 
+_FOLDER = re.compile("([^=]+)=(.*)", re.DOTALL)
+_MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
+
+
+def is_partition(folder: str) -> bool:
+    return bool(_FOLDER.fullmatch(folder))
+
 
 def partition_values(name: str) -> dict[str, str | None]:
-    """What Hive-style folders such as `year=2024` say about a file's rows."""
-    folders = (re.fullmatch(r"([^\W\d]\w*)=(.*)", part) for part in Path(name).parent.parts)
+    """What the folders above a file say about its rows.
+
+    >>> partition_values("sales/event-date=2024-01-05/ship%20to=A%2FB/part-0.csv")
+    {'event-date': '2024-01-05', 'ship to': 'A/B'}
+    """
+    folders = map(_FOLDER.fullmatch, Path(os.path.normpath(name)).parent.parts)
     return {
-        key: None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
+        unquote(key): None if value in _MISSING else unquote(value)
         for key, value in (folder.groups() for folder in folders if folder)
     }

@@ -1,0 +1,112 @@
+"""Dates and times that a Parquet file can hold, but Python or Polars' calendar can't.
+
+DuckDB and PostgreSQL have infinite ones, which are stored as the largest and smallest integers.
+Polars sorts and compares those, but panics if it has to spell one.
+"""
+
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from keyfold.types.nested import Change, flattened, leaves, with_leaves
+
+_TICKS_IN_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+_FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
+_END_OF_CALENDAR = 95_000_000
+"""In days from 1970, either way: about the year 262,000."""
+_INFINITY = 2**63 - 1
+
+
+def ticks_in_a_day(dtype: pl.DataType) -> int:
+    return _TICKS_IN_A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+
+
+def has_far_dates(column: pl.Series) -> bool:
+    """Whether it holds, at any depth, one outside the years 1 to 9999."""
+    return any(map(_is_dated, leaves(column.dtype))) and any(
+        _is_dated(leaf.dtype) and _may_be_far(leaf) and _is_far(leaf).any()
+        for leaf in flattened(column)
+    )
+
+
+def far_text(column: pl.Series, spelled: Change) -> pl.Series:
+    """The text of dates or times, given how finite ones are `spelled`."""
+    if not (_is_dated(column.dtype) and _may_be_far(column)):
+        return spelled(column)
+    ticks, is_infinite = column.to_physical(), _is_infinite(column)
+    text = spelled(column.set(is_infinite, None))
+    return text.set(is_infinite & (ticks > 0), "infinity").set(
+        is_infinite & (ticks < 0), "-infinity"
+    )
+
+
+def far_values(column: pl.Series, as_text: Change) -> list[Any]:
+    """Python's values, with text for those that it has none for."""
+
+    def near(leaf: pl.Series) -> pl.Series:
+        return leaf.set(_is_far(leaf), None) if _is_dated(leaf.dtype) else leaf
+
+    def spelled(leaf: pl.Series) -> pl.Series:
+        return as_text(leaf) if _is_dated(leaf.dtype) else leaf
+
+    values, texts = (with_leaves(column, change).to_list() for change in (near, spelled))
+    return list(map(_filled, values, texts))
+
+
+def finite(column: pl.Series) -> pl.Series:
+    """To compute with, infinity is the end of the year 9999, as DuckDB gives it to Python."""
+    return with_leaves(column, _finite) if has_far_dates(column) else column
+
+
+def is_outside_python(name: str, dtype: pl.DataType) -> pl.Expr:
+    """For a row that `finite` may change. A Parquet file's statistics can answer it."""
+    if not _is_dated(dtype):
+        return pl.lit(False)
+    first, last = (pl.lit(ticks, pl.Int64).cast(dtype) for ticks in _python_range(dtype))
+    return (pl.col(name) < first) | (pl.col(name) > last)
+
+
+def _finite(column: pl.Series) -> pl.Series:
+    if not _is_dated(column.dtype):
+        return column
+    ticks = column.to_physical()
+    return (
+        ticks.clip(*_python_range(column.dtype))
+        .zip_with(_is_infinite(column), ticks)
+        .cast(column.dtype)
+    )
+
+
+def _filled(value: Any, text: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(zip(value, map(_filled, value.values(), text.values()), strict=True))
+    if isinstance(value, list):
+        return list(map(_filled, value, text))
+    return text if value is None else value
+
+
+def _is_dated(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Date | pl.Datetime)
+
+
+def _python_range(dtype: pl.DataType) -> tuple[int, int]:
+    day = ticks_in_a_day(dtype)
+    return max(_FIRST_DAY * day, 1 - _INFINITY), min((_LAST_DAY + 1) * day, _INFINITY) - 1
+
+
+def _may_be_far(column: pl.Series) -> bool:
+    """A quick look. A zone can move a time by up to a day."""
+    (first, last), day = _python_range(column.dtype), ticks_in_a_day(column.dtype)
+    ticks: Any = column.to_physical()
+    return bool((ticks.min() or 0) < first + day or (ticks.max() or 0) > last - day)
+
+
+def _is_infinite(column: pl.Series) -> pl.Series:
+    end = min(_END_OF_CALENDAR * ticks_in_a_day(column.dtype), _INFINITY)
+    return ((column.to_physical() >= end) | (column.to_physical() <= -end)).fill_null(False)
+
+
+def _is_far(column: pl.Series) -> pl.Series:
+    year = column.set(is_infinite := _is_infinite(column), None).dt.year()
+    return is_infinite | ~year.is_between(1, 9999).fill_null(True)

@@ -1,0 +1,83 @@
+"""Reaching the plain values inside lists, structs and maps."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import repeat
+
+import polars as pl
+
+Change = Callable[[pl.Series], pl.Series]
+"""Gives one value for each of a column's."""
+
+
+def leaves(dtype: pl.DataType) -> list[pl.DataType]:
+    """The types at the bottom of a nested type, in the order in which Parquet lists them.
+
+    >>> leaves(pl.Struct({"tags": pl.List(pl.String), "size": pl.Int64}))
+    [String, Int64]
+    """
+    match dtype:
+        case pl.Struct():
+            parts = [field.dtype for field in dtype.fields]
+        case pl.List() | pl.Array():
+            parts = [dtype.inner]
+        case pl.Map():
+            parts = [dtype.key, dtype.value]
+        case pl.BaseExtension():
+            parts = [dtype.ext_storage()]
+        case _:
+            return [dtype]
+    return [leaf for part in parts for leaf in leaves(part() if isinstance(part, type) else part)]
+
+
+def flattened(column: pl.Series) -> list[pl.Series]:
+    """The values of each leaf."""
+    found: list[pl.Series] = []
+
+    def noted(leaf: pl.Series) -> pl.Series:
+        found.append(leaf)
+        return leaf
+
+    with_leaves(column, noted)
+    return found
+
+
+def with_leaf_types(dtype: pl.DataType, new: Iterable[pl.DataType]) -> pl.DataType:
+    return with_leaves(
+        pl.Series(dtype=dtype), (partial(pl.Series.cast, dtype=t) for t in new)
+    ).dtype
+
+
+def with_leaves(column: pl.Series, change: Change | Iterable[Change]) -> pl.Series:
+    """Change all leaves in one way, or each in its own. Extension types become what they wrap."""
+    return _with_leaves(column, repeat(change) if callable(change) else iter(change))
+
+
+def _with_leaves(column: pl.Series, changes: Iterator[Change]) -> pl.Series:
+    match column.dtype:
+        case pl.Struct():
+            fields = [_with_leaves(field, changes) for field in column.struct.unnest()]
+            return with_fields(column, fields) if fields else column
+        case pl.List():
+            return with_items(column, lambda items: _with_leaves(items, changes))
+        case pl.Array(size=size):
+            return _with_leaves(column.arr.to_list(), changes).list.to_array(size)
+        case pl.Map():
+            return _with_leaves(column.map.entries(), changes).list.to_map()
+        case pl.BaseExtension():
+            return _with_leaves(column.ext.storage(), changes)
+    return next(changes)(column).alias(column.name)
+
+
+def with_fields(structs: pl.Series, fields: list[pl.Series]) -> pl.Series:
+    """Structs of other fields, which are missing where these are."""
+    present = pl.when(structs.is_not_null()).then(pl.DataFrame(fields).to_struct())
+    return pl.select(present).to_series().alias(structs.name)
+
+
+def with_items(lists: pl.Series, change: Change) -> pl.Series:
+    """Change the items of all lists at once."""
+    items = change(lists.explode(empty_as_null=False, keep_nulls=False))
+    ends = (lengths := lists.list.len()).cum_sum()
+    positions = pl.int_ranges(ends - lengths, ends, eager=True)
+    return positions.list.eval(pl.lit(items).gather(pl.element())).alias(lists.name)

@@ -201,11 +201,11 @@ def test_a_checkpoint_reuses_every_finished_task(resuming, save, reducer, parts,
     assert resuming(arguments) == (expected, tasks)
 
 
-def test_a_failed_job_goes_on_from_its_checkpoint(resuming, save, monkeypatch):
-    arguments = f"-files {save('reduce', 'cat; exit $STATUS')} -mapper cat -reducer reduce"
-    monkeypatch.setenv("STATUS", "3")
+def test_a_failed_job_goes_on_from_its_checkpoint(resuming, save, tmp_path):
+    reducer = save("reduce", f"cat; test -e {tmp_path}/mended")
+    arguments = f"-files {reducer} -mapper cat -reducer reduce"
     resuming(arguments, status=1)
-    monkeypatch.setenv("STATUS", "0")
+    save("mended", "")
     assert resuming(arguments) == ({"part-00000": "a\t\nb\t\nb\t\n"}, 2)
 
 

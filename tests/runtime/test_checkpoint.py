@@ -17,7 +17,7 @@ STOP = {"the", "a", "an", "of", "to"}
 def note(role):
     with open("calls", "a") as file:
         print(role, file=file)
-    if os.environ.get("CRASH") == role:
+    if open("crash").read() == role:
         os.kill(os.getpid(), signal.SIGKILL)
 
 def mapper(line):
@@ -49,11 +49,12 @@ def run(keyfold, save):
 
     def once(*flags, crash=None):
         save("calls", "")
+        save("crash", crash or "")
         done = keyfold(
             *("run", "job.py", "in", "--file=factor", "--checkpoint=kept", "--engine=inline"),
             *("--tmp-dir=.", "--stats=run.json", *flags),
             status=-9 if crash else 0,
-            env={"CRASH": crash or "", "PYTHONDONTWRITEBYTECODE": "1"},
+            env={"PYTHONDONTWRITEBYTECODE": "1"},
         )
         return done.out.rpartition(",")[2].strip(), Path("calls").read_text().splitlines()
 
@@ -180,3 +181,85 @@ def test_an_import_that_leads_elsewhere_is_new_work(keyfold, save):
     for x in "12":
         done = keyfold("run", job, "in.txt", "--checkpoint=k", env={"PYTHONPATH": f"v{x}"})
         assert done.out.endswith(f"a,{x}\n")
+
+
+CLUTTER = """
+import dataclasses, enum, functools, logging, os, re, sqlite3, threading
+from os import environ
+from random import choice
+
+LOG, LOCK, DATABASE = logging.getLogger(__name__), threading.Lock(), sqlite3.connect(":memory:")
+WORDS, PATTERN, SEEN = {"a", "b", ("c", 1), "d"}, re.compile("a+"), {}
+
+class Colour(enum.Enum):
+    RED, BLUE = 1, 2
+
+@dataclasses.dataclass(eq=False)
+class Node:
+    near: object = None
+
+COLOURS, NODES = set(Colour), [Node() for _ in range(30)]
+for node in NODES:
+    node.near = [*NODES]
+
+def read():
+    return int(open("limit").read())
+"""
+HERE = ["--engine=inline"]
+READS = {
+    "at import": ("import settings", "settings.X", "X = int(os.environ['MY_LIMIT'])", HERE),
+    "from a file": ("from settings import X", "X", "X = read()", [*HERE, "--no-compile"]),
+    "deeper": ("from settings import f", "f()", "import deep\ndef f(): return deep.X", []),
+    "a class": ("from settings import C", "C().x", "class C: lock = LOCK; x = read()", HERE),
+    "a default": (
+        "import settings",
+        "settings.f()",
+        "f = functools.cache(lambda x=read(): x)",
+        HERE,
+    ),
+    "a late import": ("", "__import__('deep').X", "", ["--split-size=2"]),
+    "in the call": ("import os", "int(os.getenv('MY_LIMIT'))", "", HERE),
+    "in a helper's call": (
+        "from settings import f",
+        "f('limit')",
+        "def f(name): return SEEN.setdefault(name, int(environ[f'MY_{name.upper()}']))",
+        HERE,
+    ),
+}
+
+
+def answer_and_tasks_run(keyfold, save, limit, *command):
+    save("limit", str(limit))
+    env = {"MY_LIMIT": str(limit), "UNRELATED": os.urandom(4).hex()}
+    done = keyfold(command[0], "--checkpoint=k", "--stats=s.json", *command[1:], env=env)
+    return done.out.strip()[-1], bool(json.loads(Path("s.json").read_text())["tasks_run"])
+
+
+@pytest.mark.parametrize("how", READS)
+def test_a_changed_setting_is_new_work_and_the_same_one_is_not(keyfold, save, how):
+    imports, value, settings, flags = READS[how]
+    save("settings.py", CLUTTER + settings)
+    save("deep.py", "X = int(open('limit').read())")
+    save("job.py", f"{imports}\ndef mapper(line):\n    yield line, {value}\n")
+    command = "run", "job.py", save("in.txt", "a\nb\n"), *flags
+    runs = [answer_and_tasks_run(keyfold, save, limit, *command) for limit in (2, 7, 2)]
+    assert runs == [("2", True), ("7", True), ("2", False)]
+
+
+@pytest.mark.parametrize("value", ["deep.X"])
+def test_so_it_is_for_mrjob(keyfold, save, value):
+    save("deep.py", "X = int(open('limit').read())" if "deep" in value else "")
+    job = f"""
+import os, deep
+from mrjob.job import MRJob
+
+class Job(MRJob):
+    def mapper(self, _, line):
+        yield line, {value}
+
+if __name__ == "__main__":
+    Job.run()
+"""
+    command = "mrjob", save("job.py", job), save("in.txt", "a\n")
+    runs = [answer_and_tasks_run(keyfold, save, limit, *command) for limit in (2, 7, 2)]
+    assert runs == [("2", True), ("7", True), ("2", False)]

@@ -10,21 +10,23 @@ import pickle
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 from keyfold.errors import KeyfoldError, cannot, printable, reporting_full_disk
 from keyfold.options import MB
-from keyfold.runtime import modules
+from keyfold.runtime import module_values, modules
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Outcome, TaskSettings
-from keyfold.runtime.fingerprint import fingerprint
+from keyfold.runtime.fingerprint import fingerprint, fingerprint_with_environment
 from keyfold.runtime.guesses import Guess, Guesses
 from keyfold.runtime.stage import Steps
 from keyfold.runtime.task import Task
+from keyfold.runtime.task_api import loading
 
 FORMAT_VERSION = 2
 _UNGUESSED = Guess(0, final=False)
@@ -37,6 +39,10 @@ class _Entry(NamedTuple):
     guesses: Guesses
     """Those that the task was given."""
     code: modules.Stamps
+    values: dict[str, str]
+    """Of the user's modules."""
+    late: list[str]
+    """Those of them that only a task imported."""
 
 
 class Checkpoint:
@@ -44,6 +50,8 @@ class Checkpoint:
         # The name keeps it from being read, should it lie among the input.
         self._folder = Path(folder, f"_tasks-{FORMAT_VERSION}").absolute()
         self._stamp = cache(modules.current)
+        self._values: dict[str, str] = {}
+        """Each module's as this run first saw it, before a task could fill a cache in it."""
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             status = self._folder.stat()
@@ -61,14 +69,18 @@ class Checkpoint:
         """Gives for each task one that repeats an earlier outcome, or one that saves its own."""
         if any(step.writes for step in steps):
             return lambda task: task
-        work = fingerprint(sys.version, modules.search_path(), steps, settings, key)
+        digest, values = fingerprint, None
+        if any(step.calls_python for step in steps):
+            digest = fingerprint_with_environment
+            values = self._values = module_values.of_imported(self._values)
+        work = digest(sys.version, modules.search_path(), steps, settings, key)
 
         def kept(task: Task) -> Task:
             folder = self._folder / fingerprint(work, task.split)
             for entry in _entries(folder):
                 if self._can_serve(entry, task):
                     return _Recalled(**vars(replace(task, steps=())), outcome=entry.outcome)
-            return _Saved(**vars(task), folder=folder)
+            return _Saved(**vars(task), folder=folder, values=values)
 
         return kept
 
@@ -81,7 +93,19 @@ class Checkpoint:
         same_code = all(self._stamp(file) == stamp for file, stamp in entry.code.items())
         serial = task.settings.first_serial + task.number
         same_place = entry.outcome.number in (None, task.number)
-        return same_code and same_place and entry.outcome.serial in (None, serial)
+        is_same = same_code and same_place and entry.outcome.serial in (None, serial)
+        return is_same and self._has_the_values(entry, task)
+
+    def _has_the_values(self, entry: _Entry, task: Task) -> bool:
+        for module in (module for module in entry.late if module not in self._values):
+            with (
+                suppress(Exception, SystemExit),
+                loading(task.settings.side_files),
+                redirect_stdout(sys.stderr),
+            ):
+                import_module(module)
+                self._values = module_values.of_imported(self._values)
+        return entry.values.items() <= self._values.items()
 
 
 @dataclass(frozen=True)
@@ -95,6 +119,8 @@ class _Recalled(Task):
 @dataclass(frozen=True)
 class _Saved(Task):
     folder: Path = field(kw_only=True)
+    values: dict[str, str] | None = field(kw_only=True)
+    """Those of the user's modules in the driver, if the task calls Python."""
 
     def run(self, store: BlockStore, report: Callable[[int], None] = lambda done: None) -> Outcome:
         outcome = super().run(store, report)
@@ -108,6 +134,10 @@ class _Saved(Task):
                 finally:
                     (self.folder / f".{name}").unlink(missing_ok=True)
         return outcome
+
+    def _own(self) -> tuple[dict[str, str], list[str]]:
+        values = {} if self.values is None else module_values.of_imported(self.values)
+        return values, [module for module in values if module not in (self.values or ())]
 
     def _write(self, outcome: Outcome, path: Path, name: str) -> None:
         checksum = 0
@@ -126,7 +156,7 @@ class _Saved(Task):
             skipped = replace(outcome.skipped, blocks=list(map(saved, outcome.skipped.blocks)))
             blocks = list(map(saved, outcome.blocks))
             kept = replace(outcome, blocks=blocks, skipped=skipped, spill_file=None, reused=True)
-            length = put(pickle.dumps(_Entry(kept, self.guesses, modules.imported())))
+            length = put(pickle.dumps(_Entry(kept, self.guesses, modules.imported(), *self._own())))
             put(length.to_bytes(8))
             put(checksum.to_bytes(4, "little"))
 

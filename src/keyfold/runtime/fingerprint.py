@@ -6,6 +6,7 @@ random names that cloudpickle gives to classes. An object can name what identifi
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from io import BytesIO
@@ -24,21 +25,37 @@ _CODE = (
 
 
 def fingerprint(*values: object) -> str:
-    return _Digest({}).of(values)
+    return Digest({}).of(values)
 
 
-class _Digest:
+def fingerprint_with_environment(*values: object) -> str:
+    """For the user's code, which may read the environment variables that it names."""
+    return Digest({}).with_environment(values)
+
+
+class Digest:
+    forgets = True
+    """An object that is met twice counts as two equal ones do."""
+
     def __init__(self, met: dict[int, tuple[int, object]]) -> None:
         self._hash, self._met, self._pickler = hashlib.sha256(), met, Pickler(BytesIO())
+        self._texts: set[str] | None = None
 
     def of(self, value: object) -> str:
         self._add(value)
         return self._hash.hexdigest()[:32]
 
+    def with_environment(self, value: object) -> str:
+        self._texts = texts = set[str]()
+        digest = self.of(value)
+        return fingerprint(digest, sorted(v for v in os.environ.items() if _is_named(v[0], texts)))
+
     def _add(self, value: Any) -> None:
         kind = type(value)
         if kind in _PLAIN:
             self._hash.update(f"{value!a},".encode())
+            if kind is str and self._texts is not None:
+                self._texts.add(value)
         elif kind is int:
             self._hash.update(f"{value:#x},".encode())
         elif kind in (bytes, bytearray):
@@ -52,7 +69,8 @@ class _Digest:
             for part in self._parts(value):
                 self._add(part)
             self._hash.update(b")")
-            if not isinstance(value, FunctionType | type):  # only these are surely one object
+            # Only functions and classes are surely one object.
+            if self.forgets and not isinstance(value, FunctionType | type):
                 del self._met[id(value)]
 
     def _parts(self, value: Any) -> Any:
@@ -77,7 +95,14 @@ class _Digest:
         return self._as_for_pickle(value)
 
     def _of_member(self, member: object) -> str:
-        return f"text {member}" if type(member) is str else _Digest(self._met.copy()).of(member)
+        if type(member) is not str:
+            return self._member_digest().of(member)
+        if self._texts is not None:
+            self._texts.add(member)
+        return f"text {member}"
+
+    def _member_digest(self) -> "Digest":
+        return Digest(self._met.copy())
 
     def _as_for_pickle(self, value: Any) -> list[Any]:
         recipe = self._pickler.reducer_override(value)
@@ -94,3 +119,11 @@ class _Digest:
             if state:  # pickling any instance leaves this note on its class
                 state[0][0].pop("__slotnames__", None)
         return [make, arguments, *(list(s) if isinstance(s, Iterator) else s for s in state)]
+
+
+def _is_named(variable: str, texts: set[str]) -> bool:
+    """In full, or by a part from which the name may be put together, as `APP_` or `_LIMIT`."""
+    names = {variable, variable.lower(), f"${variable}"} - {"_"}
+    for gap in re.finditer(r"(?<=.)_(?=.)", variable):
+        names |= {variable[: gap.start()], variable[: gap.end()], variable[gap.start() :]}
+    return not texts.isdisjoint(names)

@@ -1,0 +1,64 @@
+"""What the user's own modules hold. Their files don't tell: an import may read a setting."""
+
+import os
+import random
+import sys
+from contextlib import suppress
+from types import FunctionType, ModuleType
+from typing import Any
+
+from keyfold.runtime import modules
+from keyfold.runtime.fingerprint import Digest
+
+_DIFFER_IN_EVERY_RUN = (type(os.environ), random.Random)
+
+
+def of_imported(known: dict[str, str]) -> dict[str, str]:
+    """A fingerprint for each such module that this process has. Those `known` are taken over."""
+    own = modules.own()
+    return {name: known.get(name) or _of(sys.modules[name], set(own)) for name in own}
+
+
+def _of(module: ModuleType, own: set[str]) -> str:
+    code = None  # for the names of environment variables in it
+    with suppress(Exception):
+        code = module.__spec__.loader.get_code(module.__name__)  # type: ignore[union-attr]
+    return _ValueDigest(own).with_environment((code, _variables(module)))
+
+
+class _ValueDigest(Digest):
+    """Looks into the user's functions and classes, and passes over what can't be pickled."""
+
+    forgets = False  # or objects that refer to one another would be walked along every path
+
+    def __init__(self, own: set[str], is_a_member: bool = False) -> None:
+        super().__init__({})
+        self._own, self._is_a_member = own, is_a_member
+
+    def _parts(self, value: Any) -> Any:
+        try:
+            if isinstance(value, _DIFFER_IN_EVERY_RUN):
+                return []
+            if isinstance(value, type) and value.__module__ in self._own:
+                return [value.__qualname__, value.__bases__, _variables(value)]
+            if isinstance(value, FunctionType) and value.__module__ in self._own:
+                defaults = value.__defaults__, value.__kwdefaults__
+                return [value.__code__, defaults, value.__closure__, vars(value)]
+            if self._is_a_member and type(value) in (set, frozenset):  # it may lead back here
+                return sorted(value, key=repr)
+            # `functools.cache` pickles as its name.
+            return [*super()._parts(value), getattr(value, "__dict__", {}).get("__wrapped__")]
+        except Exception:  # a lock, a connection
+            return []
+
+    def _member_digest(self) -> Digest:
+        return _ValueDigest(self._own, is_a_member=True)
+
+
+def _variables(owner: ModuleType | type) -> list[tuple[str, Any]]:
+    """Python and libraries keep their notes under special names."""
+    return [
+        (name, value)
+        for name, value in vars(owner).copy().items()
+        if isinstance(value, FunctionType) or not name.endswith(("__", "_abc_impl"))
+    ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from keyfold.storage.compression import Compression
+from keyfold.types.far_dates import has_far_dates
 from keyfold.types.objects import as_text, python_values, to_json
 from keyfold.types.views import frame_of
 
@@ -72,10 +73,11 @@ def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:
 
 
 def _polars_writes_json(column: pl.Series) -> bool:
-    """It panics on bytes, writes infinity as null, and puts quotes around decimals."""
+    """It panics on bytes and infinite dates, writes infinity as null, and quotes decimals."""
     if column.dtype.is_float():
         return not column.is_infinite().any()
-    return not any(name in str(column.dtype) for name in ("Binary", "Decimal"))
+    is_plain = not any(name in str(column.dtype) for name in ("Binary", "Decimal"))
+    return is_plain and not has_far_dates(column)
 
 
 def _json_values(column: pl.Series) -> pl.Series:

@@ -8,7 +8,6 @@ from keyfold.formats.jsonl import JsonReader
 from keyfold.formats.parquet import ParquetReader
 from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Reader
-from keyfold.formats.remote_parquet import RemoteParquetReader
 from keyfold.formats.text import TextReader
 from keyfold.options import BadRecordPolicy, ReadOptions
 from keyfold.plan.nodes import Read
@@ -52,8 +51,6 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
             reader = DelimitedReader(file, options)
         case "jsonl":
             reader = JsonReader(file, options.skip_rows)
-        case "parquet" if not file.path.local:
-            reader = RemoteParquetReader(file)
         case "parquet":
             reader = ParquetReader(file)
         case "arrow":

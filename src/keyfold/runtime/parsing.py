@@ -18,6 +18,7 @@ from keyfold.runtime.stage import Step
 from keyfold.types import dates, numerals
 from keyfold.types.columns import Columns, Parsing
 from keyfold.types.dates import Dates
+from keyfold.types.far_dates import finite
 from keyfold.types.kinds import MISSING_WORDS, Cells, Real, Text
 from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
 from keyfold.types.numerals import Notation
@@ -207,6 +208,8 @@ def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
     dtype = column.dtype
     if form == Form.STORED:
         return column
+    if form in (Form.VALUE, Form.TIME, Form.MEASURE):
+        column = finite(column)
     if dtype.is_float() and form != Form.TIME:
         return (column if form in INFERRED else column.cast(pl.Float64)).fill_nan(None)
     if form == Form.VALUE:

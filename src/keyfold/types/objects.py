@@ -14,6 +14,7 @@ import polars as pl
 
 from keyfold.errors import KeyfoldError, excerpt
 from keyfold.pickling import dump_each
+from keyfold.types.far_dates import far_text, far_values, has_far_dates
 
 _PICKLE_FIELD = "keyfold.pickle"
 OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
@@ -79,7 +80,7 @@ def pickled(values: Sequence[Any]) -> pl.Series:
 
 def python_values(column: pl.Series) -> list[Any]:
     if column.dtype != OBJECTS:
-        return column.to_list()
+        return far_values(column, as_text) if has_far_dates(column) else column.to_list()
     return [data and pickle.loads(data) for data in column.struct.field(_PICKLE_FIELD)]
 
 
@@ -89,8 +90,8 @@ def as_text(column: pl.Series) -> pl.Series:
         texts = [None if value is None else to_json(value) for value in python_values(column)]
     elif column.dtype == pl.Binary:
         texts = [None if value is None else _decoded(value) for value in column]
-    elif isinstance(column.dtype, pl.Datetime):
-        return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(column.dtype.time_zone))
+    elif isinstance(column.dtype, pl.Date | pl.Datetime):
+        return far_text(column, _iso_text)
     elif column.dtype == pl.Time:
         return column.dt.to_string("%H:%M:%S%.f")
     elif column.dtype == pl.Duration:
@@ -98,6 +99,12 @@ def as_text(column: pl.Series) -> pl.Series:
     else:
         return column.cast(pl.String)
     return pl.Series(column.name, texts, pl.String)
+
+
+def _iso_text(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Datetime):
+        return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(column.dtype.time_zone))
+    return column.cast(pl.String)
 
 
 def as_plain_text(column: pl.Series) -> pl.Series:

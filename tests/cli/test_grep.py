@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -57,6 +58,26 @@ def test_trouble_exits_2_but_other_files_are_searched(keyfold, save):
     done = keyfold("grep", "a", "nope", save("in.txt", "a\n"), status=2)
     assert (done.out, "nope" in done.err) == ("in.txt:a\n", True)
     assert "unclosed group" in keyfold("grep", "(", "in.txt", status=2).err
+
+
+@pytest.mark.parametrize("engine", ["inline", "local"])
+def test_a_damaged_or_refused_file_stops_no_other(keyfold, save, engine):
+    numbers = gzip.compress("".join(f"{n}\n" for n in range(100_000)).encode())
+    save("d/1.gz", numbers[:3000])
+    save("d/2.gz", numbers[:12])
+    save("d/3.lz4", b"\x04\x22\x4d\x18\x64\x40")
+    save("d/4.zip", b"PK\x03\x04 and no more")
+    save("d/5.txt", "77\n")
+    done = keyfold("grep", "-nx", "77", "d", "--engine", engine, status=2)
+    assert done.out == "d/1.gz:78:77\nd/5.txt:1:77\n"
+    assert sorted(re.findall(r"d/(\d)", done.err)) == ["1", "2", "3", "4"]
+    assert keyfold("grep", "-cx", "77", "d", "--engine", engine, status=2).out == "d/5.txt:1\n"
+
+
+def test_a_damaged_file_leaves_no_output_file(keyfold, save):
+    save("in.gz", gzip.compress(b"a\n" * 100_000)[:-8])
+    keyfold("grep", "a", "in.gz", "--output", "o.txt", status=2)
+    assert not Path("o.txt").exists()
 
 
 def test_output_to_a_file(keyfold, save):

@@ -109,6 +109,27 @@ def test_every_member_of_an_archive_is_read(command, job, save):
     assert command("mrjob", "--engine=inline", job(COUNT), "a.gz", "b.bz2")[0] == COUNTS
 
 
+def test_mapper_raw_gets_any_file_as_it_is(command, job, save, bucket):
+    methods = """
+    def mapper_raw(self, path, uri):
+        yield path.rpartition("/")[2], open(path, "rb").read().hex()
+    """
+    contents = {"a.gz": gzip.compress(b"a"), "b.zip": b"PK\x03\x04", "c.avro": b"Obj\x01\0avro."}
+    expected = "".join(f'"{name}"\t"{content.hex()}"\n' for name, content in contents.items())
+    for put in save, bucket.put:
+        names = [put(name, content) for name, content in contents.items()]
+        assert command("mrjob", job(methods), *names)[0].decode() == expected
+
+
+def test_mapper_raw_fails_if_its_file_changes(command, job):
+    methods = """
+    def mapper_raw(self, path, uri):
+        open(path, "w").close()
+        yield 1, 1
+    """
+    assert "in.txt changed" in command("mrjob", job(methods), "in.txt", status=1)[1]
+
+
 def test_an_output_folder_is_replaced_only_if_it_holds_nothing_but_parts(command, job, save):
     save("out/part-00007", "stale")
     assert command("mrjob", job(COUNT), "in.txt", "-q", "--output-dir", "out") == (b"", "")

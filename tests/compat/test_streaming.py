@@ -45,6 +45,32 @@ def test_a_job_runs_on_every_engine(streaming, save, engine):
     assert not Path("bin/map").stat().st_mode & 0o111
 
 
+def test_each_role_has_its_own_variables(streaming, monkeypatch):
+    monkeypatch.setenv("OUTER", "o")
+    settings = "-D mapreduce.map.env=A=1,B=2 -D mapreduce.map.env.B=x,y=$OUTER"
+    settings += " -D mapreduce.reduce.env.A=3"
+    commands = """-mapper 'printenv A B' -reducer "sh -c 'cat; echo $A$B'" """
+    assert streaming(f"{settings} {commands}")[0] == [b"1\t\nx,y=o\t\n3\t\n"]
+
+
+@pytest.mark.parametrize(
+    ("given", "read"),
+    [
+        ("-input d", "a"),
+        ("-input ./d/", "a"),
+        ("-input d/*", "ab"),
+        ("-input e", ""),
+        ("-D mapred.input.dir.recursive=true -input d", "abc"),
+    ],
+)
+def test_subfolders_can_be_ignored(command, save, given, read):
+    for name in "d/a", "d/s/b", "d/s/t/c", "e/s/d":
+        save(name, name[-1])
+    flag = "-Dmapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs=true"
+    command("streaming", flag, *given.split(), "-output", "out", "-mapper", "cat")
+    assert Path("out/part-00000").read_text().split() == list(read)
+
+
 def test_a_key_lands_where_javas_hash_puts_it(streaming):
     parts, _ = streaming("-mapper cat -numReduceTasks 5", "a\né\nb\n")
     # From 1: 31 + 97 = 128, 129, and (31 - 61) * 31 - 87 = -1017, or 2147482631 without its sign.

@@ -24,6 +24,7 @@ COMPARED = (
 PARTED = "-D mapreduce.partition.keypartitioner.options="
 THREE_FIELDS = "-D stream.num.map.output.key.fields=3"
 COUNT = "-input words -mapper 'sh words.sh' -reducer 'awk -f add.awk'"
+IGNORE_SUBDIRS = "-D mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs=true"
 CAT = "-mapper cat -reducer cat"
 
 CASES = {
@@ -35,7 +36,9 @@ CASES = {
     "map only": "-input words,odd.txt -input 'tabl*.{txt,csv}' -mapper cat -reducer NONE",
     "splits": "-D fs.local.block.size=1500 -D mapreduce.job.maps=9"
     " -input table.txt -mapper 'wc -l' -numReduceTasks 0",
-    "compressed input": f"-input table.gz -input table.bz2 {CAT}",
+    "compressed input": f"-input table.gz -input table.bz2 -input table.deflate {CAT}",
+    "without subfolders": f"{IGNORE_SUBDIRS} -input tree -input 'tree/*' {CAT}",
+    "with subfolders": f"{IGNORE_SUBDIRS} -D mapred.input.dir.recursive=true -input tree {CAT}",
     "empty parts": "-input one.txt -mapper cat -reducer 'wc -l' -numReduceTasks 3",
     "lazy output": f"-input one.txt {CAT} -numReduceTasks 3 -lazyOutput",
     "secondary sort": f"{THREE_FIELDS} {PARTED}-k1,1 {COMPARED}'-k1,1r -k2,2n -k3'"
@@ -78,6 +81,9 @@ def _inputs(save):
     save("table.txt", table)
     save("table.gz", gzip.compress(b"one\t1\n") + gzip.compress(b"two\t2\n"))
     save("table.bz2", bz2.compress(b"three\t3\nfour"))
+    save("table.deflate", zlib.compress(b"five\t5\n", 1) + zlib.compress(b"six\t6\n"))
+    for name in "tree/a", "tree/b/c", "tree/b/d/e":
+        save(name, f"{name}\n")
     save("odd.txt", b"\xef\xbb\xbfbom\r\ncaf\xe9\t\xff\rtab\t\t\n\n \t \nx^\0\n\xe2\x80\xa8 end")
     save("one.txt", "k\tv\n")
     save("addresses.txt", "".join(f"{n % 3}.{n % 5}.{n}.{n * 7}.x.y\n" for n in range(40)) + "1.2")

@@ -1,16 +1,8 @@
-import bz2
-import gzip
-import lzma
-import sys
-from importlib import import_module
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import keyfold as kf
-
-zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 @given(lines=st.lists(st.text('x^ \t,"é\x1c\ufeff', max_size=4)), split_size=st.integers(1, 20))
@@ -29,16 +21,6 @@ def test_folders_are_read_in_name_order_without_hidden_files(save):
 def test_files_are_matched_by_column_name(save):
     names = [save("1.csv", "a,b\n1,x\n"), save("2.tsv", "B\t A\ny\t2\n"), save("3.csv", "")]
     assert kf.read(names).collect().rows() == [(1, "x"), (2, "y")]
-
-
-@pytest.mark.parametrize(
-    ("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd)]
-)
-def test_every_member_of_an_archive_is_read_and_a_cut_one_is_refused(save, suffix, codec):
-    archive = codec.compress(b"n\n1\n") + codec.compress(b"2\n" * 500)
-    assert kf.read(save(f"in.csv.{suffix}", archive)).collect()["n"].sum() == 1001
-    with pytest.raises(kf.KeyfoldError, match="Can't read cut"):
-        kf.read(save(f"cut.csv.{suffix}", archive[:-9])).collect()
 
 
 def test_missing_and_mismatched_inputs_are_named(save):

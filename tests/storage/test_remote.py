@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import random
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -12,6 +14,8 @@ import s3fs
 from servers import SECRET, free_port
 
 import keyfold as kf
+from keyfold.options import ReadOptions
+from keyfold.storage import files
 from keyfold.storage.s3 import S3Url
 
 
@@ -53,9 +57,39 @@ def test_folders_and_globs_are_read_as_on_disk(bucket, save):
 def test_odd_keys_lose_no_rows(bucket):
     for key in "both", "both/p.csv", "gap/a.csv", "gap//b.csv":
         bucket.put(key, b"a\n1\n" * key.endswith("csv"))
-    assert values(f"{bucket.url}/both/") == [1]
+    for name in "both/", "both", "bot?", "b*/", "b*/*.csv":
+        assert values(f"{bucket.url}/{name}") == [1]
     with pytest.raises(kf.KeyfoldError, match="two slashes"):
         values(f"{bucket.url}/gap")
+
+
+def test_an_empty_object_hides_no_folder_at_any_depth(bucket):
+    for key in "t", "t/y=1", "t/y=1/m=2", "t/y=2":
+        bucket.put(key, b"")
+    bucket.put("t/y=1/m=2/p.csv", b"a\n1\n")
+    bucket.put("t/y=2/m=3/p.csv", b"a\n2\n")
+    for name in "t", "t/*", "t/**", "t/y=?/m=?":
+        table = kf.read(f"{bucket.url}/{name}")
+        assert table.collect().rows() == [(1, 1, 2), (2, 2, 3)]
+
+
+def test_an_object_with_rows_is_read_beside_the_folder_of_its_name(bucket):
+    bucket.put("d/t.csv", b"a\n1\n")
+    bucket.put("d/t.csv/p.csv", b"a\n2\n")
+    found = [sorted(values(f"{bucket.url}/{name}")) for name in ("d", "d/t.csv", "d/t.csv/")]
+    assert found == [[1, 2], [1], [2]]
+
+
+def test_of_a_zip_only_the_members_in_use_are_fetched(bucket, fetched):
+    pl.DataFrame({"a": [3]}).write_parquet(parquet := io.BytesIO())
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("t/1.csv", "a\n1\n")
+        archive.writestr("noise", random.Random(0).randbytes(4_000_000))
+        archive.writestr("t/2.csv.gz", gzip.compress(b"a\n2\n"))
+        archive.writestr("p.parquet", parquet.getvalue())
+    name = bucket.put("in.zip", buffer.getvalue())
+    assert values(f"{name}/t") + values(f"{name}/*.parquet") == [1, 2, 3]
+    assert sum(fetched) < 2e6
 
 
 def test_a_task_fetches_little_more_than_its_split(bucket, fetched):
@@ -94,6 +128,16 @@ def test_a_file_that_changes_is_not_read_in_two_versions(bucket):
     name = bucket.name
     with pytest.raises(kf.KeyfoldError, match="changed while"):
         kf.read(bucket.put("in.txt", b"a\nb\n")).map_reduce(mapper).collect(engine="inline")
+
+
+@pytest.mark.parametrize("size", [10, 400_000, 800_000])
+def test_a_file_that_changes_between_two_requests_is_named(bucket, size):
+    (file,) = files.find([bucket.put("in.txt", b"a\n" * 400_000)], ReadOptions(), "text", None)
+    with file.open() as stream:
+        stream.read(10)
+        bucket.put("in.txt", b"b\n" * size)
+        with pytest.raises(kf.KeyfoldError, match=r"in\.txt.* changed while"):
+            stream.read()
 
 
 def test_output_replaces_only_its_own_kind_and_only_when_told(bucket):

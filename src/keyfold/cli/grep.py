@@ -91,24 +91,24 @@ def run(given: Namespace) -> int:
     writing = WriteOptions.of(shared.keywords(given, WriteOptions))
     progress = bool(given.output) or not sys.stdout.isatty()
     options = RunOptions.of(shared.keywords(given, RunOptions))
+    errors = []
+
+    def go_on(error: KeyfoldError) -> None:
+        if given.output:  # which appears whole or not at all
+            raise error
+        errors.append(error)
+        print(f"keyfold: {error}", file=sys.stderr)
+
     with explaining(options) if given.explain else running(options, progress) as driver:
-        found, failed = [], False
-        for name in names:
-            try:
-                found += files.find([name], reading, "text", driver.spool)
-            except KeyfoldError as error:  # as grep does, go on with the others
-                if given.output:
-                    raise
-                print(f"keyfold: {error}", file=sys.stderr)
-                failed = True
-        several = len(names) > 1 or len(found) > 1 or located(names[0]).is_dir()
-        listing = Listing(found, search, _layout(given, several), writing.limit)
+        found = files.find(names, reading, "text", driver.spool, go_on)
+        several = len(names) > 1 or len(found) + len(errors) > 1 or located(names[0]).is_dir()
+        listing = Listing(found, search, _layout(given, several), writing.limit, go_on)
         if given.explain:
             print(explain(listing.flow, driver.options), end="")
             return 0
         with closing(listing.text(driver)) as pieces:
             _deliver(driver, pieces, given, writing)
-    return FAILED if failed and not (given.silent and listing.found) else int(not listing.found)
+    return FAILED if errors and not (given.silent and listing.found) else int(not listing.found)
 
 
 def _search(given: Namespace) -> Search:

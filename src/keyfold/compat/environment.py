@@ -1,7 +1,6 @@
 """What one task finds around it: a folder with the shipped files, and an environment."""
 
 import os
-import re
 import stat
 import tempfile
 import time
@@ -43,8 +42,9 @@ class JobEnvironment:
         A command may start any program on its PATH, by way of a shell or a script.
         """
         settings = {name: v for name, v in self.settings.items() if name != OUTPUT_FOLDER}
+        added = [JobConf(settings).task_variables(role) for role in ("map", "reduce")]
         paths = {(os.environ | self._added(role, {})).get("PATH", "") for role in ("map", "reduce")}
-        given = settings, self.variables, self.as_hadoop, self.counter_prefix
+        given = settings, added, self.variables, self.as_hadoop, self.counter_prefix
         return self.cache, given, list(map(_programs, sorted(paths)))
 
     @contextmanager
@@ -78,14 +78,16 @@ class JobEnvironment:
 
     def _added(self, role: str, own: Mapping[str, str]) -> dict[str, str]:
         settings = JobConf(self.settings, own)
-        listed = settings.get(f"mapreduce.{role}.env", settings.get("mapred.child.env", ""))
-        for_the_role = dict(re.findall("([^=,]+)=([^,]*)", listed))
-        return for_the_role | settings.as_environment() | dict(self.variables)
+        return settings.task_variables(role) | settings.as_environment() | dict(self.variables)
 
     def _uri(self, file: InputFile) -> str:
         if not (path := file.path.local):
-            return str(file.path)
-        return f"file:{os.path.normpath(path)}" if self.as_hadoop else f"file://{file.name}"
+            return file.within(str(file.path))
+        return (
+            file.within(f"file:{os.path.normpath(path)}")
+            if self.as_hadoop
+            else f"file://{file.name}"
+        )
 
 
 def _make_executable(folder: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keyfold.compat.text import InputSplit, LineBatch
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import printable
 from keyfold.formats.line_reader import LineFile
 from keyfold.formats.lines import LineEnds, Lines
 from keyfold.formats.reader import Extent, Span
@@ -14,20 +14,23 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.scan import SpanSplit
 from keyfold.storage import files
 from keyfold.storage.files import InputFile
+from keyfold.storage.signatures import UTF_16
 
 _SPLIT_SLOP = 1.1
 """Hadoop lets the last split of a file be so many times as long as the others."""
-_UNREADABLE = (".deflate", ".lz4", ".lzo", ".snappy")
 
 
 def find(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
     found = files.find(list(map(without_scheme, names)), ReadOptions(), "text", spool)
+    # Text in any encoding passes through undecoded.
+    found = [replace(f, not_text=None) if f.not_text == UTF_16 else f for f in found]
     for file in found:
-        if file.name.endswith(_UNREADABLE):
-            raise KeyfoldError(
-                f"Can't read {printable(file.name)}. keyfold reads gzip, bzip2, xz and zstd."
-            )
+        file.require_text()
     return found
+
+
+def find_as_they_are(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
+    return files.find_as_they_are(list(map(without_scheme, names)), spool)
 
 
 def without_scheme(name: str) -> str:

@@ -31,6 +31,11 @@ def is_asset(file: InputFile, beside_pages: bool) -> bool:
 
 
 def text_of(file: InputFile, reject: Reject) -> str | None:
+    if kind := file.not_text:
+        reject(
+            BadRecord(f"This document is {kind.what}.", Place(file.name, 1, ""), f"{kind.advice}.")
+        )
+        return None
     with file.open() as stream:
         data = stream.read()
     try:

@@ -3,9 +3,10 @@
 import codecs
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from io import BufferedReader
 
-from keyfold.errors import KeyfoldError, Place, printable
+from keyfold.errors import Place
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.lines import LineEnds
 from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
@@ -13,13 +14,6 @@ from keyfold.options import MB
 from keyfold.storage.files import InputFile
 
 CHUNK_SIZE = 16 * MB
-
-_NO_TEXT = {
-    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as CSV",
-    b"PAR1\x15": "Parquet. Add --from parquet",
-    codecs.BOM_UTF16_LE: "not UTF-8. Name its encoding, such as --encoding utf-16",
-    codecs.BOM_UTF16_BE: "not UTF-8. Name its encoding, such as --encoding utf-16",
-}
 
 
 class LineFile:
@@ -29,10 +23,13 @@ class LineFile:
         """A byte-order mark is left out, unless it `keeps_mark`."""
         self.file, self.name, self.ends = file, file.name, ends
         with file.open() as stream:
-            self.head = stream.read(8)
-        skips_mark = self.head.startswith(codecs.BOM_UTF8) and not keeps_mark
+            skips_mark = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 and not keeps_mark
         self.body, self.lines_above = len(codecs.BOM_UTF8) * skips_mark, 0
         """The byte at which the records start, and the lines before it."""
+
+    def open(self) -> AbstractContextManager[BufferedReader]:
+        self.file.require_text()
+        return self.file.open()
 
     def find_record(self, lines: LineStream) -> int:
         """Guess how many bytes lie between the start of a line and the next record."""
@@ -40,7 +37,10 @@ class LineFile:
 
     def chunks(self, span: Span, extent: Extent, reject: Reject) -> Iterator[Chunk]:
         """The span's lines. Each chunk must be parsed before the next is asked for."""
-        with self.file.open() as stream:
+        stop = span.stop
+        if stop is None and self.file.splittable:  # lines that were added since are left out
+            stop = self.file.size or None  # the files of /proc have no size
+        with self.open() as stream:
             lines = LineStream(stream, self.ends)
             extent.file, extent.start = self.name, span.start
             if span.guessed:
@@ -50,8 +50,8 @@ class LineFile:
                 extent.end, extent.lines = stream.seek(extent.start), 0
             else:
                 extent.end, extent.lines = len(stream.read(self.body)), self.lines_above
-            while span.stop is None or extent.end < span.stop:
-                size = CHUNK_SIZE if span.stop is None else min(span.stop - extent.end, CHUNK_SIZE)
+            while stop is None or extent.end < stop:
+                size = CHUNK_SIZE if stop is None else min(stop - extent.end, CHUNK_SIZE)
                 first = Place(self.name, extent.lines + 1, "", extent.start)
                 chunk = Chunk(lines, size, first, reject, self.file.encoding)
                 if not chunk.data:
@@ -73,9 +73,6 @@ class LineReader(LineFile, Reader):
     ) -> None:
         super().__init__(file, ends)
         self.size = file.size
-        for start, kind in _NO_TEXT.items():
-            if self.head.startswith(start) and not any_bytes:
-                raise KeyfoldError(f"{printable(self.name)} is {kind}.")
         self.skip_lines(skip_rows or 0)
 
     @abstractmethod
@@ -91,11 +88,12 @@ class LineReader(LineFile, Reader):
 
     @contextmanager
     def from_body(self) -> Iterator[LineStream]:
-        with self.file.open() as stream:
+        with self.open() as stream:
             stream.read(self.body)
             yield LineStream(stream, self.ends)
 
     def spans(self, size: int) -> list[Span]:
+        self.file.require_text()  # before any task starts
         if not self.file.splittable or self.size - self.body <= size:
             return [Span()]
         (_, stop), *rest = even_cuts(self.body, self.size, size)

@@ -8,12 +8,11 @@ import polars as pl
 from keyfold.errors import counted
 from keyfold.formats.escaping import escaped
 from keyfold.formats.patterns import checked
-from keyfold.formats.text import FILE, LINE, RawReader
+from keyfold.formats.raw_lines import COLUMNS, FILE, LINE, PROBLEM, RawLineReader
 from keyfold.plan.computations import Computation
 from keyfold.runtime.context import Context
 from keyfold.runtime.scan import FileScan, Projection, ScanOptions
 from keyfold.runtime.stage import Flow, Frames
-from keyfold.storage.files import InputFile
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import Form, View
 
@@ -67,6 +66,7 @@ def mapper(
             number=pl.int_range(1, pl.len() + 1),
             line=line,
             matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
+            problem=PROBLEM,
         ).filter(near)
 
 
@@ -79,17 +79,15 @@ def is_near_a_match(before: int, after: int) -> pl.Expr:
 
 def counter(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
     """The combiner, when only the number of matching lines is wanted."""
-    return (frame.group_by("file").agg(pl.col("matches").sum()) for frame in frames)
+    totals = pl.col("matches").sum(), pl.col("problem").first()
+    return (frame.group_by("file").agg(totals) for frame in frames)
 
 
-def scan(files: Sequence[InputFile]) -> Frames:
-    readers = [RawReader(file, number) for number, file in enumerate(files)]
-    projections = [Projection(reader, {FILE: (FILE,), LINE: (LINE,)}) for reader in readers]
-    size = sum(file.size for file in files)
-    description = f"{counted(len(files), 'file')}, {size:,} bytes"
-    return Flow(
-        FileScan(description, projections, ScanOptions({FILE: pl.UInt32(), LINE: pl.String()}))
-    )
+def scan(readers: Sequence[RawLineReader]) -> Frames:
+    projections = [Projection(reader, {name: (name,) for name in COLUMNS}) for reader in readers]
+    size = sum(reader.size for reader in readers)
+    description = f"{counted(len(readers), 'file')}, {size:,} bytes"
+    return Flow(FileScan(description, projections, ScanOptions(COLUMNS)))
 
 
 @dataclass(frozen=True)

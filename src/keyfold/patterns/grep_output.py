@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,9 @@ from itertools import groupby
 
 import polars as pl
 
+from keyfold.errors import KeyfoldError
 from keyfold.formats.escaping import escaped, restored
+from keyfold.formats.raw_lines import RawLineReader
 from keyfold.patterns import grep
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
@@ -30,16 +32,29 @@ class Layout:
 
 class Listing:
     def __init__(
-        self, files: Sequence[InputFile], search: grep.Search, layout: Layout, limit: int | None
+        self,
+        files: Sequence[InputFile],
+        search: grep.Search,
+        layout: Layout,
+        limit: int | None,
+        on_error: Callable[[KeyfoldError], None],
     ) -> None:
-        self._search, self._layout = search, layout
+        """`on_error` hears of each file that can't be read. If it returns, the search goes on."""
+        self._search, self._layout, self._on_error = search, layout, on_error
+        self._failed: set[int] = set()
+        readers = []
+        for number, file in enumerate(files):
+            try:
+                readers.append(RawLineReader(file, number))
+            except KeyfoldError as error:
+                self._fail(number, error)
         names = (f"({f.name})" if f.name == STANDARD_INPUT else f.name for f in files)
         self._names = [escaped(os.fsencode(name)) for name in names]
         self._tallied = layout.counts or layout.names_only
         self._context = None if self._tallied or layout.only_matching else layout.context
         before, after = self._context or (0, 0)
         mapper = partial(grep.mapper, search=search, before=before, after=after)
-        self.flow: Frames = grep.scan(files).then(
+        self.flow: Frames = grep.scan(readers).then(
             Step(mapper, f"keeps the lines that {search.text}")
         )
         if self._tallied:
@@ -48,10 +63,8 @@ class Listing:
 
     def text(self, driver: Driver) -> Generator[bytes]:
         with closing(driver.stream(self.flow)) as blocks:
-            frames, metrics = (
-                (block.frame() for block in blocks if block.rows),
-                driver.stats.metrics,
-            )
+            frames = self._readable(block.frame() for block in blocks if block.rows)
+            metrics = driver.stats.metrics
             for lines in self._tallies(frames) if self._tallied else self._lines(frames):
                 if self._limit is not None:
                     lines = lines.head(self._limit - metrics["records_written"])
@@ -61,16 +74,31 @@ class Listing:
                 if metrics["records_written"] == self._limit:
                     return
 
+    def _readable(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Each frame is of one file. Of a file that fails, those up to there are given."""
+        for frame in frames:
+            if (file := frame["file"][0]) in self._failed:
+                continue
+            if problem := frame["problem"][0]:
+                self._fail(file, KeyfoldError(problem))
+            else:
+                yield frame.drop("problem")
+
+    def _fail(self, file: int, error: KeyfoldError) -> None:
+        self._failed.add(file)
+        self._on_error(error)
+
     def _tallies(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Series]:
         counts = Counter[int]()
         for frame in frames:
             counts.update(dict(frame.rows()))
         self.found = any(counts.values())
-        named = [(name, counts[number]) for number, name in enumerate(self._names)]
+        named = dict(enumerate(self._names))
         if self._layout.names_only:
-            yield pl.Series([name for name, count in named if count])
-        else:
-            yield pl.Series([f"{name}:" * self._layout.names + str(n) for name, n in named])
+            yield pl.Series([name for file, name in named.items() if counts[file]])
+        else:  # the count of a file that failed would be too low
+            prefixes = {file: f"{name}:" * self._layout.names for file, name in named.items()}
+            yield pl.Series([f"{prefixes[f]}{counts[f]}" for f in named if f not in self._failed])
 
     def _lines(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.Series]:
         for file, batches in groupby(frames, lambda frame: frame["file"][0]):

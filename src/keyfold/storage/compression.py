@@ -1,62 +1,117 @@
 """The compressed forms that keyfold reads and writes."""
 
 import importlib
+import io
 import re
 import sys
-import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from keyfold.options import KB
+
+_BLOCK = 64 * KB
 
 
 class Compression(NamedTuple):
     """One codec. Each reads concatenated members as one stream, so tasks compress separately."""
 
+    name: str
     suffixes: tuple[str, ...]
     signature: bytes
-    module: str
-    compressor: str = ""
-    """What in the module compresses piece by piece. gzip leaves that to zlib."""
 
-    def open(self, compressed: BinaryIO) -> BinaryIO:
-        stream = self._library().open(compressed, "rb")
-        # bz2 and lzma take a later member that they can't read for the end of the file.
-        stream._buffer.raw._trailing_error = ()
-        return cast(BinaryIO, stream)
+    def open(self, compressed: BinaryIO) -> io.RawIOBase:
+        return _Decompressed(self, compressed)
 
     def compress(self, data: bytes) -> bytes:
-        # gzip's default level takes several times as long as its command's, for 1% in size.
-        options = {"compresslevel": 6, "mtime": 0} if self.module == "gzip" else {}
-        return bytes(self._library().compress(data, **options))
+        return b"".join(self.compress_all([data]))
 
     def compress_all(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """One member for all the pieces, since some readers, such as mrjob, stop after one."""
-        name = self.compressor
-        compressor = getattr(self._library(), name)() if name else zlib.compressobj(wbits=31)
+        module, new_compressor, _ = _LIBRARIES[self.name]
+        compressor = new_compressor(importlib.import_module(module))
         yield from map(compressor.compress, pieces)
         yield compressor.flush()
 
-    def _library(self) -> Any:
-        return importlib.import_module(self.module)
+    def decompressor(self) -> Any:
+        """For one member."""
+        module, _, new_decompressor = _LIBRARIES[self.name]
+        return new_decompressor(importlib.import_module(module))
+
+
+def _zstd_decompressor(zstd: Any) -> Any:
+    """By default it refuses a window above 128 MB, as `zstd --long=28` asks for."""
+    window = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={window: window.bounds()[1]})
 
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_LIBRARIES: dict[str, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "gzip": ("zlib", lambda z: z.compressobj(wbits=31), lambda z: z.decompressobj(wbits=31)),
+    "deflate": ("zlib", lambda z: z.compressobj(), lambda z: z.decompressobj()),
+    "bzip2": ("bz2", lambda bz2: bz2.BZ2Compressor(), lambda bz2: bz2.BZ2Decompressor()),
+    "xz": ("lzma", lambda xz: xz.LZMACompressor(), lambda xz: xz.LZMADecompressor()),
+    "zstd": (_ZSTD, lambda zstd: zstd.ZstdCompressor(), _zstd_decompressor),
+}
+"""The module, and what makes a compressor and a decompressor from it."""
+
+DEFLATE = Compression("deflate", (".deflate",), rb"x\x9c|x\xda[^\x80-\xbf]")
+"""Hadoop's default. Its other headers may start a text, such as `x^2`, so they need the name."""
 _COMPRESSIONS = (
-    Compression((".gz", ".gzip"), rb"\x1f\x8b", "gzip"),
-    Compression((".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2", "BZ2Compressor"),
-    Compression((".xz",), rb"\xfd7zXZ\x00", "lzma", "LZMACompressor"),
-    Compression(
-        (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _ZSTD, "ZstdCompressor"
-    ),
+    Compression("gzip", (".gz", ".gzip"), rb"\x1f\x8b"),
+    Compression("bzip2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    Compression("xz", (".xz",), rb"\xfd7zXZ\x00"),
+    Compression("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+    DEFLATE,
 )
-DEFLATE = Compression((".deflate",), b"", "zlib", "compressobj")
-"""Hadoop's default for output. It has no signature, so it is never read."""
 
 
-def of(head: bytes, name: str) -> Compression | None:
+def of(head: bytes, name: str = "") -> Compression | None:
     """Input is judged by its first bytes, unless it may have been cut off within them."""
-    found = next((kind for kind in _COMPRESSIONS if re.match(kind.signature, head)), None)
-    return found or (by_name(name) if len(head) < 10 and b"\n" not in head else None)
+    if found := next((kind for kind in _COMPRESSIONS if re.match(kind.signature, head)), None):
+        return found
+    named, is_cut_off = by_name(name), len(head) < 10 and b"\n" not in head
+    return named if is_cut_off or named is DEFLATE else None
 
 
 def by_name(name: str) -> Compression | None:
     return next((kind for kind in _COMPRESSIONS if name.lower().endswith(kind.suffixes)), None)
+
+
+class _Decompressed(io.RawIOBase):
+    """Every member of a file, and nothing but zeros may lie between them or after them.
+
+    The standard library's bz2 and lzma files take whatever follows a member, and isn't one, for the
+    end. So they lose the rest of a damaged file, and of an xz file with padding.
+    """
+
+    def __init__(self, codec: Compression, compressed: BinaryIO) -> None:
+        self._codec, self._compressed = codec, compressed
+        self._member, self._unread = codec.decompressor(), b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._member.eof or self._next_member():
+            try:
+                data = self._member.decompress(self._unread, len(buffer))
+            except Exception:  # the codecs' errors have no common base class
+                raise ValueError(f"its {self._codec.name} data is damaged") from None
+            # zlib hands back the input that it had no room for. The others keep it.
+            self._unread = getattr(self._member, "unconsumed_tail", b"")
+            if data:
+                buffer[: len(data)] = data
+                return len(data)
+            if not self._member.eof:
+                self._unread = self._compressed.read(_BLOCK)
+                if not self._unread:
+                    raise EOFError(f"its {self._codec.name} data is cut off")
+        return 0
+
+    def _next_member(self) -> bool:
+        rest = self._member.unused_data.lstrip(b"\0")
+        while not rest and (more := self._compressed.read(_BLOCK)):
+            rest = more.lstrip(b"\0")
+        if rest:
+            self._member, self._unread = self._codec.decompressor(), rest
+        return bool(rest)

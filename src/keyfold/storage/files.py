@@ -1,23 +1,34 @@
 """From the names that a user gives to the files that get read."""
 
+from __future__ import annotations
+
 import hashlib
 import io
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import TYPE_CHECKING, BinaryIO, TypeVar, cast
 
-from keyfold.errors import KeyfoldError, cannot, in_scratch, printable
-from keyfold.options import ReadOptions
-from keyfold.storage import compression, listing
-from keyfold.storage.formats import format_of
+from keyfold.errors import KeyfoldError, NoSuchInput, cannot, in_scratch, printable
+from keyfold.options import MB, ReadOptions
+from keyfold.storage import compression, listing, signatures
+from keyfold.storage.compression import Compression
+from keyfold.storage.formats import COLUMNAR, format_of
 from keyfold.storage.local import LocalPath
-from keyfold.storage.location import Location, Stamp
+from keyfold.storage.location import Location
+from keyfold.storage.streams import CheckedFile, DecodedFile
+from keyfold.storage.versions import Version
+
+if TYPE_CHECKING:
+    from keyfold.storage.archives import Member
 
 STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
@@ -29,28 +40,38 @@ B = TypeVar("B")
 _REQUESTS_AT_ONCE = 10
 
 
+class UnreadableFile(KeyfoldError):
+    """The fault lies with one file, so that others may still be read."""
+
+
 @dataclass(frozen=True)
 class InputFile:
     name: str
     """As the user would write it."""
     path: Location
     size: int
-    format: str
-    compression: compression.Compression | None
-    encoding: str | None
-    stamp: Stamp
-    piped: bool
-    """`path` is this run's copy of a pipe."""
+    version: Version | None
+    """None if `path` is this run's own copy, as of a pipe."""
+    format: str = "text"
+    member: Member | None = None
+    """Then `path` is the zip archive that holds it."""
+    compression: Compression | None = None
+    encoding: str | None = None
+    not_text: signatures.NotText | None = None
 
     def __fingerprint__(self) -> object:
-        return self.name, self.format, self.compression, self.encoding, self._version
+        return self.name, self.format, self.compression, self.encoding, self._identity
 
     @cached_property
-    def _version(self) -> object:
-        if not self.piped:
-            return str(self.path), self.stamp
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()
+    def _identity(self) -> object:
+        if self.version:
+            return str(self.path), self.version.stamp
+        with self.open() as stream:
+            return hashlib.file_digest(stream, "sha256").digest()
+
+    def within(self, path: str) -> str:
+        """A spelling of `path`, followed by the name within the archive if there is one."""
+        return f"{path}/{self.member.name}" if self.member else path
 
     def tail(self, size: int) -> bytes:
         """The last bytes, if they can be had without reading the rest."""
@@ -61,96 +82,117 @@ class InputFile:
     @property
     def splittable(self) -> bool:
         """Whether reading can start at any byte."""
-        return not (self.compression or self.encoding)
+        return not (self.compression or self.encoding or self.member)
+
+    def require_text(self) -> None:
+        if kind := self.not_text:
+            raise UnreadableFile(f"{printable(self.name)} is {kind.what}. {kind.advice}.")
+
+    def require_unchanged(self) -> None:
+        with _naming_errors(self.name):
+            if self.version and not self.version.is_at(self.path):
+                raise UnreadableFile(
+                    f"{printable(self.name)} changed while the job was running.\n"
+                    "Run the job again once nothing writes to the file, or run it on a copy."
+                )
 
     @contextmanager
-    def open(self) -> Iterator[io.BufferedReader]:
-        """The file's content as UTF-8."""
-        with ExitStack() as stack:
-            with self.reading():
-                stream = cast(io.BufferedReader, stack.enter_context(self.path.open("rb")))
-                if self.path.has_changed(self.stamp):
-                    raise KeyfoldError(f"{printable(self.name)} changed while the job was running.")
-            if not self.splittable:
-                stream = stack.enter_context(io.BufferedReader(_Decoded(self, stream)))
-            yield stream
+    def open(self, up_to_damage: bool = False) -> Iterator[io.BufferedReader]:
+        """The file's content as UTF-8.
+
+        With `up_to_damage`, a damaged file seems to end there, and fails once it is closed.
+        """
+        with self._stored() as stored:
+            if self.splittable:
+                yield stored
+                return
+            naming = partial(_naming_errors, self.name)
+            with naming():
+                content = self.member.open(stored) if self.member else stored
+                start = stored.tell()
+                if self.compression:
+                    content = cast(BinaryIO, self.compression.open(content))
+                decoded = DecodedFile(
+                    content, self.encoding, lambda: stored.tell() - start, naming, up_to_damage
+                )
+            with io.BufferedReader(decoded) as stream:
+                yield cast(io.BufferedReader, stream)
+            if decoded.damage:
+                raise decoded.damage
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Name this file in whatever goes wrong. The codecs' errors have no common base class."""
+        """For a library that reads `path` itself. Names this file in whatever goes wrong."""
+        with _naming_errors(self.name), self._unchanged_after():
+            yield
+
+    @contextmanager
+    def _stored(self) -> Iterator[io.BufferedReader]:
+        with ExitStack() as stack:
+            with _naming_errors(self.name):
+                stream = cast(io.BufferedReader, stack.enter_context(self.path.open("rb")))
+            self.require_unchanged()
+            if self.version and isinstance(self.path, LocalPath):
+                # A reader of lines knows where to stop in a file that has grown. A codec doesn't.
+                end = None if self.splittable else self.version.size or None
+                stream = io.BufferedReader(CheckedFile(stream.raw, self.require_unchanged, end))
+            with self._unchanged_after():
+                yield stream
+
+    @contextmanager
+    def _unchanged_after(self) -> Iterator[None]:
+        """A change explains any other error. A remote file, once open, gives only that version."""
+        check = self.require_unchanged if isinstance(self.path, LocalPath) else lambda: None
         try:
             yield
-        except KeyfoldError:
+        except Exception:
+            check()
             raise
-        except FileNotFoundError:
-            reason = "it is gone, or not on this machine"
-            raise cannot("read", self.name, reason, SHARING_ADVICE) from None
-        except Exception as error:
-            raise cannot("read", self.name, error) from None
+        check()
 
 
-class _Decoded(io.RawIOBase):
-    """A compressed or differently encoded file, as a stream of UTF-8."""
+@contextmanager
+def _naming_errors(name: str) -> Iterator[None]:
+    """The libraries' errors have no common base class."""
+    try:
+        yield
+    except KeyfoldError:
+        raise
+    except FileNotFoundError:
+        reason = "it is gone, or not on this machine"
+        raise UnreadableFile(str(cannot("read", name, reason, SHARING_ADVICE))) from None
+    except Exception as error:
+        raise UnreadableFile(str(cannot("read", name, error))) from None
 
-    def __init__(self, file: InputFile, raw: BinaryIO) -> None:
-        self._file, self._raw, self._ready = file, raw, b""
-        self._source: Any = file.compression.open(raw) if file.compression else raw
-        if file.encoding:
-            self._source = io.TextIOWrapper(self._source, file.encoding, "surrogateescape", "")
 
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        """In the file as it is stored."""
-        return self._raw.tell()
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._ready:
-            with self._file.reading():
-                more = self._source.read(len(buffer))
-                # What didn't decode stays invalid, for the parser to find in its record.
-                self._ready = more.encode(errors="surrogatepass") if self._file.encoding else more
-        data, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
-        buffer[: len(data)] = data
-        return len(data)
+def _fail(error: KeyfoldError) -> None:
+    raise error
 
 
 def find(
-    names: list[str], options: ReadOptions, stream_format: str, spool: Callable[[str], Path]
+    names: list[str],
+    options: ReadOptions,
+    stream_format: str,
+    spool: Callable[[str], Path],
+    on_error: Callable[[KeyfoldError], None] = _fail,
 ) -> list[InputFile]:
-    """The files behind names of files, folders and globs, in reading order.
+    """The files behind names of files, folders, globs and zips, in reading order.
 
     A pipe can be read only once, so it is first copied to the path that `spool` gives for it.
     Its format is `stream_format`, unless its name or the options say otherwise.
+    If `on_error` returns, the file that can't be read is left out.
     """
-
-    def opened(entry: Location) -> InputFile:
-        name, format = str(entry), format_of(str(entry))
-        try:
-            piped = name == STANDARD_STREAM or not entry.is_file()
-            path = _spooled(name, spool(name)) if piped else entry
-            stamp = path.stamp()
-            with path.open("rb") as file:
-                codec = compression.of(file.read(16), name)
-        except OSError as error:
-            raise cannot("read", name, error) from None
-        if codec and not stamp[0]:
-            raise cannot("read", name, "the archive is cut off before its start")
-        if options.pattern and not (options.one_of_several and format != "text"):
-            format = "text"
-        elif format == "text":
-            format = stream_format if piped else format
-            format = "csv" if options.delimiter and format == "text" else format
-        name, format = STANDARD_INPUT if name == STANDARD_STREAM else name, options.format or format
-        return InputFile(
-            name, path.absolute(), stamp[0], format, codec, options.encoding, stamp, piped
-        )
-
-    entries: list[Location] = []
+    finder, entries = _Finder(options, stream_format, spool, on_error), []
     for name in names:
-        entries += [LocalPath(name)] if name == STANDARD_STREAM else listing.expand(name)
-    return for_each(opened, entries, are_remote=not any(entry.local for entry in entries))
+        with finder.going_on():
+            entries += _entries(name)
+    are_remote = not any(entry.local for entry, _ in entries)
+    return list(chain.from_iterable(for_each(lambda e: finder.files(*e), entries, are_remote)))
+
+
+def find_as_they_are(names: list[str], spool: Callable[[str], Path]) -> list[InputFile]:
+    """As `find`, but no file is looked into: none is decompressed, unpacked or refused."""
+    return [_as_it_is(entry, spool) for name in names for entry in _expanded(name)]
 
 
 def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -> list[B]:
@@ -158,13 +200,116 @@ def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -
     if not are_remote:
         return list(map(function, files))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-        return list(threads.map(function, files))
+        context = copy_context()  # which says where warnings are gathered
+        return list(threads.map(lambda file: context.copy().run(function, file), files))
 
 
-def _spooled(name: str, copy: Path) -> Location:
-    if not copy.exists():
-        with in_scratch(copy.parent.parent), ExitStack() as stack:
-            standard = name == STANDARD_STREAM
-            pipe = sys.stdin.buffer if standard else stack.enter_context(open(name, "rb"))
-            shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")), 2**20)
-    return LocalPath(str(copy))
+def _expanded(name: str) -> list[Location]:
+    return [LocalPath(name)] if name == STANDARD_STREAM else listing.expand(name)
+
+
+def _entries(name: str) -> list[tuple[Location, str]]:
+    """Each file, and the glob for its members if the name goes on, as `a.zip/*.csv` does."""
+    try:
+        return [(entry, "") for entry in _expanded(name)]
+    except NoSuchInput:
+        if into := re.fullmatch(r"(.*\.zip)/(.*)", name, re.IGNORECASE | re.DOTALL):
+            with suppress(NoSuchInput):
+                if zips := [e for e in _expanded(into[1]) if e.name.lower().endswith(".zip")]:
+                    return [(entry, into[2]) for entry in zips]
+        raise
+
+
+def _as_it_is(entry: Location, spool: Callable[[str], Path]) -> InputFile:
+    name, is_standard = str(entry), str(entry) == STANDARD_STREAM
+    try:
+        if not is_standard and entry.is_file():
+            version = Version.of(entry)
+            return InputFile(name, entry.absolute(), version.size, version)
+        if not (copy := spool(name)).exists():
+            with nullcontext(sys.stdin.buffer) if is_standard else open(name, "rb") as pipe:
+                _save(pipe, copy)
+    except OSError as error:
+        raise cannot("read", name, error) from None
+    name = STANDARD_INPUT if is_standard else name
+    return InputFile(name, LocalPath(str(copy)).absolute(), copy.stat().st_size, None)
+
+
+def _save(stream: BinaryIO, copy: Path) -> None:
+    with in_scratch(copy.parent.parent), copy.open("wb") as target:
+        shutil.copyfileobj(stream, target, MB)
+
+
+@dataclass(frozen=True)
+class _Finder:
+    """Looks at the start of each file, to learn how it must be read."""
+
+    options: ReadOptions
+    stream_format: str
+    spool: Callable[[str], Path]
+    on_error: Callable[[KeyfoldError], None]
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyfoldError as error:
+            self.on_error(error)
+
+    def files(self, entry: Location, glob: str) -> list[InputFile]:
+        with self.going_on():
+            file = _as_it_is(entry, self.spool)
+            with _naming_errors(file.name), file.path.open("rb") as stored:
+                head = stored.read(signatures.HEAD_SIZE)
+                if signatures.is_zip(head, file.name):
+                    return list(self._members(file, stored, glob))
+                return [self._identified(file, stored, head)]
+        return []
+
+    def _members(self, archive: InputFile, stored: BinaryIO, glob: str) -> Iterator[InputFile]:
+        from keyfold.storage import archives  # which most jobs needn't wait for
+
+        members = archives.members(stored)
+        if kind := signatures.of_zip(archive.name, {member.name for member in members}):
+            yield self._as_asked(replace(archive, not_text=kind))
+            return
+        if not (members := archives.matching(members, glob)):
+            lacks = f"file that matches {printable(glob)}" if glob else "files to read"
+            raise NoSuchInput(f"The zip archive {printable(archive.name)} holds no {lacks}.")
+        for member in members:
+            name = f"{archive.name}/{member.name}"
+            file = replace(archive, name=name, size=member.size, member=member)
+            with self.going_on(), _naming_errors(name), member.open(stored) as content:
+                yield self._identified(file, content, content.read(signatures.HEAD_SIZE))
+
+    def _identified(self, file: InputFile, content: BinaryIO, head: bytes) -> InputFile:
+        if codec := compression.of(head, file.name):
+            content.seek(0)
+            head = io.BufferedReader(codec.open(content), 1).read(signatures.HEAD_SIZE)
+        kind = signatures.of(head, file.name, self.options.encoding)
+        return self._as_asked(replace(file, compression=codec, not_text=kind))
+
+    def _as_asked(self, file: InputFile) -> InputFile:
+        format, kind = self._format(file), file.not_text
+        if format not in COLUMNAR:
+            return replace(file, format=format, encoding=self.options.encoding)
+        if kind and kind.format != format and kind is not signatures.UNKNOWN:
+            file.require_text()
+        return replace(file if file.splittable else self._unpacked(file), format=format)
+
+    def _format(self, file: InputFile) -> str:
+        options, format = self.options, format_of(file.name)
+        if options.pattern and not (options.one_of_several and format != "text"):
+            format = "text"
+        elif format == "text":
+            format = format if file.version or file.member else self.stream_format
+            format = "csv" if options.delimiter and format == "text" else format
+        return options.format or format
+
+    def _unpacked(self, file: InputFile) -> InputFile:
+        """Columns can't be read from start to end, so their reader gets a copy."""
+        if not (copy := self.spool(file.name)).exists():
+            with file.open() as content:
+                _save(content, copy)
+        path, size = LocalPath(str(copy)).absolute(), copy.stat().st_size
+        return InputFile(file.name, path, size, None, not_text=file.not_text)

@@ -48,16 +48,13 @@ class LocalPath(FileSystemPath):
         status = os.stat(self.path)
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    def has_changed(self, stamp: Stamp) -> bool:
-        """A log may well grow while it is read."""
-        return bool(self.stamp()[0] < stamp[0])
-
     def iterdir(self) -> list[Self]:
         with os.scandir(self.path) as entries:
             return [type(self)(each.path, each.is_file(follow_symlinks=False)) for each in entries]
 
     def matches(self) -> list[Self]:
-        return list(map(self._at, glob.glob(self.path, recursive=True)))
+        found = glob.glob(self.path, recursive=True)  # for `a/**` it gives `a/`, folder or not
+        return [self._at(path) for path in found if not path.endswith("/") or os.path.isdir(path)]
 
     def open(self, mode: str) -> BinaryIO:
         return cast(BinaryIO, open(self.path, mode))

@@ -86,9 +86,6 @@ class Location(ABC):
         with self.open("rb") as file:
             return file.read()
 
-    def has_changed(self, stamp: Stamp) -> bool:
-        return self.stamp() != stamp
-
     def as_folder(self) -> Self:
         """What its name means with a slash at the end."""
         return self

@@ -13,6 +13,17 @@ from keyfold.storage.remote import Url
 
 
 class S3Url(Url):
+    def iterdir(self) -> list[Self]:
+        """Some tools mark a folder with an empty object of its name, which is then no file."""
+        entries = super().iterdir()
+        folders = {entry.path for entry in entries if entry.is_dir()}
+        return [e for e in entries if e.path not in folders or e.is_dir() or e._info()["size"]]
+
+    def _type(self) -> str | None:
+        info = self._info()
+        may_be_a_marker = info.get("type") == "file" and not (info["size"] or self._listed)
+        return "directory" if may_be_a_marker and self.iterdir() else info.get("type")
+
     def as_folder(self) -> Self:
         """An object may have the name of a folder beside it."""
         is_both = self.is_file() and self.iterdir()

@@ -32,8 +32,9 @@ def run(name: str, arguments: Sequence[str]) -> str:
         raise KeyfoldError(f"{printable(name)} defines no MRJob.")
     with running(RunOptions.of({})) as driver:
         job = kinds[-1]()
-        found = scan.find(job.options.args or [STANDARD_STREAM], driver.spool)
         submission = SubmittedJob(job, DistributedCache(driver.spool("shipped")))
+        find = scan.find_as_they_are if "mapper_raw" in submission.phases[0].hooks else scan.find
+        found = find(job.options.args or [STANDARD_STREAM], driver.spool)
         verdicts = "".join(_verdicts(submission, *sample_of(found, 256 * KB)))
     return verdicts or "There is no combiner to check.\n"
 

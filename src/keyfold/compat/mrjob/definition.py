@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from itertools import chain, starmap
 from typing import Any, BinaryIO, ClassVar, NoReturn, Self
 
@@ -291,7 +291,7 @@ def _lines(job: JobDefinition) -> Iterator[bytes]:
     for name in job.options.args or ["-"]:
         with nullcontext(job.stdin) if name == "-" else open(name, "rb") as file:
             codec = compression.by_name(name)
-            yield from codec.open(file) if codec else file
+            yield from BufferedReader(codec.open(file)) if codec else file
 
 
 def _raise_value_error(message: str) -> NoReturn:

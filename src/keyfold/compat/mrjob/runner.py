@@ -171,8 +171,9 @@ class MRJobRunner:
                 copy.writelines(
                     line + b"\n" * (not line.endswith(b"\n")) for line in self._job.stdin
                 )
-        whole = _WHOLE_FILES if "mapper_raw" in self._phases[0].hooks else None
-        return TextScan(scan.find(names, spool), False, whole, reads=not whole)
+        if "mapper_raw" in self._phases[0].hooks:
+            return TextScan(scan.find_as_they_are(names, spool), False, _WHOLE_FILES, reads=False)
+        return TextScan(scan.find(names, spool), False)
 
     def _write(self, driver: Driver, flow: Flow[bytes]) -> str:
         if name := scan.without_scheme(self._job.options.output_dir or ""):

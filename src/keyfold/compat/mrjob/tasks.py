@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -96,8 +96,12 @@ class PhaseSteps:
                     yield from self._from_lines(data)
                     return
                 given = map(LineBatch, data)
-            inputs = _unpacked(split.file, place) if split and "mapper_raw" in phase.hooks else ()
-            with self.job.loaded(place, watcher) as new_job, reporting_on(phase):
+            whole = split.file if split and "mapper_raw" in phase.hooks else None
+            with (
+                _as_a_path(whole, place) if whole else nullcontext(()) as inputs,
+                self.job.loaded(place, watcher) as new_job,
+                reporting_on(phase),
+            ):
                 job = new_job(phase, *inputs)
                 if phase.loops_itself:
                     lines = executed(job, (each.data for each in given), place.folder)
@@ -124,15 +128,15 @@ def reporting_on(phase: Phase) -> AbstractContextManager[None]:
     return reporting(str(phase), lambda: "its input", but=KeyfoldError)
 
 
-def _unpacked(file: InputFile, place: TaskEnvironment) -> tuple[str, str]:
-    """A path at which `mapper_raw` finds the file unpacked, and its URI."""
-    if file.path.local and not file.compression:
-        return str(file.path), str(file.path)
-    name = Path(file.name).stem if file.compression else Path(file.name).name
-    copy = Path(tempfile.mkdtemp(dir=place.folder), name)
-    with file.open() as original, copy.open("wb") as target:
-        shutil.copyfileobj(original, target)
-    return str(copy), str(file.path)
+@contextmanager
+def _as_a_path(file: InputFile, place: TaskEnvironment) -> Iterator[tuple[str, ...]]:
+    """Where `mapper_raw` finds the file on this machine, and its URI."""
+    with file.open() as original:  # which fails if the file changes before it is closed
+        if not (path := file.path.local):
+            path = Path(tempfile.mkdtemp(dir=place.folder), file.path.name)
+            with path.open("wb") as copy:
+                shutil.copyfileobj(original, copy)
+        yield str(path), str(file.path)
 
 
 def executed(job: JobDefinition, lines: Iterable[bytes], folder: Path) -> Iterator[bytes]:

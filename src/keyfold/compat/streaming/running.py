@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 from keyfold.compat import scan
@@ -22,6 +23,7 @@ from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.running import explaining, running
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
+from keyfold.storage import listing
 from keyfold.storage.files import InputFile
 from keyfold.storage.names import located
 
@@ -80,7 +82,7 @@ class StreamingRun:
     def _input(self, driver: Driver) -> scan.TextScan:
         least = self.settings.number("mapreduce.input.fileinputformat.split.minsize", 0)
         usual = max(least, self.settings.number("fs.local.block.size", _BLOCK, least=1))
-        found = list(_found(self.inputs, driver))
+        found = list(_found(self.inputs, driver, self.settings.ignores_subfolders))
         return scan.TextScan(found, as_hadoop=True, split_size=driver.options.split_size or usual)
 
     def _flow(self, lines: scan.TextScan, driver: Driver) -> Flow[bytes]:
@@ -111,17 +113,26 @@ class StreamingRun:
             yield role, replace(command, words=words, success=int(may_find_nothing))
 
 
-def _found(inputs: Sequence[str], driver: Driver) -> Iterator[InputFile]:
+def _found(inputs: Sequence[str], driver: Driver, flat: bool) -> Iterator[InputFile]:
     """Hadoop's inputs have commas between names, and choices in braces, of which one must exist."""
     for name in (name for given in inputs for name in re.findall(r"(?:\{[^}]*\}|[^,])+", given)):
         choices, errors = list(_choices(name)), []
         for choice in choices:
             try:
-                yield from scan.find([choice], driver.spool)
+                yield from scan.find(
+                    _without_subfolders(choice) if flat else [choice], driver.spool
+                )
             except NoSuchInput as error:
                 errors.append(error)
         if len(errors) == len(choices):
             raise errors[0]
+
+
+def _without_subfolders(name: str) -> list[str]:
+    """The files that a name or glob stands for, and those right inside its folders."""
+    name = scan.without_scheme(name)
+    depth = len(PurePath(str(located(name))).parts) + 1
+    return [file for file in map(str, listing.expand(name)) if len(PurePath(file).parts) <= depth]
 
 
 def _choices(name: str) -> Iterator[str]:

@@ -1,0 +1,47 @@
+"""Lines of any bytes, with their carriage returns, as grep searches them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from io import BufferedReader
+
+import polars as pl
+
+from keyfold.errors import Place
+from keyfold.formats.chunks import Chunk
+from keyfold.formats.line_reader import LineReader
+from keyfold.formats.lines import Decoding, LineEnds, Lines
+from keyfold.formats.reader import Batch, Extent, Reject, Span
+from keyfold.storage.files import InputFile, UnreadableFile
+
+FILE, LINE, PROBLEM = "file", "line", "problem"
+COLUMNS: dict[str, pl.DataType] = {FILE: pl.UInt32(), LINE: pl.String(), PROBLEM: pl.String()}
+
+
+class RawLineReader(LineReader):
+    """`file` is the number that it was given. A damaged file doesn't fail the task: after the lines
+    that could be read comes a batch of one row, whose `problem` is the message."""
+
+    def __init__(self, file: InputFile, number: int) -> None:
+        file.require_text()
+        super().__init__(file, ends=LineEnds.LINE_FEED)
+        self.number, self.columns = number, COLUMNS
+
+    def open(self) -> AbstractContextManager[BufferedReader]:
+        return self.file.open(up_to_damage=True)
+
+    def read(
+        self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
+    ) -> Iterator[Batch]:
+        try:
+            yield from super().read(names, span, extent, reject)
+        except UnreadableFile as error:
+            frame = pl.DataFrame([(self.number, "", str(error))], COLUMNS, orient="row")
+            yield Batch(frame, lambda row: Place(self.name, 0, ""))
+
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
+        lines = Lines(chunk.data, self.ends, Decoding.ESCAPED).column
+        chunk.lines = len(lines)
+        frame = lines.to_frame(LINE).with_columns(
+            pl.lit(self.number, pl.UInt32).alias(FILE), pl.lit(None, pl.String).alias(PROBLEM)
+        )
+        return Batch(frame, lambda row: chunk.place(row, lines[row].encode()))

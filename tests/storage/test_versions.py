@@ -1,0 +1,119 @@
+import gzip
+import io
+import os
+import shutil
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+import keyfold as kf
+from keyfold.options import ReadOptions
+from keyfold.storage import files
+
+
+def content(name, word, rows=20_000):
+    frame, buffer = pl.select(word=pl.repeat(word, rows), n=pl.int_range(rows)), io.BytesIO()
+    if name.endswith("parquet"):
+        frame.write_parquet(buffer, row_group_size=5000, compression="uncompressed")
+    elif name.endswith("jsonl"):
+        frame.write_ndjson(buffer)
+    elif name.endswith("zip"):
+        with zipfile.ZipFile(buffer, "w") as archive:
+            archive.writestr("a.csv", frame.write_csv())
+    else:
+        frame.write_csv(buffer)
+    return gzip.compress(buffer.getvalue(), 0) if name.endswith("gz") else buffer.getvalue()
+
+
+def replace(name):
+    Path("new").write_bytes(content(name, "new"))
+    os.replace("new", name)
+
+
+def rewrite(name):
+    with open(name, "r+b") as file:
+        file.write(content(name, "new"))
+
+
+def rewrite_and_restore_the_time(name):
+    before = os.stat(name)
+    rewrite(name)
+    os.utime(name, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def rewrite_longer(name):
+    Path(name).write_bytes(content(name, "new", 30_000))
+
+
+def rewrite_shorter(name):
+    Path(name).write_bytes(content(name, "new", 10))
+
+
+CHANGES = [replace, rewrite, rewrite_and_restore_the_time, rewrite_longer, rewrite_shorter]
+
+
+def found(name):
+    (file,) = files.find([name], ReadOptions(), "text", None)
+    return file
+
+
+def once(change, name):
+    def mapper(row):
+        if not os.path.exists("done"):
+            Path("done").touch()
+            change(name)
+        yield row["word"], 1
+
+    return mapper
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("name", ["in.csv", "in.jsonl", "in.parquet"])
+def test_a_change_between_two_tasks_fails_the_run(save, name, change):
+    job = kf.read(save(name, content(name, "old"))).map_reduce(once(change, name))
+    with pytest.raises(kf.KeyfoldError, match=f"{name} changed"):
+        job.collect(engine="inline", split_size="50KB")
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz", "in.zip"])
+def test_no_byte_is_read_after_a_change(save, name, change):
+    def read_on():
+        with found(save(name, content(name, "old"))).open() as stream:
+            stream.read(10)
+            change(name)
+            pytest.fail(f"{len(stream.read())} bytes were read")
+
+    with pytest.raises(kf.KeyfoldError, match=f"{name}.* changed"):
+        read_on()
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz"])
+def test_a_log_that_grows_is_read_as_it_was_at_the_start(save, name):
+    def append(name):
+        with (gzip.open if name.endswith("gz") else open)(name, "ab") as file:
+            file.write(b"new,0\n" * 100)
+
+    names = [save("first.csv", "word,n\nold,0\n"), save(name, content(name, "old"))]
+    job = kf.read(names).map_reduce(once(append, name), lambda word, ones: [(word, sum(ones))])
+    assert job.collect(engine="inline", split_size="50KB").rows() == [("old", 20_001)]
+
+
+def test_another_machine_may_know_the_same_file_by_other_numbers(save, monkeypatch):
+    file = found(save("in.csv", content("in.csv", "old")))
+    os.replace(shutil.copy("in.csv", "copy"), "in.csv")
+    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(nodename="an executor"))
+    assert file.tail(10) == b"old,19999\n"
+    rewrite("in.csv")
+    with pytest.raises(kf.KeyfoldError, match="changed"):
+        file.tail(10)
+
+
+def test_a_streaming_job_names_the_file(keyfold, save):
+    path = Path(save("in.txt", "old\n" * 1000)).absolute()
+    mapper = f"sh -c 'cat; sed -i s/old/new/ {path}'"
+    arguments = "-input", path, "-output", "out", "-mapper", mapper, "--split-size", "1KB"
+    assert "in.txt changed" in keyfold("streaming", *arguments, "--workers", "1", status=1).err

@@ -246,7 +246,7 @@ def test_a_changed_setting_is_new_work_and_the_same_one_is_not(keyfold, save, ho
     assert runs == [("2", True), ("7", True), ("2", False)]
 
 
-@pytest.mark.parametrize("value", ["deep.X"])
+@pytest.mark.parametrize("value", ["deep.X", "int(os.environ['MY_LIMIT'])"])
 def test_so_it_is_for_mrjob(keyfold, save, value):
     save("deep.py", "X = int(open('limit').read())" if "deep" in value else "")
     job = f"""

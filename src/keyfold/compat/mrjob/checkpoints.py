@@ -12,7 +12,7 @@ from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import variables
 from keyfold.errors import KeyfoldWarning, first_line
 from keyfold.runtime import modules
-from keyfold.runtime.fingerprint import fingerprint
+from keyfold.runtime.fingerprint import fingerprint_with_environment
 from keyfold.storage.files import InputFile
 
 
@@ -46,7 +46,9 @@ def _identity(submission: SubmittedJob, inputs: Sequence[InputFile], history: st
     state = {name: variables(vars(sys.modules[name])) for name in sorted(modules.own())}
     given = [(step.phase, step.environment) for step in submission.steps()]
     with submission.shipped.by_value():
-        return fingerprint(history, sources, words, argv, named, inputs, given, type(job), state)
+        return fingerprint_with_environment(
+            history, sources, words, argv, named, inputs, given, type(job), state
+        )
 
 
 def _without_the_output(words: Sequence[str]) -> list[str]:

@@ -126,6 +126,39 @@ def test_the_date_format_holds_for_columns_that_are_made_later(save, made):
     assert by_month.collect().rows() == [("2025-02", 2)]
 
 
+def day_first_and_other(save, last="05/06/2024", **other):
+    europe = save("eu.csv", "id,land,at,d\n1,fr,1,25/01/2024\n2,de,1,\n")
+    america = save("us.csv", f"id,shipped\n1,03/04/2024\n2,{last}\n")
+    return kf.read(europe, date_format="%d/%m/%Y"), kf.read(america, **other)
+
+
+def months(data):
+    return data.summarize(by=kf.month("e"), n=kf.count()).collect()["month"].to_list()
+
+
+@pytest.mark.parametrize(
+    "value", ["trim(shipped)", "substr(shipped, at)", "case when land <> '' then trim(shipped) end"]
+)
+@pytest.mark.parametrize("other", [{"date_format": "%m/%d/%Y"}, {"last": "05/26/2024"}])
+def test_a_computed_column_has_the_date_format_of_its_own_input(save, value, other):
+    europe, america = day_first_and_other(save, **other)
+    for joined in europe.join(america, on="id"), america.join(europe, on="id"):
+        assert months(joined.with_columns(e=value)) == ["2024-03", "2024-05"]
+        by_text = joined.with_columns(f=value).summarize(by="f", n=kf.count())
+        assert months(by_text.with_columns(e="trim(f)")) == ["2024-03", "2024-05"]
+
+
+def test_no_date_format_is_guessed_for_text_from_inputs_that_disagree(save):
+    europe, america = day_first_and_other(save, date_format="%m/%d/%Y")
+    joined = europe.join(america, on="id")
+    assert months(joined.with_columns(e="coalesce(d, shipped)")) == ["2024-01", "2024-05"]
+    with pytest.raises(kf.KeyfoldError, match="in 'e' is not a date"):
+        months(joined.with_columns(e="coalesce(trim(d), trim(shipped))"))
+    job = joined.map_reduce(lambda row: [("01/02/2024", 1)]).with_columns(e="key")
+    with pytest.raises(kf.KeyfoldError, match="fit both day first and month first"):
+        months(job)
+
+
 def test_a_column_that_nothing_uses_is_never_computed(save):
     data = kf.read(save("in.csv", "k,n\na,pending\n")).with_columns(twice="n * 2")
     assert data.select("k").collect().rows() == [("a",)]

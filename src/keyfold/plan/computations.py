@@ -16,6 +16,8 @@ from keyfold.types.views import Form, View
 if TYPE_CHECKING:
     from keyfold.plan.expressions.expression import Expression
 
+_YEAR_FIRST = "%Y-%m-%d"
+
 
 class Computation(ABC):
     placement = Placement.ANY_THREAD
@@ -38,6 +40,10 @@ class Computation(ABC):
     def bounds(self) -> Sequence[tuple[View, Callable[[str], pl.Expr]]]:
         """Comparisons with constants that hold wherever it is true, for columns of any name."""
         return ()
+
+    def date_format(self, columns: Columns) -> str | None:
+        """That of the text which it makes of these columns."""
+        return columns.default.date_format
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +71,15 @@ class Formula(Computation):
 
     def bounds(self) -> Sequence[tuple[View, Callable[[str], pl.Expr]]]:
         return self._expression.bounds() if self._expression else ()
+
+    def date_format(self, columns: Columns) -> str | None:
+        """Where its columns disagree, a value could be of either, so only a plain one will do."""
+        if len({own.date_format for own in (columns.default, *columns.parsing.values())}) == 1:
+            return columns.default.date_format
+        from keyfold.plan.expressions.lineage import sources_of
+
+        formats = {columns.parsing_of(n).date_format for n in sources_of(self.source, columns)}
+        return _YEAR_FIRST if len(formats) > 1 else next(iter(formats), None)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,10 @@ class Join(Node):
         parsing |= {new: sides[number].parsing_of(old) for new, (number, old) in others.items()}
         if self.how == "right":
             parsing |= dict(zip(keys[0], map(sides[-1].parsing_of, keys[-1]), strict=True))
-        date_format = next(filter(None, (side.default.date_format for side in sides)), None)
+        formats = {
+            side.default.date_format for side in (sides[:1] if self.how in FILTERING else sides)
+        }
+        date_format = formats.pop() if len(formats) == 1 else None
         columns = Columns(tuple(names), tuple(nested), parsing, Parsing(date_format=date_format))
         shape = self.inputs[0].shape if self.how in FILTERING else "row"
         return replace(

@@ -79,14 +79,17 @@ class WithColumn(Node):
         source = self.inputs[0]
         old = source.columns
         name = next((own for own in old.match(self.name) if own in old.names), self.name)
+        value = self.value.resolved(old, source.shape)
+        parsing = {own: parsing for own, parsing in old.parsing.items() if own != name}
+        if (date_format := self.value.date_format(old)) != old.default.date_format:
+            parsing[name] = old.default._replace(date_format=date_format)
         columns = replace(
             old,
             names=tuple(dict.fromkeys([*old.names, name])),
             nested=tuple(n for n in old.nested if not f"{n}.".startswith(f"{name}.")),
-            parsing={own: parsing for own, parsing in old.parsing.items() if own != name},
+            parsing=parsing,
         )
         shape = source.shape if columns.names == old.names else "row"
-        value = self.value.resolved(old, source.shape)
         return self.like_its_input(name=name, value=value, columns=columns, shape=shape)
 
     @property
@@ -279,7 +282,17 @@ class Summarize(Node):
         names = (*(key.name for key in keys), *self.named)
         if twice := _repeated(names):
             raise UsageError(f"The summary would have two columns named {twice!r}.")
-        parsing = {key.name: Parsing("text") for key in keys if key.name in old.text}
+        made_from = zip(names, (*(key.view for key in keys), *values), strict=True)
+        parsing = {
+            name: Parsing(date_format=old.parsing_of(view.column).date_format)
+            for name, view in made_from
+            if view
+        }
+        parsing |= {
+            key.name: parsing[key.name]._replace(type="text")
+            for key in keys
+            if key.name in old.text
+        }
         columns = Columns(names, (), parsing, Parsing(date_format=old.default.date_format))
         return replace(self, keys=keys, values=values, columns=columns)
 

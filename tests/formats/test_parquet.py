@@ -52,6 +52,22 @@ def test_times_are_those_that_spark_was_given(read, name):
     ]
 
 
+def test_sparks_two_ways_to_store_timestamps_mix():
+    frame = kf.read([SPARK / "int96.parquet", SPARK / "legacy-micros.parquet"]).collect()
+    times = [t and t.replace(tzinfo=UTC) for t in TIMES] * 2
+    assert frame.select("t", "s").rows() == [(t, {"t": t, "m": {1: [t]}}) for t in times]
+
+
+def test_an_encoding_is_for_the_text_files_beside_it(save):
+    names = [from_pyarrow({"city": ["Å"]}), save("in.csv", "city\né\n".encode("cp1252"))]
+    assert kf.read(names, encoding="cp1252").collect()["city"].to_list() == ["Å", "é"]
+
+
+def test_other_tools_can_read_wide_integers_in_lists():
+    kf.from_data(pl.DataFrame({"l": [[2**70]]}, {"l": pl.List(pl.Int128)})).write("o.parquet")
+    assert pq.read_table("o.parquet").to_pylist() == [{"l": [2**70]}]
+
+
 def test_a_filter_sees_rebased_dates():
     found = kf.read(SPARK / "legacy-int96.parquet").filter("d < date '1500-01-03'").select("d")
     assert found.collect(split_size=50)["d"].to_list() == [t.date() for t in TIMES[:3]]

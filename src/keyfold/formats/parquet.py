@@ -46,6 +46,8 @@ class ParquetReader(ColumnarReader):
         self._int96 = {name for name, own in self._meanings.items() if Meaning.INT96 in own}
         self.maybe_nanoseconds: set[str] = set()
         """INT96 columns that are read in microseconds, though their writer has a finer unit."""
+        self.instants = self._int96 if spark.version else set()
+        """INT96 has no zone, but Spark's is in UTC."""
         for name, meanings in self._meanings.items():
             if name in self._int96:
                 self._schema[name] = self._with_int96(name, "us")

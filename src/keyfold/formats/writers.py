@@ -7,6 +7,7 @@ import polars as pl
 
 from keyfold.storage.compression import Compression
 from keyfold.types.far_dates import has_far_dates
+from keyfold.types.nested import leaves, with_leaves
 from keyfold.types.objects import as_text, python_values, to_json
 from keyfold.types.views import frame_of
 
@@ -89,4 +90,8 @@ def _json_values(column: pl.Series) -> pl.Series:
 
 def portable(column: pl.Series) -> pl.Series:
     """Other tools can't read 128-bit integers from Parquet or Arrow, but they can read decimals."""
+    return with_leaves(column, _as_decimals) if pl.Int128 in leaves(column.dtype) else column
+
+
+def _as_decimals(column: pl.Series) -> pl.Series:
     return column.cast(pl.Decimal(38, 0)) if column.dtype == pl.Int128 else column

@@ -16,7 +16,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import FileScan, Projection, ScanOptions
 from keyfold.runtime.stage import Flow, Step
-from keyfold.types.nested import flattened
+from keyfold.types.nested import flattened, leaves, with_leaf_types
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import Form
 from keyfold.types.widening import WouldLose, converted, widened
@@ -71,20 +71,38 @@ def common_type(name: str, files: Sequence[InFile], forms: Set[Form], driver: Dr
         return ColumnType(dtypes[0])
     if not forms or (forms <= _AS_TEXT and all(map(_is_same_as_its_text, dtypes))):
         return ColumnType(pl.String())  # so each file's values are written as they were read
-    wide = widened(dtypes)
-    if beside_text and widened([*dtypes, pl.String()]):
-        if wide == pl.String or any(
-            dtype in (pl.Categorical, pl.Enum, pl.Binary) for dtype in dtypes
-        ):
-            return ColumnType(pl.String())
-        # The CSV's values decide with the others, which keep theirs unless a float is too short.
-        if _all_fit([own for own in typed if own.field.dtype.is_decimal()], pl.Float64(), driver):
-            return ColumnType(pl.String(), untyped=True)
-    elif wide and not beside_text:
+    found = _beside_text(typed, driver) if beside_text else _lossless(typed, driver)
+    return found or _without_a_type(name, files, forms)
+
+
+def _lossless(files: Sequence[InFile], driver: Driver) -> ColumnType | None:
+    """The widened type, or else a file's own: floats that are all whole fit among long integers."""
+    dtypes = [own.field.dtype for own in files]
+    if wide := widened(dtypes) or widened(map(_with_zone, files)):
         for dtype in dict.fromkeys([wide, *dtypes]):
-            if wide.is_integer() or wide == pl.String or _all_fit(typed, dtype, driver):
+            if wide.is_integer() or wide == pl.String or _all_fit(files, dtype, driver):
                 return ColumnType(dtype)
-    return _without_a_type(name, files, forms)
+    return None
+
+
+def _beside_text(typed: Sequence[InFile], driver: Driver) -> ColumnType | None:
+    """Text stays text. Numbers and dates are parsed with the CSV's, if that gives them back."""
+    dtypes = {own.field.dtype for own in typed}
+    if any(dtype.is_nested() for dtype in dtypes):
+        return None
+    if any(isinstance(d, pl.String | pl.Categorical | pl.Enum | pl.Binary) for d in dtypes):
+        return ColumnType(pl.String())
+    fractions = [own for own in typed if getattr(own.field.dtype, "scale", 0)]
+    return ColumnType(pl.String(), True) if _all_fit(fractions, pl.Float64(), driver) else None
+
+
+def _with_zone(own: InFile) -> pl.DataType:
+    """Spark writes the same timestamps with a zone or without, as its settings say."""
+    reader, dtype, path = own.reader, own.field.dtype, own.field.path
+    if not (isinstance(reader, ParquetReader) and reader.instants & {*path[:1]}):
+        return dtype
+    utc = pl.Datetime("us", "UTC")
+    return with_leaf_types(dtype, (utc if leaf == pl.Datetime else leaf for leaf in leaves(dtype)))
 
 
 def _is_same_as_its_text(dtype: pl.DataType) -> bool:
@@ -93,11 +111,11 @@ def _is_same_as_its_text(dtype: pl.DataType) -> bool:
 
 
 def _without_a_type(name: str, files: Sequence[InFile], forms: Set[Form]) -> ColumnType:
-    firsts = {own.field.dtype: own.reader.name for own in reversed(files)}
-    firsts.pop(pl.Null(), None)
-    places = (
-        f"{_described(dtype)} in {printable(file)}" for dtype, file in reversed(firsts.items())
-    )
+    firsts: dict[pl.DataType, str] = {}
+    for reader, field in files:
+        if field.dtype != pl.Null:
+            firsts.setdefault(field.dtype, reader.name)
+    places = (f"{_described(dtype)} in {printable(file)}" for dtype, file in firsts.items())
     problem = f"{name!r} holds {' and '.join(places)}, and no one type keeps all their values."
     if not forms <= _AS_THEY_ARE:
         raise KeyfoldError(

@@ -1,11 +1,13 @@
 """Taking whole lines from a stream, many megabytes at a time."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from io import BufferedReader, BytesIO
+from itertools import chain
 
 from keyfold.errors import BadRecord, Place, RecordError
-from keyfold.formats.lines import LineEnds
+from keyfold.formats.lines import LineEnds, line_breaks
 from keyfold.formats.reader import Reject
 from keyfold.options import KB, MB
 from keyfold.storage.files import ENCODING_ADVICE
@@ -13,6 +15,7 @@ from keyfold.storage.files import ENCODING_ADVICE
 LONGEST_RECORD = 64 * MB
 
 _SMALLEST_CHUNK = 256 * KB
+_LONGEST_SAMPLE = 1 * MB
 _ANY_END, _LINE_FEED = re.compile(rb"[\r\n]"), re.compile(rb"\n")
 
 
@@ -31,25 +34,38 @@ class LineStream:
         stream, most = self._returned[-1] if self._returned else (self._stream, size)
         size = min(size, most)
         if size < _SMALLEST_CHUNK or not stream.seekable():
-            return stream.read(size - 1) + self._rest_of_line(stream)
+            return self._with_rest_of_line(stream.read(size - 1), stream, LONGEST_RECORD)
         start = stream.tell()  # looking ahead for the line end saves copying the chunk
         stream.seek(start + size - 1)
-        size += len(self._rest_of_line(stream)) - 1
+        size += sum(map(len, self._rest_of_line(stream, LONGEST_RECORD))) - 1
         stream.seek(start)
         return stream.read(size)
+
+    def sample(self, size: int) -> bytes:
+        """Like `take`, but a very long line is left out, or cut short if it is the first."""
+        start = self._stream.read(size - 1)
+        data = self._with_rest_of_line(start, self._stream, _LONGEST_SAMPLE)
+        is_cut = len(data) > _LONGEST_SAMPLE and _ANY_END.search(start)
+        return start[: max(map(start.rfind, (b"\n", b"\r"))) + 1] if is_cut else data
 
     def give_back(self, data: bytes) -> None:
         """It will be read again, in smaller chunks."""
         self._returned.append((BufferedReader(BytesIO(data)), max(len(data) // 8, _SMALLEST_CHUNK)))
 
-    def _rest_of_line(self, stream: BufferedReader) -> bytes:
-        line, end = bytearray(), None
-        while not end and len(line) <= LONGEST_RECORD and (ahead := stream.peek()):
+    def _with_rest_of_line(self, start: bytes, stream: BufferedReader, most: int) -> bytes:
+        whole = BytesIO()  # which, unlike a list or a bytearray, becomes bytes without a copy
+        whole.writelines(chain([start], self._rest_of_line(stream, most)))
+        return whole.getvalue()
+
+    def _rest_of_line(self, stream: BufferedReader, most: int) -> Iterator[bytes]:
+        """In pieces, until they pass `most` bytes."""
+        piece, end = b"", None
+        while not end and most >= 0 and (ahead := stream.peek()):
             end = self._end.search(ahead)
-            line += stream.read(end.end() if end else len(ahead))
-        if line.endswith(b"\r") and stream.peek().startswith(b"\n"):
-            line += stream.read(1)
-        return bytes(line)
+            yield (piece := stream.read(end.end() if end else len(ahead)))
+            most -= len(piece)
+        if piece.endswith(b"\r") and stream.peek().startswith(b"\n"):
+            yield stream.read(1)
 
 
 class Chunk:
@@ -67,7 +83,7 @@ class Chunk:
         if self.size > LONGEST_RECORD:
             start = max(self.data.rfind(end, 0, size) for end in (b"\n", b"\r")) + 1
             if self.size - start > LONGEST_RECORD:
-                raise self.too_long(len(self.data[:start].splitlines()), self.data[start:])
+                raise self.too_long(line_breaks(self.data[:start]), self.data[start : start + KB])
 
     def take(self, size: int = 1) -> bytes:
         more = self._source.take(size)

@@ -1,12 +1,10 @@
-"""CSV and TSV. Python's `csv` module defines what a file means; Polars reads the regular parts.
+"""CSV and TSV. `Syntax` defines what a file means; Polars reads the regular parts.
 
 Polars pads a short row, overlooks a long one, and misreads a quote inside a field. So a chunk
-keeps Polars' reading only once it is proved regular, and otherwise goes through `csv`.
+keeps Polars' reading only once it is proved regular, and otherwise is read row by row.
 """
 
-import math
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from copy import copy
@@ -16,21 +14,34 @@ from typing import NoReturn
 
 import polars as pl
 
-from keyfold.errors import BadRecord, KeyfoldWarning, Place, RecordError, excerpt, printable
+from keyfold.errors import BadRecord, Place, RecordError, excerpt, printable, warn
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, LineStream
+from keyfold.formats.headers import Header
 from keyfold.formats.line_reader import LineReader
-from keyfold.formats.lines import LineEnds, Lines, contains, count, for_polars, without_lone_returns
+from keyfold.formats.lines import (
+    LineEnds,
+    Lines,
+    contains,
+    count,
+    first_line_of,
+    for_polars,
+    line_breaks,
+    without_lone_returns,
+)
 from keyfold.formats.reader import Batch
-from keyfold.formats.rows import CsvRow, rows_of
+from keyfold.formats.rows import CsvRow, rest_of_record, rows_of
 from keyfold.options import KB, ReadOptions
 from keyfold.storage.files import InputFile
+from keyfold.types.kinds import are_small
 from keyfold.types.numerals import Notation
 from keyfold.types.views import frame_of
 
 _SAMPLE_SIZE = 32 * KB
 _LINES_TO_LOOK_AHEAD = 200
 _WORTH_A_TRY = 64 * KB
+_IN_PROSE = ",; "
+_LINE = re.compile(rb"[^\r\n]+")
 _FRACTIONS = re.compile(rb"[-\d ]*\.[-+.\deE ]*")
 
 
@@ -38,30 +49,32 @@ class DelimitedReader(LineReader):
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
         super().__init__(file, options.skip_rows)
         with self.from_body() as lines:
-            head = lines.take(_SAMPLE_SIZE)
-            is_all = not lines.take()
-        sample = [line.decode(errors="replace") for line in head.splitlines(keepends=True)]
-        self.dialect = dialect.sniff(sample, file, options)
+            head = lines.sample(_SAMPLE_SIZE)
+            is_all = not lines.sample(1)
+        self.dialect = dialect.sniff(head, file, options)
         self.delimiter, self.notation = self.dialect.delimiter, self.dialect.notation
+        self.syntax = self.dialect.syntax
         self.skip_lines(self.dialect.lines_above)
         self._first_line = self.lines_above + 1
-        self.columns = dict.fromkeys(self._read_header(options.header), pl.String())
+        self._header = Header(self._read_header(options.header))
+        self.columns = dict.fromkeys(self._header.names, pl.String())
         self.untyped = frozenset(self.columns)
-        self._has_quotes = b'"' in b"".join(head.splitlines()[self.dialect.lines_above + 1 :])
+        body = b"".join(head.splitlines()[self.dialect.lines_above + 1 :])
+        self._has_quotes = not self.syntax.is_plain(body)
         self._floats: Set[str] = frozenset()
         self._filler = f"{self.delimiter * (len(self.columns) - 1)}\n".encode()
         self._positions = {name: position for position, name in enumerate(self.columns)}
+        self._regular_record = self.syntax.regular_record(len(self.columns))
         delimiter = rf"\x{ord(self.delimiter):02x}"
-        field = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\r\n{delimiter}]*)'
-        self._regular_record = rf"{field}(?:{delimiter}{field}){{{len(self.columns) - 1}}}"
         self._blank_row = rf"(?:\A|\n)[ \t{delimiter}]*\r?\n|(?:\A|\n)[ \t{delimiter}]+\z"
         if self.dialect.doubtful_header:
-            warnings.warn(
+            warn(
                 f"The header of {printable(self.name)} was taken from line {self._first_line}, and "
-                "the lines above it are left out. To settle it, use --skip-rows.",
-                KeyfoldWarning,
-                stacklevel=1,
+                "the lines above it are left out.\nTo settle it, use --skip-rows.",
+                kind="doubtful header",
+                file=self.name,
             )
+        self._header.warn_if_a_record(self.name)
         self._warn_of_totals(head if is_all else file.tail(4 * KB))
 
     def inferred(self) -> list[str]:
@@ -75,11 +88,11 @@ class DelimitedReader(LineReader):
     def with_floats(self, names: Set[str]) -> "DelimitedReader":
         """Going by way of text takes a fifth of a summary's time."""
         reader = copy(self)
-        if self.notation in (Notation.PLAIN, Notation.EITHER) and not self.dialect.spaced:
+        if self.notation in (Notation.PLAIN, Notation.EITHER) and not self.syntax.spaced:
             reader._floats = names
         return reader
 
-    def _read_header(self, named: bool) -> list[str]:
+    def _read_header(self, named: bool) -> list[bytes]:
         def refuse(error: BadRecord) -> NoReturn:
             raise RecordError(*error.args)  # without its header, no row can be read
 
@@ -87,27 +100,27 @@ class DelimitedReader(LineReader):
             while True:
                 first = Place(self.name, self.lines_above + 1, "")
                 chunk = Chunk(lines, 1, first, refuse, self.file.encoding)
-                rows = list(rows_of(chunk, self.dialect))
+                rows = list(rows_of(chunk, self.syntax))
                 if rows and not named:
-                    return _distinct_names([""] * len(rows[0].fields))
+                    return [b""] * len(rows[0].fields)
                 self.body, self.lines_above = self.body + chunk.size, self.lines_above + chunk.lines
                 if rows or not chunk.data:
-                    return _distinct_names(rows[0].fields if rows else [])
+                    return rows[0].fields if rows else []
 
     def _warn_of_totals(self, end: bytes) -> None:
         for last in end.rstrip(f" \t\r\n{self.delimiter}".encode()).splitlines()[1:][-1:]:
             if self.dialect.looks_like_totals(line := last.decode(errors="replace")):
-                warnings.warn(
+                warn(
                     f"The last row of {printable(self.name)} looks like totals, but counts as a "
                     f"record: {excerpt(line)}\nTo leave it out, use --where.",
-                    KeyfoldWarning,
-                    stacklevel=1,
+                    kind="totals",
+                    file=self.name,
                 )
 
     def find_record(self, lines: LineStream) -> int:
         """The first line that starts a regular record, which a line inside quotes seldom does."""
-        ahead = lines.take(_SAMPLE_SIZE)
-        if b'"' not in ahead:
+        ahead = lines.sample(_SAMPLE_SIZE)
+        if not self.syntax.quote or self.syntax.is_plain(ahead):
             return 0
         record = re.compile(rf"{self._regular_record}(?:\r|\n|\Z)".encode())
         lengths = map(len, ahead.splitlines(keepends=True)[:_LINES_TO_LOOK_AHEAD])
@@ -115,15 +128,16 @@ class DelimitedReader(LineReader):
         return next((at for at in starts if at < len(ahead) and record.match(ahead, at)), 0)
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
-        if quoted := b'"' in chunk.data:
-            _close_quote(chunk)
-        else:
+        if not (quoted := not self.syntax.is_plain(chunk.data)):
             chunk.data = without_lone_returns(chunk.data)
+        elif not self.syntax.quote or self.syntax.spaced:
+            return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
+        elif self.syntax.ends_in_quotes(chunk.data):
+            rest = rest_of_record(chunk, self.syntax, _SAMPLE_SIZE)
+            chunk.data += b"".join(rest) if isinstance(rest, list) else b""
         with suppress(pl.exceptions.PolarsError):
-            if (frame := self._parse_regular(chunk, names, quoted)) is not None:
-                listed = cache(partial(_lines_of_rows, chunk))
-                fetch = partial(self._fetch, chunk, quoted)
-                return Batch(frame, lambda row: chunk.place(*listed()[row]), fetch)
+            if batch := self._parse_regular(chunk, names, quoted):
+                return batch
         return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
 
     def _by_polars(
@@ -136,7 +150,7 @@ class DelimitedReader(LineReader):
     ) -> pl.DataFrame:
         positions = {name: str(self._positions[name]) for name in names}
         columns = pl.col(list(positions.values()))
-        if self.dialect.spaced:
+        if self.syntax.spaced:
             columns = columns.str.strip_chars_start(" ").replace("", None)
         frame = (
             pl.scan_csv(
@@ -147,7 +161,7 @@ class DelimitedReader(LineReader):
                     for name, n in self._positions.items()
                 },
                 separator=self.delimiter,
-                quote_char='"' if quoted else None,
+                quote_char=self.syntax.quote.decode() if quoted else None,
                 null_values=[""] if quoted else None,
             )
             .select(columns)
@@ -157,24 +171,20 @@ class DelimitedReader(LineReader):
         return pl.DataFrame({name: frame[position] for name, position in positions.items()})
 
     def _fetch(
-        self, chunk: Chunk, quoted: bool, names: Sequence[str], rows: pl.Series
+        self, data: bytes, height: int, quoted: bool, names: Sequence[str], rows: pl.Series
     ) -> pl.DataFrame:
         if rows.is_empty():
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        if quoted or len(rows) > chunk.lines // 3:
-            return self._by_polars(*for_polars(chunk.data, self._filler), names, quoted)[rows]
-        lines = Lines(chunk.data, LineEnds.LF_OR_CRLF).take(rows).str.join("\n").item()
+        if quoted or len(rows) > height // 3:
+            return self._by_polars(*for_polars(data, self._filler), names, quoted)[rows]
+        lines = Lines(data, LineEnds.LF_OR_CRLF).take(rows).str.join("\n").item()
         return self._by_polars(self._filler + lines.encode(), 1, names, quoted)
 
-    def _parse_regular(
-        self, chunk: Chunk, names: Sequence[str], quoted: bool
-    ) -> pl.DataFrame | None:
-        if quoted and self.dialect.spaced:
-            return None
-        data, last = chunk.data, next(reversed(self.columns))
-        parse = partial(
-            self._by_polars, *for_polars(chunk.data, self._filler), [*names, last], quoted
-        )
+    def _parse_regular(self, chunk: Chunk, names: Sequence[str], quoted: bool) -> Batch | None:
+        data = self.syntax.without_escapes(chunk.data) if quoted else chunk.data
+        last, telltale = next(reversed(self.columns)), self._header.telltale or ()
+        wanted = [*names, *telltale[:1], last]
+        parse = partial(self._by_polars, *for_polars(data, self._filler), wanted, quoted)
         frame = self._as_floats(chunk, parse) if len(data) > _WORTH_A_TRY else None
         frame = parse() if frame is None else frame
         # If every row reaches the last column, none is short or blank. If the delimiters then
@@ -189,12 +199,69 @@ class DelimitedReader(LineReader):
             return None
         chunk.lines = count(chunk.data, "\n") if quoted else frame.height
         if quoted and b"\r" in data and contains(chunk.data, r"\r[^\n]"):
-            chunk.lines = len(chunk.data.splitlines())
-        return frame_of({name: frame[name] for name in names}, frame.height)
+            chunk.lines = line_breaks(data)
+        records = cache(partial(self._records_of, chunk.data))
+        if chunk.lines > frame.height and self._may_swallow_rows(data, delimiters):
+            for line, text in records():
+                self._warn_if_swallowing(chunk, line, text)
+        batch = Batch(
+            frame_of({name: frame[name] for name in names}, frame.height),
+            lambda row: chunk.place(*records()[row]),
+            partial(self._fetch, data, frame.height, quoted),
+        )
+        return self._without_repeats(batch, frame)
+
+    def _without_repeats(self, batch: Batch, parsed: pl.DataFrame) -> Batch:
+        """Of the header. One column tells which rows need a closer look."""
+        telltale, fetch = self._header.telltale, batch.fetch
+        if not (telltale and fetch) or (column := parsed[telltale[0]]).dtype != pl.String:
+            return batch
+        name, word = telltale
+        alike = column == word
+        if self._positions[name] == 0:
+            alike |= column == f"\ufeff{word}"
+        if not alike.any():
+            return batch
+        suspects = alike.arg_true()
+        repeats = suspects.filter(self._header.repeats_in(fetch(self._header.names, suspects)))
+        if not (len(repeats) and self._header.skips(batch.locate(repeats[0]), len(repeats))):
+            return batch
+        kept = pl.repeat(True, parsed.height, eager=True).scatter(repeats, False).arg_true()
+        return Batch(
+            frame_of({column.name: column.gather(kept) for column in batch.frame}, len(kept)),
+            lambda row: batch.locate(kept[row]),
+            lambda names, rows: fetch(names, kept.gather(rows)),
+        )
+
+    def _records_of(self, regular: bytes) -> list[tuple[int, bytes]]:
+        """Each with the number of its first line."""
+        if self.syntax.is_plain(regular):
+            return list(enumerate(regular.splitlines()))
+        texts = self.syntax.record.findall(regular)
+        lines = accumulate((1 + line_breaks(text) for text in texts), initial=0)
+        return list(zip(lines, texts, strict=False))
+
+    def _may_swallow_rows(self, data: bytes, delimiters: int) -> bool:
+        return self.delimiter not in _IN_PROSE and count(data, self.delimiter) > delimiters
+
+    def _warn_if_swallowing(self, chunk: Chunk, line: int, record: bytes) -> None:
+        """Many programs write TSV without quoting, and then two stray quotes pair up."""
+        delimiter, usual = self.syntax.delimiter, len(self.columns) - 1
+        if self.delimiter in _IN_PROSE or not 0 < 2 * usual <= record.count(delimiter):
+            return
+        like_rows = (found[0].count(delimiter) == usual for found in _LINE.finditer(record))
+        if self.syntax.quote and sum(like_rows) > 1:
+            warn(
+                "A quoted field spans lines that look like rows of their own, so they count as "
+                "one.\nIf a quote is only a character in this file, add --quote none.",
+                place=chunk.place(line, first_line_of(record)),
+                lines=1,
+            )
 
     def _as_floats(self, chunk: Chunk, parse: Callable[..., pl.DataFrame]) -> pl.DataFrame | None:
         """The first rows tell where it is worth trying. The parser raises at any other text."""
-        lines = chunk.data[: 2 * KB].replace(b'"', b"").splitlines()[:-1] if self._floats else []
+        start = chunk.data[: 2 * KB] if self._floats else b""
+        lines = start.replace(self.syntax.quote, b"").splitlines()[:-1]
         rows = (line.split(self.delimiter.encode()) for line in lines)
         cells = dict(zip(self.columns, zip(*rows, strict=False), strict=False))
         hopeful = {
@@ -212,11 +279,13 @@ class DelimitedReader(LineReader):
         return contains(chunk.data, rf"\A(?:{record}\r?\n)*(?:{record})?\z")
 
     def _parse_irregular(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        rows = list(self._as_wide_as_the_header(chunk))
+        rows = list(self._good_rows(chunk))
 
         def frame(names: Sequence[str], rows: Sequence[CsvRow]) -> pl.DataFrame:
             cells = {n: [row.fields[self._positions[n]] or None for row in rows] for n in names}
-            return frame_of({n: pl.Series(cells[n], dtype=pl.String) for n in names}, len(rows))
+            return frame_of(
+                {n: pl.Series(cells[n], dtype=pl.Binary).cast(pl.String) for n in names}, len(rows)
+            )
 
         return Batch(
             frame(names, rows),
@@ -224,10 +293,13 @@ class DelimitedReader(LineReader):
             lambda later, some: frame(later, [rows[row] for row in some]),
         )
 
-    def _as_wide_as_the_header(self, chunk: Chunk) -> Iterator[CsvRow]:
-        for row in rows_of(chunk, self.dialect):
+    def _good_rows(self, chunk: Chunk) -> Iterator[CsvRow]:
+        for row in rows_of(chunk, self.syntax):
             if len(row.fields) == len(self.columns):
-                yield row
+                self._warn_if_swallowing(chunk, row.line, row.text)
+                is_header = self._header.is_repeated_by(row.fields)
+                if not (is_header and self._header.skips(chunk.place(row.line, row.text), 1)):
+                    yield row
                 continue
             advice = "A field that holds the delimiter needs quotes around it."
             if (place := chunk.place(row.line, row.text)).line < self._first_line + 10:
@@ -236,48 +308,10 @@ class DelimitedReader(LineReader):
                 advice += " For a file of one column, name another delimiter: --delimiter ';'."
             width = f"{len(row.fields)} field{'s' * (len(row.fields) > 1)}"
             problem = f"This row has {width}, but the first has {len(self.columns)}."
-            chunk.reject(BadRecord(problem, place, advice))
+            chunk.reject(BadRecord(problem, place, f"{advice}\n{self.syntax.advice_on(row.text)}"))
 
 
 def _has_a_fraction(column: pl.Series) -> bool:
-    """And nothing but finite numbers."""
+    """And nothing but numbers that no other type holds better."""
     first = column.head(100).drop_nulls()
-    return math.isfinite(column.sum()) and not all(map(float.is_integer, first))
-
-
-def _lines_of_rows(chunk: Chunk) -> list[tuple[int, bytes]]:
-    """For a regular chunk, in which a row goes on just as long as a quote is open."""
-    lines, found = chunk.data.splitlines(keepends=True), []
-    first = quotes = 0
-    for end, line in enumerate(lines, 1):
-        quotes += line.count(b'"')
-        if not quotes % 2:
-            found.append((first, b"".join(lines[first:end])))
-            first = end
-    return found
-
-
-def _close_quote(chunk: Chunk) -> None:
-    """Lengthen a chunk that seems to end inside a quoted field, so that Polars can read it."""
-    quotes, more = count(chunk.data, '"'), list[bytes]()
-    while quotes % 2 and len(more) < _LINES_TO_LOOK_AHEAD and (line := chunk.take()):
-        quotes += line.count(b'"')
-        more.append(line)
-    if more and quotes % 2:
-        chunk.give_back(b"".join(more))
-    elif more:
-        chunk.data = b"".join([chunk.data, *more])
-
-
-def _distinct_names(header: list[str]) -> list[str]:
-    bare = [given.strip() for given in header]
-    names: dict[str, None] = {}
-    for position, (given, name) in enumerate(zip(header, bare, strict=True), 1):
-        if not name:
-            name = f"column_{position}"
-        elif name != given and bare.count(name) > 1:
-            name = given
-        while name in names:
-            name = f"{name}_{position}"
-        names[name] = None
-    return list(names)
+    return are_small(column) and not all(map(float.is_integer, first))

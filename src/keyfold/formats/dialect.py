@@ -1,13 +1,14 @@
 """How a delimited file was saved, judged by its first lines. What is in doubt is never guessed."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.formats.lines import first_line_of, line_breaks
+from keyfold.formats.syntax import Syntax
 from keyfold.options import ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.types.kinds import MISSING_WORDS
@@ -22,26 +23,28 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.I
 
 
 class Dialect(NamedTuple):
-    delimiter: str
-    spaced: bool
-    """A space follows each delimiter."""
+    syntax: Syntax
     lines_above: int
     notation: Notation
     doubtful_header: bool
     """The rows above it might be records."""
 
+    @property
+    def delimiter(self) -> str:
+        return self.syntax.delimiter.decode()
+
     def inferred(self) -> list[str]:
         return [
             f"{_DELIMITERS.get(self.delimiter, repr(self.delimiter))} between fields"
-            + ", each with a space" * self.spaced,
+            + ", each with a space" * self.syntax.spaced,
             *["decimal commas"] * (self.notation == Notation.LIKELY_COMMA),
         ]
 
     def looks_like_totals(self, line: str) -> bool:
         label, *figures = [
-            c for field in line.split(self.delimiter) if (c := field.strip('" '))
+            c for field in line.split(self.delimiter) if (c := field.strip("\"' "))
         ] or [""]
-        return bool(_TOTAL.fullmatch(label) and figures and all(map(_FIGURE.fullmatch, figures)))
+        return bool(_TOTAL.fullmatch(label) and figures and all(map(_is_figure, figures)))
 
 
 class _SampleRow(NamedTuple):
@@ -69,20 +72,24 @@ class _Candidate(NamedTuple):
         return (widths[0] > 1) * widths.count(widths[0]) / (len(widths) + self.broken)
 
 
-def sniff(lines: list[str], file: InputFile, options: ReadOptions) -> Dialect:
+def sniff(head: bytes, file: InputFile, options: ReadOptions) -> Dialect:
+    lines = [line.decode(errors="replace") for line in head.splitlines(keepends=True)]
+    quote = options.quote
+    escape = options.escape if options.escape and options.escape != quote else ""
     told = _FOR_EXCEL.fullmatch(lines[0]) if lines else None
     lines = ["\n", *lines[1:]] if told else lines
     usual, text = "\t" if file.format == "tsv" else ",", "".join(lines)
     given = options.delimiter or (told and told[1])
-    candidates = (
-        [given] if given else [usual, *(d for d in _DELIMITERS if d != usual and d in text)]
-    )
+    others = (d for d in _DELIMITERS if d != usual and d in text)
+    candidates = [d for d in ([given] if given else [usual, *others]) if d not in (quote, escape)]
+    if not candidates:
+        raise UsageError("--quote and --escape must differ from the delimiter.")
     titles = options.header and options.skip_rows is None
-    table = _best([_table(lines, delimiter, titles) for delimiter in candidates], file)
+    syntaxes = (Syntax(d, quote, escape, spaced=d != " ") for d in candidates)
+    table = _best([_table(text.encode(), syntax, titles) for syntax in syntaxes], file)
     delimiter, first = table.delimiter, table.rows[0].line if table.rows else int(bool(told))
-    unquoted = re.sub(r'"[^"]*"', '""', "".join(lines[first : first + 1])).rstrip(
-        f"\r\n{delimiter}"
-    )
+    header = "".join(lines[first : first + 1]).rstrip(f"\r\n{delimiter}")
+    unquoted = "_".join(header.split(quote)[::2]) if quote else header
     spaced = delimiter != " " and 0 < unquoted.count(delimiter) == unquoted.count(f"{delimiter} ")
     notation = Notation.PLAIN
     if delimiter != ",":
@@ -90,7 +97,7 @@ def sniff(lines: list[str], file: InputFile, options: ReadOptions) -> Dialect:
             (cell for row in table.rows for cell in row.cells if cell[-1:].isdigit()), delimiter
         )
     above = [line for line in lines[:first] if line.strip(f" \t\r\n{delimiter}")]
-    return Dialect(delimiter, spaced, first, notation, len(above) > 1)
+    return Dialect(Syntax(delimiter, quote, escape, spaced), first, notation, len(above) > 1)
 
 
 def _best(tables: list[_Candidate], file: InputFile) -> _Candidate:
@@ -111,21 +118,22 @@ def _best(tables: list[_Candidate], file: InputFile) -> _Candidate:
     return best
 
 
-def _table(lines: list[str], delimiter: str, titles: bool) -> _Candidate:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
-    rows, line, gap, broken = list[_SampleRow](), 0, False, False
-    while line < len(lines) and len(rows) < _ROWS_IN_A_SAMPLE:
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-            if lines[line].strip(f" \t\r\n{delimiter}"):
+def _table(sample: bytes, syntax: Syntax, titles: bool) -> _Candidate:
+    rows, at, line, gap, broken = list[_SampleRow](), 0, 0, False, False
+    while at < len(sample) and len(rows) < _ROWS_IN_A_SAMPLE:
+        if found := syntax.record.match(sample, at):
+            cells = [field.decode().strip() for field in syntax.fields(found[1])]
+            if found[1].strip(b" \t" + syntax.delimiter):
                 rows.append(_SampleRow(line, cells, gap))
-            gap = not any(cells)
-        except csv.Error:
-            broken = broken or reader.line_num < len(lines) or not rows  # or else the sample ends
-            if not rows:
-                rows.append(_SampleRow(line, [lines[line]], gap))
-        line = reader.line_num
-    return _Candidate(delimiter, rows[_header(rows) if titles and rows else 0 :], broken)
+            at, line, gap = found.end(), line + 1 + line_breaks(found[1]), not any(cells)
+        elif rows and syntax.unfinished.match(sample, at):  # the sample ends inside a record
+            break
+        else:
+            text, broken = first_line_of(sample, at), True
+            rows = rows or [_SampleRow(line, [text.decode()], gap)]
+            at, line = at + len(text), line + 1
+    header = _header(rows) if titles and rows else 0
+    return _Candidate(syntax.delimiter.decode(), rows[header:], broken)
 
 
 def _header(rows: Sequence[_SampleRow]) -> int:
@@ -146,16 +154,20 @@ def _header(rows: Sequence[_SampleRow]) -> int:
         return 0
     scanty = all(2 * row.filled <= max(width, 2) for row in rows[:index])
     set_apart = header.after_gap and not any(row.after_gap for row in below[:1])
-    names_figures = not any(map(_is_value, header.cells)) and any(
+    names_figures = not any(map(is_value, header.cells)) and any(
         _are_figures([row.cells[column] for row in below]) for column in range(width)
     )
     return index if scanty + set_apart + names_figures >= 2 else 0
 
 
-def _is_value(cell: str) -> bool:
-    return bool(cell and (_FIGURE.fullmatch(cell) or cell.lower() in MISSING_WORDS))
+def _is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell))
+
+
+def is_value(cell: str) -> bool:
+    return bool(cell and (_is_figure(cell) or cell.lower() in MISSING_WORDS))
 
 
 def _are_figures(cells: list[str]) -> bool:
     present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
-    return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in present) > len(present)
+    return 2 * sum(map(_is_figure, present)) > len(present)

@@ -12,7 +12,8 @@ import polars as pl
 from keyfold.formats import escaping
 from keyfold.options import KB
 
-_FIRST_FEW = 1000
+_FIRST_FEW, _START = 1000, 256 * KB
+_LINE_END = re.compile(rb"\r\n?|\n")
 # Polars takes any buffer that starts like gzip, zlib or zstd for compressed, as a line that
 # starts with `x^` does, and it drops a leading byte-order mark.
 _MISTAKEN_START = re.compile(rb"x[\x01\x5e\x9c\xda]|\x1f\x8b|\x28\xb5|\xef\xbb\xbf")
@@ -100,6 +101,17 @@ def _if_valid(line: bytes) -> str | None:
     return None
 
 
+def first_line_of(data: bytes, start: int = 0) -> bytes:
+    """With its end."""
+    end = _LINE_END.search(data, start)
+    return data[start : end.end() if end else None]
+
+
+def line_breaks(data: bytes) -> int:
+    returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + returns
+
+
 def without_lone_returns(data: bytes) -> bytes:
     """Polars doesn't take one for a line end, so it becomes a line feed. No byte moves."""
     with suppress(pl.exceptions.PolarsError):  # it isn't UTF-8
@@ -119,8 +131,10 @@ def contains(data: bytes, pattern: str) -> bool:
 
 
 def count(data: bytes, character: str) -> int:
-    if len(data) < 256 * KB or _MISTAKEN_START.match(data):
-        return data.count(character.encode())
+    near_start = data.count(character.encode(), 0, _START)
+    # Whatever the separator, Polars takes 200 bytes for each comma in its first 100 "lines".
+    if len(data) <= _START or near_start < 128 or _MISTAKEN_START.match(data):
+        return near_start + data.count(character.encode(), _START)
     # Polars counts "lines" that end in any byte ten times as fast, and outside the GIL.
     parts = pl.scan_csv(
         data,

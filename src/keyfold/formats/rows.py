@@ -1,72 +1,82 @@
-"""Delimited rows as Python's `csv` module reads them: slowly, but whatever they look like."""
+"""Delimited rows one at a time: slowly, but whatever they look like."""
 
-import csv
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from keyfold.errors import BadRecord
 from keyfold.formats.chunks import LONGEST_RECORD, Chunk
-from keyfold.formats.dialect import Dialect
-from keyfold.options import KB
-
-_HOW_TO_QUOTE = 'A quoted field ends with a quote, and one inside it is written twice: "".'
+from keyfold.formats.lines import first_line_of, line_breaks
+from keyfold.formats.syntax import Syntax
+from keyfold.options import KB, MB
 
 
 class CsvRow(NamedTuple):
     line: int
     text: bytes
-    fields: list[str]
+    fields: list[bytes]
 
 
-class _Cursor:
-    """The chunk's lines, and those after it for as long as a quote is open."""
-
-    def __init__(self, chunk: Chunk) -> None:
-        self.chunk, self.lines = chunk, chunk.data.splitlines(keepends=True)
-        self.first = self.next = 0
-        """The line that started this row, and the one to come."""
-
-    def __iter__(self) -> "_Cursor":
-        return self
-
-    def __next__(self) -> str:
-        if self.next == len(self.lines) and not self._reach_a_quote():
-            raise StopIteration
-        self.next += 1
-        return self.lines[self.next - 1].decode(errors="replace")
-
-    def _reach_a_quote(self) -> bool:
-        size, more = sum(map(len, self.lines[self.first :])), list[bytes]()
-        while not (more and b'"' in more[-1]) and (lines := self.chunk.take(size // 8 + KB)):
-            if size > LONGEST_RECORD:
-                raise self.chunk.too_long(self.first, self.lines[self.first], _HOW_TO_QUOTE)
-            size += len(lines)
-            more.append(lines)
-        self.lines += b"".join(more).splitlines(keepends=True)
-        return bool(more)
+class Unfinished(Enum):
+    BROKEN = auto()
+    TOO_LONG = auto()
 
 
-def rows_of(chunk: Chunk, dialect: Dialect) -> Iterator[CsvRow]:
+def rows_of(chunk: Chunk, syntax: Syntax) -> Iterator[CsvRow]:
     """The rows that start in the chunk, without the blank and delimiter-only ones."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
-    cursor = _Cursor(chunk)
-    reader = csv.reader(
-        cursor, delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, strict=True
-    )
-    lines, own, filler = cursor.lines, len(cursor.lines), f" \t\r\n{dialect.delimiter}".encode()
-    while (first := cursor.next) < own:
-        cursor.first = first
-        try:
-            fields = next(reader)
-        except csv.Error as error:
-            problem = f"The quotes of this row don't pair up: {error}."
-            chunk.reject(BadRecord(problem, chunk.place(first, lines[first]), _HOW_TO_QUOTE))
-            cursor.next = first + 1  # the lines that its open quote swallowed are rows
+    data, at, line, filler = chunk.data, 0, 0, b" \t" + syntax.delimiter
+    while at < len(data):
+        if found := syntax.record.match(data, at):
+            text, at = found[1], found.end()
+            if not text.strip(filler):
+                chunk.blank_rows += 1
+            elif text.isascii() or chunk.decode(line, text):
+                yield CsvRow(line, text, syntax.fields(text))
+            line += 1 + line_breaks(text)
             continue
-        text = b"".join(lines[first : cursor.next])
-        if not text.strip(filler):
-            chunk.blank_rows += 1
-        elif text.isascii() or chunk.decode(first, text):
-            yield CsvRow(first, text, fields)
-    chunk.lines = cursor.next
-    chunk.give_back(b"".join(lines[cursor.next :]))
+        first, rest = first_line_of(data, at), None
+        if syntax.unfinished.match(data, at):
+            rest = rest_of_record(chunk, syntax, LONGEST_RECORD - (len(data) - at))
+        if rest is Unfinished.TOO_LONG:
+            raise chunk.too_long(line, first, _how_to_quote(syntax, first))
+        if isinstance(rest, list):
+            data, at = b"".join([data[at:], *rest]), 0
+            continue
+        problem = (
+            "The quotes of this row don't pair up." if syntax.quote else "This row has no end."
+        )
+        chunk.reject(BadRecord(problem, chunk.place(line, first), _how_to_quote(syntax, first)))
+        at, line = at + len(first), line + 1  # the lines that its open quote swallowed are rows
+    chunk.lines = line
+
+
+def rest_of_record(chunk: Chunk, syntax: Syntax, most: int) -> list[bytes] | Unfinished:
+    """Take the lines that finish a record whose last field is open at the chunk's end.
+
+    If there are none within `most` bytes, nothing is taken.
+    """
+    pieces, size = list[bytes](), 0
+    while size <= most and (piece := chunk.take(min(size // 8 + KB, MB))):
+        reopened = syntax.quote + piece
+        if found := syntax.record.match(reopened):
+            end = found.end() - len(syntax.quote)
+            if size + end <= most:
+                chunk.give_back(piece[end:])
+                return [*pieces, piece[:end]]
+        pieces.append(piece)
+        size += len(piece)
+        if not syntax.unfinished.match(reopened):
+            break
+    for piece in reversed(pieces):
+        chunk.give_back(piece)
+    return Unfinished.TOO_LONG if size > most else Unfinished.BROKEN
+
+
+def _how_to_quote(syntax: Syntax, line: bytes) -> str:
+    quote, escape = syntax.quote.decode(), syntax.escape.decode()
+    if not quote:
+        return f"A line that ends in {escape} goes on in the next."
+    rule = (
+        f"A quoted field ends with a quote, and one inside it is written {escape or quote}{quote}."
+    )
+    return f"{rule}\n{syntax.advice_on(line)}"

@@ -1,6 +1,5 @@
 """The types that a column of text can turn out to have, and how each reads its values."""
 
-import math
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,6 +12,9 @@ from keyfold.types.numerals import Notation, plain
 
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "none")
 """These mean missing among numbers and dates. In a column of text they are text."""
+
+WHOLE_IN_A_FLOAT = 2**53
+"""From here on, a float may stand for several whole numbers."""
 
 _DIGITS_THAT_A_FLOAT_KEEPS = 15
 _CODE_START = r"^[+-]?0[0-9]|^\+[0-9]{8,}$"
@@ -126,15 +128,20 @@ class Real(Kind):
     padded: bool = False
     exact: Literal["never", "integers", "always"] = "never"
     """Which values must keep all their digits. Rounding an id or a key would merge two."""
+    small: bool = False
+    """Whether only a number with an exponent may reach `WHOLE_IN_A_FLOAT`."""
 
     def resembles(self, value: str) -> bool:
         return bool(re.fullmatch(r"(?i)[-+.,'\u2019\s\deinfty]*", value))
 
     def parse(self, cells: Cells) -> pl.Series:
         values = cells.cast(pl.Float64())
-        if not math.isfinite(values.sum()):
+        if not are_small(values):
             infinity = cells.text.str.contains(r"(?i)inf")  # but not NaN, nor 1e999
-            values = _without(values, (~values.is_finite() & ~infinity).arg_true())
+            misfit = ~values.is_finite() & ~infinity
+            if self.small:
+                misfit |= (values.abs() >= WHOLE_IN_A_FLOAT) & ~cells.text.str.contains("[eEiI]")
+            values = _without(values, misfit.arg_true())
         if self.exact != "never":
             values = _without(values, self._rounded(cells.numerals, values))
         return values if self.padded else _without(values, cells.codes)
@@ -149,6 +156,26 @@ class Real(Kind):
 
 
 @dataclass(frozen=True)
+class FixedPoint(Kind):
+    """For comparing long ids among fractions, which neither integers nor floats can hold."""
+
+    noun = "a number"
+    places: int
+    padded: bool = False
+
+    def resembles(self, value: str) -> bool:
+        return bool(re.fullmatch(r"[-+]?\d*(\D\d{3})*([.,]\d*)?([eE][-+]?\d+)?", value))
+
+    def parse(self, cells: Cells) -> pl.Series:
+        text = cells.numerals
+        values = text.cast(pl.Decimal(38, self.places), strict=False)
+        long = text.str.contains(rf"\.[0-9]{{{self.places}}}0*[1-9]|[eE]").arg_true()
+        rounded = _digits(text.gather(long)) != _digits(values.gather(long))
+        values = _without(values, long.filter(rounded))
+        return values if self.padded else _without(values, cells.codes)
+
+
+@dataclass(frozen=True)
 class Code(Kind):
     """Text of one fixed shape, such as postal codes, which ranks as what it stands for does."""
 
@@ -160,6 +187,11 @@ class Code(Kind):
 
     def parse(self, cells: Cells) -> pl.Series:
         return cells.text.str.extract(f"^{self.shape}$", 0)
+
+
+def are_small(floats: pl.Series) -> bool:
+    """A quick proof that all are finite, and below `WHOLE_IN_A_FLOAT`."""
+    return bool((floats.dot(floats) or 0) < WHOLE_IN_A_FLOAT**2)
 
 
 def _digits(numbers: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 - Each step sees only the records that the step before it gave.
 - A column's plain type is decided by the whole column, where it is read or made.
 - What a step demands of a column, it demands only of the rows that reach it.
-- A value that is skipped as bad doesn't make its column text. `Table.checked` has the details.
+- A record that is skipped as bad has no say in any type. `Table.checked` has the details.
 - A computed column that nothing uses is never computed.
 - A Dataset that is used twice runs once.
 
@@ -119,21 +119,17 @@ class Table:
             self.run.unrankable += holding(row, values, lambda v: isinstance(v, StrayWord))
         return found
 
-    def checked(self, place, is_input):
+    def checked(self, place):
         """Rows meet the next demands as soon as no step can drop them any more.
 
-        The rows that are left type each column that had bad values, or at the input all columns.
+        If some are skipped, the rest type each column that doesn't owe its type to dropped rows.
         """
         demands = [fact[1:] for fact in self.run.known if type(fact) is tuple and fact[0] == place]
         rows = [row for row, _ in self.read(*sorted(demands, key=repr))]
-        skipped = {
-            name
-            for form, name in demands
-            if any(v is BAD for v in form(self.columns[name], [r.cells[name] for r in self.rows]))
-        }
         table = replace(self, rows=rows, check=place, unchanged=frozenset(self.columns))
-        for name, column in self.columns.items():
-            if column.retyped and column.type is str and (is_input or name in skipped):
+        for name, column in self.columns.items() if len(rows) < len(self.rows) else ():
+            with_bad_rows = type_of(inferred([row.cells[name] for row in self.rows]))
+            if column.retyped and column.type is with_bad_rows:
                 table = table.with_values(name, inferred([row.cells[name] for row in rows]))
         return table
 
@@ -208,7 +204,7 @@ class Step:
             table, is_shared = tables[step], readers[step] > 1
             if table.check and not is_shared:
                 return table
-            return table.keeping(table.rows).checked(place, not step.inputs and not is_shared)
+            return table.keeping(table.rows).checked(place)
 
         while True:
             run, tables = Run(known), {}

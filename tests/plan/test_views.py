@@ -223,6 +223,29 @@ def test_skipping_changes_a_type_only_if_a_value_is_skipped(save, between, split
         assert codes("none given") == [10]
 
 
+@between
+@pytest.mark.parametrize("types", [{}, {"price": int}])
+@pytest.mark.parametrize("split_size", [12, None])
+@pytest.mark.filterwarnings("ignore:Skipped 1")
+def test_a_skipped_record_changes_no_other_columns_type(save, between, types, split_size):
+    def rows(bad_line):
+        lines = "k,price,qty,size,zip\na,5,9,1,11\na,7,10,2,12\nb,1,2,3,007\n" + bad_line
+        data = kf.read(save("in.csv", lines), bad_records="skip", types=types)
+        kept = between(data).filter("k = 'a'").filter("price > 0").select("qty", "size", "zip")
+        return repr(sorted(kept.collect(split_size=split_size).rows()))
+
+    assert rows("a,oops,oops,1.5,13\n") == rows("") == "[(9, 1, '11'), (10, 2, '12')]"
+
+
+@pytest.mark.filterwarnings("ignore:Skipped 1")
+def test_types_are_the_same_whether_a_file_is_used_twice_or_read_twice(save):
+    save("in.csv", "shop,price,qty\nA,5,9\nB,oops,oops\n")
+    data, other = (kf.read("in.csv", bad_records="skip") for _ in range(2))
+    for shops in data, other:
+        joined = data.filter("price > 0").join(shops.select("shop").distinct(), on="shop")
+        assert joined.collect().rows() == [("A", 5, 9)]
+
+
 def test_a_bad_record_counts_once_beside_a_job_that_an_overview_follows(save):
     data = kf.read(save("in.csv", "k,n\na,1\nb,2,3\n"), bad_records="skip", max_bad=1)
     jobs = [data.map_reduce(lambda row: [(row["k"], row["n"])]) for _ in range(2)]

@@ -79,8 +79,9 @@ def _lowered(node: Node, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
         case SelfLowering():
             return node.lower(driver, *inputs)
         case nodes.Parse():
-            untyped = {view.column for view, source in node.sources.items() if view == source}
-            return inputs[0].then(parsing(node.sources, node.views, node.columns, untyped))
+            untyped = {view.column for view in node.again}
+            step = parsing(node.sources, node.views, node.columns, untyped, again=node.again)
+            return inputs[0].then(step)
         case nodes.Store(holds_pairs=False):
             return stored_with_origins(inputs[0], node.columns.default.bad_records)
         case nodes.Store() | nodes.PairsToRows():

@@ -55,6 +55,8 @@ class Parse(Node):
 
     sources: Mapping[View, View]
     """For each view, that which it is parsed from."""
+    again: frozenset[View] = frozenset()
+    """Those that its input has too, in a type that a record which it skips may have widened."""
     row_by_row = True
 
 

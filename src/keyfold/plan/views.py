@@ -36,13 +36,14 @@ def with_views(plan: Node, wanted: Set[View]) -> Node:
         waits = node.drops_rows or node in shared
         demands = sorted(view for view in views if waits and is_a_demand(view, node.columns))
         late = {view: _unparsed(view, node.columns) for view in demands}
-        # Once its bad values are skipped, a column that they made text gets another look.
-        dirty = {view.column for view in late if node.columns.parsing_of(view.column).may_be_dirty}
-        late |= {v: v for v in sorted(views) if v.column in dirty and v.form in INFERRED}
-        gives[node].update(late.get(view, view) for view in views)
+        # A record that is skipped here may have widened the type of any of its columns.
+        again = sorted(view for view in views if late and _may_be_dirty(view, node.columns))
+        late |= {view: View(view.column, Form.WRITTEN) for view in again}
+        gives[node].update(late.values(), again, views - late.keys())
         if node not in knows_lines:
             gives[node] |= {View(view.column, Form.ORIGIN) for view in late}
-        return Parse((), late, columns=node.columns, views=frozenset(views)) if late else None
+        parser = Parse((), late, frozenset(again), columns=node.columns, views=frozenset(views))
+        return parser if late else None
 
     last, parsers = ask(plan, wanted), {}
     for node in reversed(nodes):
@@ -63,6 +64,10 @@ def _through(parser: Parse | None, node: Node) -> Node:
 def is_a_demand(view: View, columns: Columns) -> bool:
     is_declared = columns.parsing_of(view.column).type not in (None, "text")
     return view.form in _DEMANDS or (is_declared and view.form not in UNTYPED)
+
+
+def _may_be_dirty(view: View, columns: Columns) -> bool:
+    return view.form in INFERRED and columns.parsing_of(view.column).may_be_dirty
 
 
 def _unparsed(view: View, columns: Columns) -> View:

@@ -35,11 +35,13 @@ def parsing(
     columns: Columns,
     untyped: Set[str] = frozenset(),
     floats: Set[str] = frozenset(),
+    again: Set[View] = frozenset(),
 ) -> Step[pl.DataFrame, pl.DataFrame]:
     """A step that makes the `wanted` views and leaves `kept`.
 
     Each is made from its column as written, or from the view that `wanted` maps it to. `untyped`
     columns hold text that may be of another type, as in CSV. The scan may have parsed `floats`.
+    The frames already hold the views `again`, which change only if a row is skipped.
     """
     # Those that may reject a row come first, so that such a row has no say in the others' types.
     new = sorted(view for view in wanted if view.form != Form.WRITTEN)
@@ -48,7 +50,7 @@ def parsing(
     guesses = any(view.form not in (Form.TEXT, Form.ORIGIN) for view in new)
     given = wanted if isinstance(wanted, Mapping) else {}
     sources = {view: given[view].name if given else written(view.column) for view in new}
-    return Step(_Conversion(sources, kept, settings, untyped, floats).run, guesses=guesses)
+    return Step(_Conversion(sources, kept, settings, untyped, floats, again).run, guesses=guesses)
 
 
 def ladder_of(view: View, settings: Parsing) -> Ladder:
@@ -58,8 +60,8 @@ def ladder_of(view: View, settings: Parsing) -> Ladder:
 class _Unreadable(Exception):
     """Some rows of a frame were rejected, so its views must be made again without them."""
 
-    def __init__(self, column: str, rows: pl.Series) -> None:
-        self.column, self.rows = column, rows
+    def __init__(self, rows: pl.Series) -> None:
+        self.rows = rows
 
 
 @dataclass(frozen=True)
@@ -70,50 +72,73 @@ class _Conversion:
     settings: Mapping[str, Parsing]
     untyped: Set[str]
     floats: Set[str]
-    position: int = 0
+    again: Set[View]
+    position: Hashable = 0
 
     def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         numbered = replace(self, position=next(context.guessing_steps))
         return map(partial(numbered._converted, context), frames)
 
-    def _converted(self, context: Context, frame: pl.DataFrame) -> pl.DataFrame:
+    def _converted(
+        self, context: Context, frame: pl.DataFrame, with_bad_rows: pl.DataFrame | None = None
+    ) -> pl.DataFrame:
+        whole = frame if with_bad_rows is None else with_bad_rows
         frame, ready = self._with_floats(frame, context)
-        names = set(frame.columns)
         cells: dict[str, Cells] = {}
 
         def made(view: View) -> pl.Series:
             if view.form == Form.ORIGIN:
                 return origins.origins_of(frame, context)
-            source, origin = self.new[view], View(view.column, Form.ORIGIN).name
-            notation: Notation | pl.Series = context.notation if ROW in names else Notation.PLAIN
-            locate = partial(context.place, frame)
-            if ROW not in names and origin in names:
-                notation = origins.notations_of(frame[origin])
-                locate = partial(origins.untraced, frame[origin])
-            own = cells.setdefault(source, Cells(frame[source], notation))
-            if source == view.name and not self._had_bad_values(view.column, own.text, context):
-                return own.text
+            if view in self.again:
+                return self._typed_again(view, frame, whole, context)
+            own, locate = self._cells(view, frame, context)
+            own = cells.setdefault(self.new[view], own)
             return own.text if view in ready else self._make(view, own, locate, context)
 
         try:
             new = {view.name: made(view) for view in self.new}
         except _Unreadable as bad:
-            if any(v.column == bad.column and v.name == own for v, own in self.new.items()):
-                self._note_bad_values(bad.column, context)
+            if self.again:
+                self._note_bad_values(context)
             good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
-            return self._converted(context, frame.filter(good))
+            return self._converted(context, frame.filter(good), whole)
         return keep(frame_of(frame.to_dict() | new, frame.height), self.kept)
 
-    def _had_bad_values(self, name: str, column: pl.Series, context: Context) -> bool:
-        """Only then is a column of text typed again. One task's finding holds for all."""
-        if column.dtype != pl.String:
-            return False
-        known = context.guesses.get((self.position, name), _ALL_GOOD)
-        return context.outcome.guesses.setdefault((self.position, name), known) == _SOME_BAD
+    def _cells(
+        self, view: View, frame: pl.DataFrame, context: Context
+    ) -> tuple[Cells, evidence.Locate]:
+        text, was_read = frame[self.new[view]], frame.get_column(ROW, default=None) is not None
+        origin = frame.get_column(View(view.column, Form.ORIGIN).name, default=None)
+        if was_read or origin is None:
+            notation = context.notation if was_read else Notation.PLAIN
+            return Cells(text, notation), partial(context.place, frame)
+        return Cells(text, origins.notations_of(origin)), partial(origins.untraced, origin)
 
-    def _note_bad_values(self, name: str, context: Context) -> None:
-        earlier = context.outcome.guesses.get((self.position, name))
-        context.outcome.guesses[self.position, name] = _SOME_BAD
+    def _typed_again(
+        self, view: View, good: pl.DataFrame, whole: pl.DataFrame, context: Context
+    ) -> pl.Series:
+        """The good rows decide, unless the column owes its type to rows that were dropped."""
+        old, found = good[view.name], context.outcome.evidence
+        if old.dtype in (pl.Int64, pl.Boolean, pl.Date) or not self._had_bad_values(context):
+            return old
+        before, trial = len(found), replace(self, position=(self.position, "with bad rows"))
+        widened = trial._make(view, *self._cells(view, whole, context), context)
+        del found[before:]  # only a type that is used may raise a question
+        if widened.dtype == old.dtype:
+            new = self._make(view, *self._cells(view, good, context), context)
+            if new.dtype != old.dtype:
+                return new
+            del found[before:]
+        return old
+
+    def _had_bad_values(self, context: Context) -> bool:
+        """One task's finding holds for all."""
+        known = context.guesses.get(self.position, _ALL_GOOD)
+        return context.outcome.guesses.setdefault(self.position, known) == _SOME_BAD
+
+    def _note_bad_values(self, context: Context) -> None:
+        earlier = context.outcome.guesses.get(self.position)
+        context.outcome.guesses[self.position] = _SOME_BAD
         if earlier and earlier != _SOME_BAD:
             raise GuessChanged
 
@@ -264,4 +289,4 @@ def _reject_misfits(
         raise RecordError(*complaint(row, "is not written like the rest of the column"))
     for row in fit_none:
         reject(BadRecord(*complaint(row, f"is not {kind.noun}")))
-    raise _Unreadable(view.column, fit_none)
+    raise _Unreadable(fit_none)

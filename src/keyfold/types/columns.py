@@ -28,7 +28,7 @@ class Parsing(NamedTuple):
     bad_records: BadRecordPolicy | None = None
     """That of its input. Without one, the task's holds."""
     may_be_dirty: bool = False
-    """It may be text only because of values that some step will skip as bad."""
+    """It may owe its type to records that some step will skip as bad."""
 
 
 Shape = Literal["row", "line", "pair"]

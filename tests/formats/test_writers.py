@@ -71,7 +71,7 @@ def test_a_limit_takes_the_first_records():
     assert Path("o.csv").read_text().split() == list("n01234")
 
 
-@pytest.mark.parametrize("name", ["o.xlsx", "o.AVRO", "o.orc/", "o.xml.gz", "o.zip", "o.csv.lz4"])
+@pytest.mark.parametrize("name", ["o.xlsx", "o.AVRO", "o.orc/", "o.xml.gz", "o.zip", "o.deflate"])
 def test_a_name_of_a_format_that_keyfold_cannot_write_is_refused(name):
     with pytest.raises(kf.KeyfoldError, match=r"(?s)doesn't write.*--to"):
         kf.from_data(TABLE).write(name)

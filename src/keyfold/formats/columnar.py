@@ -6,7 +6,6 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
 from itertools import chain, pairwise, repeat
 from typing import Self
 
@@ -28,14 +27,11 @@ class ColumnarReader(TableReader):
     """If the file is read in whole row groups or batches: the first row of each, and the end."""
 
     def __init__(self, file: InputFile) -> None:
-        file = replace(file, encoding=None)  # which is for the text files beside it
         self.file, self.name, self.columns = file, file.name, {}
         self.unreadable: dict[str, str] = {}
         """What those columns hold. Here they are all missing, so a job that uses one must fail."""
         self._repairs: dict[str, Sequence[Change]] = {}
         with self._reading():
-            if not file.splittable:
-                raise ValueError(f"{file.format.title()} is read only once it is unpacked")
             self._open()
         self.size = self._size_of(len(self.columns))
 

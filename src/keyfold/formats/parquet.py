@@ -53,7 +53,7 @@ class ParquetReader(ColumnarReader):
                 self._schema[name] = self._with_int96(name, "us")
                 if not spark.version and self._schema[name] != schema[name]:
                     self.maybe_nanoseconds.add(name)
-            noted = spark.intervals(name) or meanings
+            noted = spark.intervals.get(name, meanings)
             repairs = [
                 spark.rebasing(leaf, own) or REPAIRS.get(own) or REPAIRS.get(other, unchanged)
                 for leaf, own, other in zip(leaves(schema[name]), meanings, noted, strict=False)
@@ -99,8 +99,9 @@ class ParquetReader(ColumnarReader):
 
     def _may_matter(self, start: int, stop: int) -> bool:
         """Polars answers from the row groups' statistics where it can."""
-        with suppress(pl.exceptions.PolarsError, OSError):  # reading will say what is wrong
-            if self._bounds and not self._footer:
+        if self._bounds and not self._footer:
+            # Reading the rows will say what is wrong.
+            with self.file.reading(), suppress(pl.exceptions.PolarsError, OSError):
                 names = (bound.meta.root_names()[0] for bound in self._bounds)
                 rows = self._scan(str(self.file.path), names).slice(start, stop - start)
                 rows = rows.filter(self._bounds)
@@ -120,8 +121,7 @@ class ParquetReader(ColumnarReader):
         every_name = list(self._schema)
         names = [every_name[n] for n in positions]
         if not self._footer:
-            with self.file.open():  # which fails if the file has changed
-                return self._scan(str(self.file.path), names).slice(start, stop - start).collect()
+            return self._scan(str(self.file.path), names).slice(start, stop - start).collect()
         groups = list(self._groups_of(start, stop).values())
         with self.file.open() as stream, tempfile.TemporaryFile() as gapped:
             gapped.write(MAGIC)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -27,14 +27,13 @@ _JULIAN_START, _JULIAN_CENTURY = -719_470, 36_525
 
 class SparkNotes:
     def __init__(self, footer: Footer, file: str) -> None:
-        self._footer, self._file = footer, file
-        self.version = footer.note(_PREFIX + "version")
-
-    def intervals(self, column: str) -> list[Meaning]:
-        """Spark stores them as bare integers."""
-        schema = self._footer.note(_PREFIX + "sql.parquet.row.metadata") or ""
+        self._file = file
+        self._note = cache(lambda key: footer.note(_PREFIX + key))
+        self.version = self._note("version")
+        schema = self._note("sql.parquet.row.metadata") or ""
         fields = json.loads(schema)["fields"] if '"interval ' in schema else []
-        return [m for field in fields if field["name"] == column for m in _leaves(field["type"])]
+        self.intervals = {field["name"]: list(_leaves(field["type"])) for field in fields}
+        """For each leaf of each column. Spark stores intervals as bare integers."""
 
     def rebasing(self, dtype: pl.DataType, meaning: Meaning) -> Change | None:
         """For a leaf that is in the legacy calendar, which is Julian until October 1582."""
@@ -44,9 +43,9 @@ class SparkNotes:
             return None
         flag, since = ("legacyINT96", (3, 1)) if is_int96 else ("legacyDateTime", (3, 0))
         version = tuple(map(int, re.findall(r"\d+", self.version)))
-        if version >= since and self._footer.note(_PREFIX + flag) is None:
+        if version >= since and self._note(flag) is None:
             return None
-        if is_instant and not _UTC.fullmatch(self._footer.note(_PREFIX + "timeZone") or ""):
+        if is_instant and not _UTC.fullmatch(self._note("timeZone") or ""):
             return partial(_only_recent, file=self._file)
         return _rebased
 

@@ -45,6 +45,8 @@ def output_format(name: str, chosen: str | None, of_lines: bool = False) -> str:
     Lines of text may be XML or the like already, but a table is not.
     """
     suffix, format = extension(name), chosen or format_of(name)
+    if compression.by_name(name) is compression.DEFLATE:
+        suffix = ".deflate"  # each task would add a member, and zlib reads only the first
     refusal = f"Can't write {printable(name)}: keyfold doesn't write {suffix} files.\n"
     if suffix in _OTHER_CODECS.split():
         raise UsageError(

@@ -60,6 +60,8 @@ FILES = [
     ("in", "PDF", b"%PDF-1.4\n1 0 obj\n"),
     ("in.xls", "Excel", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(16)),
     ("in", "not UTF-8", TEXT.decode().encode("utf-16")),
+    ("in", "not UTF-8", TEXT.decode().encode("utf-16-be")),
+    ("in", "binary data", b"\xd7\x01" + bytes(2000) + TEXT),
     ("in", "binary data", random.Random(0).randbytes(200)),
 ]
 
@@ -82,6 +84,10 @@ def test_a_binary_format_is_refused_by_name(save, capfd, name, kind, content):
 )  # fmt: skip
 def test_text_that_starts_with_the_letters_of_a_signature_is_read(save, start):
     assert list(kf.read(save("in", f"{start}\né\n"))) == [start, "é"]
+
+
+def test_a_log_may_start_with_the_hole_that_truncating_it_leaves(save):
+    assert list(kf.read(save("in.log", bytes(2000) + b"\na\n"))) == ["\0" * 2000, "a"]
 
 
 @pytest.mark.parametrize("name", ["hosts.com.br", "in.snappy", "in.avro", "in.zip", "in.gz"])

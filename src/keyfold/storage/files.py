@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -89,12 +89,15 @@ class InputFile:
             raise UnreadableFile(f"{printable(self.name)} is {kind.what}. {kind.advice}.")
 
     def require_unchanged(self) -> None:
-        with _naming_errors(self.name):
-            if self.version and not self.version.is_at(self.path):
-                raise UnreadableFile(
-                    f"{printable(self.name)} changed while the job was running.\n"
-                    "Run the job again once nothing writes to the file, or run it on a copy."
-                )
+        try:
+            if not self.version or self.version.is_at(self.path):
+                return
+        except OSError as error:
+            raise _unreadable(self.name, error) from None
+        raise UnreadableFile(
+            f"{printable(self.name)} changed while the job was running.\n"
+            "Run the job again once nothing writes to the file, or run it on a copy."
+        )
 
     @contextmanager
     def open(self, up_to_damage: bool = False) -> Iterator[io.BufferedReader]:
@@ -102,7 +105,12 @@ class InputFile:
 
         With `up_to_damage`, a damaged file seems to end there, and fails once it is closed.
         """
-        with self._stored() as stored:
+        try:
+            file = cast(io.BufferedReader, self.path.open("rb"))
+        except OSError as error:
+            raise _unreadable(self.name, error) from None
+        with file:
+            stored = self._checked(file)
             if self.splittable:
                 yield stored
                 return
@@ -115,33 +123,27 @@ class InputFile:
                 decoded = DecodedFile(
                     content, self.encoding, lambda: stored.tell() - start, naming, up_to_damage
                 )
-            with io.BufferedReader(decoded) as stream:
-                yield cast(io.BufferedReader, stream)
+            yield cast(io.BufferedReader, io.BufferedReader(decoded))
             if decoded.damage:
                 raise decoded.damage
+
+    def _checked(self, file: io.BufferedReader) -> io.BufferedReader:
+        if not (self.version and isinstance(self.path, LocalPath)):
+            self.require_unchanged()  # a remote file, once it is open, gives only that version
+            return file
+        # A reader of lines knows where to stop in a file that has grown. A codec doesn't.
+        end = None if self.splittable else self.version.size or None
+        return io.BufferedReader(CheckedFile(file.raw, self.require_unchanged, end))
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """For a library that reads `path` itself. Names this file in whatever goes wrong."""
-        with _naming_errors(self.name), self._unchanged_after():
+        with self.watched(), _naming_errors(self.name):
             yield
 
     @contextmanager
-    def _stored(self) -> Iterator[io.BufferedReader]:
-        with ExitStack() as stack:
-            with _naming_errors(self.name):
-                stream = cast(io.BufferedReader, stack.enter_context(self.path.open("rb")))
-            self.require_unchanged()
-            if self.version and isinstance(self.path, LocalPath):
-                # A reader of lines knows where to stop in a file that has grown. A codec doesn't.
-                end = None if self.splittable else self.version.size or None
-                stream = io.BufferedReader(CheckedFile(stream.raw, self.require_unchanged, end))
-            with self._unchanged_after():
-                yield stream
-
-    @contextmanager
-    def _unchanged_after(self) -> Iterator[None]:
-        """A change explains any other error. A remote file, once open, gives only that version."""
+    def watched(self) -> Iterator[None]:
+        """Fails at its end if a local file has changed, which explains any other error."""
         check = self.require_unchanged if isinstance(self.path, LocalPath) else lambda: None
         try:
             yield
@@ -153,16 +155,20 @@ class InputFile:
 
 @contextmanager
 def _naming_errors(name: str) -> Iterator[None]:
-    """The libraries' errors have no common base class."""
     try:
         yield
     except KeyfoldError:
         raise
-    except FileNotFoundError:
-        reason = "it is gone, or not on this machine"
-        raise UnreadableFile(str(cannot("read", name, reason, SHARING_ADVICE))) from None
-    except Exception as error:
-        raise UnreadableFile(str(cannot("read", name, error))) from None
+    except Exception as error:  # the libraries' errors have no common base class
+        raise _unreadable(name, error) from None
+
+
+def _unreadable(name: str, error: Exception) -> UnreadableFile:
+    if isinstance(error, FileNotFoundError):
+        named = cannot("read", name, "it is gone, or not on this machine", SHARING_ADVICE)
+    else:
+        named = cannot("read", name, error)
+    return UnreadableFile(*named.args)
 
 
 def _fail(error: KeyfoldError) -> None:

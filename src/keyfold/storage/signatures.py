@@ -39,7 +39,11 @@ ZIP = NotText(
     rb"PK(\x03\x04|\x05\x06|\x07\x08)",
 )
 """One that lies in the open is read as the files in it."""
-UTF_16 = NotText("not UTF-8", "Name its encoding, such as --encoding utf-16", rb"\xff\xfe|\xfe\xff")
+UTF_16 = NotText(
+    "not UTF-8",
+    "Name its encoding, such as --encoding utf-16",
+    rb"\xff\xfe|\xfe\xff|\0?([\t-~]\0){6}",
+)
 UNKNOWN = NotText(
     "binary data, in a format that keyfold doesn't know",
     f"{_LEAVE_OUT}. If it is text, name its encoding with --encoding",
@@ -63,7 +67,7 @@ _BY_CONTENT = (
     ),
     NotText("compressed with Brotli", _DECOMPRESS, suffixes=".br .brotli"),
     NotText("compressed with Unix compress", _DECOMPRESS, rb"\x1f[\x9d\xa0]"),
-    NotText("a tar archive", _UNPACK, rb".{99}\0.{157}ustar(\x0000|  \0)", ".tar .tgz"),
+    NotText("a tar archive", _UNPACK, rb".{100}([ 0-7]{6}[ 0-7\0]\0){3}", ".tar .tgz"),
     NotText("a 7z archive", _UNPACK, rb"7z\xbc\xaf\x27\x1c"),
     NotText("a RAR archive", _UNPACK, rb"Rar!\x1a\x07"),
     NotText("an Avro file", _CONVERT, rb"Obj\x01.{1,400}avro\.", ".avro"),
@@ -71,7 +75,7 @@ _BY_CONTENT = (
     NotText("a Hadoop SequenceFile", _CONVERT, rb"SEQ[\x02-\x06]"),
     NotText("a Hive RCFile", _CONVERT, rb"RCF\x01.{0,80}\0"),
     NotText("an SQLite database", _CONVERT, rb"SQLite format 3\0"),
-    NotText("a DuckDB database", _CONVERT, rb".{8}DUCK.\0\0\0"),
+    NotText("a DuckDB database", _CONVERT, rb".{8}DUCK..\0\0"),
     NotText("an Access database", _CONVERT, rb"\0\x01\0\0Standard (Jet|ACE) DB"),
     NotText("a dBase table", _CONVERT, suffixes=".dbf"),
     NotText("an HDF5 or NetCDF file", _CONVERT, rb"\x89HDF\r\n|CDF[\x01\x02\x05](\0|\xff{4})"),
@@ -120,7 +124,8 @@ def of(head: bytes, name: str, encoding: str | None = None) -> NotText | None:
     if encoding or (is_utf_8 and not controls):
         return None
     named = next((kind for kind in _BY_CONTENT if extension(name) in kind.suffixes.split()), None)
-    return named or (UNKNOWN if len(controls) >= _TOO_MANY_CONTROLS and not is_utf_8 else None)
+    is_binary = len(controls) >= _TOO_MANY_CONTROLS or head.count(0) > HEAD_SIZE // 4
+    return named or (UNKNOWN if is_binary and not is_utf_8 else None)
 
 
 def of_zip(name: str, members: Set[str]) -> NotText | None:

@@ -131,11 +131,11 @@ def reporting_on(phase: Phase) -> AbstractContextManager[None]:
 @contextmanager
 def _as_a_path(file: InputFile, place: TaskEnvironment) -> Iterator[tuple[str, ...]]:
     """Where `mapper_raw` finds the file on this machine, and its URI."""
-    with file.open() as original:  # which fails if the file changes before it is closed
-        if not (path := file.path.local):
-            path = Path(tempfile.mkdtemp(dir=place.folder), file.path.name)
-            with path.open("wb") as copy:
-                shutil.copyfileobj(original, copy)
+    if not (path := file.path.local):
+        path = Path(tempfile.mkdtemp(dir=place.folder), file.path.name)
+        with file.open() as original, path.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+    with file.watched():
         yield str(path), str(file.path)
 
 

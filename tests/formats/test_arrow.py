@@ -72,3 +72,8 @@ def test_a_file_that_is_cut_off_is_named(save, new):
     save("cut.arrow", Path(saved(TABLE, new=new)).read_bytes()[:-30])
     with pytest.raises(kf.KeyfoldError, match=r"Can't read cut\.arrow"):
         kf.read("cut.arrow").collect()
+
+
+def test_a_name_that_two_columns_have_is_refused():
+    with pytest.raises(kf.KeyfoldError, match="two columns named 'a'"):
+        kf.read(saved(pa.table([[1], [2]], names=["a", "a"]))).collect()

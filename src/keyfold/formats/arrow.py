@@ -5,6 +5,7 @@ fetch the whole of a remote file, so it gets a stream of only the messages that 
 """
 
 import struct
+from collections import Counter
 from collections.abc import Sequence
 from io import BytesIO
 from itertools import accumulate
@@ -40,6 +41,8 @@ class ArrowReader(ColumnarReader):
             description, self._messages = (_stream if is_stream else _file)(stream, self.file.size)
         self.starts = [0, *accumulate(message.rows or 0 for message in self._messages)]
         schema, self.rows = arrow_schema(description), self.starts[-1]
+        if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
+            raise ValueError(f"it has two columns named {twice[0]!r}")
         self._start = schema.message
         self._warn_of_zones(schema)
         known = [n for n, own in enumerate(schema.meanings) if Meaning.ARROW_INTERVAL not in own]

@@ -74,6 +74,12 @@ def test_a_damaged_or_refused_file_stops_no_other(keyfold, save, engine):
     assert keyfold("grep", "-cx", "77", "d", "--engine", engine, status=2).out == "d/5.txt:1\n"
 
 
+def test_a_file_without_line_ends_stops_no_other(keyfold, save):
+    os.truncate(save("zeros", ""), 65 * 2**20)
+    done = keyfold("grep", "a", "zeros", save("b", "a\n"), "--split-size", "40MB", status=2)
+    assert (done.out, done.err.count("zeros"), "longer than" in done.err) == ("b:a\n", 1, True)
+
+
 def test_a_damaged_file_leaves_no_output_file(keyfold, save):
     save("in.gz", gzip.compress(b"a\n" * 100_000)[:-8])
     keyfold("grep", "a", "in.gz", "--output", "o.txt", status=2)

@@ -80,6 +80,7 @@ def test_every_command_reads_a_zip(keyfold, save):
     assert keyfold("grep", "-n", "blue", name).out == "in.zip/b.txt:1:blue fish\n"
     assert keyfold("grep", "-l", "red", stdin=archive).out == "standard input/a.txt\n"
     assert keyfold("filter", "-", stdin=zipped({"a.tsv": "a\tb\n1\t2\n"})).out == "a,b\n1,2\n"
+    assert keyfold("filter", "-", "--select", "b", stdin=zipped({"-": "a,b\n1,2"})).out == "b\n2\n"
     kf.read(name).index("index")
     assert kf.search("index", "blue")["id"].item() == "in.zip/b.txt"
     mapper = "printenv mapreduce_map_input_file"

@@ -6,7 +6,7 @@ from io import BufferedReader
 
 import polars as pl
 
-from keyfold.errors import Place
+from keyfold.errors import Place, RecordError, printable
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.line_reader import LineReader
 from keyfold.formats.lines import Decoding, LineEnds, Lines
@@ -35,8 +35,13 @@ class RawLineReader(LineReader):
         try:
             yield from super().read(names, span, extent, reject)
         except UnreadableFile as error:
-            frame = pl.DataFrame([(self.number, "", str(error))], COLUMNS, orient="row")
-            yield Batch(frame, lambda row: Place(self.name, 0, ""))
+            yield self._failure(str(error))
+        except RecordError as error:  # a task doesn't know the numbers of its lines
+            yield self._failure(f"{printable(self.name)}, after byte {extent.end}: {error.problem}")
+
+    def _failure(self, problem: str) -> Batch:
+        frame = pl.DataFrame([(self.number, "", problem)], COLUMNS, orient="row")
+        return Batch(frame, lambda row: Place(self.name, 0, ""))
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         lines = Lines(chunk.data, self.ends, Decoding.ESCAPED).column

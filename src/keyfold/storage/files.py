@@ -21,7 +21,7 @@ from keyfold.errors import KeyfoldError, NoSuchInput, cannot, in_scratch, printa
 from keyfold.options import MB, ReadOptions
 from keyfold.storage import compression, listing, signatures
 from keyfold.storage.compression import Compression
-from keyfold.storage.formats import COLUMNAR, format_of
+from keyfold.storage.formats import COLUMNAR, extension, format_of
 from keyfold.storage.local import LocalPath
 from keyfold.storage.location import Location
 from keyfold.storage.streams import CheckedFile, DecodedFile
@@ -66,8 +66,8 @@ class InputFile:
     def _identity(self) -> object:
         if self.version:
             return str(self.path), self.version.stamp
-        with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").digest()
+        with self.open() if self.member else self.path.open("rb") as stream:
+            return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
 
     def within(self, path: str) -> str:
         """A spelling of `path`, followed by the name within the archive if there is one."""
@@ -308,7 +308,8 @@ class _Finder:
         if options.pattern and not (options.one_of_several and format != "text"):
             format = "text"
         elif format == "text":
-            format = format if file.version or file.member else self.stream_format
+            is_a_stream = not (file.version or (file.member and extension(file.name)))
+            format = self.stream_format if is_a_stream else format
             format = "csv" if options.delimiter and format == "text" else format
         return options.format or format
 

@@ -96,7 +96,8 @@ class WorkerPool:
             self._dismiss(worker)
             raise
         with self._lock:
-            if reuse and not self._closed:
+            # Polars' allocator holds on to what it has freed for longer than the next task waits.
+            if reuse and not (self._closed or outcome.had_long_records):
                 self._idle.append(worker)
                 return outcome
         self._dismiss(worker)

@@ -15,6 +15,7 @@ import polars as pl
 from keyfold.errors import in_scratch
 from keyfold.options import KB, MB
 from keyfold.pickling import Pickler
+from keyfold.storage.long_records import has_met_one, wait_if_long
 
 _SMALL = 8 * MB
 """A block of less than this may be a slice of a far larger frame, which it would keep alive."""
@@ -48,6 +49,7 @@ class Block:
         return self.content is None and self.spill is None
 
     def frame(self) -> pl.DataFrame:
+        wait_if_long(self.size // max(self.rows, 1))
         if isinstance(self.content, pl.DataFrame):
             return self.content
         return pl.read_ipc_stream(self.data()) if self.schema else pl.DataFrame(height=self.rows)
@@ -117,7 +119,8 @@ class BlockStore:
 
     def put(self, content: pl.DataFrame | bytes) -> Block:
         block = Block.of(content)
-        if not (self._budget and self._budget.reserve(block)):
+        # Long records leave no room for blocks to wait in.
+        if has_met_one() or not (self._budget and self._budget.reserve(block)):
             with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
                 start = file.tell()
                 _write(content, file, self._compressed)

@@ -74,6 +74,7 @@ class Outcome:
     number: int | None = None
     serial: int | None = None
     """The task's number and serial, if they made a difference."""
+    had_long_records: bool = False
     reused: bool = False
     reusable: bool = True
     """False if the task had an effect that a checkpoint can't repeat."""

@@ -19,6 +19,7 @@ from keyfold.runtime.partitioner import sample_keys
 from keyfold.runtime.signals import insisting_on_signals
 from keyfold.runtime.skipped import Skipped
 from keyfold.runtime.stage import Placement, Split, Steps, Storable
+from keyfold.storage.long_records import Turn
 from keyfold.types.views import ROW
 
 
@@ -49,14 +50,16 @@ class Task:
             context = Context(
                 self.settings, store, guesses, outcome, self.number, report, self.shares_process
             )
-            token = running.set(context)
+            token, turn = running.set(context), Turn(store.path.parent)
             try:
                 with ExitStack() as stack:
                     stack.enter_context(outcome.warnings.gathering())
+                    stack.enter_context(turn.on_demand(self.settings.memory_budget))
                     if has_the_process:
                         stack.enter_context(_rare_collections())
                         stack.enter_context(insisting_on_signals())
                     self._attempt(context)
+                    outcome.had_long_records = turn.is_taken
             except GuessChanged:
                 guesses = {**guesses, **outcome.guesses}
             else:

@@ -1,0 +1,71 @@
+"""Tasks with very long records take turns, since a record can't be cut up or spilled.
+
+Each step copies it, and Polars copies the values of a frame of one row in every operation.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from keyfold.options import MB
+
+_SURELY_SHORT = 2 * MB
+_M_MMAP_THRESHOLD = -3
+
+
+class Turn:
+    """One holder's place among all threads and processes that share a scratch folder."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._path, self._held, self.is_taken = scratch / "turn", ExitStack(), False
+
+    def take(self) -> None:
+        if not self.is_taken and sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                fcntl.flock(file := self._held.enter_context(self._path.open("a")), fcntl.LOCK_EX)
+                self._held.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a fork may keep it open
+            _return_large_buffers()
+        self.is_taken = True
+
+    def give_up(self) -> None:
+        self._held.close()
+        self.is_taken = False
+
+    @contextmanager
+    def on_demand(self, memory_budget: int) -> Iterator[None]:
+        """A task has the turn from its first long record to its end.
+
+        One without a budget is the driver's own look at the input, and the driver may have it.
+        """
+        token = _current.set((self, memory_budget // 4) if memory_budget else None)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+            self.give_up()
+
+
+_current: ContextVar[tuple[Turn, int] | None] = ContextVar("the task's turn", default=None)
+
+
+def wait_if_long(size: int) -> None:
+    """The running task is about to work on a record of at least this size."""
+    if size > _SURELY_SHORT and (current := _current.get()) and size > current[1]:
+        current[0].take()
+
+
+def has_met_one() -> bool:
+    current = _current.get()
+    return bool(current and current[0].is_taken)
+
+
+def _return_large_buffers() -> None:
+    """Once glibc has freed a buffer of up to 32 MB, each thread's heap keeps those of its size."""
+    import ctypes
+
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _SURELY_SHORT)

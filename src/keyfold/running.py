@@ -44,6 +44,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
             yield driver
             driver.rejects.finish(driver.accounting.origins)
         driver.rejects.report()
+        driver.accounting.lookalikes.warn()
         if options.report:
             page.write(report.page(driver.stats, driver.rejects.examples).encode())
         if isinstance(options.stats, str):

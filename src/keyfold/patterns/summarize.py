@@ -1,13 +1,12 @@
 """Numerical summaries: statistics for each key, all in one pass."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning
+from keyfold.errors import warn
 from keyfold.patterns.aggregates import BuiltIn
 from keyfold.patterns.spilled_values import SpilledValues
 from keyfold.patterns.states import States, Statistic
@@ -16,10 +15,9 @@ from keyfold.plan.nodes import Summarize
 from keyfold.runtime.aggregation import keys_rarely_repeat
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
+from keyfold.runtime.lookalikes import MOST_KEYS, KeySample
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
-
-_ODD = r"^\s|\s$|\pM"
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class SummaryJob:
             if self.keys:
                 merged = merged.sort(self.states.key, nulls_last=True)
             for key in self.keys:
-                _warn_of_lookalikes(key.name, merged[key.slot])
+                _look_for_lookalikes(key.name, merged[key.slot], context)
             labels = [key.label(merged[key.slot]) for key in self.keys]
             answers = pl.DataFrame([*labels, *self.states.finish(merged)])
             yield answers.with_columns(spilled.answers())
@@ -84,15 +82,12 @@ def _trial(statistics: Sequence[Statistic]) -> Step[pl.DataFrame, bytes]:
     return Step(partial(aggregate_trial.run, statistics=statistics))
 
 
-def _warn_of_lookalikes(name: str, keys: pl.Series) -> None:
-    """The other spelling may be in another task, so an odd one is enough. No key is quoted: Python
-    then shows the warning once, however many tasks give it."""
-    if keys.dtype != pl.String or (odd := keys.filter(keys.str.contains(_ODD))).is_empty():
+def _look_for_lookalikes(name: str, keys: pl.Series, context: Context) -> None:
+    if keys.dtype != pl.String:
         return
-    if (odd != odd.str.strip_chars()).any():
-        problem = "start or end with a space, and are other keys than the same text without it"
-    elif all((keys != keys.str.normalize(form)).any() for form in ("NFC", "NFD")):
-        problem = "encode their accents in another way than others, and so are other keys"
-    else:
-        return
-    warnings.warn(f"Some values of {name!r} {problem}.", KeyfoldWarning, stacklevel=1)
+    if keys.str.contains(r"^\s|\s$").any():
+        warn(
+            f"Some values of {name!r} start or end with a space, and are other keys than the same "
+            'text without it.\nTo make them one, add --with "COLUMN=trim(COLUMN)".'
+        )
+    context.outcome.key_samples.append(KeySample.of((name,), 0, keys.head(MOST_KEYS), True))

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 
 from keyfold.errors import RecordError, Warnings
 from keyfold.runtime.context import Outcome, PartFile
+from keyfold.runtime.lookalikes import Lookalikes
 from keyfold.runtime.origins import Origins
 from keyfold.runtime.rejects import Rejects
 from keyfold.runtime.stats import Stats, TaskSet
@@ -16,7 +17,7 @@ class Accounting:
         self.trials: list[str] = []
         """What the combiners were tried on."""
         self.written: list[PartFile] = []
-        self.warnings = Warnings()
+        self.warnings, self.lookalikes = Warnings(), Lookalikes()
 
     def counted(self, tasks: TaskSet, outcomes: Iterator[Outcome]) -> Generator[Outcome]:
         self.stats.begin(tasks)
@@ -30,6 +31,7 @@ class Accounting:
                 self.stats.metrics["bad_records"] = self.rejects.count
                 self.written += outcome.written
                 warnings.extend(outcome.warnings)
+                self.lookalikes.add(outcome.key_samples)
                 yield outcome
         except RecordError as error:
             error.place = self.origins.traced(error.place)

@@ -15,6 +15,7 @@ from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.guesses import Evidence, Guess, Guesses
+from keyfold.runtime.lookalikes import KeySample
 from keyfold.runtime.skipped import Skipped
 from keyfold.types.numerals import Notation
 from keyfold.types.views import ROW
@@ -67,6 +68,7 @@ class Outcome:
     counters: Counter[str] = field(default_factory=Counter)
     """The user's."""
     warnings: Warnings = field(default_factory=Warnings)
+    key_samples: list[KeySample] = field(default_factory=list)
     written: list[PartFile] = field(default_factory=list)
     extent: Extent | None = None
     lines_before: int = 0

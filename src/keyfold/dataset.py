@@ -297,15 +297,15 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
-        from keyfold.udf.records import records_of
+        from keyfold.udf.records import RecordLayout
 
         with running(RunOptions.of({}), progress=False) as driver:
-            plan = resolve(self._pairs_or_rows, driver)
+            plan = resolve(self._pairs_or_rows, driver, gives_objects=True)
             if nodes.gives_pairs(plan):
                 records = lower(plan, driver)
             else:
-                views = plan.columns.record_views(plan.shape)
-                records = records_of(lower(plan, driver, views), views, plan.shape)
+                layout = RecordLayout.of(plan.columns, plan.shape)
+                records = layout.records_of(lower(plan, driver, layout.views))
             with closing(driver.stream(records.then(Step(_pickled)))) as blocks:
                 for block in blocks:
                     yield from pickle.loads(block.data())

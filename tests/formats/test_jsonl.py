@@ -1,11 +1,17 @@
+import csv
 import json
+import math
+from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 from strategies import maybe
 
 import keyfold as kf
+from keyfold.patterns import json_fields
 
 records = st.fixed_dictionaries(
     {"id": st.integers(-(2**70), 2**70)},
@@ -51,3 +57,227 @@ def test_numbers_among_words_are_typed_as_in_csv(save, split_size):
     stats = {}
     found = kf.read(name).collect(split_size=split_size, stats=stats).rows()
     assert (found, stats["blank_rows"]) == ([(10, "1"), (None, "2"), (float("inf"), None)], 1)
+
+
+def jsonl(save, rows, name="in.jsonl"):
+    return save(name, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def written(data, **options):
+    data.write("out.jsonl", overwrite=True, **options)
+    return Path("out.jsonl").read_text().splitlines()
+
+
+keys = st.sampled_from(["a", "b", "c", "é", 'q"'])
+scalars = st.none() | st.booleans() | st.sampled_from([0, 1, 1.0, 2.5, 2**70, "x", "é\n"])
+values = st.recursive(
+    scalars, lambda v: st.lists(v, max_size=3) | st.dictionaries(keys, v, max_size=3), max_leaves=6
+)
+documents = st.lists(st.dictionaries(keys, values, max_size=4), min_size=1, max_size=6)
+split_sizes = st.sampled_from([10, 70, None])
+
+
+def numbered(rows):
+    return [{"id": n} | row for n, row in enumerate(rows)]
+
+
+@given(rows=documents.map(numbered))
+def test_python_gets_each_record_as_the_json_module_does(save, rows):
+    assert repr(list(kf.read(jsonl(save, rows)))) == repr(rows)
+
+
+@given(rows=documents.map(numbered), split_size=split_sizes)
+def test_records_pass_through_any_step_unchanged(save, rows, split_size):
+    data, lines = kf.read(jsonl(save, rows)), list(map(json.dumps, rows))
+    assert written(data.filter("id >= 0").distinct(), split_size=split_size) == lines
+    ranked = data.with_columns(twice="id * 2").top(9, by="id", smallest=True)
+    expected = [{"rank": row["id"] + 1} | row | {"twice": row["id"] * 2} for row in rows]
+    assert repr(list(map(json.loads, written(ranked, split_size=split_size)))) == repr(expected)
+
+
+@given(rows=documents.map(numbered), split_size=split_sizes)
+def test_lists_and_objects_are_cells_of_their_own_json(save, rows, split_size):
+    kf.read(jsonl(save, rows)).write("out.csv", overwrite=True, split_size=split_size)
+    with open("out.csv", newline="") as file:
+        for row, cells in zip(rows, csv.DictReader(file), strict=True):
+            nested = {key: value for key, value in row.items() if isinstance(value, list | dict)}
+            assert repr({key: json.loads(cells[key]) for key in nested}) == repr(nested)
+
+
+@given(rows=documents.map(numbered))
+def test_any_records_make_one_table_whatever_the_splits(save, rows):
+    data = kf.read(jsonl(save, rows))
+    assert data.collect(split_size=10).rows() == data.collect().rows()
+    data.write("out.parquet", overwrite=True, split_size=10)
+    assert pl.read_parquet("out.parquet")["id"].to_list() == list(range(len(rows)))
+
+
+def test_numbers_keep_their_spelling_when_some_fields_are_selected(save):
+    long = "0.12345678901234567890123"
+    name = save(
+        "in.jsonl", f'{{"a":1.10,"z":0,"u":{{"n":{long}}}}}\n{{"b":1e3,"u":{{"n":null}}}}\n'
+    )
+    assert written(kf.read(name).select("u.n", "b", "a")) == [
+        f'{{"u.n":{long},"a":1.10}}',
+        '{"u.n":null,"b":1e3}',
+    ]
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "full"])
+@pytest.mark.parametrize("strategy", ["replicated", "repartition"])
+def test_each_side_of_a_join_keeps_its_own_keys(save, how, strategy):
+    left = kf.read(
+        jsonl(save, [{"k": 1, "v": 1}, {"k": 2, "w": 2.5}, {"k": 3, "v": 0.5}], "l.jsonl")
+    )
+    right = kf.read(jsonl(save, [{"k": 1, "x": [1, "a"]}, {"v": 7, "k": 2}, {"k": 4}], "r.jsonl"))
+    expected = [{"k": 1, "v": 1, "x": [1, "a"]}, {"k": 2, "w": 2.5, "v_right": 7}]
+    expected += [{"k": 3, "v": 0.5, "x": None, "v_right": None}] * (how in ("left", "full"))
+    expected += [{"k": 4, "v": None, "w": None}] * (how in ("right", "full"))
+    joined = left.join(right, on="k", how=how, strategy=strategy)
+    for rows in list(joined), map(json.loads, written(joined)):
+        assert repr(sorted(rows, key=lambda row: row["k"])) == repr(expected)
+
+
+def test_a_dataset_joined_with_itself_has_two_records_in_a_row(save):
+    people = kf.read(jsonl(save, [{"id": 1, "boss": 2, "a": 1}, {"id": 2, "b": 2}]))
+    assert list(people.join(people, on={"boss": "id"})) == [
+        {"id": 1, "boss": 2, "a": 1, "b_right": 2}
+    ]
+
+
+def test_a_field_that_only_other_records_have_is_none_even_in_the_reducer(save):
+    name = jsonl(save, [{"a": {"x": 1}, "l": [{"p": 1}]}, {"a": {"y": 2}, "b": 3, "l": [{"q": 1}]}])
+
+    def reducer(key, rows):
+        for row in rows:
+            yield key, (row["b"], row.copy()["a"]["y"], row["l"][0]["q"], row.pop("b"), len(row))
+
+    job = kf.read(name).map_reduce(lambda row: [(0, row)], reducer)
+    assert [value for _, value in job] == [(None, None, None, None, 2), (3, 2, 1, 3, 2)]
+
+
+@pytest.mark.parametrize("mapper", [lambda r: [(r["typo"], 1)], lambda r: [(r["a"]["typo"], 1)]])
+def test_a_field_that_no_record_has_is_an_error(save, mapper):
+    name = jsonl(save, [{"a": {"x": 1}}, {"a": {"y": 2}, "b": 3}])
+    with pytest.raises(kf.KeyfoldError, match="KeyError"):
+        kf.read(name).map_reduce(mapper).collect()
+
+
+def test_a_compiled_mapper_tells_absent_from_null_and_whole_from_real(save):
+    rows = [{"k": "a", "n": n + 0.5, "d": n} for n in range(50)]
+    rows += [{"k": "a", "n": 1, "d": 1}, {"n": 2.0, "d": None}, {"k": "b", "n": 0.5}]
+
+    def mapper(row):
+        yield row["k"], (row["n"], row.get("d", -1))
+
+    stats = {}
+    job = kf.read(jsonl(save, rows)).map_reduce(mapper)
+    job.collect(stats=stats)
+    assert stats["records_compiled"] == 50
+    assert repr(list(job)) == repr([(r.get("k"), (r["n"], r.get("d", -1))) for r in rows])
+
+
+def test_the_options_of_reading_reach_python_and_json_lines(save):
+    name = jsonl(save, [{"n": "7", "m": -9, "old": 1}, {"m": 2.5, "f": [-9]}, {"n": "8", "m": 1}])
+    data = kf.read(name, types={"n": int}, null="-9", rename={"old": "new"}, file_column="from")
+    expected = [{"n": 7, "m": None, "new": 1}, {"m": 2.5, "f": [-9]}, {"n": 8, "m": 1}]
+    expected = repr([row | {"from": name} for row in expected])
+    assert repr(list(data)) == repr(list(map(json.loads, written(data)))) == expected
+
+
+def test_python_gets_numbers_where_all_text_among_them_is_a_number_or_missing(save):
+    rows = [{"n": 1, "w": 1}, {"n": "2", "w": "2"}, {"n": "NA", "w": "x"}, {}]
+    assert list(kf.read(jsonl(save, rows))) == [
+        rows[0],
+        {"n": 2, "w": "2"},
+        {"n": None, "w": "x"},
+        {},
+    ]
+
+
+def test_a_jobs_output_is_the_next_jobs_input():
+    values = [1, 2.5, "1", [math.inf, [2, 3]], {"n": None}, True, None, [1, [2, 3]]]
+    kf.from_data(range(8)).map_reduce(lambda n: [(n, values[n])]).write("mid.jsonl")
+    assert repr([row["value"] for row in kf.read("mid.jsonl")]) == repr(values)
+
+
+def test_a_dotted_name_means_every_way_to_spell_it(save):
+    rows = [{"a": {"b": {"c": 1}}}, {"a.b": {"c": 2}}, {"a": {"b.c": 4}}, {"a.b.c": 8}, {"a": 16}]
+    data = kf.read(jsonl(save, rows))
+    assert data.summarize(total=kf.sum("a.b.c")).collect(split_size=10).item() == 15
+    assert [row["a.b.c"] for row in data.select("a.b.c")] == [1, 2, 4, 8, None]
+    assert list(data) == rows
+
+
+def test_the_keys_of_a_map_are_no_columns_but_can_be_named(save):
+    rows = [{"id": n, "seen": {f"user{n}": {"n": n}}} for n in range(1500)]
+    data, ids = kf.read(jsonl(save, rows)), kf.from_data({"id": [5, 6]})
+    assert data.collect(split_size="9KB")["seen"].to_list() == [row["seen"] for row in rows]
+    assert data.summarize(n=kf.sum("seen.user1400.n")).collect().item() == 1400
+    assert ids.join(data, on="id").summarize(n=kf.sum("seen.user6.n")).collect().item() == 6
+    assert next(iter(data))["seen"]["user9"] is None
+    with pytest.raises(kf.KeyfoldError, match=r"The columns are: id, seen, seen\.\*$"):
+        data.select("typo").collect()
+
+
+@pytest.mark.parametrize("depth", [129, 90_000])
+def test_nesting_past_the_limit_is_a_bad_record(save, depth):
+    def nested(depth):
+        return '{"a":' * depth + '"{["' + "}" * depth + "\n"
+
+    name = save("in.jsonl", nested(128) + nested(depth))
+    with pytest.raises(kf.KeyfoldError, match=r"(?s)nested more than 128 deep.*line 2"):
+        kf.read(name).summarize(n=kf.count()).collect()
+    with pytest.warns(kf.KeyfoldWarning):
+        assert list(kf.read(name, bad_records="skip")) == [json.loads(nested(128))]
+
+
+@pytest.fixture
+def surveys(monkeypatch):
+    """The jobs that had to survey their input, when the sample is only the first record."""
+    started, survey = [], json_fields._survey
+    monkeypatch.setattr(json_fields, "SAMPLE_SIZE", 1)
+    monkeypatch.setattr(json_fields, "_LEAST_OF_A_FILE", 1)
+    monkeypatch.setattr(json_fields, "_survey", lambda *args: started.append(survey(*args)))
+    return started
+
+
+later = st.sampled_from(
+    [None, True, 3, 2**53 + 1, 2**70, 10**40, 1.0, 2.5, "7", "x", [1], {"a": 1}]
+)
+
+
+@given(
+    first=st.sampled_from([1, 0.5, "5", False]),
+    rest=st.lists(later, max_size=5),
+    split_size=split_sizes,
+)
+def test_a_job_that_names_its_fields_needs_no_survey(save, surveys, first, rest, split_size):
+    data = kf.read(jsonl(save, [{"u": {"v": value}, "n": 1} for value in [first, *rest]]))
+    surveyed = data.filter(lambda row: True)
+    for job in (lambda d: d.select("u.v"), lambda d: d.summarize(by="u.v", n=kf.sum("n"))):
+        surveys.clear()
+        found = job(data.filter("n > 0")).collect(split_size=split_size)
+        assert not surveys
+        assert_frame_equal(found, job(surveyed).collect())
+        assert surveys
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("late", [None, 2]), ("name", [None, "b"]), ("tags", [None, [1]])]
+)
+def test_the_first_records_dont_decide_what_a_name_means(save, surveys, name, expected):
+    rows = [{"Name": "a", "tags": None}, {"late": 2, "name": "b", "tags": [1]}]
+    assert kf.read(jsonl(save, rows)).select(name).collect()[name].to_list() == expected
+    assert surveys
+
+
+def test_files_may_spell_a_field_differently(save):
+    jsonl(save, [{"Name": "a"}], "1.jsonl")
+    jsonl(save, [{"NAME": "b"}], "2.jsonl")
+    data = kf.read("*.jsonl")
+    assert (
+        data.select("Name").collect()["Name"].to_list()
+        == [row["Name"] for row in data]
+        == ["a", "b"]
+    )

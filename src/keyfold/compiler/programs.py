@@ -1,7 +1,7 @@
 """From a pure mapper, combiner or reducer to a program that emits its pairs."""
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -35,13 +35,23 @@ def input_of(column: str) -> str:
 
 
 def for_mapper(
-    mapper: Function, takes: pl.DataType | Mapping[str, pl.DataType], sample: str, keyed: bool
+    mapper: Function,
+    takes: pl.DataType | Mapping[str, pl.DataType],
+    sample: str,
+    keyed: bool,
+    guards: Mapping[str, Iterable[ir.Kernel]] | None = None,
 ) -> PairProgram:
-    """It takes single values, or rows. Pairs are `keyed` if a shuffle follows."""
+    """It takes single values, or rows whose fields pass their `guards`.
+
+    Pairs are `keyed` if a shuffle follows.
+    """
 
     def write(path: Path) -> None:
         if isinstance(takes, Mapping):
             row = {name: Column(input_of(name), dtype, True) for name, dtype in takes.items()}
+            for name, own in (guards or {}).items():
+                for guard in own:
+                    path.guard(guard, row[name])
             record = holding({name: _admitted(path, column) for name, column in row.items()})
         else:
             record = _admitted(path, Column(LINE, takes))
@@ -107,16 +117,21 @@ def _emit(keyed: bool, path: Path, pair: Any) -> None:
     path.add(ir.Emit(path.packed((key, value))))
 
 
-def columns_read(mapper: Function) -> set[Any] | None:
-    """If it uses its row only as `row["name"]` and `row.get("name")`, those names."""
+def columns_read(mapper: Function) -> dict[str, bool] | None:
+    """If it uses its row only as `row["name"]` and `row.get("name")`, those names.
+
+    Each comes with whether some `get` has a default for it.
+    """
     row = next(iter(mapper.signature.parameters))
     nodes = [node for statement in mapper.body for node in ast.walk(statement)]
-    names = []
+    reads = []
     for node in nodes:
         match node:
-            case ast.Subscript(ast.Name(owner), ast.Constant(str(name))) | ast.Call(
-                ast.Attribute(ast.Name(owner), "get"), [ast.Constant(str(name)), *_]
+            case ast.Subscript(ast.Name(owner), ast.Constant(str(name))) if owner == row:
+                reads.append((name, False))
+            case ast.Call(
+                ast.Attribute(ast.Name(owner), "get"), [ast.Constant(str(name)), *default]
             ) if owner == row:
-                names.append(name)
+                reads.append((name, bool(default)))
     uses = sum(isinstance(node, ast.Name) and node.id == row for node in nodes)
-    return set(names) if uses == len(names) else None
+    return dict(sorted(reads)) if uses == len(reads) else None

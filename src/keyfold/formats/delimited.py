@@ -18,7 +18,7 @@ from keyfold.errors import BadRecord, Place, RecordError, excerpt, printable, wa
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.headers import Header
-from keyfold.formats.line_reader import LineReader
+from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import (
     LineEnds,
     Lines,
@@ -45,7 +45,7 @@ _LINE = re.compile(rb"[^\r\n]+")
 _FRACTIONS = re.compile(rb"[-\d ]*\.[-+.\deE ]*")
 
 
-class DelimitedReader(LineReader):
+class DelimitedReader(ChunkReader):
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
         super().__init__(file, options.skip_rows)
         with self.from_body() as lines:

@@ -10,7 +10,7 @@ from keyfold.formats.reader import Reader
 from keyfold.options import ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.storage.partitions import partition_values
-from keyfold.types.columns import matching
+from keyfold.types.columns import ANY_KEY, map_holding, matching
 from keyfold.types.objects import OBJECTS
 
 Path = tuple[str, ...]
@@ -36,12 +36,16 @@ class Fields(dict[str, Field]):
     ) -> None:
         self.reader, self.renamed = reader, set[str]()
         found = dict(_fields(reader, reader.columns))
+        tops = {name: field.path[0] for name, field in found.items()}
+        for name, top in reader.nested():
+            if name not in found:
+                found[name], tops[name] = _by_dotted_name(reader, name), top
         for key, value in (partition_values(file.name) if file else {}).items():
             if not matching(key, found):
                 found[key] = Field(pl.String(), True, value=value, is_column=of_rows)
         new_names = {own: pair for pair in options.rename for own in matching(pair[0], found)}
         for name, field in found.items():
-            old = name if name in new_names or not field.path else field.path[0]
+            old = name if name in new_names or not field.path else tops[name]
             if old in new_names:
                 self.renamed.add(new_names[old][0])
                 name = new_names[old][1] + name.removeprefix(old)
@@ -55,6 +59,9 @@ class Fields(dict[str, Field]):
         return [name for name, field in self.items() if field.is_column]
 
     def find(self, name: str, may_lack: bool) -> Field:
+        if name not in self and (map := map_holding(name, self)):
+            key = name[len(map) - len(ANY_KEY) :]
+            return _by_dotted_name(self.reader, self[map].path[0].removesuffix(ANY_KEY) + key)
         found = matching(name, self)
         if len(found) == 1 or (may_lack and not found):
             return self[found[0]] if found else ABSENT
@@ -72,6 +79,10 @@ class Fields(dict[str, Field]):
             )
 
 
+def _by_dotted_name(reader: Reader, name: str) -> Field:
+    return Field(reader.dtype_of(name), reader.is_untyped(name), (name,), is_column=False)
+
+
 def _fields(
     reader: Reader, columns: Mapping[str, pl.DataType], above: Path = ()
 ) -> Iterator[tuple[str, Field]]:
@@ -79,7 +90,7 @@ def _fields(
     for name, dtype in columns.items():
         path = (*above, name)
         dotted = ".".join(path)
-        yield dotted, Field(dtype, dotted in reader.untyped, path, is_column=not above)
-        if isinstance(dtype, pl.Struct) and dtype != OBJECTS:
+        yield dotted, Field(dtype, reader.is_untyped(dotted), path, is_column=not above)
+        if isinstance(dtype, pl.Struct) and dtype != OBJECTS and not reader.sparse:
             inner = _fields(reader, pl.Schema(dtype.to_schema()), path)
             yield from (field for field in inner if above or field[0] not in columns)

@@ -1,208 +1,146 @@
-"""JSON Lines. It has no header, so its columns come from a survey of every record."""
+"""JSON Lines. It has no header, so its columns come from a survey of its records."""
 
-import json
-import math
-import re
-from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache, reduce
-from itertools import accumulate
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from keyfold.errors import BadRecord, RecordError, first_line
+from keyfold.errors import BadRecord, Place, RecordError, first_line
 from keyfold.formats.chunks import Chunk
+from keyfold.formats.json_decoding import Record, all_records, record_of
 from keyfold.formats.line_reader import LineReader
-from keyfold.formats.lines import Lines, for_polars
-from keyfold.formats.reader import Batch
+from keyfold.formats.lines import Lines
+from keyfold.formats.reader import Batch, Extent, Reject, Span
+from keyfold.options import MB
+from keyfold.types.json_types import JsonType, Scalar, as_objects, merged, type_of, values_at
+from keyfold.types.objects import OBJECTS
+from keyfold.types.views import RECORD, frame_of
 
-_EXACT_IN_A_FLOAT = 2**53
-_DIGITS = pl.Binary()
-"""Stands for numbers among text, or huge ones among fractions. They are typed as in CSV."""
-_NUMBERS = (pl.Int64(), pl.Float64(), pl.Int128(), _DIGITS)
-_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^][{}"]+')
-
-DEEPEST = 128
-"""Polars takes seconds for a record that is twice as deep, and crashes on far deeper ones."""
+_BYTES_IN_A_BATCH = 2 * MB
+"""As Python's objects, they take ten times as much."""
+_CELLS_IN_A_BATCH = 4_000_000
+"""A field that one record has is a cell in every row."""
 
 
-class Survey(NamedTuple):
-    fields: pl.Struct
-    flawed: bool
-    """Some line is one that Polars mustn't see."""
+class DoesNotFit(Exception):
+    """A field's type was taken from the first records, and a later one needs a higher rung."""
+
+    def __init__(self, name: str, rung: Scalar) -> None:
+        self.name, self.rung = name, rung
+
+
+class _Decoded(NamedTuple):
+    numbers: Sequence[int]
+    """Of the lines, in their chunk."""
+    lines: list[bytes]
+    records: list[Record]
 
 
 class JsonReader(LineReader):
-    sparse, _flawed = True, False
+    sparse = True
+    type = JsonType()
+    """That of the records of all files that are read together."""
+    keeps_objects = False
+    """Lists and objects are given as they are, and not as columns with every field."""
+    as_text: Collection[str] = ()
+    guesses: Mapping[str, Scalar] = {}
 
-    def survey(self, chunk: Chunk) -> Survey | None:
-        """The fields of the chunk's records. `adopt` takes the surveys of all chunks."""
-        _count_lines(chunk)
-        with suppress(pl.exceptions.PolarsError):
-            if not _has_deep_lines(chunk):
-                frame = pl.read_ndjson(for_polars(chunk.data)[0], infer_schema_length=None)
-                fields = {column.name: _field_type(column, chunk) for column in frame}
-                return Survey(pl.Struct(fields), False)
-        # Polars gives up on a field whose shape varies, and doesn't say where JSON is broken.
-        if chunk.retry_smaller():
-            return None
-        return Survey(merge_fields(_record_type(record) for _, _, record in _records(chunk)), True)
+    def surveys(self, span: Span, extent: Extent, reject: Reject) -> Iterator[JsonType]:
+        """The type of each chunk's records."""
+        for chunk in self.chunks(span, extent, reject):
+            types = (type_of(some.records, nested=False) for some in _decoded(chunk))
+            yield merged(types, nested=False)
 
-    def adopt(self, own: Sequence[Survey], merged: pl.Struct, as_text: Container[str]) -> None:
-        """Take the fields of this file, with the types that they have in all files."""
-        names = {field.name for survey in own for field in survey.fields.fields}
-        fields = pl.Struct([field for field in merged.fields if field.name in names])
-        self._flawed = any(survey.flawed for survey in own)
-        self.untyped = frozenset(_untyped(fields))
-        self.columns = {
-            name: pl.String() if name in as_text else _readable(dtype)
-            for name, dtype in fields.to_schema().items()
-        }
+    def adopt(self, keys: Collection[str], type: JsonType, as_text: Collection[str]) -> None:
+        """Take this file's keys, with the types that they have in all files."""
+        self.type, self.as_text = type, as_text
+        self.columns = {key: self.dtype_of(key) for key in keys}
 
-    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
-        _count_lines(chunk)
-        # Asked for no field, Polars would count lines without reading them.
-        schema = {name: self.columns[name] for name in names} or {"\0": pl.String()}
-        frame, lines = None, cache(lambda: list(_lines(chunk)))
-        with suppress(pl.exceptions.PolarsError):
-            if not (self._flawed and _has_deep_lines(chunk)):
-                frame = pl.read_ndjson(for_polars(chunk.data)[0], schema=schema)
-                chunk.blank_rows = chunk.lines - frame.height
-        if frame is None:
-            if chunk.retry_smaller():
-                return None
-            kept = list(_records(chunk))
-            rewritten = "\n".join(json.dumps(record) for _, _, record in kept)  # without NaN
-            frame = pl.read_ndjson(rewritten.encode() or b"\n", schema=schema)
-            lines = cache(lambda: [(index, line) for index, line, _ in kept])
-        frame = frame if names else pl.DataFrame(height=frame.height)
-        return Batch(frame, lambda row: chunk.place(*lines()[row]))
+    def nested(self) -> Iterator[tuple[str, str]]:
+        for key in self.columns:
+            yield from ((f"{key}.{name}", key) for name in self.type.fields[key].names_within())
 
+    def is_untyped(self, name: str) -> bool:
+        return self.rung_of(name) == Scalar.UNTYPED
 
-def merge_fields(surveys: Iterable[pl.Struct]) -> pl.Struct:
-    merged: dict[str, Any] = {}
-    for survey in surveys:
-        for field in survey.fields:
-            merged[field.name] = _merge(merged.get(field.name, pl.Null()), field.dtype)
-    return pl.Struct(merged)
+    def guessing(self, guesses: Mapping[str, Scalar]) -> "JsonReader":
+        """One that gives these fields as these types, or raises `DoesNotFit`."""
+        reader = copy(self)
+        reader.guesses = guesses
+        return reader
 
+    def rung_of(self, name: str) -> Scalar | None:
+        if name in self.as_text:
+            return Scalar.UNTYPED
+        return self.guesses[name] if name in self.guesses else self.type.at(name).rung
 
-def _merge(a: Any, b: Any) -> Any:
-    """The type that holds both. Text holds anything, as its JSON."""
-    if isinstance(a, pl.Struct) and isinstance(b, pl.Struct):
-        return merge_fields([a, b])
-    if isinstance(a, pl.List) and isinstance(b, pl.List):
-        return pl.List(_merge(a.inner, b.inner))
-    if a == b or pl.Null in (a, b):
-        return b if a == pl.Null else a
-    if a in _NUMBERS and b in _NUMBERS:
-        return (b if a == pl.Int64 else a) if pl.Int64 in (a, b) else _DIGITS
-    return _DIGITS if a in _NUMBERS or b in _NUMBERS else pl.String()
+    def dtype_of(self, name: str) -> pl.DataType:
+        if (rung := self.rung_of(name)) is not None:
+            return rung.dtype
+        return OBJECTS if self.keeps_objects else self.type.at(name).dtype
+
+    def read(
+        self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
+    ) -> Iterator[Batch]:
+        most = _CELLS_IN_A_BATCH // (sum(self.type.at(name).width for name in names) or 1) + 1
+        for chunk in self.chunks(span, extent, reject):
+            for some in _decoded(chunk, most):
+                columns = {name: self._column(name, some) for name in names}
+                locate = partial(_place, chunk, some.numbers, some.lines)
+                yield Batch(frame_of(columns, len(some.lines)), locate)
+
+    def _column(self, name: str, some: _Decoded) -> pl.Series:
+        if name == RECORD:
+            return pl.Series(some.lines, dtype=pl.Binary).cast(pl.String).str.strip_chars()
+        values: list[Any] = values_at(some.records, name)
+        if (rung := self.rung_of(name)) is None:
+            return as_objects(values) if self.keeps_objects else self.type.at(name).column(values)
+        if name in self.guesses and (needed := type_of(values).scalar(rung)) != rung:
+            raise DoesNotFit(name, needed)
+        return rung.column(values)
 
 
-def _untyped(fields: pl.Struct) -> Iterator[str]:
-    for field in fields.fields:
-        if isinstance(field.dtype, pl.Struct):
-            yield from (f"{field.name}.{name}" for name in _untyped(field.dtype))
-        elif field.dtype == _DIGITS:
-            yield field.name
+def _place(chunk: Chunk, numbers: Sequence[int], lines: list[bytes], row: int) -> Place:
+    return chunk.place(numbers[row], lines[row])
 
 
-def _readable(dtype: Any) -> pl.DataType:
-    if isinstance(dtype, pl.Struct) and dtype.fields:
-        return pl.Struct({field.name: _readable(field.dtype) for field in dtype.fields})
-    if isinstance(dtype, pl.List):
-        return pl.List(_readable(dtype.inner))
-    return pl.String() if dtype in (_DIGITS, pl.Null, pl.Struct({})) else dtype
+def _decoded(chunk: Chunk, most: int = _CELLS_IN_A_BATCH) -> Iterator[_Decoded]:
+    stream = BytesIO(Lines(chunk.data).data)
+    while held := stream.readlines(_BYTES_IN_A_BATCH):
+        for start in range(0, len(held), most):
+            lines = held[start : start + most]
+            numbers = range(chunk.lines, chunk.lines + len(lines))
+            chunk.lines += len(lines)
+            if (records := all_records(lines)) is not None:
+                yield _Decoded(numbers, lines, records)
+            elif good := list(_one_by_one(chunk, numbers, lines)):
+                yield _Decoded(*map(list, zip(*good, strict=True)))
 
 
-def _field_type(column: pl.Series, chunk: Chunk) -> pl.DataType:
-    if isinstance(column.dtype, pl.Struct) and column.dtype.fields:
-        return pl.Struct(
-            {field.name: _field_type(field, chunk) for field in column.struct.unnest()}
-        )
-    if column.dtype.is_numeric() and (column.cast(pl.Float64).abs() >= _EXACT_IN_A_FLOAT).any():
-        return _DIGITS if column.dtype.is_float() else pl.Int128()
-    if column.dtype == pl.String and column.cast(pl.Float64, strict=False).count():
-        # Polars doesn't tell whether it made text of some numbers.
-        name = json.dumps(column.name, ensure_ascii=False).encode()
-        return (
-            _DIGITS if re.search(re.escape(name) + rb"\s*:\s*[-0-9]", chunk.data) else pl.String()
-        )
-    return column.dtype
+def _one_by_one(
+    chunk: Chunk, numbers: range, lines: list[bytes]
+) -> Iterator[tuple[int, bytes, Record]]:
+    for number, line in zip(numbers, lines, strict=True):
+        if line.isspace():
+            chunk.blank_rows += 1
+        elif chunk.decode(number, line) is not None:
+            try:
+                record = record_of(line)
+            except ValueError as error:
+                chunk.reject(_complaint(error, line, chunk.place(number, line)))
+            else:
+                yield number, line, record
 
 
-def _record_type(record: dict[str, Any]) -> pl.Struct:
-    return pl.Struct({name: _value_type(value) for name, value in record.items()})
-
-
-def _value_type(value: Any) -> pl.DataType:
-    match value:
-        case dict():
-            return _record_type(value)
-        case list():
-            return pl.List(reduce(_merge, map(_value_type, value), pl.Null()))
-        case bool():
-            return pl.Boolean()
-        case int() if abs(value) < 10**38:
-            return pl.Int64() if abs(value) < _EXACT_IN_A_FLOAT else pl.Int128()
-        case int() | float():
-            return pl.Float64() if abs(value) < _EXACT_IN_A_FLOAT else _DIGITS
-    return pl.Null() if value is None else pl.String()
-
-
-def _count_lines(chunk: Chunk) -> None:
-    """And give them ends that Polars knows."""
-    lines = Lines(chunk.data)
-    chunk.data, chunk.lines = lines.data, len(lines)
-
-
-def _lines(chunk: Chunk) -> Iterator[tuple[int, bytes]]:
-    return ((n, line) for n, line in enumerate(Lines(chunk.data).as_bytes()) if line.strip())
-
-
-def _records(chunk: Chunk) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
-    chunk.blank_rows = chunk.lines
-    for index, line in _lines(chunk):
-        chunk.blank_rows -= 1
-        if (text := chunk.decode(index, line)) is None:
-            continue
-        try:
-            if _is_too_deep(text):
-                raise ValueError(f"it is nested more than {DEEPEST} deep, which is the limit")
-            record = json.loads(text, parse_constant=_float, parse_float=_float)
-            if not isinstance(record, dict):
-                raise ValueError("it isn't enclosed in { }")
-        except ValueError as error:
-            if text.strip() == "[":  # skipping would keep only the last element
-                problem = "This file is one JSON array, not an object on each line."
-                advice = "Convert it to JSON Lines first, as with jq -c '.[]'."
-                raise RecordError(problem, chunk.place(index, line), advice) from None
-            problem = f"This line is no JSON object: {getattr(error, 'msg', first_line(error))}."
-            advice = (
-                "JSON Lines has one whole object on each line. To get the lines, use --from text."
-            )
-            chunk.reject(BadRecord(problem, chunk.place(index, line), advice))
-        else:
-            yield index, line, record
-
-
-def _has_deep_lines(chunk: Chunk) -> bool:
-    line = pl.col("line")
-    long = pl.scan_lines(for_polars(chunk.data)[0]).filter(line.str.len_bytes() > DEEPEST)
-    brackets = line.str.count_matches("{", literal=True) + line.str.count_matches("[", literal=True)
-    return any(map(_is_too_deep, long.filter(brackets > DEEPEST).collect()["line"]))
-
-
-def _is_too_deep(text: str) -> bool:
-    if text.count("{") + text.count("[") <= DEEPEST:
-        return False
-    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
-    return any(depth > DEEPEST for depth in accumulate(steps))
-
-
-def _float(text: str) -> float | str | None:
-    """Python's `json` writes NaN, which is missing, and Infinity, which Polars takes as text."""
-    number = float(text)
-    return number if math.isfinite(number) else None if math.isnan(number) else text
+def _complaint(error: ValueError, line: bytes, place: Place) -> BadRecord:
+    if line.strip() == b"[":  # skipping would keep only the last element
+        problem = "This file is one JSON array, not an object on each line."
+        raise RecordError(problem, place, "Convert it to JSON Lines first, as with jq -c '.[]'.")
+    return BadRecord(
+        f"This line is no JSON object: {getattr(error, 'msg', first_line(error))}.",
+        place,
+        "JSON Lines has one whole object on each line. To get the lines, use --from text.",
+    )

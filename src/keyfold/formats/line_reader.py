@@ -75,10 +75,6 @@ class LineReader(LineFile, Reader):
         self.size = file.size
         self.skip_lines(skip_rows or 0)
 
-    @abstractmethod
-    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
-        """None if the chunk was given back, to come again in smaller ones."""
-
     def skip_lines(self, count: int) -> None:
         if count:
             with self.from_body() as lines:
@@ -98,6 +94,14 @@ class LineReader(LineFile, Reader):
             return [Span()]
         (_, stop), *rest = even_cuts(self.body, self.size, size)
         return [Span(0, stop), *(Span(start, stop, guessed=True) for start, stop in rest)]
+
+
+class ChunkReader(LineReader):
+    """It makes one batch of each chunk."""
+
+    @abstractmethod
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        """None if the chunk was given back, to come again in smaller ones."""
 
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject

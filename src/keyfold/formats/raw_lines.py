@@ -8,7 +8,7 @@ import polars as pl
 
 from keyfold.errors import Place, RecordError, printable
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.line_reader import LineReader
+from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import Decoding, LineEnds, Lines
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.storage.files import InputFile, UnreadableFile
@@ -17,7 +17,7 @@ FILE, LINE, PROBLEM = "file", "line", "problem"
 COLUMNS: dict[str, pl.DataType] = {FILE: pl.UInt32(), LINE: pl.String(), PROBLEM: pl.String()}
 
 
-class RawLineReader(LineReader):
+class RawLineReader(ChunkReader):
     """`file` is the number that it was given. A damaged file doesn't fail the task: after the lines
     that could be read comes a batch of one row, whose `problem` is the message."""
 

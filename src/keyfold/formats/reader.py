@@ -61,6 +61,16 @@ class Reader(ABC):
     sparse = False
     """Whether the format leaves out a column that has no value, as JSON does."""
 
+    def is_untyped(self, name: str) -> bool:
+        return name in self.untyped
+
+    def nested(self) -> Iterator[tuple[str, str]]:
+        """The fields that `read` takes by their dotted names, each with the column it is in."""
+        return iter(())
+
+    def dtype_of(self, name: str) -> pl.DataType:
+        return self.columns[name]
+
     def inferred(self) -> list[str]:
         """What was concluded about the file without being told, for `--explain`."""
         return []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.line_reader import LineReader
+from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import Decoding, LineEnds, Lines
 from keyfold.formats.reader import Batch
 from keyfold.storage.files import InputFile
@@ -13,7 +13,7 @@ from keyfold.storage.files import InputFile
 LINE, FILE = "line", "file"
 
 
-class TextReader(LineReader):
+class TextReader(ChunkReader):
     def __init__(self, file: InputFile, skip_rows: int | None = None) -> None:
         super().__init__(file, skip_rows)
         self.columns = {LINE: pl.String()}
@@ -37,7 +37,7 @@ class TextReader(LineReader):
         )
 
 
-class RawReader(LineReader):
+class RawReader(ChunkReader):
     """Lines of any bytes, with their carriage returns. `file` is the number that it was given."""
 
     def __init__(self, file: InputFile, number: int) -> None:

@@ -9,7 +9,7 @@ from keyfold.storage.compression import Compression
 from keyfold.types.far_dates import has_far_dates
 from keyfold.types.nested import leaves, with_leaves
 from keyfold.types.objects import as_text, python_values, to_json
-from keyfold.types.views import frame_of
+from keyfold.types.views import RECORD, frame_of
 
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
 _NUMBER = r"^ *[+-][0-9.,' ]*[0-9]\.?(?:[eE][+-]?[0-9]+)? *%?$"
@@ -29,7 +29,9 @@ class LineWriter(NamedTuple):
 
     def rows(self, frame: pl.DataFrame) -> bytes:
         buffer = BytesIO()
-        if self.format == "jsonl":
+        if frame.columns == [RECORD]:
+            frame.write_csv(buffer, include_header=False, quote_style="never")
+        elif self.format == "jsonl":
             _write_jsonl(frame, buffer)
         elif self.format == "text":
             lines = pl.concat_str(pl.all().fill_null(""), separator="\t")
@@ -64,7 +66,7 @@ def _write_delimited(frame: pl.DataFrame, delimiter: str, buffer: BytesIO) -> No
 
 
 def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:
-    fields = (pl.lit(f"{to_json(column.name)}:") + pl.lit(_json_values(column)) for column in frame)
+    fields = (pl.lit(f"{to_json(column.name)}:") + pl.lit(json_values(column)) for column in frame)
     if all(_polars_writes_json(column) for column in frame):
         plain = (as_text(column) if column.dtype.is_temporal() else column for column in frame)
         frame_of({column.name: column for column in plain}, frame.height).write_ndjson(buffer)
@@ -81,7 +83,7 @@ def _polars_writes_json(column: pl.Series) -> bool:
     return is_plain and not has_far_dates(column)
 
 
-def _json_values(column: pl.Series) -> pl.Series:
+def json_values(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None)
     values = python_values(as_text(column) if column.dtype.is_temporal() else column)

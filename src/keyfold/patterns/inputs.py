@@ -1,23 +1,31 @@
 """From the names of files to a table, with a reader for each."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
 from keyfold.formats.arrow import ArrowReader
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.fields import Fields
-from keyfold.formats.jsonl import JsonReader
 from keyfold.formats.parquet import ParquetReader
 from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Reader
 from keyfold.formats.text import TextReader
 from keyfold.options import BadRecordPolicy, ReadOptions
+from keyfold.plan.node import Node
 from keyfold.plan.nodes import Read
 from keyfold.plan.source import Source
 from keyfold.runtime.driver import Driver
 from keyfold.storage import files
+from keyfold.types.columns import Shape
 from keyfold.types.numerals import Notation
 
+if TYPE_CHECKING:
+    from keyfold.types.json_types import JsonType
 
-def open_files(read: Read, driver: Driver) -> Source:
+
+def open_files(read: Read, driver: Driver, chain: Sequence[Node] | None = None) -> Source:
+    """`chain` has the nodes that follow, if they name all that they need."""
     names, options, stream_format = list(read.names), read.options, read.stream_format
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
@@ -32,16 +40,21 @@ def open_files(read: Read, driver: Driver) -> Source:
         )
     are_remote = not any(file.path.local for file in filled)
     readers = files.for_each(lambda file: _reader(file, options), filled, are_remote)
-    if json := [reader for reader in readers if isinstance(reader, JsonReader)]:
-        from keyfold.patterns.json_fields import find_fields
-
-        find_fields(json, options, driver)
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
     rows = bool(not text or options.pattern or options.file_column)
-    inputs = [Fields(*pair, options, rows) for pair in zip(readers, filled, strict=True)]
-    return Source(inputs, options, description, "row" if rows else "line", found)
+
+    def source(records: "JsonType | None" = None, is_sampled: bool = False) -> Source:
+        inputs = [Fields(*pair, options, rows) for pair in zip(readers, filled, strict=True)]
+        shape: Shape = "row" if rows else "line"
+        return Source(inputs, options, description, shape, found, records, is_sampled)
+
+    if any(reader.sparse for reader in readers):
+        from keyfold.patterns.json_fields import with_fields
+
+        return with_fields(readers, source, chain, options, driver)
+    return source()
 
 
 def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
@@ -50,6 +63,8 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
         case "csv" | "tsv":
             reader = DelimitedReader(file, options)
         case "jsonl":
+            from keyfold.formats.jsonl import JsonReader
+
             reader = JsonReader(file, options.skip_rows)
         case "parquet":
             reader = ParquetReader(file)

@@ -2,39 +2,86 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from keyfold.formats.jsonl import JsonReader, Survey, merge_fields
-from keyfold.formats.reader import Extent
-from keyfold.options import BadRecordPolicy, ReadOptions
+from keyfold.errors import NoSuchColumn
+from keyfold.formats.jsonl import JsonReader
+from keyfold.formats.reader import Extent, Reader, Span
+from keyfold.options import KB, MB, BadRecordPolicy, ReadOptions
+from keyfold.plan.named_fields import is_enough_for
+from keyfold.plan.node import Node
+from keyfold.plan.source import Source
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import FileScan, FileSplit, Projection, ScanOptions, SpanSplit
 from keyfold.runtime.stage import Flow
-from keyfold.types.columns import matching
+from keyfold.types.columns import folded, matching
+from keyfold.types.json_types import JsonType, merged
+
+SAMPLE_SIZE = 1 * MB
+"""Of all files together."""
+_LEAST_OF_A_FILE = 4 * KB
 
 
-def find_fields(readers: list[JsonReader], options: ReadOptions, driver: Driver) -> None:
+def with_fields(
+    readers: Sequence[Reader],
+    source: Callable[[JsonType | None, bool], Source],
+    chain: Sequence[Node] | None,
+    options: ReadOptions,
+    driver: Driver,
+) -> Source:
+    """A sample is enough if the nodes of the `chain` find in it all that they name."""
+    own = [reader for reader in readers if isinstance(reader, JsonReader)]
+    if len(own) < len(readers):  # beside other tables, JSON Lines is a table too
+        _survey(own, options, driver)
+        return source(None, False)
+    for reader in own:
+        reader.keeps_objects = True
+    if chain and not (options.rename or driver.options.explain) and _sample(own, options):
+        with suppress(NoSuchColumn):
+            if is_enough_for(chain, sampled := source(own[0].type, True)):
+                return sampled
+    _survey(own, options, driver)
+    return source(own[0].type, False)
+
+
+def _survey(readers: Sequence[JsonReader], options: ReadOptions, driver: Driver) -> None:
     """A field may first appear in the last record, so all are looked at, in parallel."""
     projections = [Projection(reader, {}) for reader in readers]
     scan = _Surveys(FileScan("", projections, ScanOptions({}, BadRecordPolicy.of(options))))
-    surveys = defaultdict[str, list[Survey]](list)
+    surveys = defaultdict[str, list[JsonType]](list)
     for block in driver.uncounted().stream(Flow(scan)):
-        name, survey = pickle.loads(block.data())
-        surveys[name].append(survey)
-    merged = merge_fields(survey.fields for own in surveys.values() for survey in own)
-    names = [field.name for field in merged.fields]
+        name, found = pickle.loads(block.data())
+        surveys[name].append(found)
+    _adopt(readers, {r.name: merged(surveys[r.name], nested=False) for r in readers}, options)
+
+
+def _sample(readers: Sequence[JsonReader], options: ReadOptions) -> bool:
+    """Take the fields from the start of each file, unless the files spell them differently."""
+    size = max(SAMPLE_SIZE // len(readers), _LEAST_OF_A_FILE)
+    samples = (r.surveys(Span(0, r.body + size), Extent(), lambda error: None) for r in readers)
+    found = merged((each for own in samples for each in own), nested=False)
+    _adopt(readers, {reader.name: found for reader in readers}, options)
+    names = set(found.names_within())
+    return len(readers) == 1 or len(set(map(folded, names))) == len(names)
+
+
+def _adopt(
+    readers: Sequence[JsonReader], surveys: Mapping[str, JsonType], options: ReadOptions
+) -> None:
+    found = merged(surveys.values(), nested=False)
     typed = [name for name, _ in options.types]
     typed += [old for old, new in options.rename if matching(new, typed)]
-    declared = {name for given in typed for name in matching(given, names)}
+    declared = {name for given in typed for name in matching(given, found.fields)}
     for reader in readers:
-        reader.adopt(surveys[reader.name], merged, as_text=declared)
+        reader.adopt(surveys[reader.name].fields, found, as_text=declared)
 
 
 @dataclass(frozen=True)
 class _Surveys:
-    """An input format whose splits give what they find in each chunk of the files."""
+    """An input format whose splits give what they find in the files."""
 
     files: FileScan
     description = ""
@@ -60,6 +107,5 @@ class _SurveySplit(SpanSplit[bytes]):
             reader = projection.reader
             assert isinstance(reader, JsonReader)
             extent = context.outcome.extent = Extent()
-            for chunk in reader.chunks(self.span, extent, context.reject):
-                if survey := reader.survey(chunk):
-                    yield pickle.dumps((reader.name, survey))
+            for found in reader.surveys(self.span, extent, context.reject):
+                yield pickle.dumps((reader.name, found))

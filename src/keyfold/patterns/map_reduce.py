@@ -20,7 +20,8 @@ from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, S
 from keyfold.udf.columnar import KEY
 from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.job import Job, name_of
-from keyfold.udf.records import records_of
+from keyfold.udf.json_mappers import json_format
+from keyfold.udf.records import RecordLayout
 from keyfold.udf.reducing import how_it_runs
 from keyfold.udf.shipping import Pickled
 from keyfold.udf.steps import JobSteps
@@ -31,8 +32,12 @@ _FOLDING = ("combiner", "reducer")
 def resolved(node: MapReduce, driver: Driver) -> Node:
     """With what the rules need to know of its mapper."""
     node = node.resolved()
+    if (layout := _layout(node)).json:
+        node = replace(node, record=layout.views)
     with suppress(Refusal):
         mapper = _pure_mapper(node, Sources(), driver)
+        if layout.json:
+            return replace(node, record=(*layout.views, *_format(node, mapper).views))
         reads = programs.columns_read(mapper) if node.record_shape == "row" else None
         return replace(node, compiles=True, reads=None if reads is None else frozenset(reads))
     return node
@@ -40,16 +45,16 @@ def resolved(node: MapReduce, driver: Driver) -> Node:
 
 def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
     job, sources = Job(node.mapper, node.combiner, node.reducer, node.order_by), Sources()
-    format = FrameFormat(list(node.record), node.record_shape, unparsed=node.fetches)
-    steps = JobSteps(Pickled(job, "job"), sources, format, False, driver.options.combine)
+    steps = JobSteps(Pickled(job, "job"), sources, None, False, driver.options.combine)
     try:
         mapper = _pure_mapper(node, sources, driver)
+        steps = replace(steps, format=_format(node, mapper))
         first = _first_records(node, source, driver) if driver.options.explain else None
         compiled = tuple(_described(node, job, steps, mapper, first))
     except Refusal as refusal:
         steps, compiled = replace(steps, format=None), (how_it_runs("job", refusal),)
         if not node.takes_pairs:
-            source = records_of(_parsed(node, source), node.record, node.record_shape)
+            source = _layout(node).records_of(_parsed(node, source))
     impure = {r for r in _FOLDING if steps.format and not _is_pure(getattr(job, r), sources)}
     are_pure = bool(steps.format) and not (impure or job.order_by)
     steps = replace(steps, are_pure=are_pure)
@@ -92,6 +97,18 @@ def _pure_mapper(node: MapReduce, sources: Sources, driver: Driver) -> Function:
     return pure(node.mapper, sources if driver.options.compile else None)
 
 
+def _layout(node: MapReduce) -> RecordLayout:
+    if node.record_columns.has_records:
+        return RecordLayout.of(node.record_columns, node.record_shape)
+    return RecordLayout(node.record, node.record_shape)
+
+
+def _format(node: MapReduce, mapper: Function) -> FrameFormat:
+    if (layout := _layout(node)).json:
+        return json_format(mapper, node.record_columns, layout)
+    return FrameFormat(list(node.record), node.record_shape, unparsed=node.fetches)
+
+
 def _is_pure(function: Any, sources: Sources) -> bool:
     with suppress(Refusal):
         return bool(pure(function, sources))
@@ -117,7 +134,7 @@ def _described(
         yield "the mapper is pure, and compiles if the types of its records allow"
         return
     program = steps.format.compiled(mapper, first, bool(job.reducer))
-    fields = ", ".join(view.column for view in node.record) or "rows"
+    fields = ", ".join(view.column for view in steps.format.views) or "rows"
     yield how_it_runs("mapper") + f", and reads only {fields}" * node.pruned
     types: Set[Any] = emitted_types(program.block)
     for role in ("combiner",) * bool(steps.combines and job.combiner) + ("reducer",) * bool(

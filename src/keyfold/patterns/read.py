@@ -1,6 +1,6 @@
 """Reading: a scan of the files, and a step that parses the views of their columns."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from functools import partial
 from itertools import islice
@@ -21,16 +21,19 @@ from keyfold.runtime.stage import (
 from keyfold.storage.partitions import partition_values
 from keyfold.types.columns import folded
 from keyfold.types.kinds import Cells
-from keyfold.types.views import UNTYPED, View, written
+from keyfold.types.views import UNTYPED, Form, View, written
 
 
 def lower(scan: Scan, driver: Driver) -> Frames:
-    source, needed = scan.source, {view.column for view in scan.views}
+    records = {view for view in scan.views if view.form == Form.RECORD}
+    source, forms_of = scan.source, defaultdict[str, set[Form]](set)
+    for view in scan.views - records:
+        forms_of[view.column].add(view.form)
     read = {*scan.columns.names} - source.lacking_columns() if scan.read is None else scan.read
-    names, readers = sorted(needed | read), [fields.reader for fields in source.inputs]
+    names, readers = sorted(forms_of.keys() | read), [fields.reader for fields in source.inputs]
     places, dtypes, untyped = {}, {}, set()
     for name in names:
-        forms = {view.form for view in scan.views if view.column == name}
+        forms = forms_of[name]
         files = list(map(InFile, readers, source.fields_of(name)))
         if forms:
             require_readable(name, files)
@@ -53,6 +56,12 @@ def lower(scan: Scan, driver: Driver) -> Frames:
     policy = BadRecordPolicy.of(source.options)
     options = ScanOptions(dtypes, policy, source.options.null, late, as_floats, scan.counted)
     input = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
+    if records or source.is_sampled:
+        from keyfold.patterns import read_json
+
+        input = read_json.with_records(input, records)
+        if source.is_sampled:
+            return read_json.guessing_types(scan, input, untyped)
     return Flow(input).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
 
 

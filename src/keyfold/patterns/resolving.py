@@ -12,6 +12,7 @@ from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.grouping import keys_of
+from keyfold.plan.named_fields import naming_chains
 from keyfold.plan.node import Node, derived, rewrite, walk
 from keyfold.plan.rules.scans import each_scan
 from keyfold.plan.source import Source
@@ -30,7 +31,8 @@ _KEEP_THEIR_COLUMNS = (
 
 
 @warning_once()
-def resolve(plan: Node, driver: Driver) -> Node:
+def resolve(plan: Node, driver: Driver, gives_objects: bool = False) -> Node:
+    """It `gives_objects` if its rows are wanted as a Python function gets them."""
     before_an_overview: set[Node] = set()
     for node in reversed(list(walk(plan))):
         if node in before_an_overview or (isinstance(node, nodes.Summarize) and not node.named):
@@ -38,10 +40,12 @@ def resolve(plan: Node, driver: Driver) -> Node:
 
     read: set[Source] = set()
 
+    chains = naming_chains(plan, gives_objects)
+
     def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
         match node := old.with_inputs(sources):
             case nodes.Read():
-                return nodes.Scan((), inputs.open_files(node, driver)).resolved()
+                return nodes.Scan((), inputs.open_files(node, driver, chains.get(old))).resolved()
             case nodes.Summarize() if not node.named:
                 return replace(node, named=_overview(node, driver)).resolved()
             case nodes.MapReduce():

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from keyfold.errors import UsageError, printable, reporting_full_disk
 from keyfold.formats.columnar_writers import nanoseconds_needed, write_columnar
 from keyfold.formats.writers import LineWriter
 from keyfold.options import WriteOptions
-from keyfold.patterns.lowering import output
+from keyfold.patterns.lowering import lower, output
 from keyfold.plan.node import Node
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context, PartFile
@@ -24,14 +24,17 @@ from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
 from keyfold.storage.formats import COLUMNAR, EXTENSIONS, is_binary, output_format
 from keyfold.storage.location import WHOLE
-from keyfold.types.views import Form
+from keyfold.types.views import RECORD, Form
+
+if TYPE_CHECKING:
+    from keyfold.formats.json_rows import JsonRows
 
 
 def frames(
     driver: Driver, plan: Node, form: Form, limit: int | None = None
 ) -> Generator[pl.DataFrame]:
     """The result in one or more frames."""
-    with closing(driver.stream(_records(driver, plan, form, limit))) as blocks:
+    with closing(driver.stream(_limited(driver, output(plan, driver, form), limit))) as blocks:
         yield from (block.frame() for block in blocks)
 
 
@@ -43,7 +46,7 @@ def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
             _write_parts(driver, plan, committer, writer, options.limit)
         return
     encoding = _writer(format, options, compression.by_name(name))
-    records = partial(_records, driver, plan, _form(encoding.format), options.limit)
+    records = partial(_records, driver, plan, encoding.format, options.limit)
     if not driver.distributed or commit.is_stream(name):
         with driver.outputs.new_file(name, options.overwrite) as file:
             is_staged = file.seekable() and not commit.is_stream(name)
@@ -59,7 +62,7 @@ def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
 def write_stream(driver: Driver, plan: Node, stream: BinaryIO, options: WriteOptions) -> None:
     writer = _writer(_format(plan, options), options)
     with reporting_full_disk("the output"):
-        records = _records(driver, plan, _form(writer.format), options.limit)
+        records = _records(driver, plan, writer.format, options.limit)
         _write_here(driver, plan, records, stream, writer)
 
 
@@ -89,12 +92,24 @@ def _writer(
     return LineWriter(format, codec, options.escape_formulas)
 
 
-def _form(format: str) -> Form:
-    return Form.STORED if format in ("jsonl", *COLUMNAR) else Form.WRITTEN
+def _records(driver: Driver, plan: Node, format: str, limit: int | None) -> Frames:
+    if format == "jsonl" and plan.columns.has_records:
+        from keyfold.formats.json_rows import JsonRows
+
+        rows = JsonRows(plan.columns, Form.STORED)
+        flow = lower(plan, driver, rows.views).then(Step(partial(_as_lines, rows=rows)))
+    else:
+        flow = output(plan, driver, Form.STORED if format in ("jsonl", *COLUMNAR) else Form.WRITTEN)
+    return _limited(driver, flow, limit)
 
 
-def _records(driver: Driver, plan: Node, form: Form, limit: int | None) -> Frames:
-    flow = output(plan, driver, form)
+def _as_lines(
+    frames: Iterator[pl.DataFrame], context: Context, *, rows: "JsonRows"
+) -> Iterator[pl.DataFrame]:
+    return (rows.lines(frame).to_frame(RECORD) for frame in frames)
+
+
+def _limited(driver: Driver, flow: Frames, limit: int | None) -> Frames:
     flow = flow if limit is None else _head(driver, flow, limit)
     return flow.then(count_records("records_written"))
 
@@ -164,7 +179,7 @@ def _write_parts(
     writer: LineWriter,
     limit: int | None,
 ) -> None:
-    records = driver.before_writing(_records(driver, plan, _form(writer.format), limit))
+    records = driver.before_writing(_records(driver, plan, writer.format, limit))
     attempts = _attempts(driver, records, committer, writer)
     parts = [part for part in attempts if part.records] or attempts[:1]
     digits = max(5, len(str(len(parts) - 1)))

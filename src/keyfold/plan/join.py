@@ -5,7 +5,7 @@ from dataclasses import field, replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.plan.node import Node, derived
-from keyfold.types.columns import Columns, Parsing, unused_name
+from keyfold.types.columns import ANY_KEY, Columns, Parsing, map_holding, unused_name
 from keyfold.types.views import Form, View
 
 FILTERING = ("semi", "anti")
@@ -42,10 +42,14 @@ class Join(Node):
                 nested += list(own)[1:]
                 others |= {each: origin for each, origin in own.items() if each not in taken}
                 taken.update(own)
-        parsing = {name: first.parsing_of(name) for name in (*first.names, *first.nested)}
-        parsing |= {new: sides[number].parsing_of(old) for new, (number, old) in others.items()}
+        owners = {name: (0, name) for name in (*first.names, *first.nested)} | others
         if self.how == "right":
-            parsing |= dict(zip(keys[0], map(sides[-1].parsing_of, keys[-1]), strict=True))
+            owners |= {
+                new: (len(sides) - 1, old) for new, old in zip(keys[0], keys[-1], strict=True)
+            }
+        parsing = {new: sides[n].parsing_of(old).on_side(n) for new, (n, old) in owners.items()}
+        for name in parsing.keys() & keys[0] if self.how == "full" else ():
+            parsing[name] = parsing[name]._replace(in_record=None)  # it comes from either side
         formats = {
             side.default.date_format for side in (sides[:1] if self.how in FILTERING else sides)
         }
@@ -68,10 +72,16 @@ class Join(Node):
         shows_key = self.how == "full" or number == (last if self.how == "right" else 0)
         passed = {}
         for view in sorted(views):
-            owner, name = self.from_others.get(view.column, (0, view.column))
+            owner, name = self._owner_of(view.column)
             if shows_key if view.column in key else owner == number:
                 passed[view.name] = View(key.get(view.column, name), view.form)
         return passed
+
+    def _owner_of(self, name: str) -> tuple[int, str]:
+        if name not in self.from_others and (map := map_holding(name, self.from_others)):
+            number, own = self.from_others[map]
+            return number, own.removesuffix(ANY_KEY) + name[len(map) - len(ANY_KEY) :]
+        return self.from_others.get(name, (0, name))
 
     def needs(self, views: Set[View]) -> Sequence[Set[View]]:
         return [

@@ -120,7 +120,8 @@ class Select(Node):
         within = tuple(f"{name}." for name in names)
         nested = tuple(n for n in source.columns.nested if n.startswith(within) and n not in names)
         shape = source.shape if names == source.columns.names else "row"
-        columns = replace(source.columns, names=names, nested=nested)
+        parsing = {name: source.columns.parsing_of(name).selected() for name in (*names, *nested)}
+        columns = replace(source.columns, names=names, nested=nested, parsing=parsing)
         return self.like_its_input(columns=columns, shape=shape)
 
     def has_effect(self, views: Set[View]) -> bool:
@@ -318,6 +319,7 @@ class MapReduce(Node):
     record: tuple[View, ...] = derived(())
     """The views that the mapper's records are made of. There are none if it takes pairs."""
     record_shape: Shape = derived("row")
+    record_columns: Columns = derived(Columns(()))
     takes_pairs: bool = derived(False)
     compiles: bool = derived(False)
     reads: frozenset[str] | None = derived(None)
@@ -334,6 +336,7 @@ class MapReduce(Node):
             shape="pair",
             record=() if gives_pairs(source) else source.columns.record_views(source.shape),
             record_shape=source.shape,
+            record_columns=source.columns,
             takes_pairs=gives_pairs(source),
         )
 

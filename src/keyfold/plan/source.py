@@ -1,18 +1,23 @@
 """Opened input: several files as one table, and what rules and joins ask about them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from keyfold.errors import NoSuchColumn
-from keyfold.formats.fields import Field, Fields
+from keyfold.formats.fields import Field, Fields, Path
 from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, BadRecordPolicy, ReadOptions
 from keyfold.runtime.blocks import footprint
 from keyfold.storage.files import InputFile
-from keyfold.types.columns import Columns, Parsing, Shape, folded, matching
+from keyfold.types.columns import Columns, InRecord, Parsing, Shape, folded, map_holding, matching
 from keyfold.types.views import Form, View
+
+if TYPE_CHECKING:
+    from keyfold.types.json_types import JsonType
 
 _SAMPLE_SIZE = 512 * KB
 _NUMBERS = (Form.NUMBER, Form.REAL, Form.RANKED)
@@ -35,7 +40,11 @@ class Source:
         description: str,
         shape: Shape,
         files: Sequence[InputFile] = (),
+        records: "JsonType | None" = None,
+        is_sampled: bool = False,
     ) -> None:
+        """`records` is their type, if all files are JSON Lines. It may be that of a sample."""
+        self.is_sampled = is_sampled
         self.options, self._description, self.files = options, description, files
         self.shape: Shape = shape
         self.inputs = [fields for fields in inputs if fields.reader.columns or fields.reader.sparse]
@@ -49,9 +58,23 @@ class Source:
         own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
         self._declared = {known.find(name): usual._replace(type=kind) for name, kind in own}
         skipping = self.inputs if options.bad_records == "skip" else ()
-        untyped = {name for fields in skipping for name, field in fields.items() if field.untyped}
-        dirty = dict.fromkeys(sorted(untyped), usual._replace(may_be_dirty=True))
-        self.columns = Columns(known.names, known.nested, dirty | self._declared, usual)
+        dirty = {n for f in skipping for n, field in f.items() if field.untyped or f.reader.sparse}
+        parsing = dict.fromkeys(sorted(dirty), usual._replace(may_be_dirty=True)) | self._declared
+        for name, place in self._places_in(records, known) if records else ():
+            parsing[name] = parsing.get(name, usual)._replace(in_record=place)
+        self.columns = Columns(known.names, known.nested, parsing, usual)
+
+    def _places_in(self, records: "JsonType", known: Columns) -> Iterator[tuple[str, InRecord]]:
+        """For the columns that no file takes from its path."""
+        names, keys = {*known.names, *known.nested}, defaultdict[str, dict[Path, None]](dict)
+        for fields in self.inputs:
+            for own, field in fields.items():
+                keys[own if own in names else known.match(own)[0]][field.path] = None
+        for name, paths in keys.items():
+            if all(paths):
+                type = records.at(*(spellings := tuple(path[0] for path in paths)))
+                has_markers = bool(self.options.null) and type.rung is not None
+                yield name, InRecord(spellings, type, len(records.fields), has_markers)
 
     def __str__(self) -> str:
         return self._description
@@ -115,12 +138,14 @@ class Source:
         """A JSON field may come late, and so in a later file."""
         if self.options.allow_missing_columns or not fields.reader.columns:
             return True
-        return fields.reader.sparse and name in self._in_sparse_files
+        known = self._in_sparse_files
+        return fields.reader.sparse and bool(name in known or map_holding(name, known))
 
     @cached_property
     def _in_sparse_files(self) -> set[str]:
         names = _union(fields for fields in self.inputs if fields.reader.sparse)
-        return {own for name in names for own in self.columns.match(name)}
+        exact = {*self.columns.names, *self.columns.nested}.intersection(names)
+        return exact.union(*map(self.columns.match, names.keys() - exact))
 
 
 def require_renamed(options: ReadOptions, renamed: Set[str]) -> None:

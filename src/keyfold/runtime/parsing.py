@@ -44,7 +44,7 @@ def parsing(
     The frames already hold the views `again`, which change only if a row is skipped.
     """
     # Those that may reject a row come first, so that such a row has no say in the others' types.
-    new = sorted(view for view in wanted if view.form != Form.WRITTEN)
+    new = sorted(view for view in wanted if view.form not in (Form.WRITTEN, Form.RECORD))
     new.sort(key=lambda view: Text() in ladder_of(view, columns.parsing_of(view.column)))
     settings = {view.column: columns.parsing_of(view.column) for view in new}
     guesses = any(view.form not in (Form.TEXT, Form.ORIGIN) for view in new)
@@ -177,6 +177,9 @@ class _Conversion:
             return column
         if view.form == Form.TEXT:
             return as_plain_text(column)
+        place = self.settings[view.column].in_record
+        if place and column.dtype == OBJECTS and view.form in INFERRED:
+            column = place.type.column(python_values(column))
         if column.dtype == OBJECTS and view.form in (Form.STORED, Form.VALUE):
             return column
         if column.dtype.is_nested() and view.form == Form.RANKED and not declared:

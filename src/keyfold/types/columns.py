@@ -4,11 +4,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from keyfold.errors import KeyfoldError, NoSuchColumn, printable
 from keyfold.options import BadRecordPolicy
 from keyfold.types.views import Form, View
+
+if TYPE_CHECKING:
+    from keyfold.types.json_types import JsonType
+
+ANY_KEY = "*"
+"""Ends the name that stands for every key of a JSON object that is used as a map: `seen.*`."""
 
 
 def folded(name: str) -> str:
@@ -20,6 +26,26 @@ def matching(name: str, names: Collection[str]) -> list[str]:
     return [name] if name in names else [known for known in names if folded(known) == folded(name)]
 
 
+def map_holding(name: str, names: Collection[str]) -> str | None:
+    """For `seen.ann`, the name `seen.*` if that is among these."""
+    maps = (name[: n + 1] + ANY_KEY for n, character in enumerate(name) if character == ".")
+    return next((each for each in maps if each in names), None)
+
+
+class InRecord(NamedTuple):
+    """Where a column is in the records of JSON Lines. No step has changed it."""
+
+    keys: tuple[str, ...]
+    """As each file spells it."""
+    type: "JsonType"
+    width: int | None
+    """How many columns the records make, or None once the user has selected some."""
+    has_markers: bool
+    """`--null` may name some of its values."""
+    side: tuple[int, ...] = ()
+    """Tells apart the records that joins have put in one row."""
+
+
 class Parsing(NamedTuple):
     """How a column is to be read. This goes with the column through every step."""
 
@@ -29,6 +55,17 @@ class Parsing(NamedTuple):
     """That of its input. Without one, the task's holds."""
     may_be_dirty: bool = False
     """It may owe its type to records that some step will skip as bad."""
+    in_record: InRecord | None = None
+
+    def on_side(self, number: int) -> "Parsing":
+        """That of the column once it has come through one input of a join."""
+        place = self.in_record
+        return (
+            self._replace(in_record=place._replace(side=(number, *place.side))) if place else self
+        )
+
+    def selected(self) -> "Parsing":
+        return self._replace(in_record=self.in_record and self.in_record._replace(width=None))
 
 
 Shape = Literal["row", "line", "pair"]
@@ -43,6 +80,8 @@ class Columns:
     parsing: Mapping[str, Parsing] = field(default_factory=dict)
     default: Parsing = field(default_factory=Parsing)
     """For the other columns, and for those that are computed later."""
+    are_sampled: bool = False
+    """Later records may have more, so only an exact name is sure to mean one of these."""
 
     def parsing_of(self, name: str) -> Parsing:
         return self.parsing.get(name, self.default)
@@ -53,6 +92,11 @@ class Columns:
         return frozenset(name for name, own in self.parsing.items() if own.type == "text")
 
     @cached_property
+    def has_records(self) -> bool:
+        """Whether some of them are fields of JSON Lines."""
+        return any(self.parsing_of(name).in_record for name in self.names)
+
+    @cached_property
     def _named(self) -> dict[str, None]:
         return dict.fromkeys(self.names)
 
@@ -60,7 +104,10 @@ class Columns:
         return self.names, self.nested, self.parsing, self.default
 
     def match(self, name: str) -> list[str]:
-        return matching(name, self._named) or matching(name, self.nested)
+        found = matching(name, self._named) or matching(name, self.nested)
+        if self.are_sampled and found not in ([], [name]):
+            raise NoSuchColumn(f"The first records have no field {name!r}.")
+        return found or [name] * bool(not self.are_sampled and map_holding(name, self.nested))
 
     def find(self, name: str) -> str:
         found = self.match(name)

@@ -12,6 +12,8 @@ import polars as pl
 
 ROW = "@row"
 """A frame's optional column of row numbers in the batch that was last read, for messages."""
+RECORD = "\0record"
+"""A column of whole lines of JSON Lines, as a reader gives it and a writer takes it."""
 
 
 class Form(StrEnum):
@@ -41,9 +43,11 @@ class Form(StrEnum):
     """As written, but dates start with the year if the whole column tells day from month."""
     ORIGIN = auto()
     """Where each value was read, for a row that may be rejected after a shuffle."""
+    RECORD = auto()
+    """The whole line of JSON Lines that each value was read from."""
 
 
-UNTYPED = (Form.WRITTEN, Form.TEXT, Form.YEAR_FIRST, Form.ORIGIN)
+UNTYPED = (Form.WRITTEN, Form.TEXT, Form.YEAR_FIRST, Form.ORIGIN, Form.RECORD)
 """The forms that a column has whatever its type."""
 
 

@@ -1,15 +1,16 @@
 """A compiled mapper's input: frames, from which it takes columns or Python records."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import Any
 
 import polars as pl
 
 from keyfold.compiler import programs
-from keyfold.compiler.ir import FLOAT, INT, TEXT
+from keyfold.compiler.ir import FLOAT, INT, TEXT, Kernel
 from keyfold.compiler.programs import PairProgram
 from keyfold.compiler.purity import Function
 from keyfold.errors import KeyfoldError, Place
@@ -18,7 +19,7 @@ from keyfold.runtime.context import Context
 from keyfold.types.columns import Shape
 from keyfold.types.views import ROW, View
 from keyfold.udf.failures import Records
-from keyfold.udf.records import RECORDS_IN_A_BATCH, record_objects
+from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
 
 PROBE = 1000
 """Records that are tried first, so that little is lost where most fail the guards."""
@@ -95,11 +96,18 @@ class FrameFormat:
     views: list[View]
     shape: Shape
     unparsed: bool = False
+    json: RecordLayout | None = None
+    """For rows of JSON Lines, of which `views` are only what a compiled mapper reads."""
+    guards: Mapping[str, tuple[Kernel, ...]] = field(default_factory=dict)
+    """For each of those, what must hold for a value to be just what the record has."""
+
+    def objects(self, frame: pl.DataFrame) -> list[Any]:
+        return (self.json or RecordLayout(tuple(self.views), self.shape)).objects(frame)
 
     def records(self, part: FrameSlice) -> Iterator[Records]:
         for start in range(0, len(part), RECORDS_IN_A_BATCH):
             some = part[range(start, start + RECORDS_IN_A_BATCH)]
-            yield Records(record_objects(some.whole, self.views, self.shape), some.locate)
+            yield Records(self.objects(some.whole), some.locate)
 
     def columns(self, part: FrameSlice) -> dict[str, Callable[[], pl.Series]]:
         def column(view: View) -> pl.Series:
@@ -116,7 +124,7 @@ class FrameFormat:
         sample = "\n".join(c.str.join("\n").item() for c in columns if c.dtype == TEXT)
         if self.shape != "line":
             row = {view.column: c.dtype for view, c in zip(self.views, columns, strict=True)}
-            return programs.for_mapper(mapper, row, sample, keyed)
+            return programs.for_mapper(mapper, row, sample, keyed, self.guards)
         return programs.for_mapper(mapper, columns[0].dtype, sample, keyed)
 
     def has_gaps(self, part: FrameSlice) -> bool:

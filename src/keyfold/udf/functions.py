@@ -17,7 +17,7 @@ from keyfold.types.views import View
 from keyfold.udf import keys
 from keyfold.udf.failures import RecordCursor
 from keyfold.udf.job import name_of, require_function
-from keyfold.udf.records import RECORDS_IN_A_BATCH, as_records
+from keyfold.udf.records import RecordLayout
 from keyfold.udf.shipping import Pickled
 
 _SKIPPED = float("nan")
@@ -32,8 +32,7 @@ class RecordFunction(Computation):
     """It is pickled when a run resolves it, with what it refers to at that time."""
     column: Callable[[Iterator[Any]], pl.Series]
     """Gathers results. What it raises is reported with the record, as for the function."""
-    record: tuple[View, ...] = ()
-    shape: Shape = "row"
+    layout: RecordLayout | None = None
     placement = Placement.PYTHON
 
     def __str__(self) -> str:
@@ -44,18 +43,17 @@ class RecordFunction(Computation):
             raise UsageError(f"The {self.role} must return its answer, not yield it.")
         assert not isinstance(self.function, Pickled)
         shipped = Pickled(self.function, self.role)
-        return replace(self, function=shipped, record=columns.record_views(shape), shape=shape)
+        return replace(self, function=shipped, layout=RecordLayout.of(columns, shape))
 
     @property
     def views(self) -> Set[View]:
-        return frozenset(self.record)
+        return frozenset(self.layout.views if self.layout else ())
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         assert isinstance(self.function, Pickled)
-        function, parts = self.function.load(context), frame.iter_slices(RECORDS_IN_A_BATCH)
-        cursor = RecordCursor(
-            self.role, (as_records(p, [*self.record], self.shape, context) for p in parts)
-        )
+        assert self.layout
+        function = self.function.load(context)
+        cursor = RecordCursor(self.role, self.layout.batches(frame, context))
         if context.skips:
             function = cursor.skipping_bad_records(function, context, otherwise=_SKIPPED)
         with cursor.reporting():

@@ -16,7 +16,6 @@ from keyfold.udf.columnar import in_order
 from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.frames import FEW, PROBE, FrameFormat, FrameSlice
 from keyfold.udf.pairs import Emit, Pair, PairStream
-from keyfold.udf.records import record_objects
 from keyfold.udf.serialization import AS_OBJECTS
 
 
@@ -91,7 +90,7 @@ class MapRunner:
             self.context.require_process()
         if left:
             rest = part[result.left]
-            items = record_objects(rest.whole, format.views, format.shape)
+            items = format.objects(rest.whole)
             cursor = RecordCursor(self.name, [Records(items, rest.locate)])
             with cursor.reporting():
                 for pair in self._calls(cursor):

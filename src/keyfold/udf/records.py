@@ -1,8 +1,9 @@
 """Between tables and Python: the records that a function gets, and those that users give."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -10,44 +11,60 @@ from keyfold.errors import UsageError, first_line
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Flow, Frames, Step
-from keyfold.types.columns import Shape
+from keyfold.types.columns import Columns, Shape
 from keyfold.types.objects import column_of, python_values
-from keyfold.types.views import View, frame_of
+from keyfold.types.views import Form, View, frame_of
 from keyfold.udf.failures import Records
+
+if TYPE_CHECKING:
+    from keyfold.formats.json_rows import JsonRows
 
 RECORDS_IN_A_BATCH = 10_000
 
 
-def records_of(frames: Frames, views: Sequence[View], shape: Shape) -> Flow[Records]:
-    return frames.then(Step(partial(_to_records, views=list(views), shape=shape)))
+@dataclass(frozen=True)
+class RecordLayout:
+    """How a Python function's records are made from the rows of frames."""
 
+    views: tuple[View, ...]
+    shape: Shape
+    json: "JsonRows | None" = None
 
-def _to_records(
-    frames: Iterator[pl.DataFrame], context: Context, *, views: list[View], shape: Shape
-) -> Iterator[Records]:
-    for frame in frames:
+    @classmethod
+    def of(cls, columns: Columns, shape: Shape) -> "RecordLayout":
+        if columns.has_records and shape == "row":
+            from keyfold.formats.json_rows import JsonRows
+
+            rows = JsonRows(columns, Form.VALUE)
+            return cls(rows.views, shape, rows)
+        return cls(columns.record_views(shape), shape)
+
+    def records_of(self, frames: Frames) -> Flow[Records]:
+        return frames.then(Step(self._in_batches))
+
+    def _in_batches(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[Records]:
+        return (batch for frame in frames for batch in self.batches(frame, context))
+
+    def batches(self, frame: pl.DataFrame, context: Context) -> Iterator[Records]:
         for part in frame.iter_slices(RECORDS_IN_A_BATCH):
-            yield as_records(part, views, shape, context)
+            yield Records(self.objects(part), partial(context.place, part))
 
-
-def as_records(frame: pl.DataFrame, views: list[View], shape: Shape, context: Context) -> Records:
-    return Records(record_objects(frame, views, shape), partial(context.place, frame))
-
-
-def record_objects(frame: pl.DataFrame, views: list[View], shape: Shape) -> list[Any]:
-    columns = [python_values(frame[view.name]) for view in views]
-    names = [view.column for view in views]
-    if shape == "line":
-        return columns[0]
-    if shape == "pair":
-        return list(zip(*columns, strict=True))
-    if columns:
-        return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
-    return [{} for _ in range(frame.height)]
+    def objects(self, frame: pl.DataFrame) -> list[Any]:
+        if self.json:
+            return self.json.objects(frame)
+        columns = [python_values(frame[view.name]) for view in self.views]
+        names = [view.column for view in self.views]
+        if self.shape == "line":
+            return columns[0]
+        if self.shape == "pair":
+            return list(zip(*columns, strict=True))
+        if columns:
+            return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
+        return [{} for _ in range(frame.height)]
 
 
 def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
-    """A frame from which `as_records` gives back these records, or this table's rows."""
+    """A frame from which a `RecordLayout` gives back these records, or this table's rows."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if any(getattr(getattr(data, "index", None), "names", ())):  # pandas keeps columns there too

@@ -5,11 +5,16 @@ from dataclasses import replace
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import MapReduce, Scan
 from keyfold.plan.rules.scans import each_reader_of_a_scan, each_scan
+from keyfold.types.views import Form
 
 
 def prune_columns(plan: Node) -> Node:
     plan = each_reader_of_a_scan(plan, _with_narrow_records)
-    return each_scan(plan, lambda s: replace(s, read=frozenset(view.column for view in s.views)))
+    return each_scan(plan, _narrow)
+
+
+def _narrow(scan: Scan) -> Scan:
+    return replace(scan, read=frozenset(v.column for v in scan.views if v.form != Form.RECORD))
 
 
 def _with_narrow_records(job: Node, scan: Scan) -> Node:

@@ -1,0 +1,202 @@
+"""Rows that came from JSON Lines, put together again from their records as they were written.
+
+A table has every field in every row, with one type for all. So Python functions, and JSON Lines
+output, take what no step has computed from the record itself, which travels with the row.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import groupby
+from operator import or_
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from keyfold.formats.json_decoding import Record, all_records, record_of
+from keyfold.formats.writers import json_values
+from keyfold.types.columns import Columns, InRecord
+from keyfold.types.json_objects import with_missing_fields
+from keyfold.types.json_types import JsonType, cuts
+from keyfold.types.objects import python_values, to_json
+from keyfold.types.views import Form, View
+
+_unparsed_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class _Values(NamedTuple):
+    """What a row's values are: Python's objects, or their JSON."""
+
+    of_records: Callable[[list[bytes]], list[Record]]
+    of_column: Callable[[pl.Series], list[Any]]
+    as_object: Callable[[Any], Record | None]
+    """The fields of a value, if it has any."""
+    null: Any
+
+
+def _python_records(lines: list[bytes]) -> list[Record]:
+    return all_records(lines) or list(map(record_of, lines))
+
+
+def _json_records(lines: list[bytes]) -> list[Record]:
+    try:
+        return list(map(_unparsed_fields, lines))
+    except msgspec.DecodeError:  # NaN, or the like
+        if len(lines) > 1:
+            return [record for line in lines for record in _json_records([line])]
+        return [{key: msgspec.Raw(to_json(value)) for key, value in record_of(lines[0]).items()}]
+
+
+def _json_object(value: msgspec.Raw) -> Record | None:
+    return _json_records([text])[0] if (text := bytes(value)).startswith(b"{") else None
+
+
+def _json_column(column: pl.Series) -> list[msgspec.Raw]:
+    return list(map(msgspec.Raw, json_values(column)))
+
+
+_AS_PYTHON = _Values(_python_records, python_values, lambda v: v if type(v) is dict else None, None)
+_AS_JSON = _Values(_json_records, _json_column, _json_object, msgspec.Raw(b"null"))
+
+
+def _found_at(
+    name: str, objects: list[tuple[int, Record]], values: _Values
+) -> Iterator[tuple[int, Any]]:
+    """As `values_at` finds them, but only those that are there."""
+    yield from ((number, each[name]) for number, each in objects if name in each)
+    for start, rest in cuts(name):
+        inner = (
+            (number, values.as_object(each[start])) for number, each in objects if start in each
+        )
+        yield from _found_at(rest, [(number, each) for number, each in inner if each], values)
+
+
+@dataclass(frozen=True)
+class _FromColumns:
+    """Neighbouring columns that no record holds."""
+
+    views: tuple[View, ...]
+
+    def fields(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
+        names = [view.column for view in self.views]
+        columns = (values.of_column(frame[view.name]) for view in self.views)
+        return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
+
+
+@dataclass(frozen=True)
+class _FromRecord:
+    """Neighbouring columns that one record holds."""
+
+    places: Mapping[str, InRecord]
+    declared: tuple[View, ...]
+    """Those of fields with a `--type`."""
+    blanked: tuple[View, ...]
+    """Null where `--null` names the value."""
+    numeric: tuple[View, ...]
+    """Those of fields that mix numbers and text. Their text may all be numbers, or missing."""
+
+    @property
+    def record(self) -> View:
+        return View(next(iter(self.places)), Form.RECORD)
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return self.record, *self.declared, *self.blanked, *self.numeric
+
+    @cached_property
+    def is_selected(self) -> bool:
+        return any(place.width is None for place in self.places.values())
+
+    @cached_property
+    def is_whole(self) -> bool:
+        width = len(self.places)
+        return all(p.keys == (name,) and p.width == width for name, p in self.places.items())
+
+    def fields(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
+        column = frame[self.record.name]
+        rows = values.of_records(column.fill_null("{}").cast(pl.Binary).to_list())
+        if self.is_selected:
+            rows = self._selected(rows, values)
+        elif not self.is_whole:
+            names = {key: name for name, place in self.places.items() for key in place.keys}
+            rows = [{names[key]: row[key] for key in row if key in names} for row in rows]
+        for view, changed in self._changes(frame):
+            own = values.of_column(frame[view.name].filter(changed))
+            for number, value in zip(changed.arg_true(), own, strict=True):
+                if view.column in rows[number]:
+                    rows[number][view.column] = value
+        for number in column.is_null().arg_true():  # a join found no partner
+            rows[number] = dict.fromkeys(self.places, values.null)
+        return rows
+
+    def _selected(self, records: list[Record], values: _Values) -> list[Record]:
+        rows: list[Record] = [{} for _ in records]
+        for name, place in self.places.items():
+            for key in place.keys:
+                for number, value in _found_at(key, list(enumerate(records)), values):
+                    if name not in rows[number] or rows[number][name] == values.null:
+                        rows[number][name] = value
+        return rows
+
+    def _changes(self, frame: pl.DataFrame) -> Iterator[tuple[View, pl.Series]]:
+        """The views whose values take the place of the record's, and in which rows."""
+        everywhere = pl.repeat(True, frame.height, eager=True)
+        yield from ((view, frame[view.name].is_null()) for view in self.blanked)
+        numbers = (view for view in self.numeric if frame[view.name].dtype.is_numeric())
+        yield from ((view, everywhere) for view in (*self.declared, *numbers))
+
+
+class JsonRows:
+    """`form` is that of the columns which no record holds."""
+
+    def __init__(self, columns: Columns, form: Form) -> None:
+        def side(name: str) -> tuple[int, ...] | None:
+            return place.side if (place := columns.parsing_of(name).in_record) else None
+
+        self._parts = [
+            _FromColumns(tuple(View(name, form) for name in names))
+            if own is None
+            else _from_record(list(names), columns, form)
+            for own, names in groupby(columns.names, side)
+        ]
+        places = {name: columns.parsing_of(name).in_record for name in columns.names}
+        self._type = JsonType(fields={n: p.type if p else JsonType() for n, p in places.items()})
+
+    def __fingerprint__(self) -> object:
+        return self._parts, self._type
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return tuple(dict.fromkeys(view for part in self._parts for view in part.views))
+
+    def objects(self, frame: pl.DataFrame) -> list[Record]:
+        rows: list[Record] = with_missing_fields(self._rows(frame, _AS_PYTHON), self._type)
+        return rows
+
+    def lines(self, frame: pl.DataFrame) -> pl.Series:
+        match self._parts:
+            case [_FromRecord(is_whole=True, views=[record])] if not frame[record.name].has_nulls():
+                return frame[record.name]
+        lines = list(map(msgspec.json.encode, self._rows(frame, _AS_JSON)))
+        return pl.Series(lines, dtype=pl.Binary).cast(pl.String)
+
+    def _rows(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
+        parts = (part.fields(frame, values) for part in self._parts)
+        return reduce(lambda rows, more: list(map(or_, rows, more)), parts)
+
+
+def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromRecord:
+    places = {name: place for name in names if (place := columns.parsing_of(name).in_record)}
+    declared = [name for name in names if columns.parsing_of(name).type]
+    others = {name: place for name, place in places.items() if name not in declared}
+    return _FromRecord(
+        places,
+        tuple(View(name, form) for name in declared),
+        tuple(View(n, Form.WRITTEN) for n, place in others.items() if place.has_markers),
+        tuple(
+            View(name, form)
+            for name, place in others.items()
+            if form == Form.VALUE and place.type.may_be_numbers
+        ),
+    )

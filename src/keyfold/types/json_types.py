@@ -1,0 +1,211 @@
+"""What a JSON field holds in all records together, and the column that its values make."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import polars as pl
+
+from keyfold.types.columns import ANY_KEY
+from keyfold.types.objects import OBJECTS, pickled, to_json
+
+MOST_FIELDS = 1000
+"""Nested objects with more keys than this between them are maps, whose keys aren't kept."""
+
+_LIMITS = (2**53, 2**63, 10**38)
+"""What a float holds exactly, and then what each type of integer holds."""
+_NUMBERS = frozenset({int, float})
+
+
+class Scalar(IntEnum):
+    """The ladder of types for a field that is no list or object throughout."""
+
+    BOOLEAN, INTEGER, WIDE_INTEGER, FLOAT, TEXT = range(5)
+    UNTYPED = 5
+    """Numbers among text, or huge ones among fractions. They are typed as a CSV column is."""
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return (pl.Boolean(), pl.Int64(), pl.Int128(), pl.Float64(), pl.String(), pl.String())[self]
+
+    def column(self, values: Sequence[Any]) -> pl.Series:
+        if self >= Scalar.TEXT and not set(map(type, values)) <= {str, NoneType}:
+            values = list(map(_as_text, values))
+        return pl.Series(values, dtype=self.dtype)
+
+
+@dataclass(frozen=True)
+class JsonType:
+    kinds: frozenset[type] = frozenset()
+    """The Python types of the values that aren't null."""
+    limits_passed: int = 0
+    fields: Mapping[str, "JsonType"] = field(default_factory=dict)
+    """Of its objects, in the order in which they first appear."""
+    map_values: "JsonType | None" = None
+    """In place of the fields, if its objects are maps."""
+    elements: "JsonType | None" = None
+
+    def __fingerprint__(self) -> object:
+        return self.kinds, self.limits_passed, self.fields, self.map_values, self.elements
+
+    def scalar(self, least: Scalar = Scalar.BOOLEAN) -> Scalar:
+        """The first rung that holds all values, from `least` up."""
+        are_whole = self.kinds <= {int}
+        fits = (
+            self.kinds <= {bool},
+            are_whole and self.limits_passed < 2,
+            are_whole and self.limits_passed < 3,
+            self.kinds <= _NUMBERS and not self.limits_passed,
+            not self.kinds & _NUMBERS,
+            True,
+        )
+        return Scalar(fits.index(True, least))
+
+    @property
+    def rung(self) -> Scalar | None:
+        """None for a field of only lists, or of only objects."""
+        if len(self.kinds) == 1 and self.kinds <= {list, dict}:
+            return None
+        return self.scalar() if self.kinds else Scalar.TEXT
+
+    @property
+    def may_be_numbers(self) -> bool:
+        """Whether it holds numbers and text, and nothing else."""
+        return self.kinds - _NUMBERS == {str} and bool(self.kinds & _NUMBERS)
+
+    @cached_property
+    def has_objects(self) -> bool:
+        return dict in self.kinds or bool(self.elements and self.elements.has_objects)
+
+    @cached_property
+    def width(self) -> int:
+        """How many values a row of its column takes."""
+        parts = [*self.fields.values(), *filter(None, [self.elements])]
+        return sum(part.width for part in parts) or 1
+
+    @cached_property
+    def dtype(self) -> pl.DataType:
+        """Lists of mixed values, and maps, have none but that of Python's objects."""
+        if (rung := self.rung) is not None:
+            return rung.dtype
+        if self.map_values or self.width > MOST_FIELDS:
+            return OBJECTS
+        if self.elements:
+            kinds, inner = self.elements.kinds, self.elements.dtype
+            is_mixed = len(kinds) > 1 and (kinds != _NUMBERS or inner == pl.String)
+            return OBJECTS if is_mixed or inner == OBJECTS else pl.List(inner)
+        dtypes = {name: own.dtype for name, own in self.fields.items()}
+        if OBJECTS in dtypes.values():
+            return OBJECTS
+        return pl.Struct(dtypes) if dtypes else pl.String()
+
+    def column(self, values: Sequence[Any]) -> pl.Series:
+        if self.dtype == OBJECTS:
+            return as_objects(values)
+        if not self.dtype.is_nested():
+            return (Scalar.TEXT if self.rung is None else self.rung).column(values)
+        fitted = list(map(self._fitted, values)) if self._has_text else values
+        return pl.Series(fitted, dtype=self.dtype)
+
+    @cached_property
+    def _has_text(self) -> bool:
+        """Whether its column holds some values as their JSON."""
+        if self.dtype == pl.String:
+            return not self.kinds <= {str}
+        return any(part._has_text for part in filter(None, [*self.fields.values(), self.elements]))
+
+    def _fitted(self, value: Any) -> Any:
+        if value is None or not self._has_text:
+            return value
+        if self.dtype == pl.String:
+            return _as_text(value)
+        if self.elements:
+            return list(map(self.elements._fitted, value))
+        return {name: self.fields[name]._fitted(item) for name, item in value.items()}
+
+    def at(self, *names: str) -> "JsonType":
+        """That of the field with these dotted names, however the records spell them."""
+        found = [self.map_values or self.fields.get(name) for name in names]
+        for start, rest in chain.from_iterable(map(cuts, names)):
+            if inner := self.map_values or self.fields.get(start):
+                found.append(inner.at(rest))
+        return merged(filter(None, found))
+
+    def names_within(self) -> Iterator[str]:
+        """The dotted names of its objects' fields, at every depth."""
+        if self.map_values:
+            yield ANY_KEY
+        for name, own in self.fields.items():
+            yield name
+            yield from (f"{name}.{inner}" for inner in own.names_within())
+
+
+def type_of(values: Sequence[Any], nested: bool = True) -> JsonType:
+    """Unless they are `nested`, they are records, whose keys are all kept."""
+    kinds = frozenset(map(type, values)) - {NoneType}
+
+    def only(kind: type) -> Sequence[Any]:
+        return [value for value in values if type(value) is kind] if kind in kinds else []
+
+    largest = max(map(abs, only(int)), default=0)
+    items = defaultdict[str, list[Any]](list)
+    for name, item in chain.from_iterable(map(dict.items, only(dict))):
+        items[name].append(item)
+    is_map = nested and len(items) > MOST_FIELDS
+    return JsonType(
+        kinds,
+        sum(largest >= limit for limit in _LIMITS),
+        {} if is_map else {name: type_of(own) for name, own in items.items()},
+        type_of(list(chain.from_iterable(items.values()))) if is_map else None,
+        type_of(list(chain.from_iterable(only(list)))) if list in kinds else None,
+    )
+
+
+def merged(types: Iterable[JsonType], nested: bool = True) -> JsonType:
+    """What `type_of` would give for all their values at once."""
+    if len(types := list(types)) == 1:
+        return types[0]
+    fields = defaultdict[str, list[JsonType]](list)
+    for name, own in chain.from_iterable(each.fields.items() for each in types):
+        fields[name].append(own)
+    maps = [each.map_values for each in types if each.map_values]
+    elements = [each.elements for each in types if each.elements]
+    is_map = maps or (nested and len(fields) > MOST_FIELDS)
+    return JsonType(
+        frozenset().union(*(each.kinds for each in types)),
+        max((each.limits_passed for each in types), default=0),
+        {} if is_map else {name: merged(own) for name, own in fields.items()},
+        merged(chain(maps, *fields.values())) if is_map else None,
+        merged(elements) if elements else None,
+    )
+
+
+def values_at(objects: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
+    """Both `{"a.b": 1}` and `{"a": {"b": 1}}` answer to `a.b`. In one record, the first wins."""
+    found = [each.get(name) for each in objects]
+    for start, rest in cuts(name):
+        inner = [each.get(start) for each in objects]
+        if dict in set(map(type, inner)):
+            deeper = values_at([each if type(each) is dict else {} for each in inner], rest)
+            found = [b if a is None else a for a, b in zip(found, deeper, strict=True)]
+    return found
+
+
+def as_objects(values: Sequence[Any]) -> pl.Series:
+    column = pickled(values)
+    return column.set(pl.Series([value is None for value in values], dtype=pl.Boolean), None)
+
+
+def cuts(name: str) -> Iterator[tuple[str, str]]:
+    """The ways to read a dotted name as a key, and a name within its value."""
+    dots = (n for n in reversed(range(len(name))) if name[n] == ".") if "." in name else ()
+    return ((name[:n], name[n + 1 :]) for n in dots)
+
+
+def _as_text(value: Any) -> str | None:
+    return value if value is None or type(value) is str else to_json(value)

@@ -25,6 +25,7 @@ from keyfold.udf.records import RecordLayout
 from keyfold.udf.reducing import how_it_runs
 from keyfold.udf.shipping import Pickled
 from keyfold.udf.steps import JobSteps
+from keyfold.udf.text_times import TextTimes
 
 _FOLDING = ("combiner", "reducer")
 
@@ -45,6 +46,8 @@ def resolved(node: MapReduce, driver: Driver) -> Node:
 
 def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
     job, sources = Job(node.mapper, node.combiner, node.reducer, node.order_by), Sources()
+    if node.record_shape == "row":
+        source = source.then(Step(TextTimes.among(node.record, node.record_columns).watch))
     steps = JobSteps(Pickled(job, "job"), sources, None, False, driver.options.combine)
     try:
         mapper = _pure_mapper(node, sources, driver)

@@ -24,6 +24,7 @@ _NUMBERS = (Form.NUMBER, Form.REAL, Form.RANKED)
 _EXACT = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float64)
 _NATIVE = {
     Form.NUMBER: _EXACT,
+    Form.COMPARED: _EXACT[:-1],  # a reader would compare a float and a long integer as floats
     Form.REAL: _EXACT,
     Form.TEXT: (pl.String,),
     Form.TIME: (pl.Date, pl.Datetime),

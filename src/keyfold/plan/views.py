@@ -14,9 +14,9 @@ from keyfold.plan.node import Node, readers, rewrite, walk
 from keyfold.plan.nodes import Parse, Scan, Store
 from keyfold.types.columns import Columns
 from keyfold.types.ladders import INFERRED
-from keyfold.types.views import UNTYPED, Form, View
+from keyfold.types.views import NUMERIC, UNTYPED, Form, View
 
-_DEMANDS = (Form.NUMBER, Form.REAL, Form.TIME, Form.MEASURE, Form.RANKED)
+_DEMANDS = (*NUMERIC, Form.TIME, Form.MEASURE, Form.RANKED)
 _LONGEST_CHAIN = 64
 """A task's steps call one another, so more nodes than this could overflow Python's stack."""
 
@@ -73,7 +73,7 @@ def _may_be_dirty(view: View, columns: Columns) -> bool:
 def _unparsed(view: View, columns: Columns) -> View:
     """What a demand is parsed from. Rows that are dropped may still tell the day from the month."""
     parsing = columns.parsing_of(view.column)
-    is_a_number = view.form in (Form.NUMBER, Form.REAL) or parsing.type in ("int", "float", "bool")
+    is_a_number = view.form in NUMERIC or parsing.type in ("int", "float", "bool")
     is_text = view.form == Form.RANKED and parsing.type == "text"
     is_plain = is_a_number or is_text or parsing.date_format
     return View(view.column, Form.WRITTEN if is_plain else Form.YEAR_FIRST)

@@ -1,18 +1,17 @@
 """The questions about a column that no single value can answer."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, Place, RecordError, excerpt
+from keyfold.errors import Place, RecordError, excerpt, warn
 from keyfold.runtime.blocks import detached
 from keyfold.runtime.guesses import Evidence, Guess
 from keyfold.types import numerals
 from keyfold.types.dates import DATE_START, Dates
-from keyfold.types.kinds import MISSING_WORDS, Cells, Integer, Real, Text
+from keyfold.types.kinds import MISSING_WORDS, Cells, FixedPoint, Integer, Real, Text
 from keyfold.types.ladders import KEYS, Ladder
 from keyfold.types.views import Form, View
 
@@ -35,10 +34,12 @@ def gather(
     if isinstance(ladder[-1], Text):
         as_text = Guess(len(ladder) - 1, final=True)
     if isinstance(kind, Dates) and kind.order == "month":
-        computed_on = view.form not in (Form.STORED, Form.VALUE, Form.IDENTITY)
+        computed_on = view.form not in (Form.STORED, Form.VALUE, Form.EQUATED, Form.IDENTITY)
         yield DayOrMonth.of(view.column, kind, cells, values, None if computed_on else as_text)
     if isinstance(kind, Text) and view.form == Form.RANKED:
         yield MostlyNumbers.of(view.column, cells, locate)
+    if isinstance(kind, Real) and isinstance(ladder[rung - 1], FixedPoint):
+        yield RoundedIntegers(view.column)
     if as_text and view.form in KEYS and isinstance(kind, Integer | Real):
         yield Spellings.of(view.column, cells.text, values)
     if as_text and view.form in (*KEYS, Form.STORED) and rung == 0:
@@ -145,12 +146,25 @@ class Spellings(Evidence):
         seen = pl.concat(batch.seen for batch in found).unique()
         clashes = seen.filter(pl.col("value").is_duplicated()).sort("value", "text")["text"]
         if len(clashes):
-            warnings.warn(
+            warn(
                 f"In {found[0].column!r}, {clashes[0]} and {clashes[1]} are one number, so they "
-                "count as one key. To keep them apart, use --type COLUMN=text.",
-                KeyfoldWarning,
-                stacklevel=1,
+                "count as one key. To keep them apart, use --type COLUMN=text."
             )
+        return None
+
+
+@dataclass(frozen=True)
+class RoundedIntegers(Evidence):
+    """Only floats span the column's numbers, though some are whole and too long for them."""
+
+    column: str
+
+    @classmethod
+    def conclude(cls, found: Sequence[Self]) -> Guess | None:
+        warn(
+            f"The numbers in {found[0].column!r} span more than 38 digits, so they are compared "
+            "as floats, which keep 15.\nIf that is meant, use --type COLUMN=float."
+        )
         return None
 
 

@@ -23,9 +23,8 @@ from keyfold.types.kinds import MISSING_WORDS, Cells, Real, Text
 from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
 from keyfold.types.numerals import Notation
 from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
-from keyfold.types.views import ROW, Form, View, frame_of, keep, written
+from keyfold.types.views import NUMERIC, ROW, Form, View, frame_of, keep, written
 
-_NUMERIC = (Form.NUMBER, Form.REAL)
 _ALL_GOOD, _SOME_BAD = Guess(0, final=False), Guess(1, final=True)
 
 
@@ -180,7 +179,7 @@ class _Conversion:
         place = self.settings[view.column].in_record
         if place and column.dtype == OBJECTS and view.form in INFERRED:
             column = place.type.column(python_values(column))
-        if column.dtype == OBJECTS and view.form in (Form.STORED, Form.VALUE):
+        if column.dtype == OBJECTS and view.form in (Form.STORED, Form.VALUE, Form.EQUATED):
             return column
         if column.dtype.is_nested() and view.form == Form.RANKED and not declared:
             _require_plain_values(view, column, locate)
@@ -228,7 +227,8 @@ class _Conversion:
 
 def _as_floats(view: View) -> Guess:
     kinds = ladder(view.form, None, None)
-    return Guess(rung := kinds.index(Real(padded=True)), final=rung == len(kinds) - 1)
+    rung = next(n for n, kind in enumerate(kinds) if isinstance(kind, Real))
+    return Guess(rung, final=rung == len(kinds) - 1)
 
 
 def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
@@ -240,13 +240,13 @@ def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
         column = finite(column)
     if dtype.is_float() and form != Form.TIME:
         return (column if form in INFERRED else column.cast(pl.Float64)).fill_nan(None)
-    if form == Form.VALUE:
+    if form in (Form.VALUE, Form.EQUATED):
         return column
     if isinstance(dtype, pl.Categorical | pl.Enum) and form in KEYS:
         return column.cast(pl.String)
-    if dtype == pl.Duration and form in _NUMERIC:
+    if dtype == pl.Duration and form in NUMERIC:
         return column.dt.total_microseconds() / 1e6
-    if (dtype.is_numeric() and form != Form.TIME) or (dtype == pl.Boolean and form in _NUMERIC):
+    if (dtype.is_numeric() and form != Form.TIME) or (dtype == pl.Boolean and form in NUMERIC):
         if form == Form.REAL:
             return column.cast(pl.Float64)
         return column if dtype.is_decimal() else column.cast(pl.Int64)

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Literal
 
 from keyfold.types.dates import Dates, YearFirst
-from keyfold.types.kinds import Boolean, Code, Integer, Kind, Real, Text
+from keyfold.types.kinds import Boolean, Code, FixedPoint, Integer, Kind, Real, Text
 from keyfold.types.views import Form
 
 Ladder = tuple[Kind, ...]
@@ -12,6 +12,15 @@ Ladder = tuple[Kind, ...]
 WIDE_INTEGERS: Ladder = (Integer(padded=True), Integer(padded=True, wide=True))
 _NUMBERS: Ladder = (*WIDE_INTEGERS, Real(padded=True))
 _PLAIN_INTEGERS: Ladder = (Integer(), Integer(wide=True))
+
+_PLACES = (0, 1, 2, 3, 4, 6, 9, 12, 15, 18, 22)
+
+
+def _with_exact_integers(padded: bool) -> Ladder:
+    return Real(padded, small=True), *(FixedPoint(places, padded) for places in _PLACES)
+
+
+_TO_COMPARE: Ladder = (*WIDE_INTEGERS, *_with_exact_integers(padded=True), Real(padded=True))
 
 _CODES: Ladder = tuple(Code(f"[0-9]{{{width}}}") for width in range(2, 21))
 _CLOCKS: Ladder = (
@@ -21,7 +30,7 @@ _CLOCKS: Ladder = (
 """Times of day, and instants that are finer than a microsecond."""
 
 KEYS = (Form.KEY, Form.IDENTITY)
-INFERRED = (Form.STORED, Form.VALUE, *KEYS)
+INFERRED = (Form.STORED, Form.VALUE, Form.EQUATED, *KEYS)
 """The forms that leave real text alone, and look for a type only where a format has none."""
 
 
@@ -50,6 +59,8 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
             return (Boolean(),)
         case Form.NUMBER, _:
             return _NUMBERS
+        case Form.COMPARED, _:
+            return _TO_COMPARE
         case _, "date":
             return days
         case _, "datetime":
@@ -59,9 +70,10 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
         case _, "text":
             return (Text(),)
         case Form.RANKED, _:
-            return (*_PLAIN_INTEGERS, *_CODES, *_NUMBERS, *instants, *_CLOCKS, Text())
+            return (*_PLAIN_INTEGERS, *_CODES, *_TO_COMPARE, *instants, *_CLOCKS, Text())
         case Form.KEY | Form.IDENTITY, _:
             return (*_PLAIN_INTEGERS, Real(exact="always"), Boolean(), *instants, Text())
     # A time with an offset stays text: as an instant in UTC it would lose its clock time.
     times = (*days, *local, *dates(True, "utc"))
-    return (*_PLAIN_INTEGERS, Real(exact="integers"), Boolean(), *times, Text())
+    reals = _with_exact_integers(padded=False) if form == Form.EQUATED else [Real(exact="integers")]
+    return (*_PLAIN_INTEGERS, *reals, Boolean(), *times, Text())

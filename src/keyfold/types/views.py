@@ -25,14 +25,18 @@ class Form(StrEnum):
     """The type that fits the whole column, or text. Never fails."""
     VALUE = auto()
     """The same, with NaN as missing."""
+    EQUATED = auto()
+    """The same, for `a = b`. Long whole numbers among fractions are decimals, and not text."""
     KEY = auto()
-    """The same, and never a float that loses digits."""
+    """As a value, and never a float that loses digits."""
     IDENTITY = auto()
     """The same, where only equality matters. So it needn't tell the day from the month."""
     RANKED = auto()
     """A type to compare by. Numbers that are mixed with some text are an error."""
     NUMBER = auto()
     """Integers if all are, else floats. Anything else is a bad record."""
+    COMPARED = auto()
+    """The same, but long whole numbers among fractions are decimals, and keep their digits."""
     REAL = auto()
     """Floats. It guesses nothing, so output never waits for it."""
     TIME = auto()
@@ -47,6 +51,7 @@ class Form(StrEnum):
     """The whole line of JSON Lines that each value was read from."""
 
 
+NUMERIC = (Form.NUMBER, Form.COMPARED, Form.REAL)
 UNTYPED = (Form.WRITTEN, Form.TEXT, Form.YEAR_FIRST, Form.ORIGIN, Form.RECORD)
 """The forms that a column has whatever its type."""
 

@@ -19,6 +19,7 @@ from keyfold.udf.failures import RecordCursor
 from keyfold.udf.job import name_of, require_function
 from keyfold.udf.records import RecordLayout
 from keyfold.udf.shipping import Pickled
+from keyfold.udf.text_times import TextTimes
 
 _SKIPPED = float("nan")
 """Stands for the result of a bad record. To a ranking it is missing, as any NaN is."""
@@ -33,6 +34,7 @@ class RecordFunction(Computation):
     column: Callable[[Iterator[Any]], pl.Series]
     """Gathers results. What it raises is reported with the record, as for the function."""
     layout: RecordLayout | None = None
+    times: TextTimes | None = None
     placement = Placement.PYTHON
 
     def __str__(self) -> str:
@@ -42,8 +44,9 @@ class RecordFunction(Computation):
         if inspect.isgeneratorfunction(self.function):
             raise UsageError(f"The {self.role} must return its answer, not yield it.")
         assert not isinstance(self.function, Pickled)
-        shipped = Pickled(self.function, self.role)
-        return replace(self, function=shipped, layout=RecordLayout.of(columns, shape))
+        shipped, layout = Pickled(self.function, self.role), RecordLayout.of(columns, shape)
+        times = TextTimes.among(layout.views, columns)
+        return replace(self, function=shipped, layout=layout, times=times)
 
     @property
     def views(self) -> Set[View]:
@@ -51,6 +54,8 @@ class RecordFunction(Computation):
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         assert isinstance(self.function, Pickled)
+        assert self.times
+        self.times.warn_of(frame)
         assert self.layout
         function = self.function.load(context)
         cursor = RecordCursor(self.role, self.layout.batches(frame, context))

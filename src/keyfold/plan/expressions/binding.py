@@ -28,6 +28,7 @@ from keyfold.plan.expressions.tree import (
     operands_first,
 )
 from keyfold.types.columns import Columns
+from keyfold.types.kinds import WHOLE_IN_A_FLOAT
 from keyfold.types.views import Form, View
 
 _CHOICE = {"Coalesce", "FillNull"}
@@ -43,8 +44,11 @@ _STAND_INS: dict[Form, pl.DataType] = {
     Form.TEXT: pl.String(),
     Form.NUMBER: pl.Float64(),
     Form.REAL: pl.Float64(),
+    Form.COMPARED: pl.Float64(),
     Form.TIME: pl.Datetime(),
 }
+_COMPARING = (Form.COMPARED, Form.EQUATED, Form.RANKED)
+"""The forms in which a whole number keeps all its digits."""
 _LONGEST_LIST_TO_UNROLL = 20
 
 
@@ -76,7 +80,8 @@ class Binder:
                 return bound
             case Tree("Literal.Decimal") if (number := _value(node)).as_tuple().exponent:
                 # As a decimal, 1.5 would round what it divides to a few places.
-                return tree_of(pl.lit(float(number)))
+                is_exact = form in _COMPARING and abs(number) >= WHOLE_IN_A_FLOAT
+                return node if is_exact else tree_of(pl.lit(float(number)))
             case Tree("round", [Tree("Literal.Decimal"), Tree("Literal.Int")] as operands):
                 return tree_of(pl.lit(_rounded_as_written(*map(_value, operands))))
             case Tree(name, [subject, listed]) if name in MEMBERSHIP and listed.is_literal:
@@ -90,7 +95,7 @@ class Binder:
         if name == "Ternary":
             return [await self.bind(operands[0]), *await self._alike(operands[1:], form)]
         if name in _CHOICE | _EXTREME:
-            undecided = form == Form.VALUE and name in _EXTREME
+            undecided = form in (Form.VALUE, Form.EQUATED) and name in _EXTREME
             return await self._alike(operands, Form.RANKED if undecided else form)
         if name == "Plus":  # also joins text, and adds a duration to a time
             return await self._alike(operands, Form.NUMBER)
@@ -104,6 +109,7 @@ class Binder:
         bound = [None if o.name == "Column" else await self.bind(o, otherwise) for o in operands]
         known = (self._form_of(node) for node in bound if node)
         form = otherwise if all(bound) else next(filter(None, known), otherwise)
+        form = Form.COMPARED if form == Form.NUMBER and otherwise in _COMPARING else form
         return [node or await self.bind(o, form) for o, node in zip(operands, bound, strict=True)]
 
     async def _compared(self, operands: Sequence[Tree], ordered: bool) -> list[Tree]:
@@ -111,14 +117,14 @@ class Binder:
             raise UsageError("Comparisons don't chain. Write a < b and b < c, or use between.")
         literals = [o for o in operands if o.is_literal]
         if len(literals) != len(operands) - 1:
-            return await self._alike(operands, Form.RANKED if ordered else Form.VALUE)
+            return await self._alike(operands, Form.RANKED if ordered else Form.EQUATED)
         subject = next(o for o in operands if not o.is_literal)
-        values = [_value(await self.bind(literal)) for literal in literals]
+        values = [_value(await self.bind(literal, Form.COMPARED)) for literal in literals]
         if not self._is_text(subject):
             values = [_meaning(v, ordered) if isinstance(v, str) else v for v in values]
         bound = await self.bind(subject, _form_to_compare_with(values))
         if all(o.name != "Literal.String" for o in literals) or self._form_of(bound) == Form.TEXT:
-            return [bound if o is subject else await self.bind(o) for o in operands]
+            return [bound if o is subject else await self.bind(o, Form.COMPARED) for o in operands]
         meant = (tree_of(pl.lit(value)) for value in values)
         return [bound if o is subject else next(meant) for o in operands]
 
@@ -128,7 +134,7 @@ class Binder:
         if 0 < len(listed) <= _LONGEST_LIST_TO_UNROLL and not listed.has_nulls():
             tests = pl.any_horizontal(pl.col("subject") == pl.lit(value) for value in listed)
             return await self.bind(tree_of(tests, {"subject": subject}))
-        bound = await self.bind(subject, _form_for(listed.dtype) or Form.VALUE)
+        bound = await self.bind(subject, _form_to_compare_as(listed.dtype))
         return replace(node, operands=(bound, literal))
 
     def _is_text(self, node: Tree) -> bool:
@@ -180,15 +186,19 @@ def _form_for(dtype: pl.DataType) -> Form | None:
     return Form.TIME if dtype in (pl.Date, pl.Datetime, pl.Duration) else None
 
 
-def _form_to_compare_with(values: list[object]) -> Form:
-    if all(type(v) is float or (type(v) is int and abs(v) < 2**53) for v in values):
+def _form_to_compare_as(dtype: pl.DataType) -> Form:
+    return Form.COMPARED if dtype.is_numeric() else _form_for(dtype) or Form.VALUE
+
+
+def _form_to_compare_with(values: list[Any]) -> Form:
+    if all(type(v) in (int, float) and abs(v) < WHOLE_IN_A_FLOAT for v in values):
         return Form.REAL  # rounding to a float can't carry a value across such a number
     if any(isinstance(value, datetime) and value.tzinfo for value in values):
         return Form.RANKED
     if isinstance(values[0], date):
         return Form.TIME
     dtype = pl.Series(values[:1]).dtype
-    return Form.VALUE if dtype == pl.Duration else _form_for(dtype) or Form.VALUE
+    return Form.VALUE if dtype == pl.Duration else _form_to_compare_as(dtype)
 
 
 def _meaning(text: str, ordered: bool) -> object:
@@ -202,5 +212,6 @@ def _meaning(text: str, ordered: bool) -> object:
     if ordered and re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d{4}.*", text):
         raise UsageError(f"In a comparison, write {text!r} with the year first: '2024-01-31'.")
     if ordered and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", text):
-        return float(text) if "." in text else int(text)
+        is_small = abs(float(text)) < WHOLE_IN_A_FLOAT
+        return int(text) if "." not in text else float(text) if is_small else Decimal(text)
     return text

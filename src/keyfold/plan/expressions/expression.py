@@ -11,6 +11,7 @@ from polars.exceptions import PolarsError
 
 from keyfold.errors import excerpt, first_line
 from keyfold.plan.expressions.binding import Binder
+from keyfold.plan.expressions.comparisons import is_safe_bound
 from keyfold.plan.expressions.evaluator import Evaluator
 from keyfold.plan.expressions.serialised import expr_of, tree_of
 from keyfold.plan.expressions.sql import parse_sql
@@ -50,7 +51,7 @@ class Expression:
                 case Tree("And" | "LogicalAnd", operands):
                     pending += reversed(operands)
                 case Tree(name, [Tree("Column", column=column), *rest]) if name in {"Eq", *ORDER}:
-                    if all(operand.is_literal for operand in rest):
+                    if all(map(is_safe_bound, rest)):
                         found.append((views[column], partial(_comparison, node)))
         return found[:_MOST_BOUNDS]
 

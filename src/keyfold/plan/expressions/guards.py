@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from keyfold.plan.expressions import comparisons
 from keyfold.plan.expressions.functions import FUNCTIONS, for_each_row, with_clock
 from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, expr_of
 from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Tree
@@ -28,6 +29,7 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
             else operand
             for own, operand in zip(node.operands, operands, strict=True)
         ]
+        operands = comparisons.exact(node, operands, schema)
     expr = unguarded(node, operands, schema)
 
     def dtypes() -> list[pl.DataType]:

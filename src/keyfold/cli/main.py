@@ -83,7 +83,7 @@ def _overview(with_flags: bool = False) -> argparse.ArgumentParser:
         description="MapReduce for Python at the speed of a columnar engine.",
         epilog="example: keyfold summarize air.csv --by location --max pm25",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         parents = [command_parser(name)] if with_flags else []
@@ -91,7 +91,7 @@ def _overview(with_flags: bool = False) -> argparse.ArgumentParser:
     return parser
 
 
-class _Version(argparse.Action):
+class _PrintVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         print("keyfold", import_module("importlib.metadata").version("keyfold"))
         parser.exit()

@@ -15,7 +15,7 @@ from keyfold.types.views import frame_of
 _RESULT = "@result"
 
 
-class Evaluator:
+class PiecewiseEvaluator:
     def __init__(self, tree: Tree, schema: Schema, text: str) -> None:
         self._schema = dict(schema)
         self._exprs: dict[str, pl.Expr] = {}

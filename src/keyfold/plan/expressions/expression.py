@@ -12,7 +12,7 @@ from polars.exceptions import PolarsError
 from keyfold.errors import excerpt, first_line
 from keyfold.plan.expressions.binding import Binder
 from keyfold.plan.expressions.comparisons import is_safe_bound
-from keyfold.plan.expressions.evaluator import Evaluator
+from keyfold.plan.expressions.evaluator import PiecewiseEvaluator
 from keyfold.plan.expressions.serialised import expr_of, tree_of
 from keyfold.plan.expressions.sql import parse_sql
 from keyfold.plan.expressions.tree import ORDER, Tree, recurse
@@ -34,10 +34,10 @@ class Expression:
         binder = Binder(columns)
         self._tree = recurse(binder.bind(tree))
         self.views = binder.views
-        self._evaluators: dict[str, Evaluator] = {}
+        self._evaluators: dict[str, PiecewiseEvaluator] = {}
         for stand_in in (pl.Float64(), pl.String()):  # to refuse an aggregate before any task runs
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
-                Evaluator(self._tree, binder.schema(stand_in), self.text)
+                PiecewiseEvaluator(self._tree, binder.schema(stand_in), self.text)
                 break
 
     def __fingerprint__(self) -> object:
@@ -70,7 +70,7 @@ class Expression:
 
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
         if (types := str(frame.schema)) not in self._evaluators:
-            self._evaluators[types] = Evaluator(self._tree, frame.schema, self.text)
+            self._evaluators[types] = PiecewiseEvaluator(self._tree, frame.schema, self.text)
         return self._evaluators[types].run(frame)
 
     def _fails(self, frame: pl.DataFrame) -> bool:

@@ -42,7 +42,7 @@ _MOST_PARTS = 25_000
 _LITERAL = re.compile(r"(?i)\s*(-?\d[\d.]*|null|(date|timestamp)?\s*('[^']*')+)")
 
 
-class _Phrase(NamedTuple):
+class _Parsed(NamedTuple):
     """A token, or several that belong together."""
 
     sql: str
@@ -66,18 +66,18 @@ def parse_sql(sql: str, columns: Columns) -> Tree:
         ) from None
 
 
-def _tokens(sql: str, needs_quotes: Callable[[str], bool]) -> list[_Phrase]:
+def _tokens(sql: str, needs_quotes: Callable[[str], bool]) -> list[_Parsed]:
     tokens, start = [], 0
     while found := _TOKEN.match(sql, start):
         start, own = found.end(), found[0].removeprefix(found["gap"]).lower()
         if found["word"] and found["called"] is None and needs_quotes(found["word"]):
-            tokens.append(_Phrase(f'{found["gap"]}"{found["word"]}"'))
+            tokens.append(_Parsed(f'{found["gap"]}"{found["word"]}"'))
         elif own in _KEYWORDS or own in _SUM | _PRODUCT:
-            tokens.append(_Phrase(found[0], int(own != ","), own))
+            tokens.append(_Parsed(found[0], int(own != ","), own))
         elif found["literal"] or found["word"] or found["quoted"] or own in ("::", "."):
-            tokens.append(_Phrase(found[0], int(not found["literal"])))
+            tokens.append(_Parsed(found[0], int(not found["literal"])))
         else:
-            tokens.append(_Phrase(found[0], operator="comparison"))
+            tokens.append(_Parsed(found[0], operator="comparison"))
     return tokens
 
 
@@ -85,8 +85,8 @@ class _SqlParser:
     def __init__(self) -> None:
         self._pieces: dict[str, Tree] = {}
 
-    def parse(self, tokens: list[_Phrase]) -> Tree:
-        groups: list[list[_Phrase]] = [[_Phrase("", 0, "start")]]
+    def parse(self, tokens: list[_Parsed]) -> Tree:
+        groups: list[list[_Parsed]] = [[_Parsed("", 0, "start")]]
         for token in tokens:
             opener, last = groups[-1][0], groups[-1][-1]
             if token.operator in _CLOSERS:
@@ -96,7 +96,7 @@ class _SqlParser:
             ):
                 _, *inside = groups.pop()
                 is_call = opener.operator == "(" and not groups[-1][-1].operator
-                name = groups[-1].pop() if is_call else _Phrase("", 0)
+                name = groups[-1].pop() if is_call else _Parsed("", 0)
                 groups[-1].append(self._group(name, opener, inside, token))
             elif token.operator == "end" or (token.operator == "from" and _is(last, "distinct")):
                 groups[-1].append(token._replace(operator="" if token.operator == "end" else "is"))
@@ -108,8 +108,8 @@ class _SqlParser:
         return self._tree(self._shortened(groups[0][1:]))
 
     def _group(
-        self, name: _Phrase, opener: _Phrase, inside: list[_Phrase], closer: _Phrase
-    ) -> _Phrase:
+        self, name: _Parsed, opener: _Parsed, inside: list[_Parsed], closer: _Parsed
+    ) -> _Parsed:
         """What is in parentheses, with the name before them if it is a call, or a whole `case`."""
         parts, separators = _split(
             inside, _SEPARATORS | {"in"} if _is(name, "position") else _SEPARATORS
@@ -134,7 +134,7 @@ class _SqlParser:
         # Polars writes out nullif's first argument twice.
         return whole._replace(size=2 * whole.size) if function == "nullif" else whole
 
-    def _shortened(self, texts: list[_Phrase], level: int = 0) -> _Phrase:
+    def _shortened(self, texts: list[_Parsed], level: int = 0) -> _Parsed:
         """Cut the start off each long chain of operators. They all group from the left."""
         if level == len(_PRECEDENCE) or (whole := _joined(texts)).size <= _SHORT:
             if len(texts) > _MOST_UNCUT:
@@ -150,23 +150,23 @@ class _SqlParser:
             whole = self._cut_if_long(whole) if is_chain else whole
         return whole
 
-    def _cut_if_long(self, text: _Phrase) -> _Phrase:
+    def _cut_if_long(self, text: _Parsed) -> _Parsed:
         return self._named(self._tree(text)) if text.size > _SHORT else text
 
-    def _named(self, piece: Tree) -> _Phrase:
+    def _named(self, piece: Tree) -> _Parsed:
         self._pieces[name := f"…{len(self._pieces)}"] = piece
-        return _Phrase(f' "{name}" ')
+        return _Parsed(f' "{name}" ')
 
-    def _tree(self, text: _Phrase) -> Tree:
+    def _tree(self, text: _Parsed) -> Tree:
         tree = tree_of(expr := pl.sql_expr(text.sql), self._pieces)
         if has_alias(expr):
             raise pl.exceptions.SQLSyntaxError("an operator is missing")
         return tree
 
 
-def _split(texts: list[_Phrase], at: set[str]) -> tuple[list[list[_Phrase]], list[_Phrase]]:
+def _split(texts: list[_Parsed], at: set[str]) -> tuple[list[list[_Parsed]], list[_Parsed]]:
     """The parts between these operators, and the operators. Signs and between's `and` stay."""
-    parts: list[list[_Phrase]] = [[]]
+    parts: list[list[_Parsed]] = [[]]
     operators, in_between = [], False
     for text in texts:
         is_sign = text.operator in _SUM and (not parts[-1] or parts[-1][-1].operator)
@@ -180,13 +180,13 @@ def _split(texts: list[_Phrase], at: set[str]) -> tuple[list[list[_Phrase]], lis
     return parts, operators
 
 
-def _joined(texts: Sequence[_Phrase]) -> _Phrase:
-    return _Phrase("".join(text.sql for text in texts), sum(text.size for text in texts))
+def _joined(texts: Sequence[_Parsed]) -> _Parsed:
+    return _Parsed("".join(text.sql for text in texts), sum(text.size for text in texts))
 
 
-def _word(text: _Phrase) -> str:
+def _word(text: _Parsed) -> str:
     return text.sql.strip().lower()
 
 
-def _is(text: _Phrase, word: str) -> bool:
+def _is(text: _Parsed, word: str) -> bool:
     return _word(text) == word

@@ -83,7 +83,9 @@ def _overview(with_flags: bool = False) -> argparse.ArgumentParser:
         description="MapReduce for Python at the speed of a columnar engine.",
         epilog="example: keyfold summarize air.csv --by location --max pm25",
     )
-    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version", action=_PrintVersion, nargs=0, help="show the version and exit"
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         parents = [command_parser(name)] if with_flags else []

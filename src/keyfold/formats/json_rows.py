@@ -52,7 +52,11 @@ def _json_object(value: msgspec.Raw) -> Record | None:
     return _json_records([text])[0] if (text := bytes(value)).startswith(b"{") else None
 
 
-def _json_column(column: pl.Series) -> list[msgspec.Raw]:
+def _json_column(column: pl.Series) -> list[Any]:
+    if column.dtype.is_integer() or column.dtype in (pl.String, pl.Boolean):
+        return column.to_list()
+    if column.dtype == pl.Float64 and column.is_finite().all():
+        return column.to_list()
     return list(map(msgspec.Raw, json_values(column)))
 
 

@@ -40,7 +40,7 @@ class _Decoded(NamedTuple):
 
 
 class JsonReader(LineReader):
-    sparse = True
+    sparse = holds_the_gil = True
     type = JsonType()
     """That of the records of all files that are read together."""
     keeps_objects = False

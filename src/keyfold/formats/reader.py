@@ -58,6 +58,8 @@ class Reader(ABC):
     """The text columns whose values may turn out to be numbers or dates."""
 
     notation = Notation.PLAIN
+    holds_the_gil = False
+    """Whether it parses in Python, so that threads would only take turns."""
     sparse = False
     """Whether the format leaves out a column that has no value, as JSON does."""
 

@@ -94,7 +94,8 @@ class _Surveys:
         return []
 
     def splits(self, size: int, shared: bool) -> list["_SurveySplit"]:
-        return [_SurveySplit(own.span, own.size, own) for own in self.files.splits(size, shared)]
+        splits = self.files.splits(size, shared)
+        return [_SurveySplit(own.span, own.size, own, placement=own.placement) for own in splits]
 
 
 @dataclass

@@ -10,13 +10,16 @@ import polars as pl
 
 from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, Span
-from keyfold.options import BadRecordPolicy
+from keyfold.options import MB, BadRecordPolicy
 from keyfold.runtime.context import Context
-from keyfold.runtime.stage import Out
+from keyfold.runtime.stage import Out, Placement
 from keyfold.types.nulls import without_markers
 from keyfold.types.numerals import Notation
 from keyfold.types.views import ROW
 from keyfold.types.widening import converted
+
+_WORTH_WORKERS = 32 * MB
+"""Parsing so much in Python takes about as long as starting worker processes."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class FileScan:
         return sum(projection.reader.size for projection in self.projections)
 
     def splits(self, size: int, shared: bool) -> list["FileSplit"]:
+        splits = self._splits(size, shared)
+        slow = (own.reader.size for own in self.projections if own.reader.holds_the_gil)
+        if sum(slow) > _WORTH_WORKERS:
+            return [replace(split, placement=Placement.PYTHON) for split in splits]
+        return splits
+
+    def _splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits: list[FileSplit] = []
         left = -1
         for projection in self.projections:
@@ -80,6 +90,7 @@ class SpanSplit(ABC, Generic[Out]):
 
     span: Span
     size: int
+    placement: Placement = field(default=Placement.ANY_THREAD, kw_only=True, repr=False)
 
     def starting_at(self, start: int) -> Self:
         return replace(self, span=Span(start, self.span.stop))

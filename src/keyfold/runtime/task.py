@@ -36,7 +36,8 @@ class Task:
 
     @property
     def placement(self) -> Placement:
-        return max((step.placement for step in self.steps), default=Placement.ANY_THREAD)
+        reading = getattr(self.split, "placement", Placement.ANY_THREAD)
+        return max([reading, *(step.placement for step in self.steps)])
 
     @property
     def partitions(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from types import NoneType
 from typing import Any
 
@@ -147,23 +147,38 @@ class JsonType:
 
 def type_of(values: Sequence[Any], nested: bool = True) -> JsonType:
     """Unless they are `nested`, they are records, whose keys are all kept."""
-    kinds = frozenset(map(type, values)) - {NoneType}
+    all_kinds = frozenset(map(type, values))
 
     def only(kind: type) -> Sequence[Any]:
-        return [value for value in values if type(value) is kind] if kind in kinds else []
+        if kind not in all_kinds or len(all_kinds) == 1:
+            return values if kind in all_kinds else ()
+        return [value for value in values if type(value) is kind]
 
-    largest = max(map(abs, only(int)), default=0)
-    items = defaultdict[str, list[Any]](list)
-    for name, item in chain.from_iterable(map(dict.items, only(dict))):
-        items[name].append(item)
+    whole, items = only(int), _by_key(only(dict))
+    largest = max(max(whole), -min(whole)) if whole else 0
     is_map = nested and len(items) > MOST_FIELDS
     return JsonType(
-        kinds,
+        all_kinds - {NoneType},
         sum(largest >= limit for limit in _LIMITS),
         {} if is_map else {name: type_of(own) for name, own in items.items()},
         type_of(list(chain.from_iterable(items.values()))) if is_map else None,
-        type_of(list(chain.from_iterable(only(list)))) if list in kinds else None,
+        type_of(list(chain.from_iterable(only(list)))) if list in all_kinds else None,
     )
+
+
+def _by_key(objects: Sequence[dict[str, Any]]) -> Mapping[str, list[Any]]:
+    """Going through the keys is several times as fast, as long as most objects have them."""
+    keys = dict.fromkeys(chain.from_iterable(objects))
+    if len(keys) * len(objects) <= 4 * sum(map(len, objects)):
+        return {key: _of_each(objects, key) for key in keys}
+    found = defaultdict[str, list[Any]](list)
+    for key, value in chain.from_iterable(map(dict.items, objects)):
+        found[key].append(value)
+    return found
+
+
+def _of_each(objects: Sequence[dict[str, Any]], key: str) -> list[Any]:
+    return list(map(dict.get, objects, repeat(key)))
 
 
 def merged(types: Iterable[JsonType], nested: bool = True) -> JsonType:
@@ -185,14 +200,17 @@ def merged(types: Iterable[JsonType], nested: bool = True) -> JsonType:
     )
 
 
-def values_at(objects: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
+def values_at(objects: Sequence[dict[str, Any]], name: str) -> list[Any]:
     """Both `{"a.b": 1}` and `{"a": {"b": 1}}` answer to `a.b`. In one record, the first wins."""
-    found = [each.get(name) for each in objects]
+    found = _of_each(objects, name)
     for start, rest in cuts(name):
-        inner = [each.get(start) for each in objects]
-        if dict in set(map(type, inner)):
-            deeper = values_at([each if type(each) is dict else {} for each in inner], rest)
-            found = [b if a is None else a for a, b in zip(found, deeper, strict=True)]
+        if dict in (kinds := set(map(type, inner := _of_each(objects, start)))):
+            if len(kinds) > 1:
+                inner = [each if type(each) is dict else {} for each in inner]
+            deeper = values_at(inner, rest)
+            if found.count(None) < len(found):
+                deeper = [b if a is None else a for a, b in zip(found, deeper, strict=True)]
+            found = deeper
     return found
 
 

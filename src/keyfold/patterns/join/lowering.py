@@ -35,7 +35,8 @@ def lower(join: Join, driver: Driver, *inputs: Frames) -> Frames:
         rows = MOST_KEYS if join.sizes[number] <= _SMALL else _KEYS_FROM_A_TASK
         sides.append(side.then(Step(partial(_sampled, keys=join.keys, number=number, rows=rows))))
         share = len({view.column for view in origins.values()}) / (join.widths[number] or 1)
-        sizes.append(int(join.sizes[number] * min(share, 1)))
+        has_records = any(view.form == Form.RECORD for view in origins.values())
+        sizes.append(int(join.sizes[number] * (1 if has_records else min(share, 1))))
     chooser = StrategyChooser(driver, JoinType(join.how, key_columns), join.strategy)
     return chooser.plan(sides, sizes).then(Step(partial(_as_result, views=join.views)))
 

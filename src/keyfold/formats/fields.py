@@ -10,7 +10,8 @@ from keyfold.formats.reader import Reader
 from keyfold.options import ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.storage.partitions import partition_values
-from keyfold.types.columns import ANY_KEY, map_holding, matching
+from keyfold.types.columns import matching
+from keyfold.types.dotted import map_holding, same_key_in
 from keyfold.types.objects import OBJECTS
 
 Path = tuple[str, ...]
@@ -60,8 +61,7 @@ class Fields(dict[str, Field]):
 
     def find(self, name: str, may_lack: bool) -> Field:
         if name not in self and (map := map_holding(name, self)):
-            key = name[len(map) - len(ANY_KEY) :]
-            return _by_dotted_name(self.reader, self[map].path[0].removesuffix(ANY_KEY) + key)
+            return _by_dotted_name(self.reader, same_key_in(self[map].path[0], name, map))
         found = matching(name, self)
         if len(found) == 1 or (may_lack and not found):
             return self[found[0]] if found else ABSENT

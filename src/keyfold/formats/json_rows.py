@@ -17,8 +17,9 @@ import polars as pl
 from keyfold.formats.json_decoding import Record, all_records, record_of
 from keyfold.formats.writers import json_values
 from keyfold.types.columns import Columns, InRecord
+from keyfold.types.dotted import cuts
 from keyfold.types.json_objects import with_missing_fields
-from keyfold.types.json_types import JsonType, cuts
+from keyfold.types.json_types import JsonType
 from keyfold.types.objects import python_values, to_json
 from keyfold.types.views import Form, View
 

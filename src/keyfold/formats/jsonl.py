@@ -1,8 +1,9 @@
 """JSON Lines. It has no header, so its columns come from a survey of its records."""
 
+from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
-from functools import partial
+from functools import cache
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -12,15 +13,15 @@ from keyfold.errors import BadRecord, Place, RecordError, first_line
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.json_decoding import Record, all_records, record_of
 from keyfold.formats.line_reader import LineReader
-from keyfold.formats.lines import Lines
+from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
-from keyfold.options import MB
+from keyfold.options import KB
 from keyfold.types.json_types import JsonType, Scalar, as_objects, merged, type_of, values_at
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import RECORD, frame_of
 
-_BYTES_IN_A_BATCH = 2 * MB
-"""As Python's objects, they take ten times as much."""
+_BYTES_AT_A_TIME = 96 * KB
+"""As Python's objects they take ten times as much, and should stay in the processor's cache."""
 _CELLS_IN_A_BATCH = 4_000_000
 """A field that one record has is a cell in every row."""
 
@@ -87,10 +88,16 @@ class JsonReader(LineReader):
     ) -> Iterator[Batch]:
         most = _CELLS_IN_A_BATCH // (sum(self.type.at(name).width for name in names) or 1) + 1
         for chunk in self.chunks(span, extent, reject):
+            frames, numbers = list[pl.DataFrame](), array("q")
             for some in _decoded(chunk, most):
                 columns = {name: self._column(name, some) for name in names}
-                locate = partial(_place, chunk, some.numbers, some.lines)
-                yield Batch(frame_of(columns, len(some.lines)), locate)
+                frames.append(frame_of(columns, len(some.lines)))
+                numbers.extend(some.numbers)
+                if len(numbers) >= most:
+                    yield _batch(frames, numbers, chunk)
+                    frames, numbers = [], array("q")
+            if frames:
+                yield _batch(frames, numbers, chunk)
 
     def _column(self, name: str, some: _Decoded) -> pl.Series:
         if name == RECORD:
@@ -103,13 +110,16 @@ class JsonReader(LineReader):
         return rung.column(values)
 
 
-def _place(chunk: Chunk, numbers: Sequence[int], lines: list[bytes], row: int) -> Place:
-    return chunk.place(numbers[row], lines[row])
+def _batch(frames: list[pl.DataFrame], numbers: Sequence[int], chunk: Chunk) -> Batch:
+    frame = pl.concat(frames, rechunk=True) if frames[0].width else frame_of({}, len(numbers))
+    lines = cache(Lines(chunk.data, LineEnds.LF_OR_CRLF).as_bytes)
+    return Batch(frame, lambda row: chunk.place(numbers[row], lines()[numbers[row]]))
 
 
 def _decoded(chunk: Chunk, most: int = _CELLS_IN_A_BATCH) -> Iterator[_Decoded]:
-    stream = BytesIO(Lines(chunk.data).data)
-    while held := stream.readlines(_BYTES_IN_A_BATCH):
+    chunk.data = without_lone_returns(chunk.data)
+    stream = BytesIO(chunk.data)
+    while held := stream.readlines(_BYTES_AT_A_TIME):
         for start in range(0, len(held), most):
             lines = held[start : start + most]
             numbers = range(chunk.lines, chunk.lines + len(lines))

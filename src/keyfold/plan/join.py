@@ -5,7 +5,8 @@ from dataclasses import field, replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.plan.node import Node, derived
-from keyfold.types.columns import ANY_KEY, Columns, Parsing, map_holding, unused_name
+from keyfold.types.columns import Columns, Parsing, unused_name
+from keyfold.types.dotted import map_holding, same_key_in
 from keyfold.types.views import Form, View
 
 FILTERING = ("semi", "anti")
@@ -80,7 +81,7 @@ class Join(Node):
     def _owner_of(self, name: str) -> tuple[int, str]:
         if name not in self.from_others and (map := map_holding(name, self.from_others)):
             number, own = self.from_others[map]
-            return number, own.removesuffix(ANY_KEY) + name[len(map) - len(ANY_KEY) :]
+            return number, same_key_in(own, name, map)
         return self.from_others.get(name, (0, name))
 
     def needs(self, views: Set[View]) -> Sequence[Set[View]]:

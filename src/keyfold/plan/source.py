@@ -13,7 +13,8 @@ from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, BadRecordPolicy, ReadOptions
 from keyfold.runtime.blocks import footprint
 from keyfold.storage.files import InputFile
-from keyfold.types.columns import Columns, InRecord, Parsing, Shape, folded, map_holding, matching
+from keyfold.types.columns import Columns, InRecord, Parsing, Shape, folded, matching
+from keyfold.types.dotted import map_holding
 from keyfold.types.views import Form, View
 
 if TYPE_CHECKING:

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from keyfold.errors import KeyfoldError, NoSuchColumn, printable
 from keyfold.options import BadRecordPolicy
+from keyfold.types.dotted import map_holding
 from keyfold.types.views import Form, View
 
 if TYPE_CHECKING:
     from keyfold.types.json_types import JsonType
-
-ANY_KEY = "*"
-"""Ends the name that stands for every key of a JSON object that is used as a map: `seen.*`."""
 
 
 def folded(name: str) -> str:
@@ -24,12 +22,6 @@ def folded(name: str) -> str:
 def matching(name: str, names: Collection[str]) -> list[str]:
     """An exact name wins. Otherwise letter case and surrounding spaces don't matter."""
     return [name] if name in names else [known for known in names if folded(known) == folded(name)]
-
-
-def map_holding(name: str, names: Collection[str]) -> str | None:
-    """For `seen.ann`, the name `seen.*` if that is among these."""
-    maps = (name[: n + 1] + ANY_KEY for n, character in enumerate(name) if character == ".")
-    return next((each for each in maps if each in names), None)
 
 
 class InRecord(NamedTuple):

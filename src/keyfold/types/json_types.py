@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.types.columns import ANY_KEY
+from keyfold.types.dotted import ANY_KEY, cuts
 from keyfold.types.objects import OBJECTS, pickled, to_json
 
 MOST_FIELDS = 1000
@@ -217,12 +217,6 @@ def values_at(objects: Sequence[dict[str, Any]], name: str) -> list[Any]:
 def as_objects(values: Sequence[Any]) -> pl.Series:
     column = pickled(values)
     return column.set(pl.Series([value is None for value in values], dtype=pl.Boolean), None)
-
-
-def cuts(name: str) -> Iterator[tuple[str, str]]:
-    """The ways to read a dotted name as a key, and a name within its value."""
-    dots = (n for n in reversed(range(len(name))) if name[n] == ".") if "." in name else ()
-    return ((name[:n], name[n + 1 :]) for n in dots)
 
 
 def _as_text(value: Any) -> str | None:

@@ -107,6 +107,8 @@ ONE = zipped({"a.csv": "n\n1\n"}, zipfile.ZIP_STORED)
         (zipped({"a.csv": "", "./a.csv": ""}), "two files named 'a.csv'"),
         (zipped({"a.zip": ONE}), "in.zip/a.zip is a zip archive inside"),
         (zipped({"a.csv": "n\n1\n2,3\n"}), "in.zip/a.csv, line 3"),
+        (zipped({"a.csv": "n\n", "README": "Hello"}), r"such as 'NAME\.zip/"),
+        (zipped({"a.csv": "n\n", "b.pdf": "%PDF-1.4\n"}), "in.zip/b.pdf is a PDF"),
         (zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}), "in.zip is an Excel workbook"),
         (zipped({"mimetype": "", "content.xml": ""}), "in.zip is an OpenDocument"),
     ],

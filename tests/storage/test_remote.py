@@ -15,7 +15,7 @@ from servers import SECRET, free_port
 
 import keyfold as kf
 from keyfold.options import ReadOptions
-from keyfold.storage import files
+from keyfold.storage import finding
 from keyfold.storage.s3 import S3Url
 
 
@@ -132,7 +132,7 @@ def test_a_file_that_changes_is_not_read_in_two_versions(bucket):
 
 @pytest.mark.parametrize("size", [10, 400_000, 800_000])
 def test_a_file_that_changes_between_two_requests_is_named(bucket, size):
-    (file,) = files.find([bucket.put("in.txt", b"a\n" * 400_000)], ReadOptions(), "text", None)
+    (file,) = finding.find([bucket.put("in.txt", b"a\n" * 400_000)], ReadOptions(), "text", None)
     with file.open() as stream:
         stream.read(10)
         bucket.put("in.txt", b"b\n" * size)

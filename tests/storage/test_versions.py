@@ -11,7 +11,7 @@ import pytest
 
 import keyfold as kf
 from keyfold.options import ReadOptions
-from keyfold.storage import files
+from keyfold.storage import finding
 
 
 def content(name, word, rows=20_000):
@@ -56,7 +56,7 @@ CHANGES = [replace, rewrite, rewrite_and_restore_the_time, rewrite_longer, rewri
 
 
 def found(name):
-    (file,) = files.find([name], ReadOptions(), "text", None)
+    (file,) = finding.find([name], ReadOptions(), "text", None)
     return file
 
 

@@ -82,7 +82,7 @@ def run(given: Namespace) -> int:
     from keyfold.patterns.grep_output import Listing
     from keyfold.report.explain import explain
     from keyfold.running import explaining, running
-    from keyfold.storage import files
+    from keyfold.storage import files, finding
     from keyfold.storage.names import located
 
     search, names = _search(given), given.words if given.regexp else given.words[1:]
@@ -100,7 +100,7 @@ def run(given: Namespace) -> int:
         print(f"keyfold: {error}", file=sys.stderr)
 
     with explaining(options) if given.explain else running(options, progress) as driver:
-        found = files.find(names, reading, "text", driver.spool, go_on)
+        found = finding.find(names, reading, "text", driver.spool, go_on)
         several = len(names) > 1 or len(found) + len(errors) > 1 or located(names[0]).is_dir()
         listing = Listing(found, search, _layout(given, several), writing.limit, go_on)
         if given.explain:

@@ -12,7 +12,7 @@ from keyfold.formats.reader import Extent, Span
 from keyfold.options import ReadOptions
 from keyfold.runtime.context import Context
 from keyfold.runtime.scan import SpanSplit
-from keyfold.storage import files
+from keyfold.storage import finding
 from keyfold.storage.files import InputFile
 from keyfold.storage.signatures import UTF_16
 
@@ -21,7 +21,7 @@ _SPLIT_SLOP = 1.1
 
 
 def find(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
-    found = files.find(list(map(without_scheme, names)), ReadOptions(), "text", spool)
+    found = finding.find(list(map(without_scheme, names)), ReadOptions(), "text", spool)
     # Text in any encoding passes through undecoded.
     found = [replace(f, not_text=None) if f.not_text == UTF_16 else f for f in found]
     for file in found:
@@ -30,7 +30,7 @@ def find(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
 
 
 def find_as_they_are(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
-    return files.find_as_they_are(list(map(without_scheme, names)), spool)
+    return finding.find_as_they_are(list(map(without_scheme, names)), spool)
 
 
 def without_scheme(name: str) -> str:

@@ -16,7 +16,7 @@ from keyfold.plan.node import Node
 from keyfold.plan.nodes import Read
 from keyfold.plan.source import Source
 from keyfold.runtime.driver import Driver
-from keyfold.storage import files
+from keyfold.storage import files, finding
 from keyfold.types.columns import Shape
 from keyfold.types.numerals import Notation
 
@@ -30,16 +30,18 @@ def open_files(read: Read, driver: Driver, chain: Sequence[Node] | None = None) 
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
     driver.rejects.policies.append(BadRecordPolicy.of(options))
-    found = files.find(names, options, stream_format, driver.spool)
+    found = finding.find(names, options, stream_format, driver.spool)
     filled = [file for file in found if file.size] or found[:1]
     text = [file for file in filled if file.format == "text"]
     if text and (table := next((file for file in filled if file.format != "text"), None)):
+        text[0].require_text()
+        example = " such as 'NAME.zip/**/*.csv'," * bool(table.member)
         raise KeyfoldError(
             f"{printable(text[0].name)} is text, but {printable(table.name)} is a table.\n"
-            "Narrow the input with a glob, or read all of it one way with --from."
+            f"Narrow the input with a glob,{example} or read all of it one way with --from."
         )
     are_remote = not any(file.path.local for file in filled)
-    readers = files.for_each(lambda file: _reader(file, options), filled, are_remote)
+    readers = finding.for_each(lambda file: _reader(file, options), filled, are_remote)
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable, Collection
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import msgspec
 
@@ -12,17 +13,30 @@ DEEPEST = 128
 
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]+')
 _LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
-_strictly = msgspec.json.Decoder(dict).decode
+_MOST_KEYS_TO_PICK = 32
 
 Record = dict[str, Any]
+Decode = Callable[[bytes], Record]
+
+whole: Decode = msgspec.json.Decoder(dict).decode
 
 
-def all_records(lines: list[bytes]) -> list[Record] | None:
+def picking(keys: Collection[str]) -> Decode:
+    """It may leave out other keys. It checks their values' syntax, but not that they are UTF-8."""
+    if len(keys) > _MOST_KEYS_TO_PICK:
+        return whole
+    picked = TypedDict("picked", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]
+    return cast(Decode, msgspec.json.Decoder(picked).decode)
+
+
+def all_records(lines: list[bytes], decode: Decode = whole) -> list[Record] | None:
     """Quickly, or else None: some line is blank, bad or unusual."""
     if max(map(len, lines), default=0) > DEEPEST and any(map(_is_too_deep, lines)):
         return None
     try:
-        return list(map(_strictly, lines))
+        if decode is not whole:
+            b"".join(lines).decode()
+        return list(map(decode, lines))
     except (msgspec.DecodeError, UnicodeError):
         return None
 

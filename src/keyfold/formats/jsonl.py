@@ -11,11 +11,12 @@ import polars as pl
 
 from keyfold.errors import BadRecord, Place, RecordError, first_line
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.json_decoding import Record, all_records, record_of
+from keyfold.formats.json_decoding import Decode, Record, all_records, picking, record_of, whole
 from keyfold.formats.line_reader import LineReader
 from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.options import KB
+from keyfold.types.dotted import cuts
 from keyfold.types.json_types import JsonType, Scalar, as_objects, merged, type_of, values_at
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import RECORD, frame_of
@@ -52,7 +53,7 @@ class JsonReader(LineReader):
     def surveys(self, span: Span, extent: Extent, reject: Reject) -> Iterator[JsonType]:
         """The type of each chunk's records."""
         for chunk in self.chunks(span, extent, reject):
-            types = (type_of(some.records, nested=False) for some in _decoded(chunk))
+            types = (type_of(some.records, nested=False) for some in _decoded(chunk, whole))
             yield merged(types, nested=False)
 
     def adopt(self, keys: Collection[str], type: JsonType, as_text: Collection[str]) -> None:
@@ -87,9 +88,10 @@ class JsonReader(LineReader):
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
         most = _CELLS_IN_A_BATCH // (sum(self.type.at(name).width for name in names) or 1) + 1
+        decode = picking({*names, *(key for name in names for key, _ in cuts(name))})
         for chunk in self.chunks(span, extent, reject):
             frames, numbers = list[pl.DataFrame](), array("q")
-            for some in _decoded(chunk, most):
+            for some in _decoded(chunk, decode, most):
                 columns = {name: self._column(name, some) for name in names}
                 frames.append(frame_of(columns, len(some.lines)))
                 numbers.extend(some.numbers)
@@ -116,7 +118,7 @@ def _batch(frames: list[pl.DataFrame], numbers: Sequence[int], chunk: Chunk) -> 
     return Batch(frame, lambda row: chunk.place(numbers[row], lines()[numbers[row]]))
 
 
-def _decoded(chunk: Chunk, most: int = _CELLS_IN_A_BATCH) -> Iterator[_Decoded]:
+def _decoded(chunk: Chunk, decode: Decode, most: int = _CELLS_IN_A_BATCH) -> Iterator[_Decoded]:
     chunk.data = without_lone_returns(chunk.data)
     stream = BytesIO(chunk.data)
     while held := stream.readlines(_BYTES_AT_A_TIME):
@@ -124,7 +126,7 @@ def _decoded(chunk: Chunk, most: int = _CELLS_IN_A_BATCH) -> Iterator[_Decoded]:
             lines = held[start : start + most]
             numbers = range(chunk.lines, chunk.lines + len(lines))
             chunk.lines += len(lines)
-            if (records := all_records(lines)) is not None:
+            if (records := all_records(lines, decode)) is not None:
                 yield _Decoded(numbers, lines, records)
             elif good := list(_one_by_one(chunk, numbers, lines)):
                 yield _Decoded(*map(list, zip(*good, strict=True)))

@@ -22,6 +22,16 @@ CHAINS = {
     "where_top": """top air.csv --where "location < 'site-1'" --by pm25""",
     "join_where": "join orders.csv users.csv --on user_id --where 'amount > 100'",
 }
+ORDERS = "kf.read('orders.csv')"
+JOINED = ORDERS + ".join(kf.read('users.csv'), on='user_id', strategy={!r})"
+SUMMED = {
+    "join_sum": JOINED.format("auto") + ".summarize(by='city', total=kf.sum('amount'))",
+    "repartition_sum": JOINED.format("repartition")
+    + ".summarize(by='city', total=kf.sum('amount'))",
+    "distinct_sum": ORDERS
+    + ".select('user_id', 'amount').distinct().summarize(total=kf.sum('amount'))",
+}
+"""Chains that no one command runs."""
 ALL = WORKLOADS | {
     name: Workload(
         [word for word in arguments.split() if word.endswith(".csv")],
@@ -30,6 +40,9 @@ ALL = WORKLOADS | {
     )
     for name, arguments in CHAINS.items()
 }
+for name, chain in SUMMED.items():
+    program = f"import keyfold as kf; {chain}.write({OUTPUT!r}, overwrite=True)"
+    ALL[name] = Workload(["orders.csv", "users.csv"], {"keyfold": [sys.executable, "-c", program]})
 ALL["index"] = Workload(["documents.csv"], {"keyfold": [*search.BUILDS["keyfold"], "index"]})
 
 

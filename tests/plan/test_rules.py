@@ -55,6 +55,56 @@ def test_columns_that_are_only_passed_on_are_parsed_late(wide):
     assert (before.late, after.late) == (set(), {"n", "note"})
 
 
+def test_numbers_are_parsed_before_a_shuffle_unless_their_text_is_needed_too(wide):
+    _, (early,) = rewritten(
+        wide.distinct().summarize(s=kf.sum("n")), rules.parse_early, nodes.ParseEarly
+    )
+    assert early.names == ("n",)
+    for data in wide.distinct().filter("n > 0"), wide.filter("k = 'a'").summarize(s=kf.sum("n")):
+        assert rewritten(data, rules.parse_early, nodes.ParseEarly) == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("kept", "dropped"),
+    [
+        ("1 2 NA", "3"),
+        ("1 2 NA", "0.5"),
+        ("1.0 2", "3"),
+        ("1e2 2", "0.5"),
+        ("1.5 inf", "3"),
+        ("NA NA", "0.5"),
+        (f"{2**53 + 1} 2", "0.5"),
+        (f"{2**70} 2", "3"),
+        ("007 010", "0.5"),
+        ("007 010", "3"),
+        ("1 2.5", "pending"),
+    ],
+)
+@pytest.mark.parametrize("strategy", ["replicated", "repartition"])
+def test_numbers_that_are_parsed_early_have_the_type_of_those_that_remain(
+    save, kept, dropped, strategy
+):
+    def summary(data):
+        result = data.summarize(s=kf.sum("n"), top=kf.max("n")).collect(split_size=6)
+        return result.schema, result.rows()
+
+    rows = "k,n\n" + "".join(f"a,{n}\n" for n in kept.split())
+    data = kf.read(save("all.csv", f"{rows}b,{dropped}\n"))
+    joined = data.join(kf.from_data({"k": ["a"]}), on="k", strategy=strategy)
+    assert summary(joined) == summary(kf.read(save("kept.csv", rows)))
+
+
+def test_numbers_take_no_more_room_in_a_shuffle_for_long_text(save):
+    def shuffled(padding):
+        data = kf.read(save("in.csv", "k,n\n" + "".join(f"{n},0.5{padding}\n" for n in range(99))))
+        joined = data.join(kf.from_data({"k": range(99)}), on="k", strategy="repartition")
+        total = joined.summarize(s=kf.sum("n")).collect(stats=(stats := {}))
+        assert total.item() == 49.5
+        return stats["bytes_shuffled"]
+
+    assert shuffled("") == shuffled("0" * 30)
+
+
 def test_a_scan_that_two_nodes_read_parses_nothing_late(wide):
     both = wide.filter("k = 'a'").join(wide, on="k")
     assert not rewritten(both, rules.parse_late)[1][0].late

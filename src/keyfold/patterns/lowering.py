@@ -26,6 +26,7 @@ from keyfold.types.views import Form, View, renamed
 
 _PATTERNS: dict[type[Node], str] = {
     nodes.Scan: "read",
+    nodes.ParseEarly: "parse_early",
     nodes.WithColumn: "with_column",
     nodes.Filter: "filter",
     nodes.Distinct: "distinct",

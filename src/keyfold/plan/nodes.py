@@ -60,6 +60,14 @@ class Parse(Node):
     row_by_row = True
 
 
+class ParseEarly(Node):
+    """Puts numbers in the place of text that a later `Parse` would make numbers of."""
+
+    names: tuple[str, ...]
+    ranked: frozenset[str]
+    row_by_row = True
+
+
 class Store(Node):
     """Runs its input to the end, and keeps the records for the nodes that read them."""
 

@@ -25,7 +25,7 @@ from keyfold.types.numerals import Notation
 from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.types.views import NUMERIC, ROW, Form, View, frame_of, keep, written
 
-_ALL_GOOD, _SOME_BAD = Guess(0, final=False), Guess(1, final=True)
+_NONE, _SOME = Guess(0, final=False), Guess(1, final=True)
 
 
 def parsing(
@@ -49,11 +49,24 @@ def parsing(
     guesses = any(view.form not in (Form.TEXT, Form.ORIGIN) for view in new)
     given = wanted if isinstance(wanted, Mapping) else {}
     sources = {view: given[view].name if given else written(view.column) for view in new}
-    return Step(_Conversion(sources, kept, settings, untyped, floats, again).run, guesses=guesses)
+    return Step(
+        _Conversion(sources, kept, settings, untyped, floats, again, bool(given)).run,
+        guesses=guesses,
+    )
 
 
 def ladder_of(view: View, settings: Parsing) -> Ladder:
     return ladder(view.form, settings.type, settings.date_format)
+
+
+def raised_guess(context: Context, slot: Hashable, at_least: Guess) -> int:
+    """The rung that holds for all tasks, given what this one has just found."""
+    used = context.outcome.guesses.get(slot)
+    guess = max(at_least, used or context.guesses.get(slot, at_least))
+    context.outcome.guesses[slot] = guess
+    if used and used.rung != guess.rung:
+        raise GuessChanged
+    return guess.rung
 
 
 class _Unreadable(Exception):
@@ -72,6 +85,8 @@ class _Conversion:
     untyped: Set[str]
     floats: Set[str]
     again: Set[View]
+    is_late: bool
+    """Its columns were read or made by an earlier step than the last."""
     position: Hashable = 0
 
     def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
@@ -90,6 +105,8 @@ class _Conversion:
                 return origins.origins_of(frame, context)
             if view in self.again:
                 return self._typed_again(view, frame, whole, context)
+            if self.is_late and view.form != Form.REAL and self._are_integers(view, frame, context):
+                return frame[self.new[view]].cast(pl.Int64)
             own, locate = self._cells(view, frame, context)
             own = cells.setdefault(self.new[view], own)
             return own.text if view in ready else self._make(view, own, locate, context)
@@ -98,7 +115,7 @@ class _Conversion:
             new = {view.name: made(view) for view in self.new}
         except _Unreadable as bad:
             if self.again:
-                self._note_bad_values(context)
+                raised_guess(context, self.position, _SOME)
             good = pl.repeat(True, frame.height, eager=True).scatter(bad.rows, False)
             return self._converted(context, frame.filter(good), whole)
         return keep(frame_of(frame.to_dict() | new, frame.height), self.kept)
@@ -108,17 +125,25 @@ class _Conversion:
     ) -> tuple[Cells, evidence.Locate]:
         text, was_read = frame[self.new[view]], frame.get_column(ROW, default=None) is not None
         origin = frame.get_column(View(view.column, Form.ORIGIN).name, default=None)
-        if was_read or origin is None:
+        if was_read or origin is None or origin.dtype != pl.Int64:
             notation = context.notation if was_read else Notation.PLAIN
             return Cells(text, notation), partial(context.place, frame)
         return Cells(text, origins.notations_of(origin)), partial(origins.untraced, origin)
+
+    def _are_integers(self, view: View, frame: pl.DataFrame, context: Context) -> bool:
+        """Whether floats that were parsed early were all written as integers."""
+        marks = frame.get_column(View(view.column, Form.ORIGIN).name, default=None)
+        if marks is None or marks.dtype != pl.Boolean:
+            return False
+        return not raised_guess(context, (self.position, view), _NONE if marks.all() else _SOME)
 
     def _typed_again(
         self, view: View, good: pl.DataFrame, whole: pl.DataFrame, context: Context
     ) -> pl.Series:
         """The good rows decide, unless the column owes its type to rows that were dropped."""
         old, found = good[view.name], context.outcome.evidence
-        if old.dtype in (pl.Int64, pl.Boolean, pl.Date) or not self._had_bad_values(context):
+        is_narrow = old.dtype in (pl.Int64, pl.Boolean, pl.Date)
+        if is_narrow or not raised_guess(context, self.position, _NONE):  # no task skipped a row
             return old
         before, trial = len(found), replace(self, position=(self.position, "with bad rows"))
         widened = trial._make(view, *self._cells(view, whole, context), context)
@@ -129,17 +154,6 @@ class _Conversion:
                 return new
             del found[before:]
         return old
-
-    def _had_bad_values(self, context: Context) -> bool:
-        """One task's finding holds for all."""
-        known = context.guesses.get(self.position, _ALL_GOOD)
-        return context.outcome.guesses.setdefault(self.position, known) == _SOME_BAD
-
-    def _note_bad_values(self, context: Context) -> None:
-        earlier = context.outcome.guesses.get(self.position)
-        context.outcome.guesses[self.position] = _SOME_BAD
-        if earlier and earlier != _SOME_BAD:
-            raise GuessChanged
 
     def _with_floats(self, frame: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, set[View]]:
         """A batch with a fraction fits no lower rung than floats. A higher one needs its text."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from keyfold.plan.node import Node
+from keyfold.plan.rules.parse_early import parse_early
 from keyfold.plan.rules.parse_floats import parse_floats
 from keyfold.plan.rules.parse_late import parse_late
 from keyfold.plan.rules.prune_columns import prune_columns
@@ -15,6 +16,7 @@ RULES: tuple[Callable[[Node], Node], ...] = (
     push_down_conditions,
     parse_late,
     parse_floats,
+    parse_early,
 )
 
 

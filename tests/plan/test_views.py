@@ -8,6 +8,7 @@ import pytest
 
 import keyfold as kf
 from keyfold.options import STRATEGIES
+from keyfold.runtime.scan import FileSplit
 
 KEYS = kf.from_data({"k": ["a", "b"]})
 BETWEEN = {
@@ -244,6 +245,50 @@ def test_types_are_the_same_whether_a_file_is_used_twice_or_read_twice(save):
     for shops in data, other:
         joined = data.filter("price > 0").join(shops.select("shop").distinct(), on="shop")
         assert joined.collect().rows() == [("A", 5, 9)]
+
+
+def counted(row):
+    kf.increment("calls")
+    with open("calls", "a") as log:
+        log.write("x")
+    return True
+
+
+def job_of(data):
+    return data.map_reduce(lambda row: [(row["k"], 1)])
+
+
+OVERVIEWS = {
+    "of a top": lambda data: data.top(5, by="n").summarize(),
+    "of a job and its input": lambda data: job_of(data).join(data, on={"key": "k"}).summarize(),
+    "of two uses": lambda data: data.join(data.select("k"), on="k").summarize(by="k"),
+    "of an overview": lambda data: data.top(5, by="n").summarize(by="k").summarize(),
+    "beside its input": lambda data: job_of(data).summarize(by="key").join(data, on={"key": "k"}),
+}
+
+
+@pytest.mark.parametrize("name", OVERVIEWS)
+def test_a_shared_step_before_an_overview_runs_and_counts_once(save, name):
+    data = kf.read(save("in.csv", "k,n\na,1\nb,lots\nc,2\n"), bad_records="skip", max_bad=1)
+    with pytest.warns(kf.KeyfoldWarning, match="Skipped 1 bad"):
+        OVERVIEWS[name](data.filter("n > 0").filter(counted)).collect(
+            stats=(stats := {}), engine="inline"
+        )
+    assert stats["counters"] == {"calls": 2}
+    if name != "beside its input":  # whose other reader's needs aren't known when it looks
+        assert Path("calls").read_text() == "xx"
+
+
+def test_chained_overviews_read_their_input_no_more_often_than_one(save, monkeypatch):
+    reads, read = [], FileSplit.read
+    monkeypatch.setattr(FileSplit, "read", lambda *given: reads.append(1) or read(*given))
+    data, counts = kf.read(save("in.csv", "k,n\na,1\na,3\n")), set()
+    for n in range(4, 9):
+        data = data.summarize(by="k").with_columns(n="max_n + 1").select("k", "n")
+        reads.clear()
+        assert data.collect(engine="inline").rows() == [("a", n)]
+        counts.add(len(reads))
+    assert len(counts) == 1
 
 
 def test_a_bad_record_counts_once_beside_a_job_that_an_overview_follows(save):

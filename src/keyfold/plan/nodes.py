@@ -279,6 +279,7 @@ class Summarize(Node):
     by: tuple[str | Period, ...]
     named: Mapping[str, Aggregate]
     """With none, resolving the plan makes it an overview of the numeric columns."""
+    is_overview: bool = derived(False)
     keys: tuple[Key, ...] = derived(())
     values: tuple[View | None, ...] = derived(())
     """What each of the aggregates takes."""

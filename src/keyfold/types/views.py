@@ -54,6 +54,8 @@ class Form(StrEnum):
 NUMERIC = (Form.NUMBER, Form.COMPARED, Form.REAL)
 UNTYPED = (Form.WRITTEN, Form.TEXT, Form.YEAR_FIRST, Form.ORIGIN, Form.RECORD)
 """The forms that a column has whatever its type."""
+CARRIED = (Form.WRITTEN, Form.YEAR_FIRST, Form.ORIGIN)
+"""Those in which it travels to a step that makes demands of it."""
 
 
 class View(NamedTuple):

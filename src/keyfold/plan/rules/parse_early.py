@@ -10,9 +10,8 @@ from dataclasses import replace
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node, rewrite, walk
 from keyfold.plan.nodes import Parse, ParseEarly, Scan
-from keyfold.types.views import NUMERIC, Form, View
+from keyfold.types.views import CARRIED, NUMERIC, Form, View
 
-_CARRIED = (Form.WRITTEN, Form.YEAR_FIRST, Form.ORIGIN)
 _NUMBERS = (*NUMERIC, Form.RANKED, Form.MEASURE)
 
 
@@ -44,10 +43,10 @@ def _uses(node: Node, views: Set[View]) -> Sequence[Set[View]]:
 
 def _early(scan: Scan, used: Set[View]) -> Node:
     names = {view.column for view in scan.views if view.form == Form.ORIGIN}
-    names -= {view.column for view in used if view.form in _CARRIED}
+    names -= {view.column for view in used if view.form in CARRIED}
     if not (names := {name for name in names if not scan.columns.parsing_of(name).type}):
         return scan
-    others = {view for view in scan.views if view.column not in names or view.form not in _CARRIED}
+    others = {view for view in scan.views if view.column not in names or view.form not in CARRIED}
     as_text = replace(scan, views=frozenset(others | {View(n, Form.WRITTEN) for n in names}))
     ranked = frozenset(view.column for view in used if view.form == Form.RANKED) & names
     return ParseEarly((as_text,), tuple(sorted(names)), ranked, views=scan.views).like_its_input()

@@ -43,7 +43,8 @@ def page():
             common = {row(action): action.option_strings[-1] for action in shared.get(title, ())}
             rows += [row(action) for action in actions if row(action) not in common]
             has = [flag for text, flag in common.items() if text in map(row, actions)]
-            lacks = [flag for flag in common.values() if flag not in has]
+            takes = {flag for group in own.values() for a in group for flag in a.option_strings}
+            lacks = [flag for flag in common.values() if flag not in takes]
             how, flags = (" but for ", lacks) if len(lacks) < len(has) else (" only ", has)
             listed = how * bool(flags) + ", ".join(f"`{flag}`" for flag in flags)
             also += [f"[{title}](#{title.replace(' ', '-')}){listed}"] * bool(has)

@@ -115,3 +115,11 @@ def test_a_preview_leaves_out_what_the_job_would(save):
     data = kf.read(save("in.csv", "k,v\nkept,1\nlost,zz\n"), types={"v": "int"}, bad_records="skip")
     assert "kept" in data._repr_html_()
     assert "lost" not in data._repr_html_()
+
+
+def test_a_step_that_is_used_twice_is_shown_once(save):
+    data = kf.read(save("in.csv", "k,n\na,1\na,3\n")).filter("n > 0")
+    text = data.join(data.summarize(by="k", mean=kf.mean("n")), on="k").explain()
+    assert text.count("keeps the rows where n > 0") == 1
+    assert "stored for the 2 steps that read it" in text
+    assert text.count("the output of stage 1") == 2

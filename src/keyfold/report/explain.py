@@ -1,5 +1,6 @@
 """A flow in words: the four answers for each of its stages."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from keyfold.runtime.graph import inputs_first
 from keyfold.runtime.stage import Barrier, Description, Flow, Outline, Stage, Step, Stored
 
 _MAP_ONLY = Description(mapper="", emits="each record that is left, with no key")
+_OUTPUT_OF = "the output of stage"
 
 _Tasks = tuple[str, list[Step[Any, Any]]]
 """Where a flow's tasks read, and what they do."""
@@ -32,9 +34,11 @@ def explain(flow: Flow[Any], options: RunOptions) -> str:
 def _sections(last: Flow[Any], options: RunOptions) -> list[_Section]:
     sections: list[_Section] = []
     tasks: dict[Flow[Any], _Tasks] = {}
-    for flow in inputs_first(last, lambda flow: flow.inputs):
+    flows = list(inputs_first(last, lambda flow: flow.inputs))
+    readers = Counter(each for flow in flows for each in flow.inputs)
+    for flow in flows:
         inputs, earlier = [tasks[each] for each in flow.inputs], list[Step[Any, Any]]()
-        origin = f"the output of stage {len(sections) + 1}"
+        origin = f"{_OUTPUT_OF} {len(sections) + 1}"
         match flow.source:
             case Stage(name, _, combiner, _, _, description):
                 combines = combiner.does if combiner and options.combine else "none"
@@ -46,6 +50,11 @@ def _sections(last: Flow[Any], options: RunOptions) -> list[_Section]:
             case scan:
                 origin = "\n".join(map(printable, [scan.description, *scan.inferred()]))
         tasks[flow] = origin, earlier + [step for step in flow.steps if step.does or step.compiled]
+        is_a_stages_output = origin.startswith(_OUTPUT_OF) and not tasks[flow][1]
+        if readers[flow] > 1 and not is_a_stages_output:
+            output = f"what the mapper emits, stored for the {readers[flow]} steps that read it"
+            sections.append(_section("map only", [tasks[flow]], _MAP_ONLY._replace(output=output)))
+            tasks[flow] = f"{_OUTPUT_OF} {len(sections)}", []
     origin, steps = tasks[last]
     if not sections:
         return [_section("map only", [(origin, steps)], _MAP_ONLY)]

@@ -8,8 +8,8 @@ import polars as pl
 
 from keyfold.errors import KeyfoldError, excerpt, printable
 from keyfold.report.batches import Batch, key_text, keys_of, values_of
-from keyfold.report.choice import Choice
-from keyfold.report.follower import Aim, ByTask, Follower, Seen
+from keyfold.report.example_observer import ByTask, Detail, ExampleObserver, StageLog
+from keyfold.report.examples import ExampleChooser
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
 from keyfold.udf.failures import shown
@@ -23,8 +23,10 @@ Line = tuple[str, str]
 def follow(flow: Flow[Any], driver: Driver) -> str:
     try:
         with unobserved():
-            follower = Follower(driver, Choice(flow, driver).chosen(), Aim.STORY)
-            lines = list(_story(follower, follower.result(flow), driver.options.combine))
+            observer = ExampleObserver(
+                driver, ExampleChooser(flow, driver).chosen(), Detail.EVERY_STEP
+            )
+            lines = list(_lines(observer, observer.result(flow), driver.options.combine))
     except KeyfoldError as error:
         return (
             "\nNo record can be followed. The job fails on a few of its first ones, where a "
@@ -36,31 +38,33 @@ def follow(flow: Flow[Any], driver: Driver) -> str:
     )
 
 
-def _story(follower: Follower, result: pl.DataFrame | bytes, combines: bool) -> Iterator[Line]:
-    locators = list(follower.places.values())
+def _lines(
+    observer: ExampleObserver, result: pl.DataFrame | bytes, combines: bool
+) -> Iterator[Line]:
+    locators = list(observer.places.values())
     if (earlier := len(locators) - _MOST_READ) > 0:
         yield "read", f"{earlier:,} records, and then"
     for place in filter(None, (locate() for locate in locators[-_MOST_READ:])):
         yield "read", f"{printable(place.file)}, {place.unit} {place.line}: {excerpt(place.record)}"
-    for seen in follower.seen:
-        yield from _in_a_stage(seen, combines)
+    for log in observer.logs:
+        yield from _in_a_stage(log, combines)
     count = 0 if isinstance(result, bytes) else result.height
     rows = values_of(result[: _MOST_LINES + 1] if count else result, named=True)
     yield from _few([("result", row) for row in rows or ["nothing from these"]], count)
 
 
-def _in_a_stage(seen: Seen, combines: bool) -> Iterator[Line]:
-    stage = seen.stage
+def _in_a_stage(log: StageLog, combines: bool) -> Iterator[Line]:
+    stage = log.stage
     yield f"in {stage.name}:", ""
-    yield from _few(list(_pairs("mapper {} emits", seen.mapped, stage.readable_key)))
-    if others := sum(key not in seen.followed for key in chain(*seen.keys.values())):
+    yield from _few(list(_pairs("mapper {} emits", log.mapped, stage.readable_key)))
+    if others := sum(key not in log.followed for key in chain(*log.keys.values())):
         yield "", f"and {others:,} with other keys, which aren't followed"
     if combines and stage.combiner and not stage.combiner.does.startswith("none"):
-        yield from _few(list(_pairs("combiner {} gives", seen.combined, stage.readable_key)))
-    yield from _few(list(_pairs("reducer {} gets", seen.received, stage.readable_key)))
+        yield from _few(list(_pairs("combiner {} gives", log.combined, stage.readable_key)))
+    yield from _few(list(_pairs("reducer {} gets", log.received, stage.readable_key)))
     reduced = [
         (f"  reducer {task + 1} gives", text)
-        for (_, task), batches in seen.reduced.items()
+        for (_, task), batches in log.reduced.items()
         for batch in batches
         for text in _records(batch)
     ]

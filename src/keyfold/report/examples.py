@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from keyfold.report.follower import Aim, Chosen, FirstShuffle, Follower
+from keyfold.report.example_observer import Chosen, Detail, ExampleObserver, FirstShuffle
 from keyfold.runtime import samples
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.graph import inputs_first
@@ -17,7 +17,7 @@ _CPU_SECONDS, _SECONDS = 2, 10
 """To choose in. A busy machine shouldn't change the choice, but a job may also wait."""
 
 
-class Choice:
+class ExampleChooser:
     """Records that show something: that pass the filters, share a key, or find a partner."""
 
     def __init__(self, flow: Flow[Any], driver: Driver) -> None:
@@ -30,20 +30,22 @@ class Choice:
     def chosen(self) -> Chosen:
         for scan, reading in self._scans.items():
             is_numbered = any(step.numbered for step in reading.steps)
-            self._rows[scan] = self._first_ones(scan) if is_numbered else self._telling_ones(scan)
+            self._rows[scan] = (
+                self._first_rows(scan) if is_numbered else self._representative_rows(scan)
+            )
         # Two map tasks, to show that a key's values come together from both.
         return {
             scan: [rows[:-1], rows[-1:]] if rows[1:] else [rows]
             for scan, rows in self._rows.items()
         }
 
-    def _first_ones(self, scan: int) -> range:
+    def _first_rows(self, scan: int) -> range:
         """A sample goes by the rows' numbers, which stay true only if none is left out."""
         nothing = self._result(scan, [])
         last = self._find(0, lambda rows: self._result(scan, range(rows.stop)) != nothing)
         return range(max((last or 0) + 1, 3))
 
-    def _telling_ones(self, scan: int) -> list[int]:
+    def _representative_rows(self, scan: int) -> list[int]:
         def find(start: int, wanted: Callable[[list[Any]], bool]) -> int | None:
             return self._find(start, lambda rows: wanted(self._emitted(scan, rows)[0]))
 
@@ -72,19 +74,21 @@ class Choice:
 
     def _emitted(self, scan: int, rows: Sequence[int]) -> tuple[list[Any], bool]:
         """With one input and a shuffle, the keys that its mappers emit. Or else the result."""
-        follower = self._follower(scan, rows, Aim.KEYS if len(self._rows) == 1 else Aim.RESULT)
+        observer = self._observer(
+            scan, rows, Detail.KEYS if len(self._rows) == 1 else Detail.RESULT
+        )
         with suppress(FirstShuffle):
-            return self._rows_of(follower), False
-        return list(chain(*follower.seen[0].keys.values())), True
+            return self._rows_of(observer), False
+        return list(chain(*observer.logs[0].keys.values())), True
 
     def _result(self, scan: int, rows: Sequence[int]) -> list[str]:
-        return self._rows_of(self._follower(scan, rows, Aim.RESULT))
+        return self._rows_of(self._observer(scan, rows, Detail.RESULT))
 
-    def _follower(self, scan: int, rows: Sequence[int], aim: Aim) -> Follower:
+    def _observer(self, scan: int, rows: Sequence[int], detail: Detail) -> ExampleObserver:
         chosen = {each: [rows if each == scan else own] for each, own in self._rows.items()}
-        return Follower(self._driver, chosen, aim)
+        return ExampleObserver(self._driver, chosen, detail)
 
-    def _rows_of(self, follower: Follower) -> list[str]:
-        result = follower.result(self._flow)
+    def _rows_of(self, observer: ExampleObserver) -> list[str]:
+        result = observer.result(self._flow)
         rows = result.splitlines() if isinstance(result, bytes) else result.iter_rows()
         return sorted(map(repr, rows))

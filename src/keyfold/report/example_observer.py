@@ -32,7 +32,7 @@ ByTask = dict[tuple[int, int], list[Batch]]
 
 
 @dataclass
-class Seen:
+class StageLog:
     """What happened in one stage, to the keys that were followed."""
 
     stage: Stage[Any]
@@ -47,22 +47,22 @@ class Seen:
     """One of the mappers' batches, unless they are frames."""
 
 
-class Aim(Enum):
+class Detail(Enum):
     KEYS = "what the first mappers emit, after which it raises FirstShuffle"
     RESULT = "the result for all keys"
-    STORY = "all that becomes of a few keys"
+    EVERY_STEP = "all that becomes of a few keys"
 
 
 class FirstShuffle(Exception):
     pass
 
 
-class Follower(Observer):
-    def __init__(self, real: Driver, chosen: Chosen, aim: Aim) -> None:
-        self._real, self._chosen, self._aim = real, chosen, aim
+class ExampleObserver(Observer):
+    def __init__(self, real: Driver, chosen: Chosen, detail: Detail) -> None:
+        self._real, self._chosen, self._detail = real, chosen, detail
         self.places: dict[tuple[int, int], Callable[[], Place | None]] = {}
-        self.seen: list[Seen] = []
-        self._mapping: dict[Stage[Any], Seen] = {}
+        self.logs: list[StageLog] = []
+        self._mapping: dict[Stage[Any], StageLog] = {}
 
     def result(self, flow: Flow[Any]) -> pl.DataFrame | bytes:
         here = _ThisThread(
@@ -94,41 +94,43 @@ class Follower(Observer):
         return [samples.first_split(scan)] * len(tasks), Step(pick)
 
     def before_stage(self, stage: Stage[Any]) -> Stage[Any]:
-        if self._aim == Aim.RESULT:
+        if self._detail == Detail.RESULT:
             return stage
-        seen = Seen(stage)
-        mappers = (m.then(Step(partial(_thinned, seen, n))) for n, m in enumerate(stage.mappers))
-        combiner = stage.combiner and _noting(stage.combiner, seen.combined)
-        reducer = _noting(stage.reducer, seen.reduced)
-        reducer = replace(reducer, run=partial(_receiving, seen, reducer.run))
+        log = StageLog(stage)
+        mappers = (
+            m.then(Step(partial(_only_followed_keys, log, n))) for n, m in enumerate(stage.mappers)
+        )
+        combiner = stage.combiner and _noting(stage.combiner, log.combined)
+        reducer = _noting(stage.reducer, log.reduced)
+        reducer = replace(reducer, run=partial(_receiving, log, reducer.run))
         tapped = replace(
             stage, mappers=tuple[Flow[Any], ...](mappers), combiner=combiner, reducer=reducer
         )
-        self._mapping[tapped] = seen
+        self._mapping[tapped] = log
         return tapped
 
     def after_shuffle(self, stage: Stage[Any]) -> None:
         if stage in self._mapping:
-            self.seen.append(self._mapping[stage])
-        if self._aim == Aim.KEYS:
+            self.logs.append(self._mapping[stage])
+        if self._detail == Detail.KEYS:
             raise FirstShuffle
 
 
-def _thinned(
-    seen: Seen, side: int, batches: Iterator[pl.DataFrame | MapOutput], context: Context
+def _only_followed_keys(
+    log: StageLog, side: int, batches: Iterator[pl.DataFrame | MapOutput], context: Context
 ) -> Iterator[pl.DataFrame | MapOutput]:
     """Only a few keys go on."""
-    keys = seen.keys[side, context.number] = []
-    noted = seen.mapped[side, context.number] = []
+    keys = log.keys[side, context.number] = []
+    noted = log.mapped[side, context.number] = []
     for batch in batches:
-        keys += (own := keys_of(batch, seen.stage.readable_key))
+        keys += (own := keys_of(batch, log.stage.readable_key))
         for key in own:  # mrjob's keys may be lists, which no set can hold
-            if len(seen.followed) < _KEYS_FOLLOWED and key not in seen.followed:
-                seen.followed.append(key)
+            if len(log.followed) < _KEYS_FOLLOWED and key not in log.followed:
+                log.followed.append(key)
         if isinstance(batch, pl.DataFrame):
-            batch = batch.filter(pl.Series([key in seen.followed for key in own], dtype=pl.Boolean))
+            batch = batch.filter(pl.Series([key in log.followed for key in own], dtype=pl.Boolean))
         else:
-            batch = seen.shuffled = batch.only(seen.followed)
+            batch = log.shuffled = batch.only(log.followed)
         noted.append(_copy(batch))
         yield batch
 
@@ -144,11 +146,14 @@ def _noting(step: Step[Any, Any], by_task: ByTask) -> Step[Any, Any]:
 
 
 def _receiving(
-    seen: Seen, reduce: Callable[..., Iterator[Batch]], ranges: Iterator[KeyRange], context: Context
+    log: StageLog,
+    reduce: Callable[..., Iterator[Batch]],
+    ranges: Iterator[KeyRange],
+    context: Context,
 ) -> Iterator[Batch]:
-    held, like = list(ranges), seen.shuffled
-    for side in range(len(seen.stage.mappers)):
-        seen.received[side, context.number] = [
+    held, like = list(ranges), log.shuffled
+    for side in range(len(log.stage.mappers)):
+        log.received[side, context.number] = [
             batch
             for keys in held
             for batch in (keys.frames(side) if like is None else [_copy(like.received(keys))])

@@ -1,4 +1,7 @@
-"""Peak memory on input many times the budget, and how the time grows with ten times the input."""
+"""Peak memory on input many times the budget, and how the time grows with ten times the input.
+
+Then the peak on very long records, beside the budget plus five times the longest.
+"""
 
 import argparse
 import gzip
@@ -72,6 +75,33 @@ CASES = {
     ),
 }
 
+MB = 2**20
+BUDGET, LONG = 256, 30
+"""In MB, for the next cases."""
+LONG_FILES = {
+    "lines.csv": lambda: b"k,v\n" + (b"a," + b"x" * LONG * MB + b"\n") * 3,
+    "quoted.csv": lambda: b"k,v\n" + (b'a,"' + b'x, ""y\n ' * (LONG * MB // 8) + b'"\n') * 3,
+    "among.csv": lambda: (
+        b"k,v\n" + (b"a,short\n" * (MB // 4) + b"a," + b"x" * LONG * MB + b"\n") * 3
+    ),
+    "open.csv": lambda: b'k,v\na,"open\n' + b"bb,1234\n" * 10 * MB,
+}
+# The command, the longest record in MB, and a part of the output or of the message.
+LONG_CASES = {
+    "long CSV rows": ("summarize lines.csv --by k --count", LONG, "a,3"),
+    "long quoted fields": ("summarize quoted.csv --by k --count", LONG, "a,3"),
+    "long rows, written out": ("filter lines.csv", LONG, "k,v\na,xxx"),
+    "long rows among short ones, written out": ("filter among.csv", LONG, "a,short"),
+    "long lines of text": ("summarize lines.csv --from text --count", LONG, "4"),
+    "long lines, grep": ("grep -c ,x lines.csv", LONG, "3"),
+    "long lines, --pattern": (
+        "summarize lines.csv --from text --pattern '(?P<k>.),(?P<v>.*)' --by k --count",
+        LONG,
+        "a,3",
+    ),
+    "an unclosed quote in 80 MB": ("summarize open.csv --count", 0, "line 2"),
+}
+
 
 def generate(folder: Path, scale: float) -> None:
     """Each id is in each file once, and nine rows in ten are of one kind."""
@@ -124,20 +154,14 @@ def _comparable(database: duckdb.DuckDBPyConnection, query: str) -> str:
     return f"select concat_ws(',', {', '.join(columns)}) as row from ({query})"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="parts of their names; by default all")
-    parser.add_argument("--scale", type=float, default=1.0, help="the share of the full input size")
-    parser.add_argument("--data", type=Path, default=HERE / "data", help="where inputs are kept")
-    given = parser.parse_args()
-    folders = {s: given.data / f"memory-{s:g}" for s in (given.scale / 10, given.scale)}
+def large_inputs(data: Path, full_scale: float, cases: list[str]) -> None:
+    folders = {s: data / f"memory-{s:g}" for s in (full_scale / 10, full_scale)}
     for scale, folder in folders.items():
         generate(folder, scale)
     print("| Case | Peak MB | Seconds | ÷ those for a tenth of the input |")
     print("| --- | --: | --: | --: |")
-    for name, (command, query) in CASES.items():
-        if given.cases and not any(part in name for part in given.cases):
-            continue
+    for name in cases:
+        command, query = CASES[name]
         command = command.replace("keyfold ", f"{sys.executable} -m keyfold ", 1)
         figures = []
         for folder in folders.values():
@@ -145,7 +169,39 @@ def main() -> None:
             figures.append(run(["bash", "-c", line], folder, watch=True))
             check(query, folder)
         (short, _), (long, peak) = figures
-        print(f"| {name} | {peak / 2**20:,.0f} | {long:.1f} | {long / short:.1f} |", flush=True)
+        print(f"| {name} | {peak / MB:,.0f} | {long:.1f} | {long / short:.1f} |", flush=True)
+
+
+def long_records(folder: Path, cases: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in LONG_FILES.items():
+        if not (folder / name).exists():
+            (folder / name).write_bytes(content())
+    print("| Case | Peak MB | Budget + 5 records |")
+    print("| --- | --: | --: |")
+    for name in cases:
+        command, longest, expected = LONG_CASES[name]
+        line = f"{sys.executable} -m keyfold {command} --memory {BUDGET}MB > {OUTPUT} 2>&1; true"
+        _, peak = run(["bash", "-c", line], folder, watch=True)
+        with (folder / OUTPUT).open() as output:
+            assert expected in output.read(200), command
+        print(f"| {name} | {peak / MB:,.0f} | {BUDGET + 5 * longest} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="parts of their names; by default all")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the full input size")
+    parser.add_argument("--data", type=Path, default=HERE / "data", help="where inputs are kept")
+    given = parser.parse_args()
+    large, long = (
+        [name for name in cases if any(part in name for part in given.cases or [""])]
+        for cases in (CASES, LONG_CASES)
+    )
+    if large:
+        large_inputs(given.data, given.scale, large)
+    if long:
+        long_records(given.data / "long-records", long)
 
 
 if __name__ == "__main__":

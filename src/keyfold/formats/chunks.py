@@ -1,22 +1,22 @@
 """Taking whole lines from a stream, many megabytes at a time."""
 
-import re
+import codecs
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from io import BufferedReader, BytesIO
 from itertools import chain
 
 from keyfold.errors import BadRecord, Place, RecordError
-from keyfold.formats.lines import LineEnds, line_breaks
+from keyfold.formats.lines import LONG_LINE, LineEnds, line_breaks
 from keyfold.formats.reader import Reject
 from keyfold.options import KB, MB
 from keyfold.storage.files import ENCODING_ADVICE
+from keyfold.storage.long_records import wait_if_long
 
 LONGEST_RECORD = 64 * MB
 
 _SMALLEST_CHUNK = 256 * KB
-_LONGEST_SAMPLE = 1 * MB
-_ANY_END, _LINE_FEED = re.compile(rb"[\r\n]"), re.compile(rb"\n")
 
 
 class LineStream:
@@ -24,11 +24,27 @@ class LineStream:
 
     def __init__(self, stream: BufferedReader, ends: LineEnds) -> None:
         self._stream = stream
-        self._end = _ANY_END if ends is LineEnds.ANY else _LINE_FEED
+        self._ends = b"\r\n" if ends is LineEnds.ANY else b"\n"
         self._returned: list[tuple[BufferedReader, int]] = []
 
     def take(self, size: int = 1) -> bytes:
-        """So many bytes, and the rest of their last line. Less, where lines were given back."""
+        """So many bytes, and the rest of their last line.
+
+        Less where lines were given back, and before a long line. That comes with only the line
+        before it: in a frame of one row, Polars would copy it in every operation.
+        """
+        data = self._take(size)
+        if len(data) > size + LONG_LINE:
+            long = self.after_last_end(data, size - 1)
+            if other := self.after_last_end(data, max(long - len(b"\r\n"), 0)):
+                self.give_back(data[other:])
+                return data[:other]
+        return data
+
+    def after_last_end(self, data: bytes, stop: int) -> int:
+        return max(data.rfind(end, 0, stop) for end in self._ends) + 1
+
+    def _take(self, size: int) -> bytes:
         while self._returned and not self._returned[-1][0].peek():
             self._returned.pop()
         stream, most = self._returned[-1] if self._returned else (self._stream, size)
@@ -44,9 +60,9 @@ class LineStream:
     def sample(self, size: int) -> bytes:
         """Like `take`, but a very long line is left out, or cut short if it is the first."""
         start = self._stream.read(size - 1)
-        data = self._with_rest_of_line(start, self._stream, _LONGEST_SAMPLE)
-        is_cut = len(data) > _LONGEST_SAMPLE and _ANY_END.search(start)
-        return start[: max(map(start.rfind, (b"\n", b"\r"))) + 1] if is_cut else data
+        data = self._with_rest_of_line(start, self._stream, LONG_LINE)
+        end = self.after_last_end(data, size - 1) if len(data) > LONG_LINE else None
+        return data[: end or None]
 
     def give_back(self, data: bytes) -> None:
         """It will be read again, in smaller chunks."""
@@ -59,11 +75,11 @@ class LineStream:
 
     def _rest_of_line(self, stream: BufferedReader, most: int) -> Iterator[bytes]:
         """In pieces, until they pass `most` bytes."""
-        piece, end = b"", None
-        while not end and most >= 0 and (ahead := stream.peek()):
-            end = self._end.search(ahead)
-            yield (piece := stream.read(end.end() if end else len(ahead)))
-            most -= len(piece)
+        piece, ends, size = b"", list[int](), 0
+        while not ends and size <= most and (ahead := stream.peek()):
+            ends = [at + 1 for at in map(ahead.find, self._ends) if at >= 0]
+            yield (piece := stream.read(min(ends, default=len(ahead))))
+            wait_if_long(size := size + len(piece))
         if piece.endswith(b"\r") and stream.peek().startswith(b"\n"):
             yield stream.read(1)
 
@@ -81,7 +97,7 @@ class Chunk:
         """The parser counts them, and the blank rows that it skips."""
         self.blank_rows = 0
         if self.size > LONGEST_RECORD:
-            start = max(self.data.rfind(end, 0, size) for end in (b"\n", b"\r")) + 1
+            start = source.after_last_end(self.data, size - 1)
             if self.size - start > LONGEST_RECORD:
                 raise self.too_long(line_breaks(self.data[:start]), self.data[start : start + KB])
 
@@ -97,7 +113,8 @@ class Chunk:
     def retry_smaller(self) -> bool:
         """Give a large chunk back, so that only its irregular parts need the slow parser."""
         half = len(self.data) // 2
-        if half < _SMALLEST_CHUNK or not _ANY_END.search(self.data, 0, half):
+        # Without a line end in its third quarter, the same lines might come again.
+        if half < _SMALLEST_CHUNK or self._source.after_last_end(self.data, half * 3 // 2) <= half:
             return False
         self.give_back(self.data)
         self.lines = 0
@@ -110,6 +127,14 @@ class Chunk:
     def too_long(self, index: int, record: bytes, advice: str = "") -> RecordError:
         problem = f"This record is longer than {LONGEST_RECORD // MB} MB, which is the limit."
         return RecordError(problem, self.place(index, record[:KB]), advice)
+
+    def is_valid(self, index: int, record: bytes) -> bool:
+        """Or else it was rejected. As one string, a record can take four times its size."""
+        if len(record) > LONG_LINE:
+            pieces = (record[at : at + LONG_LINE] for at in range(0, len(record), LONG_LINE))
+            with suppress(UnicodeDecodeError):
+                return all(map(len, codecs.iterdecode(pieces, "utf-8")))
+        return record.isascii() or self.decode(index, record) is not None
 
     def decode(self, index: int, record: bytes) -> str | None:
         """None if it was rejected."""

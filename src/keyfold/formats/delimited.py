@@ -5,7 +5,7 @@ keeps Polars' reading only once it is proved regular, and otherwise is read row 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
@@ -14,14 +14,16 @@ from typing import NoReturn
 
 import polars as pl
 
-from keyfold.errors import BadRecord, Place, RecordError, excerpt, printable, warn
+from keyfold.errors import BadRecord, Place, RecordError, counted, excerpt, printable, warn
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.headers import Header
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import (
+    LONG_LINE,
     LineEnds,
     Lines,
+    are_long_lines,
     contains,
     count,
     first_line_of,
@@ -100,12 +102,12 @@ class DelimitedReader(ChunkReader):
             while True:
                 first = Place(self.name, self.lines_above + 1, "")
                 chunk = Chunk(lines, 1, first, refuse, self.file.encoding)
-                rows = list(rows_of(chunk, self.syntax))
+                rows = [self.syntax.fields(row.text) for row in rows_of(chunk, self.syntax)]
                 if rows and not named:
-                    return [b""] * len(rows[0].fields)
+                    return [b""] * len(rows[0])
                 self.body, self.lines_above = self.body + chunk.size, self.lines_above + chunk.lines
                 if rows or not chunk.data:
-                    return rows[0].fields if rows else []
+                    return rows[0] if rows else []
 
     def _warn_of_totals(self, end: bytes) -> None:
         for last in end.rstrip(f" \t\r\n{self.delimiter}".encode()).splitlines()[1:][-1:]:
@@ -128,15 +130,8 @@ class DelimitedReader(ChunkReader):
         return next((at for at in starts if at < len(ahead) and record.match(ahead, at)), 0)
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
-        if not (quoted := not self.syntax.is_plain(chunk.data)):
-            chunk.data = without_lone_returns(chunk.data)
-        elif not self.syntax.quote or self.syntax.spaced:
-            return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
-        elif self.syntax.ends_in_quotes(chunk.data):
-            rest = rest_of_record(chunk, self.syntax, _SAMPLE_SIZE)
-            chunk.data += b"".join(rest) if isinstance(rest, list) else b""
         with suppress(pl.exceptions.PolarsError):
-            if batch := self._parse_regular(chunk, names, quoted):
+            if not are_long_lines(chunk.data) and (batch := self._parse_regular(chunk, names)):
                 return batch
         return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
 
@@ -180,7 +175,15 @@ class DelimitedReader(ChunkReader):
         lines = Lines(data, LineEnds.LF_OR_CRLF).take(rows).str.join("\n").item()
         return self._by_polars(self._filler + lines.encode(), 1, names, quoted)
 
-    def _parse_regular(self, chunk: Chunk, names: Sequence[str], quoted: bool) -> Batch | None:
+    def _parse_regular(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        if not (quoted := not self.syntax.is_plain(chunk.data)):
+            chunk.data = without_lone_returns(chunk.data)
+        elif not self.syntax.quote or self.syntax.spaced:
+            return None
+        elif self.syntax.ends_in_quotes(chunk.data):
+            if not isinstance(rest := rest_of_record(chunk, self.syntax, _SAMPLE_SIZE), list):
+                return None
+            chunk.data = b"".join([chunk.data, *rest])
         data = self.syntax.without_escapes(chunk.data) if quoted else chunk.data
         last, telltale = next(reversed(self.columns)), self._header.telltale or ()
         wanted = [*names, *telltale[:1], last]
@@ -279,36 +282,44 @@ class DelimitedReader(ChunkReader):
         return contains(chunk.data, rf"\A(?:{record}\r?\n)*(?:{record})?\z")
 
     def _parse_irregular(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        rows = list(self._good_rows(chunk))
+        rows, cells = list[CsvRow](), {name: list[bytes | None]() for name in names}
+        wanted = [(self._positions[name], column) for name, column in cells.items()]
+        for row, fields in self._good_rows(chunk):
+            rows.append(row)
+            for position, column in wanted:
+                column.append(fields[position] or None)
 
-        def frame(names: Sequence[str], rows: Sequence[CsvRow]) -> pl.DataFrame:
-            cells = {n: [row.fields[self._positions[n]] or None for row in rows] for n in names}
-            return frame_of(
-                {n: pl.Series(cells[n], dtype=pl.Binary).cast(pl.String) for n in names}, len(rows)
-            )
+        def fetch(names: Sequence[str], some: pl.Series) -> pl.DataFrame:
+            found = [self.syntax.fields(rows[row].text) for row in some]
+            cells = {name: [row[self._positions[name]] or None for row in found] for name in names}
+            return _as_text(cells, len(some))
 
-        return Batch(
-            frame(names, rows),
-            lambda row: chunk.place(rows[row].line, rows[row].text),
-            lambda later, some: frame(later, [rows[row] for row in some]),
-        )
+        return Batch(_as_text(cells, len(rows)), lambda row: chunk.place(*rows[row]), fetch)
 
-    def _good_rows(self, chunk: Chunk) -> Iterator[CsvRow]:
+    def _good_rows(self, chunk: Chunk) -> Iterator[tuple[CsvRow, list[bytes]]]:
+        header, width = self._header, len(self.columns)
         for row in rows_of(chunk, self.syntax):
-            if len(row.fields) == len(self.columns):
-                self._warn_if_swallowing(chunk, row.line, row.text)
-                is_header = self._header.is_repeated_by(row.fields)
-                if not (is_header and self._header.skips(chunk.place(row.line, row.text), 1)):
-                    yield row
-                continue
-            advice = "A field that holds the delimiter needs quotes around it."
-            if (place := chunk.place(row.line, row.text)).line < self._first_line + 10:
-                advice += " If the header isn't the first row, use --skip-rows." * (not place.after)
-            if len(self.columns) == 1:
-                advice += " For a file of one column, name another delimiter: --delimiter ';'."
-            width = f"{len(row.fields)} field{'s' * (len(row.fields) > 1)}"
-            problem = f"This row has {width}, but the first has {len(self.columns)}."
-            chunk.reject(BadRecord(problem, place, f"{advice}\n{self.syntax.advice_on(row.text)}"))
+            is_hopeless = len(row.text) > LONG_LINE and self.syntax.width(row.text) != width
+            if is_hopeless or len(fields := self.syntax.fields(row.text)) != width:
+                chunk.reject(self._of_another_width(row.text, chunk.place(*row)))
+            elif not (header.is_repeated_by(fields) and header.skips(chunk.place(*row), 1)):
+                self._warn_if_swallowing(chunk, *row)
+                yield row, fields
+
+    def _of_another_width(self, record: bytes, place: Place) -> BadRecord:
+        advice = "A field that holds the delimiter needs quotes around it."
+        if place.line < self._first_line + 10 and not place.after:
+            advice += " If the header isn't the first row, use --skip-rows."
+        if len(self.columns) == 1:
+            advice += " For a file of one column, name another delimiter: --delimiter ';'."
+        width = counted(self.syntax.width(record), "field")
+        problem = f"This row has {width}, but the first has {len(self.columns)}."
+        return BadRecord(problem, place, f"{advice}\n{self.syntax.advice_on(record)}")
+
+
+def _as_text(cells: Mapping[str, list[bytes | None]], height: int) -> pl.DataFrame:
+    columns = {name: pl.Series(own, dtype=pl.Binary).cast(pl.String) for name, own in cells.items()}
+    return frame_of(columns, height)
 
 
 def _has_a_fraction(column: pl.Series) -> bool:

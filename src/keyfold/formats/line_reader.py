@@ -69,7 +69,6 @@ class LineReader(LineFile, Reader):
         file: InputFile,
         skip_rows: int | None = None,
         ends: LineEnds = LineEnds.ANY,
-        any_bytes: bool = False,
     ) -> None:
         super().__init__(file, ends)
         self.size = file.size

@@ -10,7 +10,10 @@ from itertools import islice
 import polars as pl
 
 from keyfold.formats import escaping
-from keyfold.options import KB
+from keyfold.options import KB, MB
+
+LONG_LINE = 1 * MB
+"""Polars' parsers take several times a longer line's size, so it goes around them."""
 
 _FIRST_FEW, _START = 1000, 256 * KB
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -56,7 +59,9 @@ class Lines:
     @cached_property
     def column(self) -> pl.Series:
         if not self.data or self._polars_agrees():
-            with suppress(pl.exceptions.ComputeError):  # it isn't UTF-8
+            with suppress(pl.exceptions.PolarsError):  # it isn't UTF-8
+                if are_long_lines(self.data):
+                    return pl.Series("line", self.data.splitlines()).cast(pl.String)
                 data, added = for_polars(self.data)
                 return pl.read_lines(data).to_series().slice(added)
         if self._decoding is Decoding.UTF_8:
@@ -84,7 +89,8 @@ class Lines:
     @property
     def literal(self) -> bytes | None:
         """The data, if Polars' parsers find the same lines in it."""
-        return self.data if self._polars_agrees() and not _MISTAKEN_START.match(self.data) else None
+        is_odd = _MISTAKEN_START.match(self.data) or are_long_lines(self.data)
+        return self.data if self._polars_agrees() and not is_odd else None
 
     def _polars_agrees(self) -> bool:
         """It drops the carriage return at a line's end, and knows only UTF-8."""
@@ -99,6 +105,11 @@ def _if_valid(line: bytes) -> str | None:
     with suppress(UnicodeDecodeError):
         return line.decode()
     return None
+
+
+def are_long_lines(data: bytes) -> bool:
+    """Whether it is just a long line, or that and the one before it."""
+    return len(data) > LONG_LINE and len(list(islice(_LINE_END.finditer(data), 3))) < 3
 
 
 def first_line_of(data: bytes, start: int = 0) -> bytes:

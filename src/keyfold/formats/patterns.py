@@ -50,15 +50,15 @@ class PatternReader(TextReader):
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         lines = super().parse(chunk, [LINE])
-        kept = lines.frame[LINE].str.contains(r"\S").arg_true()
-        text = lines.frame[LINE].gather(kept)
-        chunk.blank_rows = lines.frame.height - len(kept)
+        # A blank line is added, since Polars would copy a lone long one in every operation.
+        text = lines.frame[LINE].append(pl.Series([""]))
+        good = text.str.contains(r"\S")
+        chunk.blank_rows = lines.frame.height - int(good.sum())
         groups = text.str.extract_groups(self.regex).struct.unnest()
-        empty = groups.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
-        if len(failed := empty.filter(~text.gather(empty).str.contains(self.regex))):
-            for row in kept.gather(failed):
-                chunk.reject(BadRecord("This line doesn't match --pattern.", lines.locate(row)))
-            matched = pl.repeat(True, len(kept), eager=True).scatter(failed, False)
-            kept, groups = kept.filter(matched), groups.filter(matched)
-        columns = {name: groups[name].replace(["", "-"], None) for name in names}
+        empty = (groups.select(pl.all_horizontal(pl.all().is_null())).to_series() & good).arg_true()
+        failed = empty.filter(~text.gather(empty).str.contains(self.regex))
+        for row in failed:
+            chunk.reject(BadRecord("This line doesn't match --pattern.", lines.locate(row)))
+        kept = (good := good.scatter(failed, False)).arg_true()
+        columns = {name: groups[name].replace(["", "-"], None).filter(good) for name in names}
         return Batch(frame_of(columns, len(kept)), lambda row: lines.locate(kept[row]))

@@ -9,12 +9,12 @@ from keyfold.formats.chunks import LONGEST_RECORD, Chunk
 from keyfold.formats.lines import first_line_of, line_breaks
 from keyfold.formats.syntax import Syntax
 from keyfold.options import KB, MB
+from keyfold.storage.long_records import wait_if_long
 
 
 class CsvRow(NamedTuple):
     line: int
     text: bytes
-    fields: list[bytes]
 
 
 class Unfinished(Enum):
@@ -30,8 +30,8 @@ def rows_of(chunk: Chunk, syntax: Syntax) -> Iterator[CsvRow]:
             text, at = found[1], found.end()
             if not text.strip(filler):
                 chunk.blank_rows += 1
-            elif text.isascii() or chunk.decode(line, text):
-                yield CsvRow(line, text, syntax.fields(text))
+            elif chunk.is_valid(line, text):
+                yield CsvRow(line, text)
             line += 1 + line_breaks(text)
             continue
         first, rest = first_line_of(data, at), None
@@ -40,7 +40,7 @@ def rows_of(chunk: Chunk, syntax: Syntax) -> Iterator[CsvRow]:
         if rest is Unfinished.TOO_LONG:
             raise chunk.too_long(line, first, _how_to_quote(syntax, first))
         if isinstance(rest, list):
-            data, at = b"".join([data[at:], *rest]), 0
+            data, at, rest = b"".join([data[at:], *rest]), 0, None
             continue
         problem = (
             "The quotes of this row don't pair up." if syntax.quote else "This row has no end."
@@ -64,7 +64,7 @@ def rest_of_record(chunk: Chunk, syntax: Syntax, most: int) -> list[bytes] | Unf
                 chunk.give_back(piece[end:])
                 return [*pieces, piece[:end]]
         pieces.append(piece)
-        size += len(piece)
+        wait_if_long(size := size + len(piece))
         if not syntax.unfinished.match(reopened):
             break
     for piece in reversed(pieces):

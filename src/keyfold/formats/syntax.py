@@ -60,6 +60,12 @@ class Syntax:
         field = self._regular
         return rf"{field}(?:\x{ord(self.delimiter):02x}{field}){{{width - 1}}}"
 
+    def width(self, record: bytes) -> int:
+        """The number of its fields, without the memory that they would take."""
+        if self.is_plain(record):
+            return record.count(self.delimiter) + 1
+        return sum(1 for _ in self._field.finditer(record))
+
     def fields(self, record: bytes) -> list[bytes]:
         if self.is_plain(record):
             fields = record.split(self.delimiter)

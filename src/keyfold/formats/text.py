@@ -6,11 +6,11 @@ import polars as pl
 
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.line_reader import ChunkReader
-from keyfold.formats.lines import Decoding, LineEnds, Lines
+from keyfold.formats.lines import Lines
 from keyfold.formats.reader import Batch
 from keyfold.storage.files import InputFile
 
-LINE, FILE = "line", "file"
+LINE = "line"
 
 
 class TextReader(ChunkReader):
@@ -35,17 +35,3 @@ class TextReader(ChunkReader):
             lambda _, rows: lines.take(rows if valid is None else valid.gather(rows)).to_frame(),
             lines.literal if valid is None else None,
         )
-
-
-class RawReader(ChunkReader):
-    """Lines of any bytes, with their carriage returns. `file` is the number that it was given."""
-
-    def __init__(self, file: InputFile, number: int) -> None:
-        super().__init__(file, ends=LineEnds.LINE_FEED, any_bytes=True)
-        self.number, self.columns = number, {FILE: pl.UInt32(), LINE: pl.String()}
-
-    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
-        lines = Lines(chunk.data, self.ends, Decoding.ESCAPED).column
-        chunk.lines = len(lines)
-        frame = lines.to_frame().with_columns(pl.lit(self.number, pl.UInt32).alias(FILE))
-        return Batch(frame, lambda row: chunk.place(row, lines[row].encode()))

@@ -206,3 +206,8 @@ def test_floats_next_to_a_half_are_rounded_by_their_value(database, digits):
 def test_the_documented_differences_from_duckdb(sql, expected):
     frame = pl.DataFrame({"n": [2**62 + 1], "x": [0.2], "t": [datetime(2024, 3, 17, 8, 30)]})
     assert by_keyfold(sql, frame) == [expected]
+
+
+@pytest.mark.parametrize("call", ["substr(null, 1)", "substr(null, -1, 2)", "trim(null)"])
+def test_a_function_of_null_is_missing(call):
+    assert kf.from_data({"n": [1]}).with_columns(x=call).collect()["x"].to_list() == [None]

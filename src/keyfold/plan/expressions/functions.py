@@ -29,11 +29,16 @@ def _constant(expr: pl.Expr) -> Any:
     return pl.select(expr).item() if expr.meta.is_literal() else None
 
 
+def _text(dtype: pl.DataType, text: pl.Expr) -> pl.Expr:
+    """Polars' string functions refuse a bare null."""
+    return text.cast(pl.String) if dtype == pl.Null else text
+
+
 def _substr(
-    _: pl.DataType, text: pl.Expr, start: pl.Expr, length: pl.Expr | None = None
+    dtype: pl.DataType, text: pl.Expr, start: pl.Expr, length: pl.Expr | None = None
 ) -> pl.Expr:
     """A negative start counts from the end, and a negative length takes what is before it."""
-    length = pl.lit(2 * _FAR) if length is None else length
+    text, length = _text(dtype, text), pl.lit(2 * _FAR) if length is None else length
     first, count = _constant(start), _constant(length)
     if type(first) is type(count) is int and first > 0 and count >= 0:
         return text.str.slice(first - 1, count)  # needn't count the characters
@@ -113,7 +118,9 @@ _PERIODS |= {"minute": "1m", "second": "1s", "millisecond": "1ms", "microsecond"
 
 FUNCTIONS = {
     "substr": SqlFunction(_substr, (Form.TEXT, Form.NUMBER, Form.NUMBER), optional=1),
-    "trim": SqlFunction(lambda _, text: text.str.strip_chars(_SPACES), (Form.TEXT,)),
+    "trim": SqlFunction(
+        lambda dtype, text: _text(dtype, text).str.strip_chars(_SPACES), (Form.TEXT,)
+    ),
     "round": SqlFunction(_round, (Form.NUMBER, Form.NUMBER), optional=1),
     "extract millisecond": SqlFunction(partial(_within_minute, 1000)),
     "extract microsecond": SqlFunction(partial(_within_minute, 1)),

@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+from functools import reduce
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +12,7 @@ from polars.testing import assert_frame_equal
 from strategies import maybe
 
 import keyfold as kf
+from keyfold.formats.json_decoding import all_records
 from keyfold.patterns import json_fields
 
 records = st.fixed_dictionaries(
@@ -230,6 +232,17 @@ def test_nesting_past_the_limit_is_a_bad_record(save, depth):
         kf.read(name).summarize(n=kf.count()).collect()
     with pytest.warns(kf.KeyfoldWarning):
         assert list(kf.read(name, bad_records="skip")) == [json.loads(nested(128))]
+
+
+@given(value=values, text=st.text('[]{}"\\a'), depth=st.integers(120, 130))
+def test_the_depth_of_a_record_is_that_of_its_values(value, text, depth):
+    def depth_of(value):
+        inner = value.values() if isinstance(value, dict) else value
+        return 1 + max(map(depth_of, inner), default=0) if isinstance(value, list | dict) else 0
+
+    record = {text: reduce(lambda inner, _: [text, {}, inner], range(depth), value)}
+    line = json.dumps(record).encode()
+    assert all_records([line]) == ([record] if depth_of(record) <= 128 else None)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Collection
-from itertools import accumulate
 from typing import Any, TypedDict, cast
 
 import msgspec
@@ -11,7 +10,8 @@ import msgspec
 DEEPEST = 128
 """Whatever walks a record may recurse over it."""
 
-_ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^][{}"]+')
+_AS_SQUARE = bytes.maketrans(b"{}", b"[]")
+_ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in b'{}[]"')
 _LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MOST_KEYS_TO_PICK = 32
 
@@ -34,7 +34,7 @@ def all_records(lines: list[bytes], decode: Decode = whole) -> list[Record] | No
     if max(map(len, lines), default=0) > DEEPEST and any(map(_is_too_deep, lines)):
         return None
     try:
-        if decode is not whole:
+        if decode is not whole and not all(map(bytes.isascii, lines)):
             b"".join(lines).decode()
         return list(map(decode, lines))
     except (msgspec.DecodeError, UnicodeError):
@@ -62,5 +62,12 @@ def _constant(text: str) -> float | None:
 def _is_too_deep(line: bytes) -> bool:
     if line.count(b"{") + line.count(b"[") <= DEEPEST:
         return False
-    steps = (1 if bracket in b"[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub(b"", line))
-    return any(depth > DEEPEST for depth in accumulate(steps))
+    if b"\\" in line:
+        line = line.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = line.translate(_AS_SQUARE, _ALL_BUT_MARKS).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(DEEPEST):  # each round takes out the innermost pairs
+        if b"[]" not in brackets:
+            return brackets.count(b"[") > DEEPEST
+        brackets = brackets.replace(b"[]", b"")
+    return b"[" in brackets

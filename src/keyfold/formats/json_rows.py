@@ -176,8 +176,7 @@ class JsonRows:
         return tuple(dict.fromkeys(view for part in self._parts for view in part.views))
 
     def objects(self, frame: pl.DataFrame) -> list[Record]:
-        rows: list[Record] = with_missing_fields(self._rows(frame, _AS_PYTHON), self._type)
-        return rows
+        return [with_missing_fields(row, self._type) for row in self._rows(frame, _AS_PYTHON)]
 
     def lines(self, frame: pl.DataFrame) -> pl.Series:
         match self._parts:

@@ -64,7 +64,7 @@ def _sample(readers: Sequence[JsonReader], options: ReadOptions) -> bool:
     samples = (r.surveys(Span(0, r.body + size), Extent(), lambda error: None) for r in readers)
     found = merged((each for own in samples for each in own), nested=False)
     _adopt(readers, {reader.name: found for reader in readers}, options)
-    names = set(found.names_within())
+    names = {name for reader in readers[:1] for name in (*reader.columns, *dict(reader.nested()))}
     return len(readers) == 1 or len(set(map(folded, names))) == len(names)
 
 

@@ -8,8 +8,9 @@ ANY_KEY = "*"
 
 def cuts(name: str) -> Iterator[tuple[str, str]]:
     """The ways to read it as a key and a name within that key's value, the longest key first."""
-    dots = (n for n in reversed(range(len(name))) if name[n] == ".") if "." in name else ()
-    return ((name[:n], name[n + 1 :]) for n in dots)
+    dot = len(name)
+    while (dot := name.rfind(".", 0, dot)) >= 0:
+        yield name[:dot], name[dot + 1 :]
 
 
 def map_holding(name: str, names: Collection[str]) -> str | None:

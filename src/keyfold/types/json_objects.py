@@ -48,31 +48,18 @@ def _restored(own: dict[str, Any], fields: Collection[str] | None) -> JsonObject
     return JsonObject.of(own, fields)
 
 
-def with_missing_fields(values: list[Any], type: JsonType) -> list[Any]:
-    """The values, with a `JsonObject` for each object that lacks a field, at any depth."""
-    holders = {name: own for name, own in type.fields.items() if own.has_objects}
-    is_open = type.map_values or len(type.fields) > MOST_FIELDS
-    fields, width = (None, -1) if is_open else (type.fields, len(type.fields))
-    objects = [value for value in values if value.__class__ is dict]
-    if type.map_values and type.map_values.has_objects:
-        _within([(each, key) for each in objects for key in each], type.map_values)
-    elif is_open:
-        for each in objects:
-            for key in filter(holders.__contains__, each):
-                _within([(each, key)], holders[key])
-    else:
-        for key, own in holders.items():
-            _within([(each, key) for each in objects if key in each], own)
-    if type.elements and type.elements.has_objects:
-        lists = (value for value in values if value.__class__ is list)
-        _within([(each, n) for each in lists for n in range(len(each))], type.elements)
-    return [
-        JsonObject.of(value, fields) if value.__class__ is dict and len(value) != width else value
-        for value in values
-    ]
-
-
-def _within(places: list[tuple[Any, Any]], type: JsonType) -> None:
-    values = with_missing_fields([holder[key] for holder, key in places], type)
-    for (holder, key), value in zip(places, values, strict=True):
-        holder[key] = value
+def with_missing_fields(value: Any, type: JsonType) -> Any:
+    """The value, with a `JsonObject` for each object that lacks a field, at any depth."""
+    if isinstance(value, list) and type.elements and type.elements.has_objects:
+        return [with_missing_fields(each, type.elements) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if type.map_values:
+        if type.map_values.has_objects:
+            value = {key: with_missing_fields(each, type.map_values) for key, each in value.items()}
+        return JsonObject.of(value, None)
+    for key in type.fields_with_objects.intersection(value):
+        value[key] = with_missing_fields(value[key], type.fields[key])
+    if len(value) == len(type.fields):
+        return value
+    return JsonObject.of(value, type.fields if len(type.fields) <= MOST_FIELDS else None)

@@ -1,10 +1,11 @@
 """What a JSON field holds in all records together, and the column that its values make."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, repeat
 from types import NoneType
 from typing import Any
@@ -19,7 +20,7 @@ MOST_FIELDS = 1000
 
 _LIMITS = (2**53, 2**63, 10**38)
 """What a float holds exactly, and then what each type of integer holds."""
-_NUMBERS = frozenset({int, float})
+_NUMBERS, _NESTED = frozenset({int, float}), frozenset({list, dict})
 
 
 class Scalar(IntEnum):
@@ -66,10 +67,10 @@ class JsonType:
         )
         return Scalar(fits.index(True, least))
 
-    @property
+    @cached_property
     def rung(self) -> Scalar | None:
         """None for a field of only lists, or of only objects."""
-        if len(self.kinds) == 1 and self.kinds <= {list, dict}:
+        if len(self.kinds) == 1 and self.kinds <= _NESTED:
             return None
         return self.scalar() if self.kinds else Scalar.TEXT
 
@@ -81,6 +82,10 @@ class JsonType:
     @cached_property
     def has_objects(self) -> bool:
         return dict in self.kinds or bool(self.elements and self.elements.has_objects)
+
+    @cached_property
+    def fields_with_objects(self) -> frozenset[str]:
+        return frozenset(name for name, own in self.fields.items() if own.has_objects)
 
     @cached_property
     def width(self) -> int:
@@ -134,12 +139,14 @@ class JsonType:
         for start, rest in chain.from_iterable(map(cuts, names)):
             if inner := self.map_values or self.fields.get(start):
                 found.append(inner.at(rest))
-        return merged(filter(None, found))
+        known = list(filter(None, found))
+        return known[0] if len(known) == 1 else merged(known)
 
     def names_within(self) -> Iterator[str]:
         """The dotted names of its objects' fields, at every depth."""
-        if self.map_values:
+        if self.map_values or (self.fields and self.width > MOST_FIELDS):
             yield ANY_KEY
+            return
         for name, own in self.fields.items():
             yield name
             yield from (f"{name}.{inner}" for inner in own.names_within())
@@ -154,16 +161,26 @@ def type_of(values: Sequence[Any], nested: bool = True) -> JsonType:
             return values if kind in all_kinds else ()
         return [value for value in values if type(value) is kind]
 
-    whole, items = only(int), _by_key(only(dict))
+    whole = only(int)
     largest = max(max(whole), -min(whole)) if whole else 0
+    kinds, limits_passed = all_kinds - {NoneType}, bisect_right(_LIMITS, largest)
+    if not kinds & _NESTED:
+        return _plain(kinds, limits_passed)
+    items = _by_key(only(dict))
     is_map = nested and len(items) > MOST_FIELDS
     return JsonType(
-        all_kinds - {NoneType},
-        sum(largest >= limit for limit in _LIMITS),
+        kinds,
+        limits_passed,
         {} if is_map else {name: type_of(own) for name, own in items.items()},
         type_of(list(chain.from_iterable(items.values()))) if is_map else None,
         type_of(list(chain.from_iterable(only(list)))) if list in all_kinds else None,
     )
+
+
+@cache
+def _plain(kinds: frozenset[type], limits_passed: int) -> JsonType:
+    """There are few of these, and many fields share each."""
+    return JsonType(kinds, limits_passed)
 
 
 def _by_key(objects: Sequence[dict[str, Any]]) -> Mapping[str, list[Any]]:
@@ -183,7 +200,7 @@ def _of_each(objects: Sequence[dict[str, Any]], key: str) -> list[Any]:
 
 def merged(types: Iterable[JsonType], nested: bool = True) -> JsonType:
     """What `type_of` would give for all their values at once."""
-    if len(types := list(types)) == 1:
+    if len(types := list({id(each): each for each in types}.values())) == 1:
         return types[0]
     fields = defaultdict[str, list[JsonType]](list)
     for name, own in chain.from_iterable(each.fields.items() for each in types):

@@ -564,7 +564,9 @@ def joined(left, right, on, how):
         elif how == "full":
             declared = columns[ours].declared and right.columns[theirs].declared
             stored = common_type(ours, theirs, lambda column: column.stored or column.type)
-            columns[ours] = Column(columns[ours].role, kind, declared, stored=stored)
+            columns[ours] = Column(
+                columns[ours].role, kind, declared, columns[ours].retyped, stored
+            )
 
     def merged(a, b):
         cells = dict.fromkeys(columns, Cell()) | (a.cells if a else {})

@@ -247,6 +247,14 @@ def test_types_are_the_same_whether_a_file_is_used_twice_or_read_twice(save):
         assert joined.collect().rows() == [("A", 5, 9)]
 
 
+@between
+@pytest.mark.filterwarnings("ignore:Skipped 1")
+def test_json_strings_stay_text_beside_a_skipped_record(save, between):
+    lines = '{"k": "a", "n": 1, "code": "10"}\n{"k": "b", "n": "lots", "code": "x"}\n'
+    data = between(kf.read(save("in.jsonl", lines), bad_records="skip"))
+    assert data.filter("n > 0").select("n", "code").collect().rows() == [(1, "10")]
+
+
 def counted(row):
     kf.increment("calls")
     with open("calls", "a") as log:

@@ -60,7 +60,12 @@ class Source:
         own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
         self._declared = {known.find(name): usual._replace(type=kind) for name, kind in own}
         skipping = self.inputs if options.bad_records == "skip" else ()
-        dirty = {n for f in skipping for n, field in f.items() if field.untyped or f.reader.sparse}
+        dirty = {
+            name
+            for fields in skipping
+            for name, field in fields.items()
+            if field.untyped or (fields.reader.sparse and field.dtype != pl.String)
+        }
         parsing = dict.fromkeys(sorted(dirty), usual._replace(may_be_dirty=True)) | self._declared
         for name, place in self._places_in(records, known) if records else ():
             parsing[name] = parsing.get(name, usual)._replace(in_record=place)

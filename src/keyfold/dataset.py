@@ -345,7 +345,7 @@ def _explained(
     plan: Node, lowered: Callable[[Node, Driver], Frames], options: dict[str, Any]
 ) -> str:
     from keyfold.report.explain import explain
-    from keyfold.report.story import follow
+    from keyfold.report.walkthrough import follow
 
     with explaining(RunOptions.of(options)) as driver:
         flow = lowered(resolve(plan, driver), driver)

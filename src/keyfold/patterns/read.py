@@ -54,7 +54,7 @@ def lower(scan: Scan, driver: Driver) -> Frames:
         projections.append(Projection(reader, paths, constants))
     late, as_floats = (frozenset(map(written, some)) for some in (scan.late, scan.floats))
     policy = BadRecordPolicy.of(source.options)
-    options = ScanOptions(dtypes, policy, source.options.null, late, as_floats, scan.counted)
+    options = ScanOptions(dtypes, policy, source.options.null, late, as_floats)
     input = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
     if records or source.is_sampled:
         from keyfold.patterns import read_json

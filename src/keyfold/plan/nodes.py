@@ -43,8 +43,6 @@ class Scan(Node):
     """Those that the reader may parse as floats, without making their text first."""
     bounds: tuple[pl.Expr, ...] = derived(())
     """The reader may pass over rows that fail one of these."""
-    counted: bool = derived(False)
-    """The run has read these files before, and counted their bad records."""
 
     def resolved(self) -> Node:
         return replace(self, columns=self.source.columns, shape=self.source.shape)

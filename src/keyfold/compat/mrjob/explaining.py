@@ -20,7 +20,7 @@ from keyfold.errors import KeyfoldError
 from keyfold.options import KB, RunOptions
 from keyfold.patterns.lowering import lower
 from keyfold.report.explain import explain
-from keyfold.report.story import follow
+from keyfold.report.walkthrough import follow
 from keyfold.running import explaining
 from keyfold.storage.files import InputFile
 from keyfold.udf.columnar import Pairs

@@ -71,7 +71,7 @@ class StreamingRun:
 
     def explain(self, options: RunOptions) -> str:
         from keyfold.report.explain import explain
-        from keyfold.report.story import follow
+        from keyfold.report.walkthrough import follow
 
         with explaining(options) as driver:
             lines = self._input(driver)

@@ -21,6 +21,7 @@ MOST_FIELDS = 1000
 _LIMITS = (2**53, 2**63, 10**38)
 """What a float holds exactly, and then what each type of integer holds."""
 _NUMBERS, _NESTED = frozenset({int, float}), frozenset({list, dict})
+_DTYPES = (pl.Boolean(), pl.Int64(), pl.Int128(), pl.Float64(), pl.String(), pl.String())
 
 
 class Scalar(IntEnum):
@@ -32,7 +33,7 @@ class Scalar(IntEnum):
 
     @property
     def dtype(self) -> pl.DataType:
-        return (pl.Boolean(), pl.Int64(), pl.Int128(), pl.Float64(), pl.String(), pl.String())[self]
+        return _DTYPES[self]
 
     def column(self, values: Sequence[Any]) -> pl.Series:
         if self >= Scalar.TEXT and not set(map(type, values)) <= {str, NoneType}:

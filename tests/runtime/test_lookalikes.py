@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error")
         ("Malmö ", "a space"),
         ("mALMÖ", "letter case.*'Malmö' and 'mALMÖ'"),
         ("\uff2dalmö", "width"),
+        ("Malmö.", "period"),
         ("Malmo\u0308", "accents"),
     ],
 )

@@ -47,6 +47,7 @@ _IN_TEXT = (
         "normalize(COLUMN, NFKC)",
     ),
     _Difference("letter case", lambda keys: keys.str.to_uppercase(), "upper(COLUMN)"),
+    _Difference("a final period", lambda keys: keys.str.strip_suffix("."), "rtrim(COLUMN, '.')"),
 )
 _IN_NUMBERS = _Difference("how the number is spelled", _plain_numbers, "")
 

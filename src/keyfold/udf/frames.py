@@ -21,6 +21,7 @@ from keyfold.types.views import ROW, View
 from keyfold.udf.failures import Records
 from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
 
+_LONGEST_SAMPLE = 100_000
 PROBE = 1000
 """Records that are tried first, so that little is lost where most fail the guards."""
 FEW = 20_000
@@ -121,7 +122,8 @@ class FrameFormat:
     def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> PairProgram:
         probe = first[range(min(len(first), PROBE))]
         columns = [column() for column in self.columns(probe).values()]
-        sample = "\n".join(c.str.join("\n").item() for c in columns if c.dtype == TEXT)
+        texts = (text for column in columns if column.dtype == TEXT for text in column if text)
+        sample = "\n".join(text[:_LONGEST_SAMPLE] for text in texts)
         if self.shape != "line":
             row = {view.column: c.dtype for view, c in zip(self.views, columns, strict=True)}
             return programs.for_mapper(mapper, row, sample, keyed, self.guards)

@@ -4,6 +4,7 @@
 - A column's plain type is decided by the whole column, where it is read or made.
 - What a step demands of a column, it demands only of the rows that reach it.
 - A record that is skipped as bad has no say in any type. `Table.checked` has the details.
+- Python functions and JSON Lines output get the fields of JSON Lines as they were written.
 - A computed column that nothing uses is never computed.
 - A Dataset that is used twice runs once.
 
@@ -33,6 +34,8 @@ class Cell(NamedTuple):
     value: object = None
     """In the column's plain type."""
     origin: Origin | None = None
+    in_record: object = None
+    """As JSON Lines has it, if it was read from that."""
 
     @classmethod
     def of(cls, value, origin=None):
@@ -147,7 +150,7 @@ class Table:
     def call(self, function, *demands):
         """As `read`, with what a Python function gives for the record before the other values."""
         found, width = [], len(self.columns)
-        for row, values in self.read(*self.all_as(plain), *demands):
+        for row, values in self.read(*self.all_as(for_python), *demands):
             record = dict(zip(self.columns, values[:width], strict=True))
             try:
                 result = function(tuple(record.values()) if self.pairs else record)
@@ -222,6 +225,17 @@ class Step:
 
 def text(column, cells):
     return [cell.text for cell in cells]
+
+
+def for_json(column, cells):
+    if column.declared:
+        return plain(column, cells)
+    return [cell.value if cell.in_record is None else cell.in_record for cell in cells]
+
+
+def for_python(column, cells):
+    became_numbers = column.stored is str and column.type in (int, float)
+    return (plain if became_numbers else for_json)(column, cells)
 
 
 def plain(column, cells):

@@ -216,7 +216,10 @@ def json_lines(draw, stem, declared):
     rows = list(map(json.loads, lines))
     mixed = [name for name in "knx" if any(isinstance(row[name], str) for row in rows)]
     origins = [Origin(file, n, line) for n, line in enumerate(lines, 1)]
-    return file, as_rows(typed(rows, as_text=declared), origins), mixed
+    found = as_rows(typed(rows, as_text=declared), origins)
+    for row, record in zip(found, rows, strict=True):
+        row.cells.update({n: cell._replace(in_record=record[n]) for n, cell in row.cells.items()})
+    return file, found, mixed
 
 
 def parquet(draw, stem, declared):
@@ -575,7 +578,8 @@ def joined(left, right, on, how):
             cell = b.cells[theirs] if how == "right" or not a else a.cells[ours]
             if columns[ours].stored is float and cell.text:  # typed integers among floats
                 cell = cell._replace(text=str(float(cell.text)))
-            cells[ours] = cell._replace(value=as_type(cell, kind)) if how == "full" else cell
+            common = cell._replace(value=as_type(cell, kind), in_record=None)
+            cells[ours] = common if how == "full" else cell
         return Row(cells)
 
     return Table(left.run, columns, [merged(*pair) for pair in pairs], ordered=False, joined=True)
@@ -699,6 +703,10 @@ def overview(draw, table):
 @draws("map_reduce", weight=4)
 def map_reduce(draw, table):
     key, value, counter = draw.column(table), draw.column(table), f"c{next(draw.numbers)}"
+    for name in key, value:
+        cells = (row.cells[name] for row in table.rows)
+        if any(type(cell.in_record) not in (type(cell.value), type(None)) for cell in cells):
+            raise Unsuitable  # the model has no columns of mixed types, which the job would give
     k, v, role = field(table, key), field(table, value), table.columns[value].role
     mappers = [
         (f"[({k}, {v})]", role),

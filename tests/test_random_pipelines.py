@@ -16,7 +16,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from hypothesis import settings
-from pipeline_model import plain, text
+from pipeline_model import for_json, for_python, plain, text
 from pipeline_steps import STEPS, Draw, Unsuitable, preview, script
 
 import keyfold as kf
@@ -44,6 +44,11 @@ def records(table, form=plain):
     return [dict(zip(table.columns, values, strict=True)) for _, values in found]
 
 
+def by_name(record):
+    """A record of JSON Lines keeps the order of its own keys, which may not be the columns'."""
+    return dict(sorted(record.items()))
+
+
 @ends("collect", weight=4)
 def collect(draw, table):
     return lambda data, options: data.collect(**options).to_dicts(), records
@@ -55,9 +60,14 @@ def iterate(draw, table):
         with pytest.MonkeyPatch.context() as patch:
             for name in options.keys() - {"stats", "combine", "compile"}:
                 patch.setenv(f"KEYFOLD_{name.upper()}", str(options[name]))
-            return list(data)
+            return [by_name(r) if isinstance(r, dict) else r for r in data]
 
-    return run, lambda table: [tuple(r.values()) if table.pairs else r for r in records(table)]
+    def model(table):
+        return [
+            tuple(r.values()) if table.pairs else by_name(r) for r in records(table, for_python)
+        ]
+
+    return run, model
 
 
 @ends("write", weight=4)
@@ -77,11 +87,13 @@ def write_csv(draw, table):
 def write_json_lines(draw, table):
     def run(data, options):
         data.write("out.jsonl", overwrite=True, **options)
-        return list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+        return [by_name(json.loads(line)) for line in Path("out.jsonl").read_text().splitlines()]
 
-    return run, lambda table: json.loads(
-        json.dumps(records(table), default=lambda d: d.isoformat())
-    )
+    def model(table):
+        rows = list(map(by_name, records(table, for_json)))
+        return json.loads(json.dumps(rows, default=lambda d: d.isoformat()))
+
+    return run, model
 
 
 @ends("write")

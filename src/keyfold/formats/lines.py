@@ -73,8 +73,9 @@ class Lines:
     def take(self, rows: pl.Series) -> pl.Series:
         """These rows, which ascend. For a sample or a header, only the first lines are split."""
         if "column" not in vars(self) and (rows < _FIRST_FEW).all():
-            first = b"".join(islice(BytesIO(self.data), _FIRST_FEW))
-            return Lines(first, self._ends, self._decoding).column.gather(rows)
+            size = sum(map(len, islice(BytesIO(self.data), _FIRST_FEW)))
+            if size < len(self.data):
+                return Lines(self.data[:size], self._ends, self._decoding).column.gather(rows)
         return self.column if len(rows) == len(self.column) else self.column.gather(rows)
 
     def as_bytes(self) -> list[bytes]:

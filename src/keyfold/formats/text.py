@@ -29,8 +29,9 @@ class TextReader(ChunkReader):
                 chunk.decode(index, undecoded[index])  # which rejects it
             height = len(valid := lines.column.is_not_null().arg_true())
         indexes = range(height) if valid is None else valid
+        frame = lines.column.to_frame() if names else pl.DataFrame(height=height)
         return Batch(
-            lines.column.drop_nulls().to_frame() if names else pl.DataFrame(height=height),
+            frame.drop_nulls() if names and valid is not None else frame,
             lambda row: chunk.place(indexes[row], lines.column[indexes[row]].encode()),
             lambda _, rows: lines.take(rows if valid is None else valid.gather(rows)).to_frame(),
             lines.literal if valid is None else None,

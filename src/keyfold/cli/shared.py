@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from keyfold.errors import UsageError, printable
 from keyfold.options import Options, ReadOptions, RunOptions, WriteOptions
+from keyfold.storage.long_records import allocator_settings
 
 if TYPE_CHECKING:
     from keyfold.dataset import Dataset
@@ -79,10 +80,11 @@ def keywords(given: Namespace, options: type[Options]) -> dict[str, Any]:
 
 
 def start_polars(given: Namespace) -> None:
-    """Polars sizes its thread pool as it is imported, so `--workers` must reach it first."""
+    """Polars sets up its threads and allocator as it is imported, so settings must come first."""
     if "polars" not in sys.modules:
         workers = RunOptions.of(keywords(given, RunOptions)).workers
         os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
+        os.environ.update(allocator_settings())
         gc.disable()  # scanning modules that stay for good takes a fifth of the start-up time
         import_module("keyfold.dataset")
         gc.freeze()

@@ -131,7 +131,7 @@ def _exchange(
 
 
 def _whole_lines(held: bytearray) -> bytes:
-    lines = bytes(held[: held.rfind(b"\n") + 1])
+    lines = bytes(memoryview(held)[: held.rfind(b"\n") + 1])
     del held[: len(lines)]
     return lines
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from keyfold.errors import Place
 from keyfold.formats.lines import Decoding, LineEnds, Lines
+from keyfold.formats.writers import with_line_ends
 from keyfold.options import MB
 from keyfold.runtime.aggregation import aggregated
 from keyfold.runtime.context import Context
@@ -66,9 +67,12 @@ def as_column(data: bytes, ends: LineEnds = LineEnds.LINE_FEED) -> pl.Series:
 
 def as_bytes(lines: pl.Series) -> Iterator[bytes]:
     if len(lines):
-        yield f"{lines.str.join(chr(10)).item()}\n".encode("latin-1")
+        data = with_line_ends(lines)
+        yield data if data.isascii() else data.decode().encode("latin-1")
 
 
 def by_key(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each key, with its lines in their order. That leaves far less to sort."""
+    if rows.height == 1:  # Polars would copy a long line many times
+        return rows
     return aggregated(rows, [KEY], [pl.col(LINES).str.join("\n")], ordered=True)

@@ -120,7 +120,8 @@ class _FromRecord:
 
     def fields(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
         column = frame[self.record.name]
-        rows = values.of_records(column.fill_null("{}").cast(pl.Binary).to_list())
+        lines = column.fill_null("{}") if column.has_nulls() else column
+        rows = values.of_records(lines.cast(pl.Binary).to_list())
         if self.is_selected:
             rows = self._selected(rows, values)
         elif not self.is_whole:
@@ -131,7 +132,7 @@ class _FromRecord:
             for number, value in zip(changed.arg_true(), own, strict=True):
                 if view.column in rows[number]:
                     rows[number][view.column] = value
-        for number in column.is_null().arg_true():  # a join found no partner
+        for number in column.is_null().arg_true() if column.has_nulls() else ():  # a join's gaps
             rows[number] = dict.fromkeys(self.places, values.null)
         return rows
 

@@ -19,6 +19,7 @@ from keyfold.options import KB
 from keyfold.types.dotted import cuts
 from keyfold.types.json_types import JsonType, Scalar, as_objects, merged, type_of, values_at
 from keyfold.types.objects import OBJECTS
+from keyfold.types.rowwise import computed
 from keyfold.types.views import RECORD, frame_of
 
 _BYTES_AT_A_TIME = 96 * KB
@@ -99,11 +100,13 @@ class JsonReader(LineReader):
                     yield _batch(frames, numbers, chunk)
                     frames, numbers = [], array("q")
             if frames:
+                del some, columns  # two more copies of a long record
                 yield _batch(frames, numbers, chunk)
 
     def _column(self, name: str, some: _Decoded) -> pl.Series:
         if name == RECORD:
-            return pl.Series(some.lines, dtype=pl.Binary).cast(pl.String).str.strip_chars()
+            lines = pl.Series(name, some.lines, pl.Binary).cast(pl.String)
+            return computed([lines], pl.first().str.strip_chars())
         values: list[Any] = values_at(some.records, name)
         if (rung := self.rung_of(name)) is None:
             return as_objects(values) if self.keeps_objects else self.type.at(name).column(values)

@@ -46,7 +46,6 @@ class RawLineReader(ChunkReader):
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         lines = Lines(chunk.data, self.ends, Decoding.ESCAPED).column
         chunk.lines = len(lines)
-        frame = lines.to_frame(LINE).with_columns(
-            pl.lit(self.number, pl.UInt32).alias(FILE), pl.lit(None, pl.String).alias(PROBLEM)
-        )
+        files = pl.repeat(self.number, len(lines), dtype=pl.UInt32, eager=True)
+        frame = pl.DataFrame({FILE: files, LINE: lines, PROBLEM: lines.clear(len(lines))})
         return Batch(frame, lambda row: chunk.place(row, lines[row].encode()))

@@ -29,9 +29,9 @@ class LineWriter(NamedTuple):
 
     def rows(self, frame: pl.DataFrame) -> bytes:
         buffer = BytesIO()
-        if frame.columns == [RECORD]:
-            frame.write_csv(buffer, include_header=False, quote_style="never")
-        elif self.format == "jsonl":
+        if frame.columns == [RECORD] or (self.format == "text" and frame.width == 1):
+            return self._compressed(with_line_ends(as_text(frame.to_series())))
+        if self.format == "jsonl":
             _write_jsonl(frame, buffer)
         elif self.format == "text":
             lines = pl.concat_str(pl.all().fill_null(""), separator="\t")
@@ -45,6 +45,14 @@ class LineWriter(NamedTuple):
 
     def _compressed(self, data: bytes) -> bytes:
         return self.compression.compress(data) if self.compression else data
+
+
+def with_line_ends(lines: pl.Series) -> bytes:
+    """A missing line is empty. A long one comes with at most one other."""
+    if len(lines) <= 2:  # Polars' writer would copy it four times
+        return b"\n".join([*(line or b"" for line in lines.cast(pl.Binary).to_list()), b""])
+    lines.to_frame().write_csv(buffer := BytesIO(), include_header=False, quote_style="never")
+    return buffer.getvalue()
 
 
 def _as_no_formula(column: pl.Series) -> pl.Series:

@@ -51,23 +51,28 @@ class Search:
 def mapper(
     frames: Iterator[pl.DataFrame], context: Context, *, search: Search, before: int, after: int
 ) -> Iterator[pl.DataFrame]:
-    """Lines are numbered within their batch, and its last is always emitted, to give its length.
+    """Lines are numbered within their batch, and a missing line after its last gives its length.
 
     The lines at a batch's ends go along too: they may be the context of another's match.
     """
     number, matches = pl.col("number"), pl.col("matches")
-    near = (number <= after) | (number > pl.len().cast(pl.Int64) - max(before, 1)) | matches
+    near = (number <= after) | (number > pl.len().cast(pl.Int64) - 1 - before) | matches
     if before or after:
         near |= is_near_a_match(before, after)
     line = pl.col(LINE)
-    for frame in frames:
-        yield frame.select(
-            file=FILE,
-            number=pl.int_range(1, pl.len() + 1),
-            line=line,
-            matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
-            problem=PROBLEM,
-        ).filter(near)
+    for frame in filter(len, frames):
+        lines = frame[LINE].append(pl.Series([None], dtype=pl.String))
+        yield (
+            lines.to_frame()
+            .select(
+                file=pl.lit(frame[FILE][0], pl.UInt32),
+                number=pl.int_range(1, pl.len() + 1),
+                line=line,
+                matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
+                problem=pl.lit(frame[PROBLEM][0], pl.String),
+            )
+            .filter(near)
+        )
 
 
 def is_near_a_match(before: int, after: int) -> pl.Expr:

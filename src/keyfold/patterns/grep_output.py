@@ -13,10 +13,12 @@ import polars as pl
 from keyfold.errors import KeyfoldError
 from keyfold.formats.escaping import escaped, restored
 from keyfold.formats.raw_lines import RawLineReader
+from keyfold.formats.writers import with_line_ends
 from keyfold.patterns import grep
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
 from keyfold.storage.files import STANDARD_INPUT, InputFile
+from keyfold.types.rowwise import computed
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Listing:
                     lines = lines.head(self._limit - metrics["records_written"])
                 metrics["records_written"] += len(lines)
                 if len(lines):
-                    yield restored(f"{lines.str.join(chr(10)).item()}\n".encode())
+                    yield restored(with_line_ends(lines))
                 if metrics["records_written"] == self._limit:
                     return
 
@@ -123,7 +125,7 @@ class Listing:
             pl.col("number"),
             mark,
         ] * self._layout.numbers
-        return frame.select(pl.concat_str([*prefix, line])).to_series()
+        return computed(frame.get_columns(), pl.concat_str(*prefix, line))
 
 
 def _shown(batches: Iterable[pl.DataFrame], before: int, after: int) -> Iterator[pl.DataFrame]:
@@ -132,9 +134,10 @@ def _shown(batches: Iterable[pl.DataFrame], before: int, after: int) -> Iterator
     offset, last_shown, carried = 0, 0, list[pl.DataFrame]()
     for batch in batches:
         frame = pl.concat([*carried, batch.with_columns(number + offset)])
-        offset += batch["number"][-1]
-        shown = frame.filter(grep.is_near_a_match(before, after) & (number > last_shown))
-        carried = [frame.filter(number > offset - max(before, after))]
+        offset += batch["number"][-1] - 1
+        is_new = number.is_between(last_shown + 1, offset)
+        shown = frame.filter(grep.is_near_a_match(before, after) & is_new)
+        carried = [frame.filter(number.is_between(offset + 1 - max(before, after), offset))]
         if shown.height:
             last_shown = shown["number"][-1]
             yield shown

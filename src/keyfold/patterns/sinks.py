@@ -11,7 +11,7 @@ import polars as pl
 from keyfold.errors import UsageError, printable, reporting_full_disk
 from keyfold.formats.columnar_writers import nanoseconds_needed, write_columnar
 from keyfold.formats.writers import LineWriter
-from keyfold.options import WriteOptions
+from keyfold.options import MB, WriteOptions
 from keyfold.patterns.lowering import lower, output
 from keyfold.plan.node import Node
 from keyfold.runtime.blocks import Block
@@ -28,6 +28,8 @@ from keyfold.types.views import RECORD, Form
 
 if TYPE_CHECKING:
     from keyfold.formats.json_rows import JsonRows
+
+_ENCODED_AT_A_TIME = 32 * MB
 
 
 def frames(
@@ -157,7 +159,9 @@ def _write_here(
 def _encode(
     batches: Iterator[pl.DataFrame], context: Context, *, writer: LineWriter
 ) -> Iterator[bytes]:
-    return map(writer.rows, batches)
+    for frame in batches:  # Polars' writers take several times the size of what they are given
+        rows = frame.height * _ENCODED_AT_A_TIME // (int(frame.estimated_size()) + 1)
+        yield from map(writer.rows, frame.iter_slices(rows or 1) if rows < len(frame) else [frame])
 
 
 def _written_by_a_task(

@@ -56,6 +56,7 @@ class Task:
                 with ExitStack() as stack:
                     stack.enter_context(outcome.warnings.gathering())
                     stack.enter_context(turn.on_demand(self.settings.memory_budget))
+                    stack.callback(_let_go, context, turn)
                     if has_the_process:
                         stack.enter_context(_rare_collections())
                         stack.enter_context(insisting_on_signals())
@@ -69,8 +70,6 @@ class Task:
                 return outcome
             finally:
                 running.reset(token)
-                # or a cycle would keep the last chunk alive
-                context.locate = context.fetch = context.lines = None
 
     def _attempt(self, context: Context) -> None:
         streams: list[Iterator[Any]] = [self._read(context)]
@@ -80,6 +79,7 @@ class Task:
             try:
                 for batch in streams[-1]:
                     context.outcome.blocks.append(self._keep(batch, context.store))
+                    del batch  # or it would be held while the next is made
                     context.report()
             except pl.exceptions.PolarsError as error:
                 raise TypeMismatch(f"A computation failed: {first_line(error)}") from None
@@ -114,6 +114,13 @@ class Task:
                     deque(stream, maxlen=0)
         except KeyfoldError as failure:
             context.outcome.failure = failure
+
+
+def _let_go(context: Context, turn: Turn) -> None:
+    """Cycles would keep the last chunk alive. Only a long record is worth a search for them."""
+    context.locate = context.fetch = context.lines = None
+    if turn.is_taken:
+        gc.collect()
 
 
 def _noting_each(batches: Iterator[Any], context: Context) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 Each step copies it, and Polars copies the values of a frame of one row in every operation.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -61,6 +62,16 @@ def wait_if_long(size: int) -> None:
 def has_met_one() -> bool:
     current = _current.get()
     return bool(current and current[0].is_taken)
+
+
+def allocator_settings() -> dict[str, str]:
+    """The environment in which Polars' jemalloc returns a very large buffer as soon as it is freed.
+
+    With a background thread it waits half a second, in which the copies of a record pile up.
+    Buffers of a chunk's size are kept, since the next chunk needs them again.
+    """
+    name, own = "_RJEM_MALLOC_CONF", f"background_thread:false,oversize_threshold:{20 * MB}"
+    return {name: ",".join(filter(None, [own, os.environ.get(name)]))}
 
 
 def _return_large_buffers() -> None:

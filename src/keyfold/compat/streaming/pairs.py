@@ -16,6 +16,7 @@ from keyfold.compat.text import LINES
 from keyfold.compiler.layout import to_python
 from keyfold.formats.lines import LineEnds
 from keyfold.runtime.shuffle import KeyRange
+from keyfold.types.rowwise import computed
 from keyfold.udf.columnar import KEY
 
 PARTITION, _VALUE, _ORDER = "partition", "value", "order"
@@ -24,14 +25,15 @@ PARTITION, _VALUE, _ORDER = "partition", "value", "order"
 def cut(data: bytes, format: KeyValueFormat) -> pl.DataFrame:
     """With too few separators, the whole line is the key."""
     lines = text.as_column(data, LineEnds.ANY)
-    *parts, value = lines.str.splitn(format.separator, format.key_fields + 1).struct.unnest()
-    fields = pl.concat_str(parts, separator=format.separator)
-    key = pl.when(value.is_null()).then(lines).otherwise(fields)
-    return pl.select(key.alias(KEY), value.fill_null("").alias(_VALUE))
+    split = computed([lines], pl.first().str.splitn(format.separator, format.key_fields + 1))
+    *parts, value = split.struct.unnest()
+    key = computed(parts, pl.concat_str(pl.all(), separator=format.separator, ignore_nulls=True))
+    return pl.DataFrame({KEY: key, _VALUE: computed([value], pl.first().fill_null(""))})
 
 
 def joined(pairs: pl.DataFrame, separator: str) -> pl.Series:
-    return pairs.select(pl.concat_str(KEY, _VALUE, separator=separator).alias(LINES)).to_series()
+    line = pl.concat_str(KEY, _VALUE, separator=separator).alias(LINES)
+    return computed(pairs.get_columns(), line)
 
 
 def sort_column(job: StreamingJob) -> str:

@@ -4,7 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
+from operator import attrgetter
+
+import polars as pl
 
 from keyfold.compat import text
 from keyfold.compat.environment import JobEnvironment, TaskEnvironment
@@ -46,8 +50,9 @@ class StreamingTasks:
     def _map(self, batches: Iterator[LineBatch], context: Context) -> Iterator[StreamingPairs]:
         with self._task(context, next(batches).split) as task:
             output = self._piped("mapper", (batch.data for batch in batches), task, context)
-            for data in chain([b""], output):  # even a task without output shows its columns
-                yield StreamingPairs(cut(data, self.job.mapped), self.job, task)
+            output = chain([b""], output)  # even a task without output shows its columns
+            frames = map(partial(cut, format=self.job.mapped), output)
+            yield from map(partial(StreamingPairs, job=self.job, task=task), frames)
         deque(batches, maxlen=0)  # the next task starts where this one's lines end
 
     def _combine(
@@ -75,11 +80,14 @@ class StreamingTasks:
         elif first := next(lines, None):  # Hadoop drops what it writes for no input
             with self._task(context, None) as task:
                 for data in self._piped("reducer", chain([first], lines), task, context):
-                    yield from text.as_bytes(joined(cut(data, job.reduced), job.output_separator))
+                    yield from self._spelled(cut(data, job.reduced))
 
     def _as_output(self, batches: Iterator[StreamingPairs], context: Context) -> Iterator[bytes]:
-        for batch in batches:
-            yield from text.as_bytes(joined(batch.frame, self.job.output_separator))
+        """Unlike a loop, `map` doesn't hold on to one batch while the next is made."""
+        return chain.from_iterable(map(self._spelled, map(attrgetter("frame"), batches)))
+
+    def _spelled(self, frame: pl.DataFrame) -> Iterator[bytes]:
+        return text.as_bytes(joined(frame, self.job.output_separator))
 
     def _piped(
         self, role: str, lines: Iterable[bytes], task: TaskEnvironment, context: Context

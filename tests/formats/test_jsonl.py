@@ -294,3 +294,38 @@ def test_files_may_spell_a_field_differently(save):
         == [row["Name"] for row in data]
         == ["a", "b"]
     )
+
+
+def test_a_file_that_spells_a_field_differently_may_have_it_late(save, surveys):
+    jsonl(save, [{"v": 1}], "1.jsonl")
+    jsonl(save, [{"other": 1}, {"V": 5}], "2.jsonl")
+    assert kf.read("*.jsonl").summarize(total=kf.sum("v")).collect().item() == 6
+
+
+def test_a_folder_gives_its_value_only_to_the_files_that_lack_the_field(save, surveys):
+    for day in 1, 2:
+        Path(f"t/d={day}").mkdir(parents=True)
+    jsonl(save, [{"k": 1}, {"k": 2, "d": 9}], "t/d=1/a.jsonl")
+    jsonl(save, [{"k": 3}], "t/d=2/a.jsonl")
+    assert kf.read("t").select("k", "d").collect().rows() == [(1, None), (2, 9), (3, 2)]
+
+
+@pytest.mark.parametrize("split_size", ["4KB", None])
+def test_a_key_of_a_map_has_a_type_of_its_own(save, split_size):
+    rows = [{"s": {f"k{n}": n}} for n in range(1200)] + [{"s": {"a": v}} for v in ("1.1", "1.10")]
+    data = kf.read(jsonl(save, rows), rename={"s": "t"}).select("t.a", "t.k7")
+    found = data.collect(split_size=split_size)
+    assert [column.drop_nulls().to_list() for column in found] == [["1.1", "1.10"], [7]]
+    assert found.dtypes == [pl.String, pl.Int64]
+
+
+def test_a_whole_number_with_a_point_can_be_declared_an_integer(save):
+    data = kf.read(jsonl(save, [{"v": 1}, {"v": 2.0}, {"v": "3"}]), types={"v": int})
+    assert data.collect()["v"].to_list() == [1, 2, 3]
+
+
+def test_what_only_python_writes_changes_no_other_field(save):
+    name = save("in.jsonl", r'{"n":NaN,"q":1.10,"i":[-Infinity],"s":"NaN \ud800"}')
+    assert written(kf.read(name).with_columns(x="1")) == [
+        '{"n":null,"q":1.10,"i":[-1e999],"s":"NaN \ufffd","x":1}'
+    ]

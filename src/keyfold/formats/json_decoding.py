@@ -12,6 +12,7 @@ DEEPEST = 128
 
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in b'{}[]"')
+_TEXT_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|NaN|Infinity')
 _LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MOST_KEYS_TO_PICK = 32
 
@@ -53,6 +54,18 @@ def record_of(line: bytes) -> Record:
     if not isinstance(record, dict):
         raise ValueError("it isn't enclosed in { }")
     return record
+
+
+def as_standard(line: bytes) -> bytes:
+    """A valid line, with what only Python's `json` writes spelled as any reader takes it."""
+    return _TEXT_OR_CONSTANT.sub(_respelled, line)
+
+
+def _respelled(found: re.Match[bytes]) -> bytes:
+    if found[0].startswith(b'"'):
+        is_plain = b"\\ud" not in found[0].lower()
+        return found[0] if is_plain else msgspec.json.encode(record_of(b'{"":%s}' % found[0])[""])
+    return b"null" if found[0] == b"NaN" else b"1e999"
 
 
 def _constant(text: str) -> float | None:

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from keyfold.formats.json_decoding import Record, all_records, record_of
+from keyfold.formats.json_decoding import Record, all_records, as_standard, record_of
 from keyfold.formats.writers import json_values
 from keyfold.types.columns import Columns, InRecord
 from keyfold.types.dotted import cuts
 from keyfold.types.json_objects import with_missing_fields
 from keyfold.types.json_types import JsonType
-from keyfold.types.objects import python_values, to_json
+from keyfold.types.objects import python_values
 from keyfold.types.views import Form, View
 
 _unparsed_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -43,10 +43,8 @@ def _python_records(lines: list[bytes]) -> list[Record]:
 def _json_records(lines: list[bytes]) -> list[Record]:
     try:
         return list(map(_unparsed_fields, lines))
-    except msgspec.DecodeError:  # NaN, or the like
-        if len(lines) > 1:
-            return [record for line in lines for record in _json_records([line])]
-        return [{key: msgspec.Raw(to_json(value)) for key, value in record_of(lines[0]).items()}]
+    except msgspec.DecodeError:
+        return [_unparsed_fields(as_standard(line)) for line in lines]
 
 
 def _json_object(value: msgspec.Raw) -> Record | None:

@@ -48,7 +48,8 @@ class JsonReader(LineReader):
     """That of the records of all files that are read together."""
     keeps_objects = False
     """Lists and objects are given as they are, and not as columns with every field."""
-    as_text: Collection[str] = ()
+    declared: Mapping[str, str] = {}
+    """The fields with a `--type`, which are parsed from their text."""
     guesses: Mapping[str, Scalar] = {}
 
     def surveys(self, span: Span, extent: Extent, reject: Reject) -> Iterator[JsonType]:
@@ -57,9 +58,9 @@ class JsonReader(LineReader):
             types = (type_of(some.records, nested=False) for some in _decoded(chunk, whole))
             yield merged(types, nested=False)
 
-    def adopt(self, keys: Collection[str], type: JsonType, as_text: Collection[str]) -> None:
+    def adopt(self, keys: Collection[str], type: JsonType, declared: Mapping[str, str]) -> None:
         """Take this file's keys, with the types that they have in all files."""
-        self.type, self.as_text = type, as_text
+        self.type, self.declared = type, declared
         self.columns = {key: self.dtype_of(key) for key in keys}
 
     def nested(self) -> Iterator[tuple[str, str]]:
@@ -76,9 +77,16 @@ class JsonReader(LineReader):
         return reader
 
     def rung_of(self, name: str) -> Scalar | None:
-        if name in self.as_text:
+        if name in self.declared:
             return Scalar.UNTYPED
-        return self.guesses[name] if name in self.guesses else self.type.at(name).rung
+        if name in self.guesses:
+            return self.guesses[name]
+        return Scalar.BOOLEAN if self.is_unsure_of(name) else self.type.at(name).rung
+
+    def is_unsure_of(self, name: str) -> bool:
+        """Of a key of a map, a survey knows only the type that it has with all the other keys."""
+        is_in_a_map = self.keeps_objects and self.type.has_a_map_above(name)
+        return is_in_a_map and self.type.at(name).rung is not None
 
     def dtype_of(self, name: str) -> pl.DataType:
         if (rung := self.rung_of(name)) is not None:
@@ -110,6 +118,8 @@ class JsonReader(LineReader):
         values: list[Any] = values_at(some.records, name)
         if (rung := self.rung_of(name)) is None:
             return as_objects(values) if self.keeps_objects else self.type.at(name).column(values)
+        if self.declared.get(name) == "int":
+            values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
         if name in self.guesses and (needed := type_of(values).scalar(rung)) != rung:
             raise DoesNotFit(name, needed)
         return rung.column(values)

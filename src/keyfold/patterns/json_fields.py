@@ -17,7 +17,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import FileScan, FileSplit, Projection, ScanOptions, SpanSplit
 from keyfold.runtime.stage import Flow
-from keyfold.types.columns import folded, matching
+from keyfold.types.columns import matching
 from keyfold.types.json_types import JsonType, merged
 
 SAMPLE_SIZE = 1 * MB
@@ -39,7 +39,8 @@ def with_fields(
         return source(None, False)
     for reader in own:
         reader.keeps_objects = True
-    if chain and not (options.rename or driver.options.explain) and _sample(own, options):
+    if chain and not (options.rename or driver.options.explain):
+        _sample(own, options)
         with suppress(NoSuchColumn):
             if is_enough_for(chain, sampled := source(own[0].type, True)):
                 return sampled
@@ -58,25 +59,27 @@ def _survey(readers: Sequence[JsonReader], options: ReadOptions, driver: Driver)
     _adopt(readers, {r.name: merged(surveys[r.name], nested=False) for r in readers}, options)
 
 
-def _sample(readers: Sequence[JsonReader], options: ReadOptions) -> bool:
-    """Take the fields from the start of each file, unless the files spell them differently."""
+def _sample(readers: Sequence[JsonReader], options: ReadOptions) -> None:
     size = max(SAMPLE_SIZE // len(readers), _LEAST_OF_A_FILE)
-    samples = (r.surveys(Span(0, r.body + size), Extent(), lambda error: None) for r in readers)
-    found = merged((each for own in samples for each in own), nested=False)
-    _adopt(readers, {reader.name: found for reader in readers}, options)
-    names = {name for reader in readers[:1] for name in (*reader.columns, *dict(reader.nested()))}
-    return len(readers) == 1 or len(set(map(folded, names))) == len(names)
+
+    def start_of(reader: JsonReader) -> JsonType:
+        span = Span(0, reader.body + size)
+        return merged(reader.surveys(span, Extent(), lambda error: None), nested=False)
+
+    _adopt(readers, {reader.name: start_of(reader) for reader in readers}, options)
 
 
 def _adopt(
     readers: Sequence[JsonReader], surveys: Mapping[str, JsonType], options: ReadOptions
 ) -> None:
     found = merged(surveys.values(), nested=False)
-    typed = [name for name, _ in options.types]
-    typed += [old for old, new in options.rename if matching(new, typed)]
-    declared = {name for given in typed for name in matching(given, found.fields)}
+    types = dict(options.types)
+    types |= {old: types[own] for old, new in options.rename for own in matching(new, types)}
+    declared = {
+        name: kind for given, kind in types.items() for name in matching(given, found.fields)
+    }
     for reader in readers:
-        reader.adopt(surveys[reader.name].fields, found, as_text=declared)
+        reader.adopt(surveys[reader.name].fields, found, declared)
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,8 @@ from keyfold.types.views import UNTYPED, Form, View, written
 
 
 def lower(scan: Scan, driver: Driver) -> Frames:
-    records = {view for view in scan.views if view.form == Form.RECORD}
     source, forms_of = scan.source, defaultdict[str, set[Form]](set)
-    for view in scan.views - records:
+    for view in (view for view in scan.views if view.form != Form.RECORD):
         forms_of[view.column].add(view.form)
     read = {*scan.columns.names} - source.lacking_columns() if scan.read is None else scan.read
     names, readers = sorted(forms_of.keys() | read), [fields.reader for fields in source.inputs]
@@ -56,12 +55,10 @@ def lower(scan: Scan, driver: Driver) -> Frames:
     policy = BadRecordPolicy.of(source.options)
     options = ScanOptions(dtypes, policy, source.options.null, late, as_floats)
     input = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
-    if records or source.is_sampled:
+    if source.columns.has_records:
         from keyfold.patterns import read_json
 
-        input = read_json.with_records(input, records)
-        if source.is_sampled:
-            return read_json.guessing_types(scan, input, untyped)
+        return read_json.lower(scan, input, untyped)
     return Flow(input).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
 
 

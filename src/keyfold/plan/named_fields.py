@@ -31,7 +31,7 @@ def naming_chains(plan: Node, gives_objects: bool) -> dict[Node, list[Node]]:
 
 
 def is_enough_for(chain: Sequence[Node], sampled: Source) -> bool:
-    """Whether all that the nodes name is in the sample, spelled so, and no list or object."""
+    """Whether each file's sample has all that the nodes name, and as no list or object."""
     node = nodes.Scan((), sampled).resolved()
     node = replace(node, columns=replace(node.columns, are_sampled=True))
     used: set[str] = set()
@@ -42,8 +42,16 @@ def is_enough_for(chain: Sequence[Node], sampled: Source) -> bool:
     except KeyfoldError:
         return False
     used.update(node.names if isinstance(node, nodes.Select) else ())
-    places = (sampled.columns.parsing_of(name).in_record for name in used)
-    return all(not place or (place.type.kinds and place.type.rung is not None) for place in places)
+    return all(_is_settled(name, sampled) for name in used if sampled.columns.match(name))
+
+
+def _is_settled(name: str, sampled: Source) -> bool:
+    """A file that lacks it so far may yet have it in another spelling, or instead of its folder."""
+    if name == sampled.options.file_column:
+        return True
+    place = sampled.columns.parsing_of(name).in_record
+    is_plain = place and place.type.kinds and place.type.rung is not None
+    return bool(is_plain) and all(name in fields for fields in sampled.inputs)
 
 
 def _names_its_columns(node: Node) -> bool:

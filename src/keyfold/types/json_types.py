@@ -143,6 +143,10 @@ class JsonType:
         known = list(filter(None, found))
         return known[0] if len(known) == 1 else merged(known)
 
+    def has_a_map_above(self, name: str) -> bool:
+        inner = ((self.fields[start], rest) for start, rest in cuts(name) if start in self.fields)
+        return bool(self.map_values) or any(own.has_a_map_above(rest) for own, rest in inner)
+
     def names_within(self) -> Iterator[str]:
         """The dotted names of its objects' fields, at every depth."""
         if self.map_values or (self.fields and self.width > MOST_FIELDS):

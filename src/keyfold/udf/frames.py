@@ -16,6 +16,7 @@ from keyfold.compiler.purity import Function
 from keyfold.errors import KeyfoldError, Place
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
+from keyfold.storage.long_records import has_met_one
 from keyfold.types.columns import Shape
 from keyfold.types.views import ROW, View
 from keyfold.udf.failures import Records
@@ -63,7 +64,8 @@ def slices_of(
             part = FrameSlice(frame, locate)
             if unparsed:
                 part = FrameSlice(frame, locate, context.fetch, context.lines)
-            if len(part) >= FEW or context.skips:  # rejects must be met in order
+            # Rejects must be met in order, and long records must not pile up.
+            if len(part) >= FEW or context.skips or has_met_one():
                 yield from [*_together(held), part]
                 size = 0
                 continue

@@ -197,9 +197,11 @@ def test_python_gets_numbers_where_all_text_among_them_is_a_number_or_missing(sa
     ]
 
 
-def test_a_jobs_output_is_the_next_jobs_input():
-    values = [1, 2.5, "1", [math.inf, [2, 3]], {"n": None}, True, None, [1, [2, 3]]]
-    kf.from_data(range(8)).map_reduce(lambda n: [(n, values[n])]).write("mid.jsonl")
+@pytest.mark.parametrize(
+    "values", [[1, 2.5, [math.inf, [2, 3]], {"n": None}, True, None], [5, "7", "NA", "1.10"]]
+)
+def test_a_jobs_output_is_the_next_jobs_input(values):
+    kf.from_data(range(len(values))).map_reduce(lambda n: [(n, values[n])]).write("mid.jsonl")
     assert repr([row["value"] for row in kf.read("mid.jsonl")]) == repr(values)
 
 
@@ -329,3 +331,14 @@ def test_what_only_python_writes_changes_no_other_field(save):
     assert written(kf.read(name).with_columns(x="1")) == [
         '{"n":null,"q":1.10,"i":[-1e999],"s":"NaN \ufffd","x":1}'
     ]
+
+
+@pytest.mark.parametrize("split_size", [10, None])
+def test_lists_and_objects_of_one_shape_become_typed_columns(save, split_size):
+    shapes = [{"at": [12, 55.5], "l": [{"p": 1}, None, {"p": 2.5}], "m": [[], [2**70], None]}, None]
+    shapes += [{"at": [], "l": None, "m": [[1, 2]]}, {"at": [None, 1], "l": [], "m": []}]
+    data = kf.read(jsonl(save, [{"^a$": shape} for shape in shapes]))
+    found = data.collect(split_size=split_size).to_series()
+    assert (found.to_list(), found.dtype.fields[0].dtype) == (shapes, pl.List(pl.Float64))
+    data.write("out.csv", split_size=split_size)
+    assert [json.loads(cell or "null") for cell in pl.read_csv("out.csv").to_series()] == shapes

@@ -193,6 +193,7 @@ def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromR
     places = {name: place for name in names if (place := columns.parsing_of(name).in_record)}
     declared = [name for name in names if columns.parsing_of(name).type]
     others = {name: place for name, place in places.items() if name not in declared}
+    is_a_jobs_output = columns.names == ("key", "value")  # whose text was meant as text
     return _FromRecord(
         places,
         tuple(View(name, form) for name in declared),
@@ -200,6 +201,6 @@ def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromR
         tuple(
             View(name, form)
             for name, place in others.items()
-            if form == Form.VALUE and place.type.may_be_numbers
+            if form == Form.VALUE and place.type.may_be_numbers and not is_a_jobs_output
         ),
     )

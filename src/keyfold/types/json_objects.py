@@ -39,6 +39,11 @@ class JsonObject(dict[str, Any]):
     def copy(self) -> "JsonObject":
         return self.of(self, getattr(self, "_fields", ()))
 
+    def __or__(self, other: Any) -> Any:
+        new = self.copy()
+        new.update(other)
+        return new
+
     def __reduce__(self) -> tuple[Any, ...]:
         fields = getattr(self, "_fields", ())
         return _restored, (dict(self), fields and [name for name in fields if name not in self])

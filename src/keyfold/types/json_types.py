@@ -115,24 +115,16 @@ class JsonType:
             return as_objects(values)
         if not self.dtype.is_nested():
             return (Scalar.TEXT if self.rung is None else self.rung).column(values)
-        fitted = list(map(self._fitted, values)) if self._has_text else values
-        return pl.Series(fitted, dtype=self.dtype)
-
-    @cached_property
-    def _has_text(self) -> bool:
-        """Whether its column holds some values as their JSON."""
-        if self.dtype == pl.String:
-            return not self.kinds <= {str}
-        return any(part._has_text for part in filter(None, [*self.fields.values(), self.elements]))
-
-    def _fitted(self, value: Any) -> Any:
-        if value is None or not self._has_text:
-            return value
-        if self.dtype == pl.String:
-            return _as_text(value)
+        if not values:
+            return pl.Series(dtype=self.dtype)
         if self.elements:
-            return list(map(self.elements._fitted, value))
-        return {name: self.fields[name]._fitted(item) for name, item in value.items()}
+            lengths = pl.Series([len(value or ()) for value in values], dtype=pl.Int64)
+            every = self.elements.column(list(chain.from_iterable(filter(None, values)))).implode()
+            lists = pl.lit(every).list.slice(pl.lit(lengths.cum_sum() - lengths), pl.lit(lengths))
+            return _null_where_none(pl.select(lists).to_series(), values)
+        objects = [value or {} for value in values]
+        fields = {name: own.column(_of_each(objects, name)) for name, own in self.fields.items()}
+        return _null_where_none(pl.DataFrame(fields).to_struct(), values)
 
     def at(self, *names: str) -> "JsonType":
         """That of the field with these dotted names, however the records spell them."""
@@ -237,8 +229,12 @@ def values_at(objects: Sequence[dict[str, Any]], name: str) -> list[Any]:
 
 
 def as_objects(values: Sequence[Any]) -> pl.Series:
-    column = pickled(values)
-    return column.set(pl.Series([value is None for value in values], dtype=pl.Boolean), None)
+    return _null_where_none(pickled(values), values)
+
+
+def _null_where_none(column: pl.Series, values: Sequence[Any]) -> pl.Series:
+    is_none = pl.Series([value is None for value in values], dtype=pl.Boolean)
+    return column.set(is_none, None) if is_none.any() else column
 
 
 def _as_text(value: Any) -> str | None:

@@ -50,7 +50,8 @@ def with_leaf_types(dtype: pl.DataType, new: Iterable[pl.DataType]) -> pl.DataTy
 
 def with_leaves(column: pl.Series, change: Change | Iterable[Change]) -> pl.Series:
     """Change all leaves in one way, or each in its own. Extension types become what they wrap."""
-    return _with_leaves(column, repeat(change) if callable(change) else iter(change))
+    changes = repeat(change) if callable(change) else iter(change)
+    return _with_leaves(column.alias(""), changes).alias(column.name)  # `^a$` would be a pattern
 
 
 def _with_leaves(column: pl.Series, changes: Iterator[Change]) -> pl.Series:

@@ -81,7 +81,7 @@ def pickled(values: Sequence[Any]) -> pl.Series:
 def python_values(column: pl.Series) -> list[Any]:
     if column.dtype != OBJECTS:
         return far_values(column, as_text) if has_far_dates(column) else column.to_list()
-    return [data and pickle.loads(data) for data in column.struct.field(_PICKLE_FIELD)]
+    return [data and pickle.loads(data) for data in column.struct.unnest()[_PICKLE_FIELD]]
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -26,7 +26,7 @@ from keyfold.arguments import (
 from keyfold.errors import UsageError
 from keyfold.formats.fields import Fields
 from keyfold.formats.tables import FrameReader
-from keyfold.formats.writers import portable
+from keyfold.formats.writers import collected
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
 from keyfold.patterns import sinks
 from keyfold.patterns.lowering import lower, output
@@ -44,7 +44,6 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
 from keyfold.storage.files import STANDARD_STREAM
-from keyfold.types.objects import OBJECTS, python_values
 from keyfold.types.views import Form
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
@@ -214,14 +213,7 @@ class Dataset:
         """Run, and hold the whole result in memory."""
         with running(RunOptions.of(options)) as driver:
             frame = pl.concat(sinks.frames(driver, self._for_output(driver), Form.STORED))
-        return pl.DataFrame(
-            [
-                pl.Series(c.name, python_values(c), pl.Object)
-                if c.dtype == OBJECTS
-                else portable(c)
-                for c in frame
-            ]
-        )
+        return pl.DataFrame(list(map(collected, frame)))
 
     def write(self, path: Name, **options: Any) -> None:
         """Run, and write a file, a folder of parts (`"out/"`) or standard output (`"-"`).

@@ -12,6 +12,7 @@ from keyfold.runtime import samples
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.graph import inputs_first
 from keyfold.runtime.stage import Flow, Stored
+from keyfold.types.objects import python_values
 
 _CPU_SECONDS, _SECONDS = 2, 10
 """To choose in. A busy machine shouldn't change the choice, but a job may also wait."""
@@ -90,5 +91,6 @@ class ExampleChooser:
 
     def _rows_of(self, observer: ExampleObserver) -> list[str]:
         result = observer.result(self._flow)
-        rows = result.splitlines() if isinstance(result, bytes) else result.iter_rows()
-        return sorted(map(repr, rows))
+        if isinstance(result, bytes):
+            return sorted(map(repr, result.splitlines()))
+        return sorted(map(repr, zip(*map(python_values, result), strict=True)))

@@ -16,6 +16,7 @@ from keyfold.report.chart import Chart
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames
 from keyfold.storage.commit import Outputs
+from keyfold.types.far_dates import finite
 from keyfold.types.objects import as_text
 from keyfold.types.views import View, keep
 
@@ -142,7 +143,7 @@ def _lines(
     """Outliers are what people look for, so the groups with the highest peaks get the colours."""
     others = [view for view in chart.labels if view != time]
     start = _STARTS.get(chart.periods.get(time.column, ""), lambda times: times)
-    points = frame.with_columns(time=start(frame[time.name]))
+    points = frame.with_columns(time=start(finite(frame[time.name])))
     points = points.filter(pl.col("time").dt.year().is_between(*_YEARS)).sort("time")
     too_large = sum(int((points[view.name].abs() >= _LARGEST).sum()) for view in values)
     lines = (

@@ -24,15 +24,21 @@ def ticks_in_a_day(dtype: pl.DataType) -> int:
 
 def has_far_dates(column: pl.Series) -> bool:
     """Whether it holds, at any depth, one outside the years 1 to 9999."""
-    return any(map(_is_dated, leaves(column.dtype))) and any(
-        _is_dated(leaf.dtype) and _may_be_far(leaf) and _is_far(leaf).any()
+    return any(map(is_dated, leaves(column.dtype))) and any(
+        is_dated(leaf.dtype) and _may_be_far(leaf) and _is_far(leaf).any()
         for leaf in flattened(column)
+    )
+
+
+def has_infinite_dates(column: pl.Series) -> bool:
+    return has_far_dates(column) and any(
+        is_dated(leaf.dtype) and _is_infinite(leaf).any() for leaf in flattened(column)
     )
 
 
 def far_text(column: pl.Series, spelled: Change) -> pl.Series:
     """The text of dates or times, given how finite ones are `spelled`."""
-    if not (_is_dated(column.dtype) and _may_be_far(column)):
+    if not (is_dated(column.dtype) and _may_be_far(column)):
         return spelled(column)
     ticks, is_infinite = column.to_physical(), _is_infinite(column)
     text = spelled(column.set(is_infinite, None))
@@ -45,10 +51,10 @@ def far_values(column: pl.Series, as_text: Change) -> list[Any]:
     """Python's values, with text for those that it has none for."""
 
     def near(leaf: pl.Series) -> pl.Series:
-        return leaf.set(_is_far(leaf), None) if _is_dated(leaf.dtype) else leaf
+        return leaf.set(_is_far(leaf), None) if is_dated(leaf.dtype) else leaf
 
     def spelled(leaf: pl.Series) -> pl.Series:
-        return as_text(leaf) if _is_dated(leaf.dtype) else leaf
+        return as_text(leaf) if is_dated(leaf.dtype) else leaf
 
     values, texts = (with_leaves(column, change).to_list() for change in (near, spelled))
     return list(map(_filled, values, texts))
@@ -61,14 +67,14 @@ def finite(column: pl.Series) -> pl.Series:
 
 def is_outside_python(name: str, dtype: pl.DataType) -> pl.Expr:
     """For a row that `finite` may change. A Parquet file's statistics can answer it."""
-    if not _is_dated(dtype):
+    if not is_dated(dtype):
         return pl.lit(False)
     first, last = (pl.lit(ticks, pl.Int64).cast(dtype) for ticks in _python_range(dtype))
     return (pl.col(name) < first) | (pl.col(name) > last)
 
 
 def _finite(column: pl.Series) -> pl.Series:
-    if not _is_dated(column.dtype):
+    if not is_dated(column.dtype):
         return column
     ticks = column.to_physical()
     return (
@@ -86,7 +92,7 @@ def _filled(value: Any, text: Any) -> Any:
     return text if value is None else value
 
 
-def _is_dated(dtype: pl.DataType) -> bool:
+def is_dated(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.Date | pl.Datetime)
 
 

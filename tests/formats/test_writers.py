@@ -71,11 +71,19 @@ def test_a_limit_takes_the_first_records():
     assert Path("o.csv").read_text().split() == list("n01234")
 
 
-@pytest.mark.parametrize("name", ["o.xlsx", "o.AVRO", "o.orc/", "o.xml.gz", "o.zip", "o.deflate"])
+@pytest.mark.parametrize(
+    "name", ["o.xlsx", "o.AVRO", "o.orc/", "o.xml.gz", "o.zip", "o.deflate", "o.brotli", "o.odt"]
+)
 def test_a_name_of_a_format_that_keyfold_cannot_write_is_refused(name):
     with pytest.raises(kf.KeyfoldError, match=r"(?s)doesn't write.*--to"):
         kf.from_data(TABLE).write(name)
     assert not os.listdir()
+
+
+@pytest.mark.parametrize(("name", "start"), [("o.csv.bzip2", b"BZh"), ("o.parq", b"PAR1")])
+def test_a_less_usual_extension_is_kept_to(name, start):
+    kf.from_data({"n": [1]}).write(name)
+    assert Path(name).read_bytes().startswith(start)
 
 
 def test_such_a_name_is_taken_with_a_format_or_for_lines_that_may_be_in_it(save):

@@ -43,6 +43,8 @@ FILES = [
     ("in", "LZ4", pa.compress(TEXT, "lz4", asbytes=True)),
     ("in.lz4", "LZ4", as_hadoop_frames(pa.compress(TEXT, "lz4_raw", asbytes=True))),
     ("in.csv.snappy", "Snappy", as_hadoop_frames(pa.compress(TEXT, "snappy", asbytes=True))),
+    ("part-0", "Hadoop's", as_hadoop_frames(pa.compress(TEXT, "snappy", asbytes=True))),
+    ("part-0", "Hadoop's", as_hadoop_frames(pa.compress(TEXT, "lz4_raw", asbytes=True))),
     ("in.snappy", "Snappy", pa.compress(TEXT, "snappy", asbytes=True)),
     ("in.br", "Brotli", pa.compress(TEXT, "brotli", asbytes=True)),
     ("in", "LZMA", lzma.compress(TEXT, lzma.FORMAT_ALONE)),
@@ -84,6 +86,11 @@ def test_a_binary_format_is_refused_by_name(save, capfd, name, kind, content):
 )  # fmt: skip
 def test_text_that_starts_with_the_letters_of_a_signature_is_read(save, start):
     assert list(kf.read(save("in", f"{start}\né\n"))) == [start, "é"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-be"])
+def test_wide_characters_are_not_taken_for_the_lengths_of_a_block(save, encoding):
+    assert list(kf.read(save("in", "a\tbcd\n".encode(encoding)), encoding=encoding)) == ["a\tbcd"]
 
 
 def test_a_log_may_start_with_the_hole_that_truncating_it_leaves(save):

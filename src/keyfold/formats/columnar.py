@@ -18,8 +18,7 @@ from keyfold.formats.repairs import UNREADABLE, Meaning, unchanged
 from keyfold.formats.tables import TableReader
 from keyfold.storage.files import InputFile
 from keyfold.types.nested import Change, leaves, with_leaves
-
-_MOST_DIGITS = 38
+from keyfold.types.widening import MOST_DIGITS
 
 
 class ColumnarReader(TableReader):
@@ -48,8 +47,8 @@ class ColumnarReader(TableReader):
     ) -> None:
         """There is a meaning and a repair for each leaf."""
         refusals = [UNREADABLE[meaning] for meaning in meanings if meaning in UNREADABLE]
-        if any(getattr(leaf, "precision", 0) > _MOST_DIGITS for leaf in leaves(stored)):
-            refusals.append(f"decimals of more than {_MOST_DIGITS} digits")
+        if any(getattr(leaf, "precision", 0) > MOST_DIGITS for leaf in leaves(stored)):
+            refusals.append(f"decimals of more than {MOST_DIGITS} digits")
         if refusals:
             self.columns[name], self.unreadable[name] = pl.Null(), refusals[0]
         elif set(repairs) - {unchanged} or "Extension" in str(stored):

@@ -22,8 +22,9 @@ from keyfold.runtime.parts import PartWriter
 from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
-from keyfold.storage.formats import COLUMNAR, EXTENSIONS, is_binary, output_format
+from keyfold.storage.formats import COLUMNAR, EXTENSIONS
 from keyfold.storage.location import WHOLE
+from keyfold.storage.output_formats import is_binary, output_format
 from keyfold.types.views import RECORD, Form
 
 if TYPE_CHECKING:

@@ -21,7 +21,8 @@ from keyfold.runtime.context import Outcome
 from keyfold.runtime.origins import Origins
 from keyfold.runtime.skipped import COLUMNS, KEPT_IN, row_of
 from keyfold.storage import commit, compression
-from keyfold.storage.formats import format_of, is_binary
+from keyfold.storage.formats import format_of
+from keyfold.storage.output_formats import is_binary
 
 _EXAMPLES = 10
 _OWN_START = rb'file(.)line\1reason\1record\n|\{"file":(null|"([^"\\]|\\.)*"),"line":\w+,"reason":'

@@ -58,7 +58,7 @@ DEFLATE = Compression("deflate", (".deflate",), rb"x\x9c|x\xda[^\x80-\xbf]")
 """Hadoop's default. Its other headers may start a text, such as `x^2`, so they need the name."""
 _COMPRESSIONS = (
     Compression("gzip", (".gz", ".gzip"), rb"\x1f\x8b"),
-    Compression("bzip2", (".bz2",), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    Compression("bzip2", (".bz2", ".bzip2"), rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
     Compression("xz", (".xz",), rb"\xfd7zXZ\x00"),
     Compression("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
     DEFLATE,

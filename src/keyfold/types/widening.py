@@ -14,7 +14,8 @@ _BITS = {
     pl.Int64: 63, pl.UInt64: 64, pl.Int128: 127, pl.UInt128: 128,
 }  # fmt: skip
 """Beside the sign."""
-_MOST_DIGITS = 38
+MOST_DIGITS = 38
+"""Of a decimal in Polars."""
 _UNITS = ("ms", "us", "ns")
 
 
@@ -78,7 +79,7 @@ def _numeric(dtypes: Sequence[Any]) -> pl.DataType:
         dtype.precision - dtype.scale if dtype.is_decimal() else len(str(2 ** _BITS[type(dtype)]))
         for dtype in dtypes
     )
-    return pl.Decimal(min(digits + scale, _MOST_DIGITS), scale)
+    return pl.Decimal(min(digits + scale, MOST_DIGITS), scale)
 
 
 def _finest_unit(dtypes: Sequence[Any]) -> Any:

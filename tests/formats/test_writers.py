@@ -106,3 +106,16 @@ def test_formulas_are_escaped_and_numbers_are_not(name):
 def test_only_csv_and_tsv_have_formulas_to_escape():
     with pytest.raises(kf.KeyfoldError, match="for CSV and TSV, not jsonl"):
         kf.from_data(TABLE).write("o.jsonl", escape_formulas=True)
+
+
+def test_the_keys_of_a_map_become_text_in_json():
+    maps = "map {1: 'a', 2: null} m, [map {date '2024-01-02': 1}] l, null::map(int, int) n"
+    duckdb.sql(f"copy (select {maps}) to 'in.parquet'")
+    kf.read("in.parquet").write("o.jsonl")
+    expected = {"m": {"1": "a", "2": None}, "l": [{"2024-01-02": 1}], "n": None}
+    assert json.loads(Path("o.jsonl").read_text()) == expected
+
+
+def test_nanoseconds_in_a_list_are_written():
+    kf.from_data(pl.DataFrame({"x": [[1]]}).cast(pl.List(pl.Datetime("ns")))).write("o.csv")
+    assert "1970-01-01T00:00:00.000000001" in Path("o.csv").read_text()

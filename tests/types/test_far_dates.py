@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 import keyfold as kf
+from keyfold.cli.main import main
 
 TEXTS = ["-infinity", "-0043-03-15", "2020-01-01", "+12345-01-01", "infinity"]
 
@@ -53,3 +54,19 @@ def test_a_function_gets_pythons_last_moment_for_infinity():
     assert found["value"].to_list() == list(map(repr, moments))
     is_open = far("date").filter("n = 4").map_reduce(lambda row: [(row["x"] == date.max, 1)])
     assert is_open.collect()["key"].to_list() == [True]
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamptz"])
+def test_they_are_explained_and_plotted(kind, capsys):
+    far(kind)
+    assert main(["filter", "in.parquet", "--explain"]) == 0
+    assert "x=-infinity" in capsys.readouterr().out
+    assert main(["summarize", "in.parquet", "--by", "x", "--count", "--plot", "o.svg"]) == 0
+    assert "far-off time: 4" in Path("o.svg").read_text()
+
+
+def test_a_column_with_infinity_is_collected_as_text():
+    with pytest.warns(kf.KeyfoldWarning, match="has infinite dates"):
+        found = far("date").collect()
+    assert found.rows() == [(n, text, {"all": [text]}) for n, text in enumerate(TEXTS)]
+    assert str(far("date").filter("n in (1, 2)").collect()["x"].dtype) == "Date"

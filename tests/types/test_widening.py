@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal as D
 from pathlib import Path
@@ -129,3 +130,13 @@ def test_long_decimals_beside_csv_are_not_rounded(save):
     data = kf.read(["1.parquet", save("2.csv", "x,n\n1.5,2\n")])
     with pytest.raises(kf.KeyfoldError, match=r"in 1\.parquet and text in 2\.csv"):
         data.summarize(x=kf.sum("x")).collect()
+
+
+def test_nanoseconds_are_kept_beside_dates_that_they_cannot_hold():
+    data = files(one(date.max), one(1, pl.Datetime("ns")))
+    for name in ("o.jsonl", "o.parquet"):
+        with pytest.warns(kf.KeyfoldWarning, match="passed on as it is"):
+            data.write(name)
+    texts = ["9999-12-31", "1970-01-01T00:00:00.000000001"]
+    assert [json.loads(line)["x"] for line in Path("o.jsonl").read_text().splitlines()] == texts
+    assert [text.strip('"') for text in pl.read_parquet("o.parquet")["x"]] == texts

@@ -1,5 +1,6 @@
 """Frames as the bytes of each output format that is made of lines."""
 
+import re
 from io import BytesIO
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from keyfold.errors import warn
 from keyfold.storage.compression import Compression
 from keyfold.types.far_dates import has_far_dates, has_infinite_dates, is_dated
 from keyfold.types.nested import leaves, with_leaves
-from keyfold.types.objects import OBJECTS, as_text, python_values, to_json
+from keyfold.types.objects import OBJECTS, as_text, exact_values, python_values, to_json
 from keyfold.types.views import RECORD, frame_of
 
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
@@ -85,17 +86,20 @@ def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:
 
 
 def _polars_writes_json(column: pl.Series) -> bool:
-    """It panics on bytes and infinite dates, writes infinity as null, and quotes decimals."""
+    """It panics on bytes and infinite dates, writes infinity as null, and quotes decimals.
+
+    It also refuses a map whose keys aren't text.
+    """
     if column.dtype.is_float():
         return not column.is_infinite().any()
-    is_plain = not any(name in str(column.dtype) for name in ("Binary", "Decimal"))
+    is_plain = not re.search(r"Binary|Decimal|Map\((?!String)", str(column.dtype))
     return is_plain and not has_far_dates(column)
 
 
 def json_values(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    values = python_values(as_text(column) if column.dtype.is_temporal() else column)
+    values = exact_values(as_text(column) if column.dtype.is_temporal() else column)
     return pl.Series(list(map(to_json, values)), dtype=pl.String)
 
 

@@ -47,14 +47,23 @@ def far_text(column: pl.Series, spelled: Change) -> pl.Series:
     )
 
 
-def far_values(column: pl.Series, as_text: Change) -> list[Any]:
-    """Python's values, with text for those that it has none for."""
+def has_nanoseconds(column: pl.Series) -> bool:
+    """Whether it holds, at any depth, a time that is finer than Python's microseconds."""
+    return any(map(_is_in_nanoseconds, leaves(column.dtype))) and any(
+        _is_in_nanoseconds(leaf.dtype) and _is_fine(leaf).any() for leaf in flattened(column)
+    )
+
+
+def far_values(column: pl.Series, as_text: Change, exact: bool = False) -> list[Any]:
+    """Python's values, with text for those that it has none for, or no `exact` one."""
 
     def near(leaf: pl.Series) -> pl.Series:
+        if exact and _is_in_nanoseconds(leaf.dtype):
+            leaf = leaf.set(_is_fine(leaf), None)
         return leaf.set(_is_far(leaf), None) if is_dated(leaf.dtype) else leaf
 
     def spelled(leaf: pl.Series) -> pl.Series:
-        return as_text(leaf) if is_dated(leaf.dtype) else leaf
+        return as_text(leaf) if leaf.dtype.is_temporal() else leaf
 
     values, texts = (with_leaves(column, change).to_list() for change in (near, spelled))
     return list(map(_filled, values, texts))
@@ -94,6 +103,14 @@ def _filled(value: Any, text: Any) -> Any:
 
 def is_dated(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.Date | pl.Datetime)
+
+
+def _is_in_nanoseconds(dtype: pl.DataType) -> bool:
+    return dtype == pl.Time or getattr(dtype, "time_unit", None) == "ns"
+
+
+def _is_fine(column: pl.Series) -> pl.Series:
+    return (column.to_physical() % 1000 != 0).fill_null(False)
 
 
 def _python_range(dtype: pl.DataType) -> tuple[int, int]:

@@ -14,7 +14,7 @@ import polars as pl
 
 from keyfold.errors import KeyfoldError, excerpt
 from keyfold.pickling import dump_each
-from keyfold.types.far_dates import far_text, far_values, has_far_dates
+from keyfold.types.far_dates import far_text, far_values, has_far_dates, has_nanoseconds
 
 _PICKLE_FIELD = "keyfold.pickle"
 OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
@@ -84,10 +84,17 @@ def python_values(column: pl.Series) -> list[Any]:
     return [data and pickle.loads(data) for data in column.struct.unnest()[_PICKLE_FIELD]]
 
 
+def exact_values(column: pl.Series) -> list[Any]:
+    """To pass on, not to compute with: a time that Python would cut to microseconds is text."""
+    if has_nanoseconds(column):
+        return far_values(column, as_text, exact=True)
+    return python_values(column)
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """A column as it is spelled in CSV: JSON for objects and nested values, ISO for times."""
     if column.dtype.is_nested():
-        texts = [None if value is None else to_json(value) for value in python_values(column)]
+        texts = [None if value is None else to_json(value) for value in exact_values(column)]
     elif column.dtype == pl.Binary:
         texts = [None if value is None else _decoded(value) for value in column]
     elif isinstance(column.dtype, pl.Date | pl.Datetime):

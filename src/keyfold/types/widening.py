@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.types.nested import with_fields, with_items
-from keyfold.types.objects import OBJECTS, as_text, pickled, python_values
+from keyfold.types.objects import OBJECTS, as_text, exact_values, pickled
 
 _BITS = {
     pl.Int8: 7, pl.UInt8: 8, pl.Int16: 15, pl.UInt16: 16, pl.Int32: 31, pl.UInt32: 32,
@@ -92,7 +92,7 @@ def converted(column: pl.Series, dtype: Any) -> pl.Series:
     if own == dtype or own == pl.Null:
         return column.cast(dtype)
     if dtype == OBJECTS:
-        return pickled(python_values(column)).alias(column.name)
+        return pickled(exact_values(column)).alias(column.name)
     if dtype == pl.String:
         return as_text(column)
     if isinstance(dtype, pl.Struct):

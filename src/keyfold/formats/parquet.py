@@ -55,7 +55,7 @@ class ParquetReader(ColumnarReader):
                     self.maybe_nanoseconds.add(name)
             noted = spark.intervals.get(name, meanings)
             repairs = [
-                spark.rebasing(leaf, own) or REPAIRS.get(own) or REPAIRS.get(other, unchanged)
+                spark.rebasing(name, leaf, own) or REPAIRS.get(own) or REPAIRS.get(other, unchanged)
                 for leaf, own, other in zip(leaves(schema[name]), meanings, noted, strict=False)
             ]
             self._add_column(name, self._schema[name], meanings, repairs)

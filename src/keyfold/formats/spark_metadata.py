@@ -35,7 +35,7 @@ class SparkNotes:
         self.intervals = {field["name"]: list(_leaves(field["type"])) for field in fields}
         """For each leaf of each column. Spark stores intervals as bare integers."""
 
-    def rebasing(self, dtype: pl.DataType, meaning: Meaning) -> Change | None:
+    def rebasing(self, name: str, dtype: pl.DataType, meaning: Meaning) -> Change | None:
         """For a leaf that is in the legacy calendar, which is Julian until October 1582."""
         is_int96 = meaning == Meaning.INT96
         is_instant = is_int96 or (isinstance(dtype, pl.Datetime) and dtype.time_zone)
@@ -46,7 +46,7 @@ class SparkNotes:
         if version >= since and self._note(flag) is None:
             return None
         if is_instant and not _UTC.fullmatch(self._note("timeZone") or ""):
-            return partial(_only_recent, file=self._file)
+            return partial(_only_recent, name=name, file=self._file)
         return _rebased
 
 
@@ -75,12 +75,12 @@ def _rebased(column: pl.Series) -> pl.Series:
     return (ticks + shift * in_a_day).cast(column.dtype)
 
 
-def _only_recent(column: pl.Series, file: str) -> pl.Series:
+def _only_recent(column: pl.Series, name: str, file: str) -> pl.Series:
     if (column.to_physical() // ticks_in_a_day(column.dtype) < _FIRST_AGREED_DAY).any():
         raise cannot(
             "read",
             file,
-            f"{column.name!r} has timestamps before 1900 in Spark's legacy calendar, "
+            f"{name!r} has timestamps before 1900 in Spark's legacy calendar, "
             "and what they mean depends on a time zone",
             "Have Spark 3.1 or later write it again, with spark.sql.parquet.int96RebaseModeInWrite "
             "and datetimeRebaseModeInWrite set to CORRECTED.",

@@ -207,6 +207,12 @@ def read():
 """
 HERE = ["--engine=inline"]
 READS = {
+    "expanded in a longer text": (
+        "import settings",
+        "settings.f()",
+        "def f(): return int(os.path.expandvars('0${MY_LIMIT}'))",
+        HERE,
+    ),
     "at import": ("import settings", "settings.X", "X = int(os.environ['MY_LIMIT'])", HERE),
     "from a file": ("from settings import X", "X", "X = read()", [*HERE, "--no-compile"]),
     "deeper": ("from settings import f", "f()", "import deep\ndef f(): return deep.X", []),

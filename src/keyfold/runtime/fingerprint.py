@@ -18,6 +18,7 @@ import polars as pl
 from keyfold.pickling import Pickler
 
 _PLAIN = (type(None), bool, float, complex, str)
+_EXPANDED = re.compile(r"\$\{?(\w+)")
 _CODE = (
     *("code", "consts", "names", "varnames", "freevars", "cellvars", "exceptiontable", "name"),
     *("argcount", "posonlyargcount", "kwonlyargcount", "flags"),
@@ -55,7 +56,7 @@ class Digest:
         if kind in _PLAIN:
             self._hash.update(f"{value!a},".encode())
             if kind is str and self._texts is not None:
-                self._texts.add(value)
+                self._texts.update(map(str.lower, (value, *_EXPANDED.findall(value))))
         elif kind is int:
             self._hash.update(f"{value:#x},".encode())
         elif kind in (bytes, bytearray):
@@ -123,7 +124,7 @@ class Digest:
 
 def _is_named(variable: str, texts: set[str]) -> bool:
     """In full, or by a part from which the name may be put together, as `APP_` or `_LIMIT`."""
-    names = {variable, variable.lower(), f"${variable}"} - {"_"}
+    names = {variable := variable.lower()} - {"_"}
     for gap in re.finditer(r"(?<=.)_(?=.)", variable):
         names |= {variable[: gap.start()], variable[: gap.end()], variable[gap.start() :]}
     return not texts.isdisjoint(names)

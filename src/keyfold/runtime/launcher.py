@@ -49,3 +49,4 @@ class Launcher(NamedTuple):
                 if outcome.spill_file:
                     tie_to_file(outcome.blocks + outcome.skipped.blocks, outcome.spill_file)
                 yield outcome
+        self.side_files.require_unchanged()

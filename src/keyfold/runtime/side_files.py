@@ -11,6 +11,7 @@ from keyfold.storage.names import located
 
 class SideFiles(dict[str, Path]):
     def __init__(self, names: Iterable[str] = ()) -> None:
+        self._versions: dict[Path, tuple[int, ...]] = {}
         self.add(names)
 
     def add(self, names: Iterable[str]) -> None:
@@ -22,10 +23,23 @@ class SideFiles(dict[str, Path]):
                 raise KeyfoldError(f"The side file {printable(name)} doesn't exist.")
             if not self.setdefault(path.name, path).samefile(path):
                 raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")
+            files = (file for file in contents(path).values() if "__pycache__" not in file.parts)
+            self._versions = {file: _version(file) for file in files} | self._versions
+
+    def require_unchanged(self) -> None:
+        """Tasks on this machine open the files themselves, and so could see two versions."""
+        for file, version in self._versions.items():
+            if _version(file) != version:
+                name = printable(str(file))
+                raise KeyfoldError(f"The side file {name} changed while the job was running.")
 
     def __fingerprint__(self) -> object:
         files = (file for path in self.values() for file in sorted(contents(path).values()))
         return [(str(file), LocalPath(str(file)).stamp()) for file in files if file.is_file()]
+
+
+def _version(file: Path) -> tuple[int, ...]:
+    return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else ()
 
 
 def contents(path: Path) -> dict[str, Path]:

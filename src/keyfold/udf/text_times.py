@@ -14,7 +14,9 @@ from keyfold.types.ladders import ladder
 from keyfold.types.views import Form, View
 
 _ZONED = re.compile(r"\d:?\d\d[.,\d]* ?(?:[AP]M ?)?(?:Z|UTC|GMT|[+-]\d\d:?\d?\d?)$", re.IGNORECASE)
-_OFFSET = r"[+-](?:[1-9][0-9]|0[1-9])(?::?[0-9][0-9])?$"
+_OFFSET = r"[+-](?:(?:[1-9][0-9]|0[1-9])(?::?[0-9][0-9])?|00:?[1-5][0-9])$"
+_FIRST_FEW = 50
+"""Some may be words for missing."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class TextTimes:
 
 
 def _time_with_offset(column: pl.Series, date_format: str | None) -> str | None:
-    if column.dtype != pl.String or not _ZONED.search(str(column.first(ignore_nulls=True))[-40:]):
+    if column.dtype != pl.String:
+        return None
+    first = column.drop_nulls().head(_FIRST_FEW).str.tail(40)
+    if not any(map(_ZONED.search, first)):
         return None
     example = column.filter(column.str.contains(_OFFSET)).head(1)
     kinds = ladder(Form.VALUE, "datetime", date_format)

@@ -75,6 +75,11 @@ def test_a_column_against_another(table, kinds):
         assert kept(data, f"a {sign} b") == where(rows, test), sign
 
 
+def test_a_cast_to_an_integer_keeps_all_digits(save):
+    data = kf.read(save("in.csv", f"a\n7.0\n{BIG}\n")).with_columns(n="cast(a as bigint)")
+    assert data.collect()["n"].to_list() == [7, BIG]
+
+
 def test_typed_floats_against_long_integers():
     floats, ids = [2.0**53, None, 1.0, None], [BIG, BIG, 1, None]
     pl.DataFrame({"n": range(4), "a": floats, "b": ids}).write_parquet("in.parquet")

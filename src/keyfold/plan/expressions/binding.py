@@ -169,7 +169,7 @@ def _forms_taken_by(node: Tree) -> Sequence[Form]:
     if node.name in CASTS:
         with suppress(pl.exceptions.PolarsError):  # the type may be that of a column
             target = dtype_of(expr_of(node, [pl.lit(None)] * len(node.operands)), {})
-            return [_form_for(target) or Form.VALUE]
+            return [Form.COMPARED if target.is_integer() else _form_for(target) or Form.VALUE]
     if _ARITHMETIC.fullmatch(node.name):
         return [Form.NUMBER] * len(node.operands)
     if _ALL_TEXT.fullmatch(node.name):

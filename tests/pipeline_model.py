@@ -289,10 +289,10 @@ def type_of(values):
 
 
 def in_order(items, key, descending=False):
-    """A stable sort by several values, with missing ones last either way."""
+    """A stable sort by several values, with numbers before text, and missing ones last."""
 
     def parts(item):
-        return [((value is None) != descending, value) for value in key(item)]
+        return [((v is None) != descending, isinstance(v, str), v) for v in key(item)]
 
     return sorted(items, key=parts, reverse=descending)
 

@@ -26,7 +26,7 @@ from keyfold.types.views import Form, View
 _unparsed_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-class _Values(NamedTuple):
+class _Spelling(NamedTuple):
     """What a row's values are: Python's objects, or their JSON."""
 
     of_records: Callable[[list[bytes]], list[Record]]
@@ -59,12 +59,14 @@ def _json_column(column: pl.Series) -> list[Any]:
     return list(map(msgspec.Raw, json_values(column)))
 
 
-_AS_PYTHON = _Values(_python_records, python_values, lambda v: v if type(v) is dict else None, None)
-_AS_JSON = _Values(_json_records, _json_column, _json_object, msgspec.Raw(b"null"))
+_AS_PYTHON = _Spelling(
+    _python_records, python_values, lambda v: v if type(v) is dict else None, None
+)
+_AS_JSON = _Spelling(_json_records, _json_column, _json_object, msgspec.Raw(b"null"))
 
 
 def _found_at(
-    name: str, objects: list[tuple[int, Record]], values: _Values
+    name: str, objects: list[tuple[int, Record]], values: _Spelling
 ) -> Iterator[tuple[int, Any]]:
     """As `values_at` finds them, but only those that are there."""
     yield from ((number, each[name]) for number, each in objects if name in each)
@@ -81,7 +83,7 @@ class _FromColumns:
 
     views: tuple[View, ...]
 
-    def fields(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
+    def fields(self, frame: pl.DataFrame, values: _Spelling) -> list[Record]:
         names = [view.column for view in self.views]
         columns = (values.of_column(frame[view.name]) for view in self.views)
         return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
@@ -116,7 +118,7 @@ class _FromRecord:
         width = len(self.places)
         return all(p.keys == (name,) and p.width == width for name, p in self.places.items())
 
-    def fields(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
+    def fields(self, frame: pl.DataFrame, values: _Spelling) -> list[Record]:
         column = frame[self.record.name]
         lines = column.fill_null("{}") if column.has_nulls() else column
         rows = values.of_records(lines.cast(pl.Binary).to_list())
@@ -134,7 +136,7 @@ class _FromRecord:
             rows[number] = dict.fromkeys(self.places, values.null)
         return rows
 
-    def _selected(self, records: list[Record], values: _Values) -> list[Record]:
+    def _selected(self, records: list[Record], values: _Spelling) -> list[Record]:
         rows: list[Record] = [{} for _ in records]
         for name, place in self.places.items():
             for key in place.keys:
@@ -184,7 +186,7 @@ class JsonRows:
         lines = list(map(msgspec.json.encode, self._rows(frame, _AS_JSON)))
         return pl.Series(lines, dtype=pl.Binary).cast(pl.String)
 
-    def _rows(self, frame: pl.DataFrame, values: _Values) -> list[Record]:
+    def _rows(self, frame: pl.DataFrame, values: _Spelling) -> list[Record]:
         parts = (part.fields(frame, values) for part in self._parts)
         return reduce(lambda rows, more: list(map(or_, rows, more)), parts)
 

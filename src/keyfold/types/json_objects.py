@@ -8,10 +8,10 @@ from keyfold.types.json_types import MOST_FIELDS, JsonType
 _REQUIRED = object()
 
 
-class JsonObject(dict[str, Any]):
+class SparseObject(dict[str, Any]):
     """It has only its own keys, but looking up a field that other records have gives None.
 
-    >>> row = JsonObject.of({"a": 1}, fields=["a", "b"])
+    >>> row = SparseObject.of({"a": 1}, fields=["a", "b"])
     >>> row, row["b"], "b" in row
     ({'a': 1}, None, False)
     """
@@ -21,7 +21,7 @@ class JsonObject(dict[str, Any]):
     """None stands for any key."""
 
     @classmethod
-    def of(cls, own: dict[str, Any], fields: Collection[str] | None) -> "JsonObject":
+    def of(cls, own: dict[str, Any], fields: Collection[str] | None) -> "SparseObject":
         new = cls(own)
         new._fields = fields
         return new
@@ -36,7 +36,7 @@ class JsonObject(dict[str, Any]):
     def pop(self, key: str, default: Any = _REQUIRED) -> Any:
         return super().pop(key, self[key] if default is _REQUIRED else default)
 
-    def copy(self) -> "JsonObject":
+    def copy(self) -> "SparseObject":
         return self.of(self, getattr(self, "_fields", ()))
 
     def __or__(self, other: Any) -> Any:
@@ -49,12 +49,12 @@ class JsonObject(dict[str, Any]):
         return _restored, (dict(self), fields and [name for name in fields if name not in self])
 
 
-def _restored(own: dict[str, Any], fields: Collection[str] | None) -> JsonObject:
-    return JsonObject.of(own, fields)
+def _restored(own: dict[str, Any], fields: Collection[str] | None) -> SparseObject:
+    return SparseObject.of(own, fields)
 
 
 def with_missing_fields(value: Any, type: JsonType) -> Any:
-    """The value, with a `JsonObject` for each object that lacks a field, at any depth."""
+    """The value, with a `SparseObject` for each object that lacks a field, at any depth."""
     if isinstance(value, list) and type.elements and type.elements.has_objects:
         return [with_missing_fields(each, type.elements) for each in value]
     if not isinstance(value, dict):
@@ -62,9 +62,9 @@ def with_missing_fields(value: Any, type: JsonType) -> Any:
     if type.map_values:
         if type.map_values.has_objects:
             value = {key: with_missing_fields(each, type.map_values) for key, each in value.items()}
-        return JsonObject.of(value, None)
+        return SparseObject.of(value, None)
     for key in type.fields_with_objects.intersection(value):
         value[key] = with_missing_fields(value[key], type.fields[key])
     if len(value) == len(type.fields):
         return value
-    return JsonObject.of(value, type.fields if len(type.fields) <= MOST_FIELDS else None)
+    return SparseObject.of(value, type.fields if len(type.fields) <= MOST_FIELDS else None)

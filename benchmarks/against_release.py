@@ -21,6 +21,8 @@ CHAINS = {
     "where_month": "summarize air.csv --where 'pm25 > 50' --by month:time --max pm25 --mean pm25",
     "where_top": """top air.csv --where "location < 'site-1'" --by pm25""",
     "join_where": "join orders.csv users.csv --on user_id --where 'amount > 100'",
+    "json_summary": "summarize events.jsonl --by user.city --sum cents",
+    "json_filter": "filter events.jsonl --where 'cents > 29000'",
 }
 ORDERS = "kf.read('orders.csv')"
 JOINED = ORDERS + ".join(kf.read('users.csv'), on='user_id', strategy={!r})"
@@ -34,7 +36,7 @@ SUMMED = {
 """Chains that no one command runs."""
 ALL = WORKLOADS | {
     name: Workload(
-        [word for word in arguments.split() if word.endswith(".csv")],
+        [word for word in arguments.split() if word.endswith((".csv", ".jsonl"))],
         {"keyfold": keyfold(arguments)},
         sort_by="order_id" if "join" in name else None,
     )

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 from keyfold import machine
 from keyfold.errors import BadRecord, RecordError, UsageError
@@ -149,7 +149,6 @@ _MEMORY = int(min(1 * GB, machine.memory() / 4))
 _WORKERS = int(max(1, min(machine.cores(), machine.memory() / (384 * MB))))
 
 
-@dataclass(frozen=True)
 class Options:
     """A group of options. Build one with `of`, which checks what it is given."""
 
@@ -158,7 +157,11 @@ class Options:
 
     @classmethod
     def flags(cls) -> dict[str, Flag]:
-        return {option.name: option.metadata["flag"] for option in fields(cls) if option.metadata}
+        return {
+            option.name: option.metadata["flag"]
+            for option in fields(cast(Any, cls))
+            if option.metadata
+        }
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -180,7 +183,7 @@ class Options:
 
 
 # fmt: off
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadOptions(Options):
     format: str | None = _option(
         None, "--from", f"{', '.join(FORMATS)}; by default the extension decides",
@@ -236,7 +239,7 @@ class ReadOptions(Options):
                              "Add --bad-records skip.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WriteOptions(Options):
     format: str | None = _option(
         None, "--to", f"{', '.join(FORMATS)}; by default the extension decides",
@@ -249,7 +252,7 @@ class WriteOptions(Options):
         False, "--escape-formulas", "put ' before a CSV cell that a spreadsheet would run")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RunOptions(Options):
     from_environment = ("engine", "master", "workers", "memory", "split_size", "partitions",
                         "tmp_dir", "checkpoint")

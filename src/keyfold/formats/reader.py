@@ -1,7 +1,7 @@
 """What every format's reader offers: columns, spans to split by, and batches of records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -57,6 +57,8 @@ class Reader(ABC):
     untyped: frozenset[str] = frozenset()
     """The text columns whose values may turn out to be numbers or dates."""
 
+    unreadable: Mapping[str, str] = {}
+    """The columns that keyfold has no type for, each with what it holds."""
     notation = Notation.PLAIN
     holds_the_gil = False
     """Whether it parses in Python, so that threads would only take turns."""

@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import polars as pl
 
 from keyfold.errors import KeyfoldError, printable, warn
-from keyfold.formats.columnar import ColumnarReader
 from keyfold.formats.fields import Field
-from keyfold.formats.parquet import ParquetReader
 from keyfold.formats.reader import Reader
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -20,6 +18,9 @@ from keyfold.types.nested import flattened, leaves, with_leaf_types
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import Form
 from keyfold.types.widening import WouldLose, converted, widened
+
+if TYPE_CHECKING:
+    from keyfold.formats.parquet import ParquetReader
 
 _AS_TEXT = {Form.WRITTEN, Form.TEXT, Form.ORIGIN}
 _AS_THEY_ARE = _AS_TEXT | {Form.STORED, Form.VALUE}
@@ -52,7 +53,7 @@ class ColumnType(NamedTuple):
 
 def require_readable(name: str, files: Sequence[InFile]) -> None:
     for reader, field in files:
-        if isinstance(reader, ColumnarReader) and field.path and field.path[0] in reader.unreadable:
+        if field.path and field.path[0] in reader.unreadable:
             raise KeyfoldError(
                 f"Can't read the column {name!r} of {printable(reader.name)}: "
                 f"keyfold has no type for {reader.unreadable[field.path[0]]}.\n"
@@ -99,7 +100,7 @@ def _beside_text(typed: Sequence[InFile], driver: Driver) -> ColumnType | None:
 def _with_zone(own: InFile) -> pl.DataType:
     """Spark writes the same timestamps with a zone or without, as its settings say."""
     reader, dtype, path = own.reader, own.field.dtype, own.field.path
-    if not (isinstance(reader, ParquetReader) and reader.instants & {*path[:1]}):
+    if not ((parquet := _as_parquet(reader)) and parquet.instants & {*path[:1]}):
         return dtype
     utc = pl.Datetime("us", "UTC")
     return with_leaf_types(dtype, (utc if leaf == pl.Datetime else leaf for leaf in leaves(dtype)))
@@ -137,9 +138,9 @@ def _described(dtype: pl.DataType) -> str:
 def with_nanoseconds(name: str, files: Sequence[InFile], driver: Driver) -> list[InFile]:
     """INT96 has more range than nanoseconds and more digits than microseconds, so values decide."""
     finer = {
-        n: InFile(fine := reader.in_nanoseconds(field.path[0]), _field_at(fine, field))
+        n: InFile(fine := parquet.in_nanoseconds(field.path[0]), _field_at(fine, field))
         for n, (reader, field) in enumerate(files)
-        if isinstance(reader, ParquetReader) and reader.maybe_nanoseconds & {*field.path[:1]}
+        if (parquet := _as_parquet(reader)) and parquet.maybe_nanoseconds & {*field.path[:1]}
     }
     found = _findings(list(finer.values()), _needs, driver)
     if found == {"digits", "range"}:
@@ -148,6 +149,11 @@ def with_nanoseconds(name: str, files: Sequence[InFile], driver: Driver) -> list
             "microsecond. They are cut to microseconds."
         )
     return [finer.get(n, own) if found == {"digits"} else own for n, own in enumerate(files)]
+
+
+def _as_parquet(reader: Reader) -> "ParquetReader | None":
+    """Without importing its class, which only jobs on Parquet should wait for."""
+    return cast("ParquetReader", reader) if hasattr(reader, "instants") else None
 
 
 def _field_at(reader: Reader, field: Field) -> Field:

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
-from keyfold.formats.arrow import ArrowReader
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.fields import Fields
-from keyfold.formats.parquet import ParquetReader
 from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Reader
 from keyfold.formats.text import TextReader
@@ -69,8 +67,12 @@ def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
 
             reader = JsonReader(file, options.skip_rows)
         case "parquet":
+            from keyfold.formats.parquet import ParquetReader
+
             reader = ParquetReader(file)
         case "arrow":
+            from keyfold.formats.arrow import ArrowReader
+
             reader = ArrowReader(file)
         case _ if options.pattern:
             reader = PatternReader(file, options.pattern, options.skip_rows)

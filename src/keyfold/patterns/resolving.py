@@ -3,7 +3,7 @@
 from collections import Counter
 
 from keyfold.errors import warning_once
-from keyfold.patterns import inputs, overview
+from keyfold.patterns import inputs
 from keyfold.plan import nodes
 from keyfold.plan.named_fields import naming_chains
 from keyfold.plan.node import Node, readers, rewrite, walk
@@ -17,6 +17,8 @@ def resolve(plan: Node, driver: Driver, gives_objects: bool = False) -> Node:
     for node in reversed(list(walk(plan))):
         if node in before_an_overview or (isinstance(node, nodes.Summarize) and not node.named):
             before_an_overview.update(node.inputs)
+    if before_an_overview:
+        from keyfold.patterns import overview
 
     counts, uses = readers(plan), Counter[Node]()
     chains = naming_chains(plan, gives_objects)

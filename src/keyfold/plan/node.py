@@ -7,6 +7,7 @@ work, and two that merely look alike are two. To compare plans, compare their fi
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from threading import Lock
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from keyfold.errors import excerpt
@@ -14,6 +15,7 @@ from keyfold.runtime.graph import inputs_first
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import View
 
+_DEFINING = Lock()
 _EMPTY = ("()", "[]", "{}")
 
 
@@ -41,8 +43,13 @@ class Node:
     row_by_row: ClassVar[bool] = False
     """Whether a step after it can still tell each row's file and line."""
 
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False, repr=False)(cls)
+    def __new__(cls, *settings: Any, **named: Any) -> Self:
+        """A class becomes a dataclass when it is first used: all of them would slow each start."""
+        with _DEFINING:
+            for each in reversed(cls.__mro__):
+                if issubclass(each, Node) and "__dataclass_fields__" not in vars(each):
+                    dataclass(frozen=True, eq=False, repr=False)(each)
+        return super().__new__(cls)
 
     def __repr__(self) -> str:
         """The plan that ends here, a line for each node: `2. Filter(condition=pm25 > 150) of 1`."""

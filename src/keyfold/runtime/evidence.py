@@ -46,7 +46,7 @@ def gather(
         yield OnlyMissing(values.count(), cells.text.count(), as_text)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class DayOrMonth(Evidence):
     """Dates that fit month first may fit day first too, and are then never guessed."""
 
@@ -81,7 +81,7 @@ class DayOrMonth(Evidence):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class MostlyNumbers(Evidence):
     """As text 9 ranks above 100, so a few stray words must not turn numbers into text."""
 
@@ -123,7 +123,7 @@ class MostlyNumbers(Evidence):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Spellings(Evidence):
     """3.1 and 3.10 are one number, but they may have been meant as two versions."""
 
@@ -153,7 +153,7 @@ class Spellings(Evidence):
         return None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class RoundedIntegers(Evidence):
     """Only floats span the column's numbers, though some are whole and too long for them."""
 
@@ -168,7 +168,7 @@ class RoundedIntegers(Evidence):
         return None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class OnlyMissing(Evidence):
     """`NA` is missing among numbers. In a column without a single number, it is text."""
 

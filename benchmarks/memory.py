@@ -84,8 +84,12 @@ LONG_FILES = {
     "among.csv": lambda: (
         b"k,v\n" + (b"a,short\n" * (MB // 4) + b"a," + b"x" * LONG * MB + b"\n") * 3
     ),
+    "lines.jsonl": lambda: (b'{"k":"a","v":"' + b"x" * LONG * MB + b'"}\n') * 3,
+    "lines.tsv": lambda: (b"a\t" + b"x" * LONG * MB + b"\n") * 3,
+    "words.txt": lambda: (b"a few words " * (LONG * MB // 12) + b"\n") * 3,
     "open.csv": lambda: b'k,v\na,"open\n' + b"bb,1234\n" * 10 * MB,
 }
+STREAMING = "streaming -input lines.tsv -output parts -mapper cat"
 # The command, the longest record in MB, and a part of the output or of the message.
 LONG_CASES = {
     "long CSV rows": ("summarize lines.csv --by k --count", LONG, "a,3"),
@@ -99,6 +103,17 @@ LONG_CASES = {
         LONG,
         "a,3",
     ),
+    "long lines, written out": ("filter lines.csv --from text", LONG, "a,xxx"),
+    "long lines, printed by grep": ("grep -n ,x lines.csv", LONG, "2:a,xxx"),
+    "long rows, top": ("top lines.csv --by k", LONG, "1,a,xxx"),
+    "long rows, distinct": ("filter lines.csv --distinct", LONG, "a,xxx"),
+    "long keys": ("summarize lines.csv --by v --count", LONG, "xxx"),
+    "long lines, Python": (f"run {HERE}/jobs/lengths.py lines.tsv --from text", LONG, "length"),
+    "long lines, word count": (f"run {HERE}/jobs/words.py words.txt", LONG, "few"),
+    "long JSON records, Python": (f"run {HERE}/jobs/lengths.py lines.jsonl", LONG, "length,6"),
+    "long JSON records, written out": ("filter lines.jsonl --to jsonl", LONG, '"v":"xxx'),
+    "long lines, Streaming, map only": (f"{STREAMING} -reducer NONE", LONG, "a\txxx"),
+    "long lines, Streaming": (f"{STREAMING} -reducer cat", LONG, "a\txxx"),
     "an unclosed quote in 80 MB": ("summarize open.csv --count", 0, "line 2"),
 }
 
@@ -181,10 +196,12 @@ def long_records(folder: Path, cases: list[str]) -> None:
     print("| --- | --: | --: |")
     for name in cases:
         command, longest, expected = LONG_CASES[name]
-        line = f"{sys.executable} -m keyfold {command} --memory {BUDGET}MB > {OUTPUT} 2>&1; true"
+        shutil.rmtree(folder / "parts", ignore_errors=True)
+        line = f"KEYFOLD_MEMORY={BUDGET}MB {sys.executable} -m keyfold {command} > {OUTPUT} 2>&1"
+        line += f"; head -c 100 parts/part-00000 >> {OUTPUT} 2> /dev/null; true"
         _, peak = run(["bash", "-c", line], folder, watch=True)
         with (folder / OUTPUT).open() as output:
-            assert expected in output.read(200), command
+            assert expected in output.read(1000), command
         print(f"| {name} | {peak / MB:,.0f} | {BUDGET + 5 * longest} |", flush=True)
 
 

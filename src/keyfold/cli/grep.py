@@ -158,3 +158,4 @@ def _deliver(
         for piece in map(for_terminal, pieces) if sys.stdout.isatty() else pieces:
             sys.stdout.buffer.write(piece)
             sys.stdout.buffer.flush()
+            del piece  # or a long line would be held while the next is searched

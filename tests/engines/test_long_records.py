@@ -6,6 +6,7 @@ import time
 import pytest
 
 import keyfold as kf
+from keyfold.storage.long_records import allocator_settings
 
 SIZE = 3 * 2**20
 RUN = {"memory": "64MB", "workers": 2, "split_size": "512KB"}
@@ -38,3 +39,9 @@ def test_the_driver_keeps_no_task_waiting_that_it_needs(table):
 def test_nor_does_it_wait_for_itself_to_find_a_bad_record(table):
     with pytest.raises(kf.KeyfoldError, match=r"in\.csv, line 5"):
         table.distinct().summarize(total=kf.sum("k")).collect(**RUN)
+
+
+def test_only_a_file_of_long_lines_changes_the_allocator(save):
+    short, long = save("short.txt", "a\n" * 3_000_000), save("long.txt", "a" * 6_000_000)
+    assert not allocator_settings(["filter", short, "."])
+    assert "oversize_threshold" in allocator_settings(["filter", short, long])["_RJEM_MALLOC_CONF"]

@@ -84,7 +84,7 @@ def start_polars(given: Namespace) -> None:
     if "polars" not in sys.modules:
         workers = RunOptions.of(keywords(given, RunOptions)).workers
         os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
-        os.environ.update(allocator_settings())
+        os.environ.update(allocator_settings(sys.argv[1:]))
         gc.disable()  # scanning modules that stay for good takes a fifth of the start-up time
         import_module("keyfold.dataset")
         gc.freeze()

@@ -26,7 +26,6 @@ from keyfold.runtime.skipped import Skipped
 from keyfold.runtime.stage import Placement
 from keyfold.runtime.task import Task
 from keyfold.runtime.trail import Trail
-from keyfold.storage.long_records import allocator_settings
 
 _ATTEMPTS = 3
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -128,12 +127,11 @@ class _Worker:
 
     def __init__(self) -> None:
         self.lifeline = os.pipe() if sys.platform == "linux" else ()
-        for_polars = {"POLARS_MAX_THREADS": "1", **allocator_settings()}
         self.process = subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={"PYTHONHASHSEED": _HASH_SEED, **os.environ, **for_polars},
+            env={"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the main process, which then ends this one
             pass_fds=self.lifeline[:1],
         )

@@ -5,14 +5,16 @@ Each step copies it, and Polars copies the values of a frame of one row in every
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from itertools import islice
 from pathlib import Path
 
 from keyfold.options import MB
 
 _SURELY_SHORT = 2 * MB
+_MOST_TO_LOOK_AT = 30
 _M_MMAP_THRESHOLD = -3
 
 
@@ -64,14 +66,26 @@ def has_met_one() -> bool:
     return bool(current and current[0].is_taken)
 
 
-def allocator_settings() -> dict[str, str]:
-    """The environment in which Polars' jemalloc returns a very large buffer as soon as it is freed.
+def allocator_settings(names: Iterable[str]) -> dict[str, str]:
+    """If these name a file of long records: an environment in which Polars frees them at once.
 
-    With a background thread it waits half a second, in which the copies of a record pile up.
-    Buffers of a chunk's size are kept, since the next chunk needs them again.
+    Its jemalloc otherwise waits half a second, in which the copies of a record pile up. It reads
+    the setting only as it loads, and ordinary jobs would take up to a quarter more memory with it.
     """
+    if not any(map(_has_a_long_line, islice(names, _MOST_TO_LOOK_AT))):
+        return {}
     name, own = "_RJEM_MALLOC_CONF", f"background_thread:false,oversize_threshold:{20 * MB}"
     return {name: ",".join(filter(None, [own, os.environ.get(name)]))}
+
+
+def _has_a_long_line(name: str) -> bool:
+    """In its middle."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(name):
+            with open(name, "rb") as file:
+                file.seek(os.path.getsize(name) // 2)
+                return len(file.readline(_SURELY_SHORT)) == _SURELY_SHORT
+    return False
 
 
 def _return_large_buffers() -> None:

@@ -41,6 +41,7 @@ DATE_START = (
     rf"^\s*(?:{_WEEKDAY})?(?:{'|'.join(_spelled(day, False) for day in _DAYS)}"
     rf"|{_MONTH} +\d\d? [\d:.]+ \d{{4}}|\d{{8}}(?:T?\d{{6}}|$))"
 )
+_LONGEST = 1000
 _HAS_PARTS = re.compile(r"\d\D+\d|\d{8}")
 _TIME_DIRECTIVE = re.compile(r"%[-_0]?[HIklMSTRXrcs+]")
 _ZONE_DIRECTIVE = re.compile(r" ?%[:#]*z$")
@@ -66,6 +67,8 @@ class Dates(Kind):
 
     def resembles(self, value: str) -> bool:
         # Compiling the shapes takes longer than a small job, and most text is plainly no date.
+        if len(value) > _LONGEST:
+            return False
         return bool(self.format or (_HAS_PARTS.search(value) and self._format_for(value)))
 
     def parse(self, cells: Cells) -> pl.Series:

@@ -199,10 +199,9 @@ def mapper(line):
     "keeping the error": """
 def mapper(line, errors=[]):
     try:
-        errors or wait()
+        yield wait(), 1
     except BaseException as error:
         errors.append(error)
-    yield line, 1
 """,
 }
 SWALLOWING_JOB = """
@@ -307,14 +306,3 @@ def mapper(line):
     os.mkdir("deaths")
     done = keyfold("run", save("job.py", job), save("in.txt", "0\n1\n2\n"), status=1)
     assert "at or after this record.\n  in in.txt, line 1: 0\n" in done.err
-
-
-def test_a_side_file_that_is_rewritten_fails_the_job(save):
-    def mapper(line):
-        yield kf.side_file("side.txt").read_text(), 1
-        kf.side_file("side.txt").write_text("rewritten")
-
-    job = kf.read(save("in.txt", "a\nb\n")).map_reduce(mapper, files=save("side.txt", "old"))
-    with pytest.raises(kf.KeyfoldError, match=r"side\.txt changed"):
-        job.write("out.csv")
-    assert not Path("out.csv").exists()

@@ -27,6 +27,8 @@ def insisting_on_signals() -> Iterator[None]:
         yield
     finally:
         insisting.watch = None
+        if insisting.stop:
+            sys.setprofile(None)
         for number, handler in handlers.items():
             with suppress(ValueError):  # an abandoned iteration may be closed by another thread
                 signal.signal(number, handler)
@@ -35,7 +37,10 @@ def insisting_on_signals() -> Iterator[None]:
 
 
 class _Insisting:
-    """A handler that has its signal sent again as soon as the exception is dropped."""
+    """A handler that has its signal sent again as soon as the exception is dropped.
+
+    A function that keeps the exception, as in a list of errors, gets no further record.
+    """
 
     def __init__(self, handlers: dict[signal.Signals, Callable[..., Any]]) -> None:
         self._handlers = handlers
@@ -50,6 +55,8 @@ class _Insisting:
             except BaseException as stop:
                 self.stop = stop
         if self.stop:
+            if callee := _called_by_keyfold(frame):
+                sys.setprofile(partial(_refuse_another_call, callee, self.stop))
             raise self._watched(copy(self.stop), number)
 
     def _watched(self, stop: BaseException, number: signal.Signals) -> BaseException:
@@ -58,3 +65,21 @@ class _Insisting:
         vars(stop)["_mark"] = mark = set[None]()
         self.watch = weakref.ref(mark, partial(next, map(_thread.interrupt_main, [number])))
         return stop
+
+
+def _called_by_keyfold(frame: FrameType | None) -> FrameType | None:
+    while frame and frame.f_back and not (_is_keyfolds(frame.f_back) and not _is_keyfolds(frame)):
+        frame = frame.f_back
+    return frame
+
+
+def _is_keyfolds(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("keyfold.")
+
+
+def _refuse_another_call(
+    first: FrameType, stop: BaseException, frame: FrameType, event: str, _: object
+) -> None:
+    is_another = event == "call" and frame is not first and frame.f_code is first.f_code
+    if is_another and not sys.exception():  # what cleans up after the signal must run
+        raise stop

@@ -102,6 +102,28 @@ def test_a_log_that_grows_is_read_as_it_was_at_the_start(save, name):
     assert job.collect(engine="inline", split_size="50KB").rows() == [("old", 20_001)]
 
 
+def test_new_permissions_and_links_are_no_change(save):
+    def back_up(name):
+        for each in name, "side.txt":
+            os.chmod(each, 0o400)
+            os.link(each, f"{each}.link")
+
+    data = kf.read(save("in.csv", content("in.csv", "old")))
+    job = data.map_reduce(once(back_up, "in.csv"), files=save("side.txt", "old"))
+    assert job.collect(engine="inline", split_size="50KB").height == 20_000
+
+
+@pytest.mark.parametrize(
+    "change", [*CHANGES, os.remove, lambda name: os.truncate(name, os.path.getsize(name) + 1)]
+)
+def test_a_side_file_may_not_change_or_even_grow(save, change):
+    side = save("side.csv", content("side.csv", "old"))
+    job = kf.read(save("in.csv", "word\na\n")).map_reduce(once(change, side), files=side)
+    with pytest.raises(kf.KeyfoldError, match=r"side\.csv changed"):
+        job.write("out.csv")
+    assert not Path("out.csv").exists()
+
+
 def test_another_machine_may_know_the_same_file_by_other_numbers(save, monkeypatch):
     file = found(save("in.csv", content("in.csv", "old")))
     os.replace(shutil.copy("in.csv", "copy"), "in.csv")

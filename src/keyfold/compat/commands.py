@@ -17,11 +17,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from keyfold.compat.distributed_cache import stamps
 from keyfold.compat.environment import TaskEnvironment
 from keyfold.errors import KeyfoldError, excerpt, printable
 from keyfold.formats.escaping import for_terminal
 from keyfold.options import KB, MB
+from keyfold.runtime.side_files import stamps
 
 _REPORT = re.compile(rb"^reporter:(?:counter:(.*,.*),\s*(-?\d+)\s*?|status:.*)\n", re.MULTILINE)
 _PATH = re.compile(r"""(?<![\w./])/[^\s'"`|;&<>(),]+""")

@@ -6,15 +6,13 @@ import shutil
 import tarfile
 import warnings
 import zipfile
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
 from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line, printable
 from keyfold.runtime.fingerprint import fingerprint
-from keyfold.runtime.side_files import contents
-from keyfold.storage.local import LocalPath
+from keyfold.runtime.side_files import contents, stamps
 from keyfold.storage.names import located
 
 
@@ -79,13 +77,6 @@ class DistributedCache:
                 stacklevel=1,
             )
             (self.folder / top).symlink_to(os.path.abspath(top))
-
-
-def stamps(files: Iterable[Path]) -> object:
-    """What differs once one of the files has changed."""
-    return sorted(
-        (str(file), LocalPath(str(file)).stamp()) for file in files if os.path.isfile(file)
-    )
 
 
 def _digest(file: Path) -> bytes | None:

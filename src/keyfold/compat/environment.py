@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from keyfold.compat.distributed_cache import DistributedCache, stamps
+from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.settings import OUTPUT_FOLDER, JobConf
 from keyfold.compat.text import InputSplit
+from keyfold.runtime.side_files import stamps
 from keyfold.storage.files import InputFile
 
 

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from keyfold.errors import KeyfoldError, UsageError, printable
 from keyfold.storage.local import LocalPath
 from keyfold.storage.names import located
+from keyfold.storage.versions import Version
 
 
 class SideFiles(dict[str, Path]):
     def __init__(self, names: Iterable[str] = ()) -> None:
-        self._versions: dict[Path, tuple[int, ...]] = {}
+        self._versions: dict[LocalPath, Version] = {}
         self.add(names)
 
     def add(self, names: Iterable[str]) -> None:
@@ -23,23 +25,27 @@ class SideFiles(dict[str, Path]):
                 raise KeyfoldError(f"The side file {printable(name)} doesn't exist.")
             if not self.setdefault(path.name, path).samefile(path):
                 raise UsageError(f"Two side files are named {printable(path.name)}. Rename one.")
-            files = (file for file in contents(path).values() if "__pycache__" not in file.parts)
-            self._versions = {file: _version(file) for file in files} | self._versions
+            for file in contents(path).values():
+                if file.is_file() and "__pycache__" not in file.parts:
+                    with suppress(OSError):  # no task can read it either
+                        self._versions.setdefault(local := LocalPath(str(file)), Version.of(local))
 
     def require_unchanged(self) -> None:
-        """Tasks on this machine open the files themselves, and so could see two versions."""
+        """Tasks on this machine open the files themselves, so they would even see one grow."""
         for file, version in self._versions.items():
-            if _version(file) != version:
+            if not (file.is_file() and file.stamp()[0] == version.size and version.is_at(file)):
                 name = printable(str(file))
                 raise KeyfoldError(f"The side file {name} changed while the job was running.")
 
     def __fingerprint__(self) -> object:
-        files = (file for path in self.values() for file in sorted(contents(path).values()))
-        return [(str(file), LocalPath(str(file)).stamp()) for file in files if file.is_file()]
+        return stamps(file for path in self.values() for file in contents(path).values())
 
 
-def _version(file: Path) -> tuple[int, ...]:
-    return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else ()
+def stamps(files: Iterable[Path]) -> object:
+    """What differs once one of the files has changed."""
+    return sorted(
+        (str(file), LocalPath(str(file)).stamp()) for file in files if os.path.isfile(file)
+    )
 
 
 def contents(path: Path) -> dict[str, Path]:

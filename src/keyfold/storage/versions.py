@@ -32,7 +32,11 @@ class Version:
 
 @dataclass(frozen=True)
 class _LocalVersion(Version):
-    """A log may well grow while it is read. Then it still holds this version, at its start."""
+    """A log may well grow while it is read. Then it still holds this version, at its start.
+
+    `chmod` and `ln` move only the time of change. So does a rewrite that puts back the time of
+    modification, which the checksum gives away.
+    """
 
     inode: int
     machine: str
@@ -42,7 +46,7 @@ class _LocalVersion(Version):
         if (stamp := path.stamp()) == self.stamp:
             return True
         if os.stat(path.path).st_ino == self.inode:
-            may_hold_it = stamp[0] > self.size
+            may_hold_it = stamp[0] > self.size or stamp[:2] == self.stamp[:2]
         else:  # some shared file systems give a file other numbers and times on each machine
             may_hold_it = stamp[0] >= self.size and os.uname().nodename != self.machine
         return may_hold_it and _checksum(path, self.size) == self.checksum

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from keyfold.compat.distributed_cache import stamps
 from keyfold.compat.mrjob.imports import ScriptRun
 from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import variables
 from keyfold.errors import KeyfoldWarning, first_line
 from keyfold.runtime import modules
 from keyfold.runtime.fingerprint import fingerprint_with_environment
+from keyfold.runtime.side_files import stamps
 from keyfold.storage.files import InputFile
 
 

@@ -252,6 +252,40 @@ def test_a_changed_setting_is_new_work_and_the_same_one_is_not(keyfold, save, ho
     assert runs == [("2", True), ("7", True), ("2", False)]
 
 
+MAPPER = "def mapper(line):\n    yield line, len({})\n"
+FOR_MRJOB = """
+import helper
+from mrjob.job import MRJob
+
+class Job(MRJob):
+    def mapper(self, _, line):
+        yield line, len(helper.WORDS)
+
+if __name__ == "__main__":
+    Job.run()
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "job", "where"),
+    [
+        ("run", "from helper import WORDS\n" + MAPPER.format("WORDS"), " in the module helper"),
+        ("run", MAPPER.format("__import__('helper').WORDS"), " in the module helper"),
+        ("run", "import os\nWORDS = [os.urandom(8)]\n" + MAPPER.format("WORDS"), ""),
+        ("mrjob", FOR_MRJOB, " in the module helper"),
+    ],
+    ids=["imported", "imported in the task", "in the job", "mrjob"],
+)
+def test_a_value_that_differs_in_every_run_is_named_once(keyfold, save, command, job, where):
+    save("helper.py", "import os\nFIRST = 1\nWORDS = [os.urandom(8)]\nLAST = 2")
+    flags = command, "--checkpoint=k", "--engine=inline", "--split-size=2"
+    words = *flags, save("job.py", job), save("in.txt", "a\nb\n")
+    assert "checkpoint" not in keyfold(*words).err
+    assert keyfold(*words).err.count(f"since the value of `WORDS`{where} has changed") == 1
+    save("job.py", f"{job}\nEDITED = 1")
+    assert "checkpoint" not in keyfold(*words).err
+
+
 @pytest.mark.parametrize("value", ["deep.X", "int(os.environ['MY_LIMIT'])"])
 def test_so_it_is_for_mrjob(keyfold, save, value):
     save("deep.py", "X = int(open('limit').read())" if "deep" in value else "")

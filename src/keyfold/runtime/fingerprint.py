@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from io import BytesIO
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -29,9 +29,20 @@ def fingerprint(*values: object) -> str:
     return Digest({}).of(values)
 
 
-def fingerprint_with_environment(*values: object) -> str:
-    """For the user's code, which may read the environment variables that it names."""
-    return Digest({}).with_environment(values)
+class CodeFingerprint(NamedTuple):
+    """Of the user's code. Its variables are apart, so that one that has changed can be named."""
+
+    rest: str
+    """This covers the environment variables that the code names."""
+    variables: tuple[tuple[str, str], ...] = ()
+
+
+class Variables(dict[str, Any]):
+    """Marks the names and values of a module or class, for a `CodeFingerprint`."""
+
+
+def code_fingerprint(*values: object) -> CodeFingerprint:
+    return Digest({}).of_code(values)
 
 
 class Digest:
@@ -41,15 +52,17 @@ class Digest:
     def __init__(self, met: dict[int, tuple[int, object]]) -> None:
         self._hash, self._met, self._pickler = hashlib.sha256(), met, Pickler(BytesIO())
         self._texts: set[str] | None = None
+        self._variables: list[tuple[str, str]] = []
 
     def of(self, value: object) -> str:
         self._add(value)
         return self._hash.hexdigest()[:32]
 
-    def with_environment(self, value: object) -> str:
+    def of_code(self, value: object) -> CodeFingerprint:
         self._texts = texts = set[str]()
         digest = self.of(value)
-        return fingerprint(digest, sorted(v for v in os.environ.items() if _is_named(v[0], texts)))
+        environment = sorted(each for each in os.environ.items() if _is_named(each[0], texts))
+        return CodeFingerprint(fingerprint(digest, environment), tuple(self._variables))
 
     def _add(self, value: Any) -> None:
         kind = type(value)
@@ -62,6 +75,12 @@ class Digest:
         elif kind in (bytes, bytearray):
             self._hash.update(f"{kind.__name__} {len(value)}:".encode())
             self._hash.update(value)
+        elif kind is CodeFingerprint and self._texts is not None:
+            self._add(value.rest)
+            self._variables += value.variables
+        elif kind is Variables and self._texts is not None:
+            for name, each in value.items():
+                self._add_variable(name, each)
         elif id(value) in self._met:
             self._hash.update(f"again {self._met[id(value)][0]},".encode())
         else:
@@ -74,11 +93,20 @@ class Digest:
             if self.forgets and not isinstance(value, FunctionType | type):
                 del self._met[id(value)]
 
+    def _add_variable(self, name: str, value: Any) -> None:
+        self._add(name)
+        if callable(value):  # a change of code needs no explaining
+            self._add(value)
+        else:
+            outer, self._hash = self._hash, hashlib.sha256()
+            self._variables.append((name, self.of(value)))
+            self._hash = outer
+
     def _parts(self, value: Any) -> Any:
         kind = type(value)
         if kind in (list, tuple):
             return value
-        if kind is dict:
+        if kind in (dict, Variables):
             return value.items()
         if kind in (set, frozenset):
             return sorted(map(self._of_member, value))
@@ -119,6 +147,8 @@ class Digest:
             arguments = [a for a in arguments if not re.fullmatch("[0-9a-f]{32}", str(a))]
             if state:  # pickling any instance leaves this note on its class
                 state[0][0].pop("__slotnames__", None)
+        elif isinstance(value, FunctionType) and state:  # cloudpickle sends it by value
+            state[0][1]["__globals__"] = Variables(state[0][1]["__globals__"])
         return [make, arguments, *(list(s) if isinstance(s, Iterator) else s for s in state)]
 
 

@@ -8,22 +8,24 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from keyfold.runtime import modules
-from keyfold.runtime.fingerprint import Digest
+from keyfold.runtime.fingerprint import CodeFingerprint, Digest, Variables
 
 _DIFFER_IN_EVERY_RUN = (type(os.environ), random.Random)
 
+ByModule = dict[str, CodeFingerprint]
 
-def of_imported(known: dict[str, str]) -> dict[str, str]:
+
+def of_imported(known: ByModule) -> ByModule:
     """A fingerprint for each such module that this process has. Those `known` are taken over."""
     own = modules.own()
     return {name: known.get(name) or _of(sys.modules[name], set(own)) for name in own}
 
 
-def _of(module: ModuleType, own: set[str]) -> str:
+def _of(module: ModuleType, own: set[str]) -> CodeFingerprint:
     code = None  # for the names of environment variables in it
     with suppress(Exception):
         code = module.__spec__.loader.get_code(module.__name__)  # type: ignore[union-attr]
-    return _ValueDigest(own).with_environment((code, _variables(module)))
+    return _ValueDigest(own).of_code((code, _variables(module)))
 
 
 class _ValueDigest(Digest):
@@ -55,10 +57,10 @@ class _ValueDigest(Digest):
         return _ValueDigest(self._own, is_a_member=True)
 
 
-def _variables(owner: ModuleType | type) -> list[tuple[str, Any]]:
+def _variables(owner: ModuleType | type) -> Variables:
     """Python and libraries keep their notes under special names."""
-    return [
+    return Variables(
         (name, value)
         for name, value in vars(owner).copy().items()
         if isinstance(value, FunctionType) or not name.endswith(("__", "_abc_impl"))
-    ]
+    )

@@ -11,7 +11,7 @@ from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import variables
 from keyfold.errors import KeyfoldWarning, first_line
 from keyfold.runtime import modules
-from keyfold.runtime.fingerprint import fingerprint_with_environment
+from keyfold.runtime.fingerprint import CodeFingerprint, Variables, code_fingerprint, fingerprint
 from keyfold.runtime.side_files import stamps
 from keyfold.storage.files import InputFile
 
@@ -21,7 +21,8 @@ def identify(job: SubmittedJob, inputs: Sequence[InputFile], script: ScriptRun) 
     history, script.history, why = script.history, None, job.shipped.needs_one_process
     if history is not None and not why:
         try:
-            script.history = job.shipped.identity = _identity(job, inputs, history)
+            job.shipped.identity = _identity(job, inputs, history)
+            script.history = fingerprint(job.shipped.identity)
         except Exception as error:
             why = f"a variable of its modules can't be pickled: {first_line(error)}"
     if history is not None and why:
@@ -30,7 +31,9 @@ def identify(job: SubmittedJob, inputs: Sequence[InputFile], script: ScriptRun) 
     return script.history is not None
 
 
-def _identity(submission: SubmittedJob, inputs: Sequence[InputFile], history: str) -> str:
+def _identity(
+    submission: SubmittedJob, inputs: Sequence[InputFile], history: str
+) -> CodeFingerprint:
     """The script's code and variables as they are now, its arguments, and all that the job reads.
 
     A script that launches several jobs may pass results on in ways that can't be seen, such as a
@@ -43,10 +46,10 @@ def _identity(submission: SubmittedJob, inputs: Sequence[InputFile], history: st
     if not any("output_dir" in source for source in sources):
         words, argv = _without_the_output(words), _without_the_output(argv)
     named = stamps(Path(word.rpartition("=")[2]) for word in words)
-    state = {name: variables(vars(sys.modules[name])) for name in sorted(modules.own())}
+    state = {name: Variables(variables(vars(sys.modules[name]))) for name in sorted(modules.own())}
     given = [(step.phase, step.environment) for step in submission.steps()]
     with submission.shipped.by_value():
-        return fingerprint_with_environment(
+        return code_fingerprint(
             history, sources, words, argv, named, inputs, given, type(job), state
         )
 

@@ -46,7 +46,7 @@ class ShippedJob:
         self._base = run.base if (run := imports.installed()) else None
         self._own = {*modules.own(), kind.__module__} & sys.modules.keys()
         self.sources = _sources(kind)
-        self.identity = self._token
+        self.identity: object = self._token
         """For a checkpoint. Until it is set, no other run has the same."""
         self.needs_one_process = ""
         """Why, if that can be told before any task has run."""

@@ -39,3 +39,17 @@ print(job.collect(split_size=100, memory="10KB").rows())
 def test_a_worker_that_keeps_dying_is_reported():
     with pytest.raises(kf.KeyfoldError, match="worker process died"):
         kf.from_data(range(4)).map_reduce(lambda n: os._exit(1)).collect(split_size=8)
+
+
+def test_a_small_job_gets_a_worker_that_started_before_it_was_loaded(keyfold, save):
+    job = """
+import os, psutil, helper
+
+def pipeline(data):
+    (early,) = [child.pid for child in psutil.Process().children()]
+    os.environ["SET_LATER"] = "yes"
+    return data.map_reduce(lambda line: [(os.getpid() == early, helper.setting())])
+"""
+    save("code/helper.py", "import os\ndef setting(): return os.environ['SET_LATER']")
+    done = keyfold("run", save("code/job.py", job), save("in.txt", "a\n"), "--workers=2")
+    assert done.out == "key,value\ntrue,yes\n"

@@ -12,12 +12,13 @@ import sys
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import keyfold
 from keyfold.cli import shared
+from keyfold.engines.processes import SMALL_INPUT, starting_early
 from keyfold.errors import KeyfoldError, KeyfoldWarning, printable
 from keyfold.options import RunOptions
 
@@ -34,8 +35,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    with loaded(given) as result:
+    with _a_worker_for_a_small_job(given), loaded(given) as result:
         shared.deliver(result, given)
+
+
+def _a_worker_for_a_small_job(given: Namespace) -> AbstractContextManager[None]:
+    """Importing Polars here and then in a worker would be most of its time.
+
+    A job that turns out to compile needs none, so only a core that is idle anyway is spent on it.
+    """
+    options = RunOptions.of(shared.keywords(given, RunOptions))
+    has_a_spare_core = options.engine == "local" and options.workers > 1 and not given.explain
+    are_files = all(map(os.path.isfile, given.inputs))
+    if has_a_spare_core and are_files and sum(map(os.path.getsize, given.inputs)) <= SMALL_INPUT:
+        return starting_early(preload="keyfold.patterns.map_reduce")
+    return nullcontext()
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from keyfold.engines.processes import SMALL_INPUT, claim_early
 from keyfold.engines.workers import WorkerPool, run_here
 from keyfold.options import MB, RunOptions
 from keyfold.pickling import JOB_MODULE
@@ -27,8 +28,6 @@ from keyfold.storage.long_records import Turn
 
 _TASKS_AHEAD = 4
 """For each worker. Outcomes are yielded in order, and one slow task shouldn't idle the others."""
-_SMALL = 1 * MB
-"""A lone Python task of no more input is not worth starting a worker for."""
 
 
 class LocalEngine(Engine):
@@ -36,7 +35,7 @@ class LocalEngine(Engine):
         super().__init__(options, scratch)
         self._budget = MemoryBudget(options.memory // 2)
         self._threads = ThreadPoolExecutor(options.workers, thread_name_prefix="keyfold")
-        self._pool, self._turn = WorkerPool(self.scratch), Turn(self.scratch)
+        self._pool, self._turn = WorkerPool(self.scratch, claim_early()), Turn(self.scratch)
 
     def split_size(self, input_size: int, python: bool) -> int:
         smallest = 1 * MB if python else 4 * MB
@@ -111,7 +110,7 @@ def _needs_no_worker(task: Task) -> bool:
     can die without taking the command with it."""
     is_a_job_files = task.placement == Placement.PYTHON and JOB_MODULE in sys.modules
     may_stay = task.placement != Placement.WORKER_PROCESS and not is_a_job_files
-    return (task.split.size <= _SMALL and may_stay) or task.placement == Placement.ANY_THREAD
+    return (task.split.size <= SMALL_INPUT and may_stay) or task.placement == Placement.ANY_THREAD
 
 
 def _drained(tasks: list[Task]) -> Generator[Task]:

@@ -6,17 +6,16 @@ fail and none can be blamed, and their semaphores outlive a killed program.
 
 import os
 import pickle
-import signal
-import subprocess
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from keyfold.engines.processes import Worker, WorkerEnded, kill_with_children
 from keyfold.errors import WorkerDied
 from keyfold.pickling import dump
 from keyfold.runtime.blocks import BlockStore, dump_spilling
@@ -28,13 +27,6 @@ from keyfold.runtime.task import Task
 from keyfold.runtime.trail import Trail
 
 _ATTEMPTS = 3
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-_HASH_SEED = str(int.from_bytes(os.urandom(4)))
-"""One for all workers, since a job may make its keys with `hash()`, or from the order of a set."""
-
-
-class _WorkerEnded(Exception):
-    """Its text completes "The worker ..."."""
 
 
 def run_here(
@@ -56,9 +48,9 @@ def run_here(
 class WorkerPool:
     """Starts workers as tasks need them. Any number of threads may use it."""
 
-    def __init__(self, scratch: Path) -> None:
-        self._idle: list[_Worker] = []
-        self._all: set[_Worker] = set()
+    def __init__(self, scratch: Path, started: Iterable[Worker] = ()) -> None:
+        self._idle = list(started)
+        self._all = set(self._idle)
         self._scratch, self._lock, self._closed = scratch, threading.Lock(), False
 
     def run(self, task: Task, proceed: Callable[[], None] = lambda: None) -> Outcome:
@@ -71,7 +63,7 @@ class WorkerPool:
                 proceed()
                 try:
                     return self._attempt(pickled, trail if attempt else None, reuse)
-                except _WorkerEnded as death:
+                except WorkerEnded as death:
                     cause, trail = str(death), trail.after_a_death()
         finally:
             store.path.unlink(missing_ok=True)
@@ -87,11 +79,14 @@ class WorkerPool:
     def _attempt(self, task: bytes, trail: Trail | None, reuse: bool) -> Outcome:
         with self._lock:
             if self._closed:
-                raise _WorkerEnded("was stopped")
-            worker = self._idle.pop() if self._idle else _Worker()
+                raise WorkerEnded("was stopped")
+            worker = self._idle.pop() if self._idle else Worker()
             self._all.add(worker)
         try:
-            outcome = worker.run(task, self._scratch, trail)
+            answer = worker.ask(dump((sys.argv, task, self._scratch, trail)))
+            outcome: Outcome | BaseException = pickle.loads(answer)
+            if isinstance(outcome, BaseException):
+                raise outcome
         except BaseException:
             self._dismiss(worker)
             raise
@@ -108,49 +103,14 @@ class WorkerPool:
         with self._lock:
             self._closed = True
             for worker in self._all:
-                _kill_with_children(worker.process.pid)
+                worker.kill()
         while self._idle:
             self._dismiss(self._idle.pop())
 
-    def _dismiss(self, worker: "_Worker") -> None:
+    def _dismiss(self, worker: Worker) -> None:
         with self._lock:
             self._all.remove(worker)
-        _kill_with_children(worker.process.pid)
-        with suppress(OSError), worker.process:  # which closes the pipes, and waits
-            pass
-        for end in worker.lifeline:
-            os.close(end)
-
-
-class _Worker:
-    """Runs one task at a time. It never imports `__main__`, so scripts need no guard."""
-
-    def __init__(self) -> None:
-        self.lifeline = os.pipe() if sys.platform == "linux" else ()
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the main process, which then ends this one
-            pass_fds=self.lifeline[:1],
-        )
-        if self.lifeline:
-            _kill_when_closed(self.lifeline[0], self.process.pid)
-
-    def run(self, task: bytes, scratch: Path, trail: Trail | None) -> Outcome:
-        assert self.process.stdin
-        assert self.process.stdout
-        try:
-            self.process.stdin.write(dump((sys.argv, task, scratch, trail)))
-            self.process.stdin.flush()
-            answer = pickle.load(self.process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            raise _WorkerEnded(_cause(self.process.wait())) from None
-        result: Outcome | BaseException = pickle.loads(answer)
-        if isinstance(result, BaseException):
-            raise result
-        return result
+        worker.close()
 
 
 def serve() -> None:
@@ -160,10 +120,15 @@ def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # what a job prints is not its output
         sys.stdout, load = sys.stderr, caching_loader()
+        if changed := pickle.load(calls):
+            sys.path[:], environment, folder = changed
+            os.environ.clear()
+            os.environ.update(environment)
+            os.chdir(folder)
         while True:
             pickle.dump(_answer(load, *pickle.load(calls)), out)
             out.flush()
-    _kill_with_children(os.getpid())
+    kill_with_children(os.getpid())
 
 
 def _answer(
@@ -181,32 +146,8 @@ def _answer(
         sys.stderr.flush()
 
 
-def _kill_when_closed(pipe: int, leader: int) -> None:
-    """Have Linux kill a worker and its children once the pipe has no writer, however that ended."""
-    import fcntl
-
-    with suppress(OSError):
-        fcntl.fcntl(pipe, fcntl.F_SETOWN, -leader)
-        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
-
-
 def _end_with(parent: int) -> None:
     """This serves on any system, but not while a call into C holds the GIL."""
     while os.getppid() == parent:
         time.sleep(0.2)
-    _kill_with_children(os.getpid())
-
-
-def _kill_with_children(leader: int) -> None:
-    with suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
-        else:
-            os.killpg(leader, signal.SIGKILL)
-
-
-def _cause(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    kill_with_children(os.getpid())

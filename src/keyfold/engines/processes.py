@@ -1,0 +1,121 @@
+"""Starting and ending one worker process. That can be done before Polars is imported."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+from keyfold.options import MB
+
+SMALL_INPUT = 1 * MB
+"""A lone Python task of no more takes less time than a worker takes to start."""
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; {}from keyfold.engines.workers import serve; serve()"
+)
+_HASH_SEED = str(int.from_bytes(os.urandom(4)))
+"""One for all workers, since a job may make its keys with `hash()`, or from the order of a set."""
+
+
+class WorkerEnded(Exception):
+    """Its text completes "The worker ..."."""
+
+
+class Worker:
+    """Runs one task at a time. It never imports `__main__`, so scripts need no guard."""
+
+    def __init__(self, preload: str = "") -> None:
+        self._lifeline = os.pipe() if sys.platform == "linux" else ()
+        self._greeting = pickle.dumps(None)
+        start = _START.format(preload and f"import {preload}; ")
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", start, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=_environment(),
+            start_new_session=True,  # Ctrl-C is for the main process, which then ends this one
+            pass_fds=self._lifeline[:1],
+        )
+        if self._lifeline:
+            _kill_when_closed(self._lifeline[0], self._process.pid)
+
+    def catch_up(self) -> None:
+        """The job's own code may have changed these since the worker started."""
+        self._greeting = pickle.dumps((list(map(str, sys.path)), _environment(), os.getcwd()))
+
+    def ask(self, call: bytes) -> Any:
+        """Send a pickle, and wait for the answer."""
+        assert self._process.stdin
+        assert self._process.stdout
+        call, self._greeting = self._greeting + call, b""
+        try:
+            self._process.stdin.write(call)
+            self._process.stdin.flush()
+            return pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise WorkerEnded(_cause(self._process.wait())) from None
+
+    def kill(self) -> None:
+        kill_with_children(self._process.pid)
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError), self._process:  # which closes the pipes, and waits
+            pass
+        for end in self._lifeline:
+            os.close(end)
+
+
+_early: ContextVar[list[Worker] | None] = ContextVar("workers that started early", default=None)
+
+
+@contextmanager
+def starting_early(preload: str) -> Iterator[None]:
+    """Start a worker for the next run, which imports `preload` while this process is busy."""
+    token = _early.set(unclaimed := [Worker(preload)])
+    try:
+        yield
+    finally:
+        _early.reset(token)
+        for worker in unclaimed:
+            worker.close()
+
+
+def claim_early() -> list[Worker]:
+    if not (unclaimed := _early.get()):
+        return []
+    unclaimed[0].catch_up()
+    return [unclaimed.pop()]
+
+
+def _environment() -> dict[str, str]:
+    return {"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"}
+
+
+def _kill_when_closed(pipe: int, leader: int) -> None:
+    """Have Linux kill a worker and its children once the pipe has no writer, however that ended."""
+    import fcntl
+
+    with suppress(OSError):
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -leader)
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def kill_with_children(leader: int) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _cause(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was ended by signal {-status} ({signal.strsignal(-status)})"

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
@@ -19,7 +18,7 @@ from typing import TYPE_CHECKING
 import keyfold
 from keyfold.cli import shared
 from keyfold.engines.processes import SMALL_INPUT, starting_early
-from keyfold.errors import KeyfoldError, KeyfoldWarning, printable
+from keyfold.errors import KeyfoldError, printable, warn
 from keyfold.options import RunOptions
 
 if TYPE_CHECKING:
@@ -74,8 +73,7 @@ def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
         for slip, role in ("reduce", "reducer"), ("combine", "combiner"):
             is_own = getattr(defined.get(slip), "__module__", None) == module.__name__
             if is_own and role not in defined:
-                message = f"{name} has no {role}. If {slip}() is meant as one, rename it."
-                warnings.warn(message, KeyfoldWarning, stacklevel=1)
+                warn(f"{name} has no {role}. If {slip}() is meant as one, rename it.")
         return data.map_reduce(
             defined["mapper"],
             defined.get("reducer"),

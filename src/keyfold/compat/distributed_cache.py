@@ -4,13 +4,12 @@ import hashlib
 import os
 import shutil
 import tarfile
-import warnings
 import zipfile
 from functools import cached_property
 from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
-from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError, first_line, printable
+from keyfold.errors import UsageError, cannot, printable, warn
 from keyfold.runtime.fingerprint import fingerprint
 from keyfold.runtime.side_files import contents, stamps
 from keyfold.storage.names import located
@@ -61,8 +60,7 @@ class DistributedCache:
                 if unpack:
                     _unpack(target)
         except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
-            reason = getattr(error, "strerror", None) or first_line(error)
-            raise KeyfoldError(f"Can't ship {printable(path)}: {reason}.") from None
+            raise cannot("ship", path, error) from None
         return name
 
     def link(self, word: str) -> None:
@@ -70,11 +68,9 @@ class DistributedCache:
         top, *rest = Path(word).parts or ("",)
         is_within = not os.path.isabs(word) and ".." not in (top, *rest)
         if is_within and os.path.isfile(word) and not os.path.lexists(self.folder / top):
-            warnings.warn(
+            warn(
                 f"{printable(word)} isn't shipped. Tasks get it, but no other file from here. "
-                "Name all that they need in -files.",
-                KeyfoldWarning,
-                stacklevel=1,
+                "Name all that they need in -files."
             )
             (self.folder / top).symlink_to(os.path.abspath(top))
 

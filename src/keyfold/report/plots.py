@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, missing_extra, printable
+from keyfold.errors import missing_extra, printable, warn
 from keyfold.patterns.lowering import SelfLowering
 from keyfold.report.chart import Chart
 from keyfold.runtime.driver import Driver
@@ -84,7 +84,7 @@ def _draw(file: BinaryIO, format: str, frame: pl.DataFrame, chart: Chart) -> Non
         notes = ["The result has no rows."]
     elif not values:  # only the finished job can tell, and its output is worth more than an error
         notes = ["There is nothing to plot: no statistic or ranking is a number."]
-        warnings.warn(notes[0], KeyfoldWarning, stacklevel=1)
+        warn(notes[0])
     elif time := _time_axis(frame, chart):
         notes = _lines(figure, frame, chart, time, values)
     else:
@@ -95,8 +95,7 @@ def _draw(file: BinaryIO, format: str, frame: pl.DataFrame, chart: Chart) -> Non
     with warnings.catch_warnings(record=True, action="always") as noted:
         figure.savefig(file, format=format)
     if format == "png" and any("Glyph" in str(each.message) for each in noted):
-        message = "The plot's font lacks some characters. An .svg leaves them to its viewer."
-        warnings.warn(message, KeyfoldWarning, stacklevel=1)
+        warn("The plot's font lacks some characters. An .svg leaves them to its viewer.")
 
 
 def _time_axis(frame: pl.DataFrame, chart: Chart) -> View | None:

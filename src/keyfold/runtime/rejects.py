@@ -1,6 +1,5 @@
 """All the records that a run skips: counted, capped, and kept in the `--rejects` file."""
 
-import warnings
 from collections import Counter
 from contextlib import ExitStack
 from typing import BinaryIO
@@ -8,12 +7,12 @@ from typing import BinaryIO
 import polars as pl
 
 from keyfold.errors import (
-    KeyfoldWarning,
     RecordError,
     UsageError,
     counted,
     printable,
     reporting_full_disk,
+    warn,
 )
 from keyfold.formats.writers import LineWriter
 from keyfold.options import BadRecordPolicy
@@ -93,9 +92,7 @@ class Rejects(ExitStack):
     def report(self) -> None:
         if count := self.count:
             kept = printable(" and ".join(self._files))
-            warnings.warn(
+            warn(
                 f"Skipped {counted(count, 'bad record')}"
-                + (f", kept in {kept}." if kept else f". Such as: {self.examples[0]}"),
-                KeyfoldWarning,
-                stacklevel=1,
+                + (f", kept in {kept}." if kept else f". Such as: {self.examples[0]}")
             )

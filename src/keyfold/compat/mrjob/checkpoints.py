@@ -1,7 +1,6 @@
 """What must be the same for a checkpoint to serve a job's tasks."""
 
 import sys
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from keyfold.compat.mrjob.imports import ScriptRun
 from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import variables
-from keyfold.errors import KeyfoldWarning, first_line
+from keyfold.errors import first_line, warn
 from keyfold.runtime import modules
 from keyfold.runtime.fingerprint import CodeFingerprint, Variables, code_fingerprint, fingerprint
 from keyfold.runtime.side_files import stamps
@@ -26,8 +25,7 @@ def identify(job: SubmittedJob, inputs: Sequence[InputFile], script: ScriptRun) 
         except Exception as error:
             why = f"a variable of its modules can't be pickled: {first_line(error)}"
     if history is not None and why:
-        message = f"The checkpoint serves neither this job nor later ones, since {why}."
-        warnings.warn(message, KeyfoldWarning, stacklevel=1)
+        warn(f"The checkpoint serves neither this job nor later ones, since {why}.")
     return script.history is not None
 
 

@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,8 @@ from keyfold.compat.mrjob.state import SharedState, never_reuse, start_again
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.output import write_parts
 from keyfold.compat.scan import TextScan
-from keyfold.errors import BadRecord, KeyfoldError, KeyfoldWarning, RecordError, printable
+from keyfold.engines.processes import SMALL_INPUT
+from keyfold.errors import BadRecord, KeyfoldError, RecordError, printable, warn
 from keyfold.options import MB, RunOptions
 from keyfold.patterns.lowering import lower
 from keyfold.running import private_folder, running
@@ -30,7 +30,7 @@ from keyfold.storage import listing
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.storage.names import located
 
-_SMALL, _WHOLE_FILES = 1 * MB, 2**62
+_WHOLE_FILES = 2**62
 
 
 class _FileAccess:
@@ -87,13 +87,13 @@ class MRJobRunner:
 
     def _as_if_inline(self, job: SubmittedJob, lines: TextScan, options: RunOptions) -> None:
         """That is mrjob's default. Workers serve only while the job can't tell the difference."""
-        if lines.size > _SMALL or options.split_size:
+        if lines.size > SMALL_INPUT or options.split_size:
             try:
                 if why := job.shipped.needs_one_process:
                     raise SharedState(why)
                 return self._attempt(job, lines, options, watched=True)
             except SharedState as why:
-                _warn(f"The job runs in one process, since {why}. For every core, add -r local.")
+                warn(f"The job runs in one process, since {why}. For every core, add -r local.")
         whole = options.split_size or _WHOLE_FILES
         return self._attempt(job, lines, replace(options, engine="inline", split_size=whole))
 
@@ -200,12 +200,8 @@ def _warn_of_what_is_ignored(job: JobDefinition) -> None:
     usual = os.environ.get("MRJOB_CONF", ""), os.path.expanduser("~/.mrjob.conf"), "/etc/mrjob.conf"
     named = job.options.conf_paths
     for name in filter(os.path.isfile, usual) if named is None else named:
-        _warn(f"{printable(name)} is ignored: keyfold reads no mrjob.conf.")
+        warn(f"{printable(name)} is ignored: keyfold reads no mrjob.conf.")
     flags = [flag for flag in arguments.IGNORED if getattr(job.options, flag)]
     classes = job.hadoop_input_format(), job.hadoop_output_format(), job.partitioner()
     for name in filter(None, [*flags, *classes]):
-        _warn(f"{printable(name)} is ignored.")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, KeyfoldWarning, stacklevel=1)
+        warn(f"{printable(name)} is ignored.")

@@ -61,17 +61,14 @@ def mapper(
         near |= is_near_a_match(before, after)
     line = pl.col(LINE)
     for frame in filter(len, frames):
-        lines = frame[LINE].append(pl.Series([None], dtype=pl.String))
-        yield (
-            lines.to_frame()
-            .select(
-                file=pl.lit(frame[FILE][0], pl.UInt32),
-                number=pl.int_range(1, pl.len() + 1),
-                line=line,
-                matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
-                problem=pl.lit(frame[PROBLEM][0], pl.String),
-            )
-            .filter(near)
+        kept = frame.select(
+            number=pl.int_range(1, pl.len() + 1),
+            line=line,
+            matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
+        ).filter(near)
+        end = pl.DataFrame([(frame.height + 1, None, None)], kept.schema, orient="row")
+        yield kept.vstack(end).with_columns(
+            file=pl.lit(frame[FILE][0], pl.UInt32), problem=pl.lit(frame[PROBLEM][0], pl.String)
         )
 
 

@@ -53,3 +53,35 @@ def test_a_header_of_numbers_and_dates_may_be_a_record(save, first):
 
 def test_years_beside_a_name_are_a_header(save):
     assert kf.read(save("in.csv", "land,2020,2021\nx,1,2\n")).collect().height == 1
+
+
+@pytest.mark.parametrize("note", ["x", '"x,y"', 'a 5"'])
+@pytest.mark.parametrize("split_size", [9, None])
+class TestAnotherHeader:
+    def test_in_another_letter_case_is_left_out(self, save, note, split_size):
+        data = kf.read(save("in.csv", f"Größe,note\n1,{note}\ngröße,NOTE\n2,größe\n"))
+        with pytest.warns(kf.KeyfoldWarning, match="line 3"):
+            assert data.select("größe").collect(split_size=split_size).rows() == [(1,), (2,)]
+
+    def test_in_another_order_is_an_error(self, save, note, split_size):
+        name = save("in.csv", f"shop,n,note\nEast,1,{note}\n\ufeffNote,shop,n\ny,West,2\n")
+        with pytest.raises(kf.KeyfoldError, match=r"(?s)another order.*line 3"):
+            kf.read(name, bad_records="skip").summarize(n=kf.count()).collect(split_size=split_size)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "skip_rows"),
+    [
+        ("sep=;\n", "\ufeffsep=;\r\n", None),
+        ("", "sep=;\n", None),
+        ("Sales (net);\n\n", "Sales (net);\n", None),
+        ("\ufeffSales\n\n", "Sales\n\n", None),
+        ("Year;2025\n", "Year;2025\n", 1),
+    ],
+)
+@pytest.mark.parametrize("split_size", [9, None])
+def test_the_lines_above_a_repeat_are_left_out(save, first, second, skip_rows, split_size):
+    table = "shop;n\nEast;1\nWest;2\n"
+    data = kf.read(save("in.csv", first + table + second + table), skip_rows=skip_rows)
+    with pytest.warns(kf.KeyfoldWarning, match="as after `cat`"):
+        assert data.collect(split_size=split_size).rows() == [("East", 1), ("West", 2)] * 2

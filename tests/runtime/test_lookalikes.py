@@ -38,6 +38,8 @@ def test_keys_of_any_case_are_no_cause_for_a_warning(save):
         ("7", "007", "number is spelled: '7' and '007'"),
         ("7.50", "7.5\nnone of them", "number is spelled"),
         ("7.0\n9007199254740993", "7", "number is spelled"),
+        ("1e3\nx", "1000", "number is spelled: '1e3' and '1000'"),
+        ('"7,5"', "7.5", "number is spelled"),
         ("ab", "AB", "letter case"),
     ],
 )
@@ -50,7 +52,13 @@ def test_a_join_warns_of_keys_that_nearly_match(save, strategy, left, right, dif
 
 @pytest.mark.parametrize(
     ("left", "right", "matches"),
-    [("7.0\n1", "7\n10", 1), ("007\n7\nA \nA", "A\nA \n7\n007", 4), ("70\n0.7\nx", "7", 0)],
+    [
+        ("7.0\n1", "7\n10", 1),
+        ("007\n7\nA \nA", "A\nA \n7\n007", 4),
+        ("70\n0.7\nx", "7", 0),
+        ('"1,000"', "1", 0),
+        ("9007199254740993\nx", "9007199254740992", 0),
+    ],
 )
 def test_keys_that_match_or_plainly_differ_are_no_cause_for_a_warning(save, left, right, matches):
     a, b = kf.read(save("a.csv", f"k\n{left}\n")), kf.read(save("b.csv", f"k\n{right}\n"))

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 import warnings
@@ -73,6 +74,8 @@ def command_parser(name: str) -> argparse.ArgumentParser:
         allow_abbrev=False,  # a later flag would break scripts that rely on an abbreviation
         conflict_handler="resolve",
     )
+    # Before Python 3.14, argparse takes -200,0 and -1e3 for flags.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     command.configure(parser)
     return parser
 

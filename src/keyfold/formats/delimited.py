@@ -4,6 +4,7 @@ Polars pads a short row, overlooks a long one, and misreads a quote inside a fie
 keeps Polars' reading only once it is proved regular, and otherwise is read row by row.
 """
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
@@ -58,7 +59,8 @@ class DelimitedReader(ChunkReader):
         self.syntax = self.dialect.syntax
         self.skip_lines(self.dialect.lines_above)
         self._first_line = self.lines_above + 1
-        self._header = Header(self._read_header(options.header))
+        titles = self._titles() if options.header else []
+        self._header = Header(self._read_header(options.header), has_titles=bool(titles))
         self.columns = dict.fromkeys(self._header.names, pl.String())
         self.untyped = frozenset(self.columns)
         body = b"".join(head.splitlines()[self.dialect.lines_above + 1 :])
@@ -68,7 +70,12 @@ class DelimitedReader(ChunkReader):
         self._positions = {name: position for position, name in enumerate(self.columns)}
         self._regular_record = self.syntax.regular_record(len(self.columns))
         delimiter = rf"\x{ord(self.delimiter):02x}"
-        self._blank_row = rf"(?:\A|\n)[ \t{delimiter}]*\r?\n|(?:\A|\n)[ \t{delimiter}]+\z"
+        for_excel = rf'"?[Ss][Ee][Pp]={delimiter}"?{delimiter}*'
+        title = "(?:\ufeff)?(?:" + "|".join([for_excel, *map(pl.escape_regex, titles)]) + ")"
+        self._title, self._has_titles = re.compile(title.encode()), bool(titles)
+        """A line above the header of a file that `cat` has appended."""
+        blank = rf"[ \t{delimiter}]"
+        self._no_record = rf"(?:\A|\n)(?:\r?\n|(?:{blank}+|{title})(?:\r?\n|\z))"
         if self.dialect.doubtful_header:
             warn(
                 f"The header of {printable(self.name)} was taken from line {self._first_line}, and "
@@ -93,6 +100,16 @@ class DelimitedReader(ChunkReader):
         if self.notation in (Notation.PLAIN, Notation.EITHER) and not self.syntax.spaced:
             reader._floats = names
         return reader
+
+    def _titles(self) -> list[str]:
+        """The first lines above the header, without blank ones and `sep=`."""
+        with self.open() as stream:
+            above = stream.read(min(self.body, 4 * KB)).removeprefix(codecs.BOM_UTF8)
+        lines = (line.decode(errors="replace") for line in above.splitlines())
+        filler = f" \t{self.delimiter}"
+        return [
+            line for line in lines if line.strip(filler) and not dialect.FOR_EXCEL.fullmatch(line)
+        ]
 
     def _read_header(self, named: bool) -> list[bytes]:
         def refuse(error: BadRecord) -> NoReturn:
@@ -185,8 +202,8 @@ class DelimitedReader(ChunkReader):
                 return None
             chunk.data = b"".join([chunk.data, *rest])
         data = self.syntax.without_escapes(chunk.data) if quoted else chunk.data
-        last, telltale = next(reversed(self.columns)), self._header.telltale or ()
-        wanted = [*names, *telltale[:1], last]
+        last, telltale = next(reversed(self.columns)), self._header.telltale
+        wanted = [*names, telltale or last, last]
         parse = partial(self._by_polars, *for_polars(data, self._filler), wanted, quoted)
         frame = self._as_floats(chunk, parse) if len(data) > _WORTH_A_TRY else None
         frame = parse() if frame is None else frame
@@ -196,9 +213,9 @@ class DelimitedReader(ChunkReader):
         filled = not frame[last].has_nulls() and (has_numbers or str(frame[last].min()) >= "!")
         delimiters = frame.height * (len(self.columns) - 1)
         proved = filled and not quoted and count(chunk.data, self.delimiter) == delimiters
-        if not (proved or self._is_regular(chunk)) or (
-            not filled and contains(chunk.data, self._blank_row)
-        ):
+        if not (proved or self._is_regular(chunk)):
+            return None
+        if (self._has_titles or not filled) and contains(chunk.data, self._no_record):
             return None
         chunk.lines = count(chunk.data, "\n") if quoted else frame.height
         if quoted and b"\r" in data and contains(chunk.data, r"\r[^\n]"):
@@ -216,18 +233,18 @@ class DelimitedReader(ChunkReader):
 
     def _without_repeats(self, batch: Batch, parsed: pl.DataFrame) -> Batch:
         """Of the header. One column tells which rows need a closer look."""
-        telltale, fetch = self._header.telltale, batch.fetch
-        if not (telltale and fetch) or (column := parsed[telltale[0]]).dtype != pl.String:
+        header, fetch = self._header, batch.fetch
+        if not (header.telltale and fetch) or parsed[header.telltale].dtype != pl.String:
             return batch
-        name, word = telltale
-        alike = column == word
-        if self._positions[name] == 0:
-            alike |= column == f"\ufeff{word}"
-        if not alike.any():
+        if not len(suspects := header.suspects_in(parsed[header.telltale])):
             return batch
-        suspects = alike.arg_true()
-        repeats = suspects.filter(self._header.repeats_in(fetch(self._header.names, suspects)))
-        if not (len(repeats) and self._header.skips(batch.locate(repeats[0]), len(repeats))):
+        rows, repeats = fetch(header.names, suspects), []
+        close = header.has_only_names(rows)
+        for row, cells in zip(suspects.filter(close), rows.filter(close).rows(), strict=True):
+            fields = [(cell or "").encode() for cell in cells]
+            if header.is_repeated_by(fields) and header.skips(fields, batch.locate(row)):
+                repeats.append(row)
+        if not repeats:
             return batch
         kept = pl.repeat(True, parsed.height, eager=True).scatter(repeats, False).arg_true()
         return Batch(
@@ -300,9 +317,12 @@ class DelimitedReader(ChunkReader):
         header, width = self._header, len(self.columns)
         for row in rows_of(chunk, self.syntax):
             is_hopeless = len(row.text) > LONG_LINE and self.syntax.width(row.text) != width
-            if is_hopeless or len(fields := self.syntax.fields(row.text)) != width:
+            if self._title.fullmatch(row.text) and header.telltale and width > 1:
+                message = "A title or sep= line of another file, as after `cat`, is left out."
+                warn(message, place=chunk.place(*row), lines=1)
+            elif is_hopeless or len(fields := self.syntax.fields(row.text)) != width:
                 chunk.reject(self._of_another_width(row.text, chunk.place(*row)))
-            elif not (header.is_repeated_by(fields) and header.skips(chunk.place(*row), 1)):
+            elif not (header.is_repeated_by(fields) and header.skips(fields, chunk.place(*row))):
                 self._warn_if_swallowing(chunk, *row)
                 yield row, fields
 

@@ -16,7 +16,7 @@ from keyfold.types.numerals import Notation
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 _ROWS_IN_A_SAMPLE, _MOST_TITLES = 200, 30
-_FOR_EXCEL = re.compile(r'"?sep=([\t -!#-~])"?(?:\1|[,;\s])*', re.IGNORECASE)
+FOR_EXCEL = re.compile(r'"?sep=([\t -!#-~])"?(?:\1|[,;\s])*', re.IGNORECASE)
 _FIGURE = re.compile(r"[-+]?\.?\d[-+.,:/\d\sTZeE]*")
 """A number, date or time."""
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
@@ -76,7 +76,7 @@ def sniff(head: bytes, file: InputFile, options: ReadOptions) -> Dialect:
     lines = [line.decode(errors="replace") for line in head.splitlines(keepends=True)]
     quote = options.quote
     escape = options.escape if options.escape and options.escape != quote else ""
-    told = _FOR_EXCEL.fullmatch(lines[0]) if lines else None
+    told = FOR_EXCEL.fullmatch(lines[0]) if lines else None
     lines = ["\n", *lines[1:]] if told else lines
     usual, text = "\t" if file.format == "tsv" else ",", "".join(lines)
     given = options.delimiter or (told and told[1])

@@ -1,29 +1,31 @@
 """A delimited file's header: the names that it gives, and the later rows that repeat it."""
 
-import codecs
 import re
 from collections.abc import Sequence
-from functools import reduce
-from operator import and_
 
 import polars as pl
 
-from keyfold.errors import Place, excerpt, printable, warn
+from keyfold.errors import Place, RecordError, excerpt, printable, warn
 from keyfold.formats.dialect import is_value
 from keyfold.types.dates import DATE_START
 
+_MARK = "\ufeff"
+"""`cat` leaves each file's byte-order mark in place."""
+
 
 class Header:
-    def __init__(self, fields: Sequence[bytes]) -> None:
-        self._fields = [field.removeprefix(codecs.BOM_UTF8) for field in fields]
-        cells = [field.decode() for field in self._fields]
-        self.names = _distinct_names(cells)
-        named = reversed(list(zip(self.names, cells, strict=True)))
-        self.telltale = next(((name, cell) for name, cell in named if _is_a_word(cell)), None)
-        """A column, and the word that a repeat has in it. Without one, a record could be equal."""
+    def __init__(self, fields: Sequence[bytes], has_titles: bool) -> None:
+        cells = [field.decode().removeprefix(_MARK) for field in fields]
+        self.names, self._has_titles = _distinct_names(cells), has_titles
+        self._cells = [cell.lower() for cell in cells]
+        words = {n: cell for n, cell in enumerate(cells) if _is_a_word(cell)}
+        self._words = {word.lower() for word in words.values()}
+        self._position = max(words, default=0)
+        self.telltale = self.names[self._position] if words else None
+        """A column in which a repeat has a word. Without one, a record could equal the header."""
 
     def warn_if_a_record(self, file: str) -> None:
-        if not self.telltale and re.search(rb"\d", b"".join(self._fields)):
+        if not self.telltale and re.search("[0-9]", "".join(self._cells)):
             warn(
                 f"The first row of {printable(file)} has only numbers and dates, but is taken for "
                 f"the header: {excerpt(', '.join(self.names))}\n"
@@ -32,32 +34,51 @@ class Header:
                 file=file,
             )
 
+    def suspects_in(self, telltale: pl.Series) -> pl.Series:
+        """The rows that may be repeats. The first two tests take a tenth of the last one's time."""
+        words = {spelled for word in self._words for spelled in (word, word.upper())}
+        words |= {_MARK + word for word in words if self._position == 0}
+        if (alike := telltale >= min(words)).any():
+            alike &= telltale.str.len_bytes().is_in({len(word.encode()) for word in words})
+        rows = alike.arg_true()
+        return rows.filter(telltale.gather(rows).str.to_lowercase().is_in(words))
+
+    def has_only_names(self, rows: pl.DataFrame) -> pl.Series:
+        """Which of these rows are worth giving to `is_repeated_by`."""
+        cells = pl.all().fill_null("").str.strip_prefix(_MARK).str.to_lowercase()
+        return rows.select(pl.all_horizontal(cells.is_in(self._cells))).to_series()
+
     def is_repeated_by(self, fields: Sequence[bytes]) -> bool:
-        """`cat` leaves each file's byte-order mark in place."""
-        if not self.telltale or fields[1:] != self._fields[1:]:
-            return False
-        return fields[0].removeprefix(codecs.BOM_UTF8) == self._fields[0]
+        """In any letter case, and any order."""
+        is_suspect = _folded(fields[self._position]) in self._words
+        return is_suspect and sorted(map(_folded, fields)) == sorted(self._cells)
 
-    def repeats_in(self, rows: pl.DataFrame) -> pl.Series:
-        """The same test, for rows that have all columns."""
-        first, *others = (rows[name].fill_null("") for name in self.names)
-        cells = zip([first.str.strip_prefix("\ufeff"), *others], self._fields, strict=True)
-        return reduce(and_, (column == field.decode() for column, field in cells))
-
-    def skips(self, first: Place, count: int) -> bool:
-        """Warn of so many repeats. In a list of words, one may well be the column's name."""
-        if skips := len(self.names) > 1:
-            message = (
-                "A row repeats the header, as after `cat`, and is left out.\n"
-                "If it is a record, add --skip-rows 1 --no-header."
+    def skips(self, fields: Sequence[bytes], place: Place) -> bool:
+        """Warn of a repeat. In a list of words, one may well be the column's name."""
+        if list(map(_folded, fields)) != self._cells:
+            raise RecordError(
+                "This row has the header's names in another order, as after `cat`, so the rows "
+                "below it would be in the wrong columns.",
+                place,
+                "Give each file as an input of its own: those are matched by column name.\n"
+                "If it is a record, add --skip-rows 1 --no-header.",
             )
+        if skips := len(self.names) > 1:
+            message = "A row repeats the header, as after `cat`, and is left out.\n"
+            if self._has_titles:
+                message += "A title above it counts as a record, unless it equals the first.\n"
+            message += "If it is a record, add --skip-rows 1 --no-header."
         else:
             message = (
                 "A row of a file's only column is equal to the header, but counts as a record.\n"
                 "If it is a header, as after `cat`, leave it out with --where."
             )
-        warn(message, place=first, lines=count)
+        warn(message, place=place, lines=1)
         return skips
+
+
+def _folded(field: bytes) -> str:
+    return field.decode().removeprefix(_MARK).lower()
 
 
 def _is_a_word(cell: str) -> bool:

@@ -11,13 +11,11 @@ from keyfold.options import BadRecordPolicy
 from keyfold.patterns.column_types import InFile, common_type, require_readable, with_nanoseconds
 from keyfold.plan.nodes import Scan
 from keyfold.plan.source import Source, first_batches
+from keyfold.runtime import numeric_markers
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.parsing import ladder_of, parsing
 from keyfold.runtime.scan import FileScan, Projection, ScanOptions
-from keyfold.runtime.stage import (
-    Flow,
-    Frames,
-)
+from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.storage.partitions import partition_values
 from keyfold.types.columns import folded
 from keyfold.types.kinds import Cells
@@ -59,7 +57,12 @@ def lower(scan: Scan, driver: Driver) -> Frames:
         from keyfold.patterns import read_json
 
         return read_json.lower(scan, input, untyped)
-    return Flow(input).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
+    flow = Flow(input)
+    unsure = [written(name) for name in sorted(untyped - source.columns.text)]
+    if unsure and source.has_numeric_markers:
+        marking = partial(numeric_markers.mapper, unsure, source.options.null)
+        flow = flow.then(Step(marking, guesses=True))
+    return flow.then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
 
 
 def _inferred(source: Source, views: Set[View]) -> list[str]:

@@ -15,6 +15,7 @@ from keyfold.runtime.blocks import footprint
 from keyfold.storage.files import InputFile
 from keyfold.types.columns import Columns, InRecord, Parsing, Shape, folded, matching
 from keyfold.types.dotted import map_holding
+from keyfold.types.nulls import has_numbers
 from keyfold.types.views import Form, View
 
 if TYPE_CHECKING:
@@ -67,6 +68,9 @@ class Source:
             if field.untyped or (fields.reader.sparse and field.dtype != pl.String)
         }
         parsing = dict.fromkeys(sorted(dirty), usual._replace(may_be_dirty=True)) | self._declared
+        self.has_numeric_markers = has_numbers(options.null)
+        for name in (*known.names, *known.nested) if self.has_numeric_markers else ():
+            parsing[name] = parsing.get(name, usual)._replace(null=options.null)
         for name, place in self._places_in(records, known) if records else ():
             parsing[name] = parsing.get(name, usual)._replace(in_record=place)
         self.columns = Columns(known.names, known.nested, parsing, usual)
@@ -92,6 +96,8 @@ class Source:
 
     @property
     def fetches_cheaply(self) -> bool:
+        if self.has_numeric_markers:  # all rows tell which columns hold numbers
+            return False
         return bool(self.readers) and all(reader.fetches_cheaply() for reader in self.readers)
 
     @property

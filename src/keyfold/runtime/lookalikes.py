@@ -11,6 +11,8 @@ import polars as pl
 
 from keyfold.errors import excerpt, warn
 from keyfold.runtime.blocks import detached
+from keyfold.types.kinds import Cells, FixedPoint
+from keyfold.types.numerals import Notation
 
 MOST_KEYS = 50_000
 _LONGEST_KEY = 200
@@ -29,9 +31,9 @@ def _normalized(keys: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
 
 
 def _plain_numbers(keys: pl.Series) -> pl.Series:
-    return keys.str.replace(
-        r"^(?:\+|(-))?0*([0-9]+?)(?:[.,]0*|([.,][0-9]*[1-9])0*)?$", "${1}${2}${3}"
-    )
+    """Each number in one spelling. A comma counts only where it must be decimal."""
+    numbers = FixedPoint(places=12, padded=True).parse(Cells(keys, Notation.EITHER))
+    return numbers.cast(pl.String).fill_null(keys)
 
 
 _IN_TEXT = (

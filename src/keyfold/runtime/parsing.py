@@ -19,8 +19,9 @@ from keyfold.types import dates, numerals
 from keyfold.types.columns import Columns, Parsing
 from keyfold.types.dates import Dates
 from keyfold.types.far_dates import finite
-from keyfold.types.kinds import MISSING_WORDS, Cells, Real, Text
+from keyfold.types.kinds import MISSING_WORDS, Cells, Code, Real, Text
 from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
+from keyfold.types.nulls import without_numbers
 from keyfold.types.numerals import Notation
 from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.types.views import NUMERIC, ROW, Form, View, frame_of, keep, written
@@ -218,8 +219,10 @@ class _Conversion:
         slot = self._slot(view, cells.text.dtype)
         used = context.outcome.guesses.get(slot)
         guess = used or context.guesses.get(slot) or Guess(0, final=False)
-        example = str(cells.text.first(ignore_nulls=True)).strip()
+        as_written, as_numbers = cells, without_numbers(cells, self.settings[view.column].null)
+        example = str(as_numbers.text.first(ignore_nulls=True)).strip()
         for rung in range(guess.rung, len(kinds)):
+            cells = as_written if isinstance(kinds[rung], Text | Code) else as_numbers
             if example.lower() in MISSING_WORDS or kinds[rung].resembles(example):
                 values, misfits = kinds[rung].read(cells)
                 if not len(misfits):

@@ -48,6 +48,8 @@ class Parsing(NamedTuple):
     may_be_dirty: bool = False
     """It may owe its type to records that some step will skip as bad."""
     in_record: InRecord | None = None
+    null: tuple[str, ...] = ()
+    """The markers of missing values, if some are numbers, which have more than one spelling."""
 
     def on_side(self, number: int) -> "Parsing":
         """That of the column once it has come through one input of a join."""

@@ -1,5 +1,5 @@
 import json
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import duckdb
@@ -36,6 +36,37 @@ def test_they_are_written_as_they_were_read(kind):
 def test_they_compare_as_in_duckdb(kind, condition):
     found = far(kind).filter(condition).select("n").collect(split_size=1)
     assert found.rows() == duckdb.sql(f"select n from 'in.parquet' where {condition}").fetchall()
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "x",
+        "x > date '9999-12-31'",
+        "x <= timestamp '0001-01-01 00:00:00'",
+        "extract(year from x)",
+        "extract(epoch from x)",
+        "cast(x as date)",
+        "cast(x + interval '1 day' as date)",
+        "cast(date_trunc('month', x) as date)",
+        "cast(least(x, timestamp '2030-01-01 00:00:00') as date)",
+        "cast(cast(x as date) as varchar)",
+        "cast(x as date) = cast(x as timestamp)",
+    ],
+)
+def test_infinity_in_expressions_is_duckdbs(kind, sql):
+    far(kind).filter("n in (0, 2, 4)").with_columns(y=sql).select("n", "y").write("o.parquet")
+    expected = f"select n, {sql} from 'in.parquet' where n in (0, 2, 4)"
+    assert not duckdb.sql(f"{expected} except from 'o.parquet'").fetchall()
+
+
+def test_no_duration_reaches_infinity():
+    days = "x - date '2019-12-31'"
+    with pytest.raises(kf.KeyfoldError, match="infinite date"):
+        far("date").with_columns(y=days).select("y").collect()
+    found = far("date").with_columns(y=f"case when n = 2 then {days} end").select("y").collect()
+    assert found["y"].drop_nulls().to_list() == [timedelta(1)]
 
 
 def test_infinity_is_a_key_and_an_extreme():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from keyfold.types.columns import Columns
+from keyfold.types.far_dates import finite
 from keyfold.types.views import Form, View, written
 
 
@@ -71,7 +72,7 @@ class Key(NamedTuple):
 
     def of(self, frame: pl.DataFrame) -> pl.Series:
         values = frame[self.view.name]
-        return (_UNITS[self.unit].start(values) if self.unit else values).alias(self.slot)
+        return (_UNITS[self.unit].start(finite(values)) if self.unit else values).alias(self.slot)
 
     def label(self, values: pl.Series) -> pl.Series:
         if values.dtype.is_float():  # -0.0 and 0.0 are one key, whichever a task met first

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from keyfold.types.json_types import JsonType
 
 _SAMPLE_SIZE = 512 * KB
-_NUMBERS = (Form.NUMBER, Form.REAL, Form.RANKED)
+_NUMBERS = (Form.NUMBER, Form.COMPARED, Form.REAL, Form.RANKED)
 _EXACT = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float64)
 _NATIVE = {
     Form.NUMBER: _EXACT,

@@ -18,7 +18,7 @@ from keyfold.runtime.stage import Step
 from keyfold.types import dates, numerals
 from keyfold.types.columns import Columns, Parsing
 from keyfold.types.dates import Dates
-from keyfold.types.far_dates import finite
+from keyfold.types.far_dates import finite, without_zone
 from keyfold.types.kinds import MISSING_WORDS, Cells, Code, Real, Text
 from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
 from keyfold.types.nulls import without_numbers
@@ -253,7 +253,7 @@ def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
     dtype = column.dtype
     if form == Form.STORED:
         return column
-    if form in (Form.VALUE, Form.TIME, Form.MEASURE):
+    if form == Form.VALUE:
         column = finite(column)
     if dtype.is_float() and form != Form.TIME:
         return (column if form in INFERRED else column.cast(pl.Float64)).fill_nan(None)
@@ -268,7 +268,7 @@ def _adapt(column: pl.Series, form: Form) -> pl.Series | None:
             return column.cast(pl.Float64)
         return column if dtype.is_decimal() else column.cast(pl.Int64)
     if form == Form.TIME and dtype in (pl.Date, pl.Datetime):
-        return column.dt.replace_time_zone(None) if dtype == pl.Datetime else column
+        return without_zone(column) if dtype == pl.Datetime else column
     comparable = dtype.is_temporal() or dtype in (pl.Boolean, pl.Binary)
     if comparable and form in (*KEYS, Form.RANKED, Form.MEASURE):
         return column

@@ -15,7 +15,7 @@ _TICKS_IN_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _END_OF_CALENDAR = 95_000_000
 """In days from 1970, either way: about the year 262,000."""
-_INFINITY = 2**63 - 1
+_INFINITY, _INFINITE_DAY = 2**63 - 1, 2**31 - 1
 
 
 def ticks_in_a_day(dtype: pl.DataType) -> int:
@@ -70,12 +70,30 @@ def far_values(column: pl.Series, as_text: Change, exact: bool = False) -> list[
 
 
 def finite(column: pl.Series) -> pl.Series:
-    """To compute with, infinity is the end of the year 9999, as DuckDB gives it to Python."""
+    """Infinity as the end of the year 9999, as DuckDB gives it to Python."""
     return with_leaves(column, _finite) if has_far_dates(column) else column
 
 
+def sign_of_infinity(dates: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """1 or -1, and null for a finite date."""
+    ticks, end = dates.to_physical().cast(pl.Int64), _first_infinite_tick(dtype)
+    return pl.when((ticks >= end) | (ticks <= -end)).then(ticks.sign())
+
+
+def infinite_date(sign: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return (sign * (_INFINITE_DAY if dtype == pl.Date else _INFINITY)).cast(dtype)
+
+
+def without_zone(times: pl.Series) -> pl.Series:
+    """The clock time. Polars panics if it has to find that of infinity."""
+    if not (getattr(times.dtype, "time_zone", None) and has_infinite_dates(times)):
+        return times.dt.replace_time_zone(None)
+    clock = times.set(is_infinite := _is_infinite(times), None).dt.replace_time_zone(None)
+    return times.to_physical().cast(clock.dtype).zip_with(is_infinite, clock)
+
+
 def is_outside_python(name: str, dtype: pl.DataType) -> pl.Expr:
-    """For a row that `finite` may change. A Parquet file's statistics can answer it."""
+    """For a row that Polars may compare wrongly. A Parquet file's statistics can answer it."""
     if not is_dated(dtype):
         return pl.lit(False)
     first, last = (pl.lit(ticks, pl.Int64).cast(dtype) for ticks in _python_range(dtype))
@@ -125,8 +143,12 @@ def _may_be_far(column: pl.Series) -> bool:
     return bool((ticks.min() or 0) < first + day or (ticks.max() or 0) > last - day)
 
 
+def _first_infinite_tick(dtype: pl.DataType) -> int:
+    return min(_END_OF_CALENDAR * ticks_in_a_day(dtype), _INFINITY)
+
+
 def _is_infinite(column: pl.Series) -> pl.Series:
-    end = min(_END_OF_CALENDAR * ticks_in_a_day(column.dtype), _INFINITY)
+    end = _first_infinite_tick(column.dtype)
     return ((column.to_physical() >= end) | (column.to_physical() <= -end)).fill_null(False)
 
 

@@ -66,7 +66,7 @@ def ladder(form: Form, declared: str | None, date_format: str | None) -> Ladder:
         case _, "datetime":
             return instants[len(days) :]
         case Form.MEASURE, _:
-            return (*_NUMBERS, *instants)
+            return (*_TO_COMPARE, *instants)
         case _, "text":
             return (Text(),)
         case Form.RANKED, _:

@@ -1,5 +1,6 @@
 """Long whole numbers keep their digits, whatever else their column holds."""
 
+import math
 import operator
 from decimal import Decimal
 from itertools import product
@@ -106,3 +107,31 @@ def test_numbers_that_only_floats_span_get_a_warning(save):
     data = kf.read(save("in.csv", f"n,a\n0,{BIG}\n1,1e-99\n"))
     with pytest.warns(kf.KeyfoldWarning, match="compared as floats"):
         assert kept(data, f"a < {2 * BIG}") == [0, 1]
+
+
+@pytest.mark.parametrize("kind", ["pointed", "fractions"])
+@pytest.mark.parametrize(
+    ("sql", "exact"),
+    [
+        ("abs(a)", abs),
+        ("-a", operator.neg),
+        ("a % 2", lambda a: a % 2),
+        ("a % 0", lambda a: None),
+        ("(a + 2) * 3 - a", lambda a: (a + 2) * 3 - a),
+        ("a - 1", lambda a: a - 1),
+        ("floor(a)", math.floor),
+        ("round(a)", lambda a: a.quantize(1, "ROUND_HALF_UP")),
+        ("round(a, -1)", lambda a: a.quantize(Decimal("1e1"), "ROUND_HALF_UP")),
+        ("coalesce(a, a)", lambda a: a),
+        ("3 / abs(a)", lambda a: 3 / abs(float(a))),
+    ],
+)
+def test_arithmetic_keeps_all_digits(table, kind, sql, exact):
+    data, rows = table(kind)
+    found = data.with_columns(x=sql).collect(split_size=30)["x"]
+    assert found.to_list() == [exact(Decimal(a)) for (a,) in rows]
+
+
+def test_a_product_of_decimals_keeps_all_places(save):
+    data = kf.read(save("in.csv", f"a\n0.25\n{BIG}\n")).with_columns(x=pl.col("a") * pl.col("a"))
+    assert data.collect()["x"].to_list() == [Decimal("0.0625"), BIG**2]

@@ -138,3 +138,12 @@ def test_date_functions_read_a_column_by_keyfolds_rules(save, written, date_form
 def test_other_polars_expressions_pass_through(save, expr, expected):
     data = kf.read(save("in.csv", CSV)).with_columns(result=expr)
     assert data.collect()["result"].to_list()[:2] == expected
+
+
+def test_a_cast_of_computed_text_follows_the_date_format(save):
+    data = kf.read(save("in.csv", "s\n#2025-01-02\n#2025-31-03\n"), date_format="%Y-%d-%m")
+    found = data.with_columns(d="cast(substr(s, 2) as date)", t="substr(s, 2)::timestamp").collect()
+    assert found["d"].cast(str).to_list() == ["2025-02-01", "2025-03-31"]
+    assert found["t"].dt.date().equals(found["d"])
+    with pytest.raises(kf.KeyfoldError, match="line 2"):
+        data.with_columns(d="cast(substr(s, 3) || 'x' as date)").collect()

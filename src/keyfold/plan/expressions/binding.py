@@ -27,16 +27,21 @@ from keyfold.plan.expressions.tree import (
     deeper,
     operands_first,
 )
+from keyfold.runtime.graph import inputs_first
 from keyfold.types.columns import Columns
 from keyfold.types.kinds import WHOLE_IN_A_FLOAT
 from keyfold.types.views import Form, View
 
 _CHOICE = {"Coalesce", "FillNull"}
 _EXTREME = {"MinHorizontal", "MaxHorizontal"}
+_EXACT_ARITHMETIC = re.compile(
+    r"Mul|Multiply|FloorDivide|IntDiv|Rem|Modulus|Negate|Abs|Round|Floor|Ceil|Truncate|Clip"
+    r"|SumHorizontal"
+)
+"""What gives whole numbers for whole numbers, so that long ones must keep their digits."""
 _ARITHMETIC = re.compile(
-    r"Mul|Multiply|Div|Divide|TrueDivide|FloorDivide|IntDiv|Rem|Modulus|Negate|Abs|Sign|ToFloat"
-    r"|Round\w*|Floor|Ceil|Truncate|Clip|Exp|Log\w*|Atan2|(Pow|Trigonometry)\..*"
-    r"|(Sum|Mean)Horizontal|Boolean\.Is(Not)?(Nan|Finite|Infinite|Close)"
+    r"Div|Divide|TrueDivide|Sign|ToFloat|Round\w+|Exp|Log\w*|Atan2|(Pow|Trigonometry)\..*"
+    r"|MeanHorizontal|Boolean\.Is(Not)?(Nan|Finite|Infinite|Close)"
     r"|TemporalExpr\.(DatetimeFunction|Duration).*"
 )
 _ALL_TEXT = re.compile(r"StringExpr\.(Concat\w*|StartsWith|EndsWith|Contains)")
@@ -47,7 +52,7 @@ _STAND_INS: dict[Form, pl.DataType] = {
     Form.COMPARED: pl.Float64(),
     Form.TIME: pl.Datetime(),
 }
-_COMPARING = (Form.COMPARED, Form.EQUATED, Form.RANKED)
+_COMPARING = (Form.COMPARED, Form.EQUATED, Form.RANKED, Form.MEASURE)
 """The forms in which a whole number keeps all its digits."""
 _LONGEST_LIST_TO_UNROLL = 20
 
@@ -73,6 +78,8 @@ class Binder:
     async def _bind(self, node: Tree, form: Form) -> Tree:
         match node:
             case Tree("Column", column=name):
+                # Python's values have no infinite dates, and make text of long ids among fractions.
+                form = Form.EQUATED if form == Form.VALUE else form
                 self.views.add(view := View(self._columns.find(name), form))
                 self._dtypes[bound := replace(node, column=view.name)] = _STAND_INS.get(
                     form, pl.Null()
@@ -98,11 +105,23 @@ class Binder:
             undecided = form in (Form.VALUE, Form.EQUATED) and name in _EXTREME
             return await self._alike(operands, Form.RANKED if undecided else form)
         if name == "Plus":  # also joins text, and adds a duration to a time
-            return await self._alike(operands, Form.NUMBER)
+            return await self._alike(operands, Form.COMPARED)
         if name == "Minus":
             return await self._alike(operands, Form.MEASURE)
         forms = chain(_forms_taken_by(node), repeat(Form.VALUE))
-        return [await self.bind(operand, next(forms)) for operand in operands]
+        bound = [await self.bind(operand, next(forms)) for operand in operands]
+        if name in CASTS and _forms_taken_by(node) == [Form.TIME]:
+            bound[0] = self._by_date_format(bound[0], strict=name == "Cast")
+        return bound
+
+    def _by_date_format(self, bound: Tree, strict: bool) -> Tree:
+        """Computed text has the `--date-format` of the columns that it comes from."""
+        names = {part.column for part in inputs_first(bound, lambda node: node.operands)}
+        own = (self._columns.parsing_of(view.column) for view in self.views if view.name in names)
+        formats = {parsing.date_format for parsing in own}
+        if len(formats) != 1 or None in formats or self._form_of(bound) != Form.TEXT:
+            return bound
+        return Tree("parse time", (bound, tree_of(pl.lit(formats.pop())), tree_of(pl.lit(strict))))
 
     async def _alike(self, operands: Sequence[Tree], otherwise: Form) -> list[Tree]:
         """Operands that must have one type. A bare column takes that of the others, if known."""
@@ -170,6 +189,8 @@ def _forms_taken_by(node: Tree) -> Sequence[Form]:
         with suppress(pl.exceptions.PolarsError):  # the type may be that of a column
             target = dtype_of(expr_of(node, [pl.lit(None)] * len(node.operands)), {})
             return [Form.COMPARED if target.is_integer() else _form_for(target) or Form.VALUE]
+    if _EXACT_ARITHMETIC.fullmatch(node.name):
+        return [Form.COMPARED] * len(node.operands)
     if _ARITHMETIC.fullmatch(node.name):
         return [Form.NUMBER] * len(node.operands)
     if _ALL_TEXT.fullmatch(node.name):

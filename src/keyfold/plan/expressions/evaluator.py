@@ -8,6 +8,7 @@ import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.plan.expressions.guards import guarded
+from keyfold.plan.expressions.infinity import guarded_for_infinity
 from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, is_modest
 from keyfold.plan.expressions.tree import Tree, deeper, recurse
 from keyfold.types.views import frame_of
@@ -16,8 +17,9 @@ _RESULT = "@result"
 
 
 class PiecewiseEvaluator:
-    def __init__(self, tree: Tree, schema: Schema, text: str) -> None:
+    def __init__(self, tree: Tree, schema: Schema, text: str, has_infinity: bool = False) -> None:
         self._schema = dict(schema)
+        self._guarded = guarded_for_infinity if has_infinity else guarded
         self._exprs: dict[str, pl.Expr] = {}
         result = recurse(self._build(tree, None, {}))
         self._steps: list[tuple[str, pl.Expr, set[str], set[str]]] = []
@@ -54,7 +56,7 @@ class PiecewiseEvaluator:
                         built.popitem()
                 else:
                     operands.append(await deeper(self._build(operand, rows, built)))
-            expr = guarded(node, operands, self._schema)
+            expr = self._guarded(node, operands, self._schema)
             built[node] = self._modest(expr, rows) if operands else expr
         return built[node]
 

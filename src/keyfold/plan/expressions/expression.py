@@ -18,6 +18,7 @@ from keyfold.plan.expressions.sql import parse_sql
 from keyfold.plan.expressions.tree import ORDER, Tree, recurse
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.types.columns import Columns
+from keyfold.types.far_dates import has_infinite_dates
 from keyfold.types.views import View
 
 Bounds = Sequence[tuple[View, Callable[[str], pl.Expr]]]
@@ -34,7 +35,7 @@ class Expression:
         binder = Binder(columns)
         self._tree = recurse(binder.bind(tree))
         self.views = binder.views
-        self._evaluators: dict[str, PiecewiseEvaluator] = {}
+        self._evaluators: dict[tuple[str, bool], PiecewiseEvaluator] = {}
         for stand_in in (pl.Float64(), pl.String()):  # to refuse an aggregate before any task runs
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
                 PiecewiseEvaluator(self._tree, binder.schema(stand_in), self.text)
@@ -69,9 +70,12 @@ class Expression:
         )
 
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
-        if (types := str(frame.schema)) not in self._evaluators:
-            self._evaluators[types] = PiecewiseEvaluator(self._tree, frame.schema, self.text)
-        return self._evaluators[types].run(frame)
+        has_infinity = any(has_infinite_dates(frame[view.name]) for view in self.views)
+        if (key := (str(frame.schema), has_infinity)) not in self._evaluators:
+            self._evaluators[key] = PiecewiseEvaluator(
+                self._tree, frame.schema, self.text, has_infinity
+            )
+        return self._evaluators[key].run(frame)
 
     def _fails(self, frame: pl.DataFrame) -> bool:
         try:

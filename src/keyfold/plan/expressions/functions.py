@@ -7,6 +7,8 @@ from typing import Any, Final, NamedTuple
 
 import polars as pl
 
+from keyfold.types.dates import Dates
+from keyfold.types.kinds import Cells
 from keyfold.types.views import Form
 
 _SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -56,6 +58,8 @@ def _round(dtype: pl.DataType, number: pl.Expr, digits: pl.Expr | None = None) -
     if places == 0 or (type(places) is int and places > 0 and not dtype.is_float()):
         return number.round(places, mode=_HALF_UP)
     digits = digits.cast(pl.Int64)
+    if dtype.is_decimal() and type(places) is int:
+        return _round(pl.Int128(), number.truncate(0).cast(pl.Int128), digits)
     if dtype.is_integer():
         unit, wide = pl.lit(10, pl.Int128).pow(-digits.clip(-38, 0)), number.cast(pl.Int128)
         rounded = (wide.abs() + unit // 2) // unit * unit * wide.sign()
@@ -100,6 +104,18 @@ def with_clock(dtype: pl.DataType, moment: pl.Expr) -> pl.Expr:
     return moment.cast(pl.Datetime("us")) if dtype == pl.Date else moment
 
 
+def _parse_time(_: pl.DataType, text: pl.Expr, format: pl.Expr, strict: pl.Expr) -> pl.Expr:
+    kind, is_strict = Dates("year", True, "ignored", _constant(format)), _constant(strict)
+
+    def parsed(cells: pl.Series) -> pl.Series:
+        times, misfits = kind.read(Cells(cells))
+        if is_strict and len(misfits):
+            raise pl.exceptions.ComputeError(f"the text doesn't fit --date-format {kind.format}")
+        return times
+
+    return text.map_batches(parsed, pl.Datetime("us"), is_elementwise=True)
+
+
 def _truncated(every: str, dtype: pl.DataType, moment: pl.Expr) -> pl.Expr:
     return with_clock(dtype, moment).dt.truncate(every)
 
@@ -121,7 +137,8 @@ FUNCTIONS = {
     "trim": SqlFunction(
         lambda dtype, text: _text(dtype, text).str.strip_chars(_SPACES), (Form.TEXT,)
     ),
-    "round": SqlFunction(_round, (Form.NUMBER, Form.NUMBER), optional=1),
+    "round": SqlFunction(_round, (Form.COMPARED, Form.NUMBER), optional=1),
+    "parse time": SqlFunction(_parse_time, (Form.TEXT, Form.TEXT, Form.VALUE)),
     "extract millisecond": SqlFunction(partial(_within_minute, 1000)),
     "extract microsecond": SqlFunction(partial(_within_minute, 1)),
     "extract epoch": SqlFunction(

@@ -9,6 +9,7 @@ from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Tr
 
 _CAN_OVERFLOW = {"Plus", "Minus", "Mul", "Multiply", "Negate", "Abs", "SumHorizontal"}
 _DIVISION = {"Div", "TrueDivide"}
+_WHOLE_DIVISION = {"Rem", "Modulus", "FloorDivide", "IntDiv"}
 _OF_CLOCK = {"TemporalExpr.Hour", "TemporalExpr.Minute", "TemporalExpr.Second"}
 
 
@@ -30,6 +31,8 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
             for own, operand in zip(node.operands, operands, strict=True)
         ]
         operands = comparisons.exact(node, operands, schema)
+    if node.name in _DIVISION | _WHOLE_DIVISION:
+        operands = _to_divide(node, operands, schema)
     expr = unguarded(node, operands, schema)
 
     def dtypes() -> list[pl.DataType]:
@@ -43,6 +46,10 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
         if dtype == pl.Int128:
             return computed_as(pl.Decimal(38, 0)).cast(pl.Int128)
         return computed_as(pl.Int128()).cast(pl.Int64)
+    if node.name == "Multiply" and all(dtype.is_decimal() for dtype in dtypes()):
+        # Polars keeps only as many places as the operands have.
+        places = sum(getattr(dtype, "scale", 0) for dtype in dtypes())
+        return computed_as(pl.Decimal(38, min(places, 38)))
     if node.name == "Pow.Generic" and dtype_of(expr, schema).is_integer():
         if not node.operands[1].is_literal or pl.select(operands[1]).item() < 0:
             return computed_as(pl.Float64())
@@ -59,6 +66,18 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
     if node.name == "StringExpr.ToDate":  # what Polars' SQL makes of a cast of quoted text
         return expr_of(node, [_without_clock(operands[0]), *operands[1:]])
     return expr
+
+
+def _to_divide(node: Tree, operands: list[pl.Expr], schema: Schema) -> list[pl.Expr]:
+    """Polars rounds a quotient of decimals to a few places, and refuses to divide one by zero."""
+    are_decimal = [dtype_of(operand, schema).is_decimal() for operand in operands]
+    if node.name in _DIVISION:
+        pairs = zip(operands, are_decimal, strict=True)
+        return [
+            operand.cast(pl.Float64) if is_decimal else operand for operand, is_decimal in pairs
+        ]
+    dividend, divisor = operands
+    return [dividend, pl.when(divisor != 0).then(divisor)] if any(are_decimal) else operands
 
 
 def _without_clock(text: pl.Expr) -> pl.Expr:

@@ -8,7 +8,7 @@ from keyfold.plan.expressions.sql import parse_sql
 from keyfold.plan.expressions.tree import recurse
 from keyfold.runtime.graph import inputs_first
 from keyfold.types.columns import Columns
-from keyfold.types.views import Form
+from keyfold.types.views import NUMERIC
 
 
 def sources_of(source: str | pl.Expr, columns: Columns) -> set[str]:
@@ -20,5 +20,5 @@ def sources_of(source: str | pl.Expr, columns: Columns) -> set[str]:
     parts = inputs_first(recurse(binder.bind(tree)), lambda n: n.operands[n.name == "Ternary" :])
     names = {part.column for part in parts}
     views = [view for view in binder.views if view.name in names]
-    texts = [view for view in views if view.form not in (Form.NUMBER, Form.REAL)]
+    texts = [view for view in views if view.form not in NUMERIC]
     return {view.column for view in texts or views}

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -36,3 +37,11 @@ def test_a_containers_limits_count(save, tmp_path, version):
 def test_without_limits_the_machine_counts(tmp_path):
     assert machine.cores(tmp_path) == 64
     assert machine.memory(tmp_path) == os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+@pytest.mark.parametrize(("running", "is_idle"), [(1, True), (3, True), (4, False), (9, False)])
+def test_a_core_is_idle_while_fewer_threads_run(save, monkeypatch, running, is_idle):
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(machine, "cores", lambda root: 2)
+    save("proc/loadavg", f"7.21 6.65 5.57 {running}/312 4242\n")
+    assert machine.has_an_idle_core(Path()) == is_idle

@@ -18,6 +18,14 @@ def cores(root: Path = ROOT) -> int:
     return min(count or 1 for count in counts)
 
 
+def has_an_idle_core(root: Path = ROOT) -> bool:
+    """Right now. Only Linux tells how many threads are running, and it counts all the machine's."""
+    running = 0
+    with suppress(OSError):
+        running = int((root / "proc/loadavg").read_text().split()[3].partition("/")[0])
+    return cores(root) > 1 and running < (os.cpu_count() or 1)
+
+
 def memory(root: Path = ROOT) -> float:
     """In bytes, or infinity where nothing tells."""
     limits = [math.inf]

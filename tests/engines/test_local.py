@@ -41,7 +41,7 @@ def test_a_worker_that_keeps_dying_is_reported():
         kf.from_data(range(4)).map_reduce(lambda n: os._exit(1)).collect(split_size=8)
 
 
-def test_a_small_job_gets_a_worker_that_started_before_it_was_loaded(keyfold, save):
+def test_a_small_job_gets_a_worker_that_started_before_it_was_loaded(save):
     job = """
 import os, psutil, helper
 
@@ -51,5 +51,10 @@ def pipeline(data):
     return data.map_reduce(lambda line: [(os.getpid() == early, helper.setting())])
 """
     save("code/helper.py", "import os\ndef setting(): return os.environ['SET_LATER']")
-    done = keyfold("run", save("code/job.py", job), save("in.txt", "a\n"), "--workers=2")
-    assert done.out == "key,value\ntrue,yes\n"
+    on_an_idle_machine = (
+        "import keyfold.machine, keyfold.cli.main as cli;"
+        "keyfold.machine.has_an_idle_core = lambda: True; cli.main()"
+    )
+    words = "run", save("code/job.py", job), save("in.txt", "a\n"), "--workers=2"
+    output = subprocess.check_output([sys.executable, "-c", on_an_idle_machine, *words])
+    assert output == b"key,value\ntrue,yes\n"

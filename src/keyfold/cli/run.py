@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 import keyfold
+from keyfold import machine
 from keyfold.cli import shared
 from keyfold.engines.processes import SMALL_INPUT, starting_early
 from keyfold.errors import KeyfoldError, printable, warn
@@ -44,9 +45,10 @@ def _a_worker_for_a_small_job(given: Namespace) -> AbstractContextManager[None]:
     A job that turns out to compile needs none, so only a core that is idle anyway is spent on it.
     """
     options = RunOptions.of(shared.keywords(given, RunOptions))
-    has_a_spare_core = options.engine == "local" and options.workers > 1 and not given.explain
+    may_need_one = options.engine == "local" and options.workers > 1 and not given.explain
     are_files = all(map(os.path.isfile, given.inputs))
-    if has_a_spare_core and are_files and sum(map(os.path.getsize, given.inputs)) <= SMALL_INPUT:
+    is_small = are_files and sum(map(os.path.getsize, given.inputs)) <= SMALL_INPUT
+    if may_need_one and is_small and machine.has_an_idle_core():
         return starting_early(preload="keyfold.patterns.map_reduce")
     return nullcontext()
 

@@ -4,10 +4,10 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -37,16 +37,20 @@ from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.computations import Formula, NoneMissing
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
+from keyfold.plan.named_fields import NeedsSurvey
 from keyfold.plan.node import Node
 from keyfold.plan.source import Source
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
+from keyfold.storage.commit import is_stream
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.types.views import Form
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
+
+T = TypeVar("T")
 
 
 class Dataset:
@@ -201,8 +205,14 @@ class Dataset:
         """Python code that follows a job gets the very objects that the job yielded."""
         return self._plan.inputs[0] if isinstance(self._plan, nodes.PairsToRows) else self._plan
 
-    def _for_output(self, driver: Driver) -> Node:
-        plan = resolve(self._plan, driver)
+    def _run(self, driver: Driver, output: Callable[[Node], T], may_restart: bool = True) -> T:
+        """JSON Lines is first read as if it had the fields that the job names."""
+        with suppress(NeedsSurvey):
+            return output(self._for_output(driver, may_restart))
+        return output(self._for_output(driver, may_restart=False))
+
+    def _for_output(self, driver: Driver, may_restart: bool) -> Node:
+        plan = resolve(self._plan, driver, may_restart=may_restart)
         if not driver.options.plot:
             return plan
         from keyfold.report import chart, plots
@@ -212,7 +222,9 @@ class Dataset:
     def collect(self, **options: Any) -> pl.DataFrame:
         """Run, and hold the whole result in memory."""
         with running(RunOptions.of(options)) as driver:
-            frame = pl.concat(sinks.frames(driver, self._for_output(driver), Form.STORED))
+            frame = self._run(
+                driver, lambda plan: pl.concat(sinks.frames(driver, plan, Form.STORED))
+            )
         return pl.DataFrame(list(map(collected, frame)))
 
     def write(self, path: Name, **options: Any) -> None:
@@ -227,9 +239,11 @@ class Dataset:
         with running(RunOptions.of(options), progress) as driver:
             if name == STANDARD_STREAM:
                 sys.stdout.flush()
-                sinks.write_stream(driver, self._for_output(driver), sys.stdout.buffer, writing)
-            else:
-                sinks.write(driver, self._for_output(driver), name, writing)
+                stream = sys.stdout.buffer
+                self._run(driver, lambda plan: sinks.write_stream(driver, plan, stream, writing))
+            else:  # closing a named pipe would end its reader
+                output = partial(sinks.write, driver, name=name, options=writing)
+                self._run(driver, output, may_restart=not is_stream(name))
 
     def index(
         self,
@@ -292,7 +306,7 @@ class Dataset:
         from keyfold.udf.records import RecordLayout
 
         with running(RunOptions.of({}), progress=False) as driver:
-            plan = resolve(self._pairs_or_rows, driver, gives_objects=True)
+            plan = resolve(self._pairs_or_rows, driver, for_python=True)
             if nodes.gives_pairs(plan):
                 records = lower(plan, driver)
             else:

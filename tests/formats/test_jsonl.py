@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import warnings
 from functools import reduce
 from pathlib import Path
 
@@ -253,7 +254,7 @@ def surveys(monkeypatch):
     started, survey = [], json_fields._survey
     monkeypatch.setattr(json_fields, "SAMPLE_SIZE", 1)
     monkeypatch.setattr(json_fields, "_LEAST_OF_A_FILE", 1)
-    monkeypatch.setattr(json_fields, "_survey", lambda *args: started.append(survey(*args)))
+    monkeypatch.setattr(json_fields, "_survey", lambda *args: started.append(1) or survey(*args))
     return started
 
 
@@ -284,7 +285,55 @@ def test_a_job_that_names_its_fields_needs_no_survey(save, surveys, first, rest,
 def test_the_first_records_dont_decide_what_a_name_means(save, surveys, name, expected):
     rows = [{"Name": "a", "tags": None}, {"late": 2, "name": "b", "tags": [1]}]
     assert kf.read(jsonl(save, rows)).select(name).collect()[name].to_list() == expected
-    assert surveys
+    assert bool(surveys) == (name != "late")
+
+
+spellings = st.sampled_from(["v", "V", " v", "w"])
+with_v = st.dictionaries(spellings, later, max_size=2)
+sparse = with_v | st.dictionaries(st.sampled_from(["u", "U", "u.v"]), with_v | later, max_size=2)
+
+
+@given(
+    files=st.lists(st.lists(sparse, max_size=3), min_size=2, max_size=2),
+    name=st.sampled_from(["v", "u.v"]),
+    folder=st.sampled_from(["t", "v=7"]),
+    split_size=split_sizes,
+)
+def test_a_sample_gives_the_answer_of_a_survey(save, surveys, files, name, folder, split_size):
+    Path(folder).mkdir(exist_ok=True)
+    names = [jsonl(save, [{"n": 1}, *rows], f"{folder}/{n}.jsonl") for n, rows in enumerate(files)]
+
+    def answer(data):
+        try:
+            found = data.summarize(by=name, n=kf.count()).collect(split_size=split_size)
+        except kf.KeyfoldError as error:
+            return str(error)
+        return found.schema, found.rows()
+
+    data = kf.read(names)
+    with warnings.catch_warnings(action="ignore"):
+        assert answer(data) == answer(data.filter(lambda row: True))
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out/"])
+def test_a_field_that_comes_late_or_in_some_files_needs_no_survey(save, surveys, output):
+    Path("t/d=1").mkdir(parents=True)
+    jsonl(save, [{"n": 1}] * 9, "t/d=1/a.jsonl")
+    jsonl(save, [{"n": 1}, {"n": 2, "u": {"v": "x"}, "m": "4"}, {"n": 4}], "t/d=1/b.jsonl")
+    data = kf.read("t", types={"m": int}).filter("u.v = 'x' or n = 1")
+    data.summarize(by=["d", "u.v"], n=kf.sum("n"), m=kf.max("m")).write(output, split_size=20)
+    assert not surveys
+    assert kf.read(output).collect().rows() == [(1, "x", 2, 4), (1, None, 10, None)]
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out/"])
+def test_a_job_that_starts_again_counts_and_writes_once(save, surveys, output):
+    name, stats = save("in.jsonl", '{"n": 1}\nbad\n{"Late": 2}\n{"n": 3}\n'), {}
+    data = kf.read(name, bad_records="skip", rejects="bad.jsonl").select("late")
+    with pytest.warns(kf.KeyfoldWarning):
+        data.with_columns(one="1").write(output, split_size=5, stats=stats)
+    assert kf.read(output).collect()["Late"].to_list() == [None, 2, None]
+    assert (stats["records_read"], len(Path("bad.jsonl").read_text().splitlines())) == (3, 1)
 
 
 def test_files_may_spell_a_field_differently(save):

@@ -8,6 +8,7 @@ from keyfold.dataset import Dataset
 from keyfold.errors import printable
 from keyfold.options import RunOptions
 from keyfold.patterns import sinks
+from keyfold.plan.node import Node
 from keyfold.running import running
 from keyfold.types.objects import as_text
 from keyfold.types.views import Form
@@ -17,14 +18,18 @@ _WIDEST_CELL = 80
 
 
 def show(data: Dataset, options: RunOptions, limit: int | None) -> None:
-    most, total, head = _ROWS_SHOWN if limit is None else limit, 0, list[pl.DataFrame]()
-    with running(options) as driver:
-        plan = data._for_output(driver)
+    most = _ROWS_SHOWN if limit is None else limit
+
+    def first_rows(plan: Node) -> tuple[Node, pl.DataFrame, int]:
+        total, head = 0, list[pl.DataFrame]()
         for frame in sinks.frames(driver, plan, Form.WRITTEN, limit):
             if total < most or not head:
                 head.append(frame.head(most - total))
             total += frame.height
-    shown = pl.concat(head)
+        return plan, pl.concat(head), total
+
+    with running(options) as driver:
+        plan, shown, total = data._run(driver, first_rows)
     if plan.shape == "line":
         for line in as_text(shown.to_series()):
             print("\t".join(map(printable, (line or "").split("\t"))))

@@ -7,7 +7,7 @@ output, take what no step has computed from the record itself, which travels wit
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import groupby
+from itertools import chain, groupby
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ import polars as pl
 from keyfold.formats.json_decoding import Record, all_records, as_standard, record_of
 from keyfold.formats.writers import json_values
 from keyfold.types.columns import Columns, InRecord
-from keyfold.types.dotted import cuts
+from keyfold.types.dotted import found_at
 from keyfold.types.json_objects import with_missing_fields
 from keyfold.types.json_types import JsonType
 from keyfold.types.objects import python_values
@@ -32,8 +32,13 @@ class _Spelling(NamedTuple):
     of_records: Callable[[list[bytes]], list[Record]]
     of_column: Callable[[pl.Series], list[Any]]
     as_object: Callable[[Any], Record | None]
-    """The fields of a value, if it has any."""
+    """The fields of a value that is no dict yet, if it has any."""
     null: Any
+
+    def under(self, values: list[tuple[int, Any]], key: str) -> list[tuple[int, Any]] | None:
+        """For values with their rows' numbers, the same of those that they have under the key."""
+        objects = ((row, v if type(v) is dict else self.as_object(v)) for row, v in values)
+        return [(row, each[key]) for row, each in objects if each and key in each] or None
 
 
 def _python_records(lines: list[bytes]) -> list[Record]:
@@ -59,22 +64,8 @@ def _json_column(column: pl.Series) -> list[Any]:
     return list(map(msgspec.Raw, json_values(column)))
 
 
-_AS_PYTHON = _Spelling(
-    _python_records, python_values, lambda v: v if type(v) is dict else None, None
-)
+_AS_PYTHON = _Spelling(_python_records, python_values, lambda value: None, None)
 _AS_JSON = _Spelling(_json_records, _json_column, _json_object, msgspec.Raw(b"null"))
-
-
-def _found_at(
-    name: str, objects: list[tuple[int, Record]], values: _Spelling
-) -> Iterator[tuple[int, Any]]:
-    """As `values_at` finds them, but only those that are there."""
-    yield from ((number, each[name]) for number, each in objects if name in each)
-    for start, rest in cuts(name):
-        inner = (
-            (number, values.as_object(each[start])) for number, each in objects if start in each
-        )
-        yield from _found_at(rest, [(number, each) for number, each in inner if each], values)
 
 
 @dataclass(frozen=True)
@@ -138,9 +129,10 @@ class _FromRecord:
 
     def _selected(self, records: list[Record], values: _Spelling) -> list[Record]:
         rows: list[Record] = [{} for _ in records]
+        numbered = list(enumerate(records))
         for name, place in self.places.items():
             for key in place.keys:
-                for number, value in _found_at(key, list(enumerate(records)), values):
+                for number, value in chain.from_iterable(found_at(key, numbered, values.under)):
                     if name not in rows[number] or rows[number][name] == values.null:
                         rows[number][name] = value
         return rows

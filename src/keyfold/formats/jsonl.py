@@ -1,17 +1,18 @@
 """JSON Lines. It has no header, so its columns come from a survey of its records."""
 
 from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cache
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from keyfold.errors import BadRecord, Place, RecordError, first_line
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.json_decoding import Decode, Record, all_records, picking, record_of, whole
+from keyfold.formats.json_schema import JsonSchema
 from keyfold.formats.line_reader import LineReader
 from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
@@ -44,13 +45,9 @@ class _Decoded(NamedTuple):
 
 class JsonReader(LineReader):
     sparse = holds_the_gil = True
-    type = JsonType()
-    """That of the records of all files that are read together."""
-    keeps_objects = False
-    """Lists and objects are given as they are, and not as columns with every field."""
-    declared: Mapping[str, str] = {}
-    """The fields with a `--type`, which are parsed from their text."""
-    guesses: Mapping[str, Scalar] = {}
+    schema = JsonSchema()
+    check: Callable[[list[Record]], bool] | None = None
+    """It is shown the whole records, for as long as it asks for more."""
 
     def surveys(self, span: Span, extent: Extent, reject: Reject) -> Iterator[JsonType]:
         """The type of each chunk's records."""
@@ -58,49 +55,41 @@ class JsonReader(LineReader):
             types = (type_of(some.records, nested=False) for some in _decoded(chunk, whole))
             yield merged(types, nested=False)
 
-    def adopt(self, keys: Collection[str], type: JsonType, declared: Mapping[str, str]) -> None:
-        """Take this file's keys, with the types that they have in all files."""
-        self.type, self.declared = type, declared
-        self.columns = {key: self.dtype_of(key) for key in keys}
-
-    def nested(self) -> Iterator[tuple[str, str]]:
-        for key in self.columns:
-            yield from ((f"{key}.{name}", key) for name in self.type.fields[key].names_within())
-
-    def is_untyped(self, name: str) -> bool:
-        return self.rung_of(name) == Scalar.UNTYPED
-
-    def guessing(self, guesses: Mapping[str, Scalar]) -> "JsonReader":
-        """One that gives these fields as these types, or raises `DoesNotFit`."""
+    def with_schema(self, schema: JsonSchema, keys: Iterable[str] | None = None) -> "JsonReader":
+        """`keys` are this file's own. A value that refutes a guess raises `DoesNotFit`."""
         reader = copy(self)
-        reader.guesses = guesses
+        reader.schema = schema
+        if keys is not None:
+            reader.columns = {key: schema.dtype_of(key) for key in keys}
         return reader
 
-    def rung_of(self, name: str) -> Scalar | None:
-        if name in self.declared:
-            return Scalar.UNTYPED
-        if name in self.guesses:
-            return self.guesses[name]
-        return Scalar.BOOLEAN if self.is_unsure_of(name) else self.type.at(name).rung
+    def with_check(self, check: Callable[[list[Record]], bool]) -> "JsonReader":
+        reader = copy(self)
+        reader.check = check
+        return reader
 
-    def is_unsure_of(self, name: str) -> bool:
-        """Of a key of a map, a survey knows only the type that it has with all the other keys."""
-        is_in_a_map = self.keeps_objects and self.type.has_a_map_above(name)
-        return is_in_a_map and self.type.at(name).rung is not None
+    def nested(self) -> Iterator[tuple[str, str]]:
+        records = self.schema.type
+        for key in (key for key in self.columns if key in records.fields_with_objects):
+            yield from ((f"{key}.{name}", key) for name in records.fields[key].names_within())
+
+    def is_untyped(self, name: str) -> bool:
+        return self.schema.rung_of(name) == Scalar.UNTYPED
 
     def dtype_of(self, name: str) -> pl.DataType:
-        if (rung := self.rung_of(name)) is not None:
-            return rung.dtype
-        return OBJECTS if self.keeps_objects else self.type.at(name).dtype
+        return self.schema.dtype_of(name)
 
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
-        most = _CELLS_IN_A_BATCH // (sum(self.type.at(name).width for name in names) or 1) + 1
-        decode = picking({*names, *(key for name in names for key, _ in cuts(name))})
+        width = sum(self.schema.type.at(name).width for name in names)
+        most, check = _CELLS_IN_A_BATCH // (width or 1) + 1, self.check
+        picked = picking({*names, *(key for name in names for key, _ in cuts(name))})
         for chunk in self.chunks(span, extent, reject):
             frames, numbers = list[pl.DataFrame](), array("q")
-            for some in _decoded(chunk, decode, most):
+            for some in _decoded(chunk, whole if check else picked, most):
+                if check and not check(some.records):
+                    check = None
                 columns = {name: self._column(name, some) for name in names}
                 frames.append(frame_of(columns, len(some.lines)))
                 numbers.extend(some.numbers)
@@ -113,20 +102,23 @@ class JsonReader(LineReader):
 
     def _column(self, name: str, some: _Decoded) -> pl.Series:
         if name == RECORD:
-            lines = pl.Series(name, some.lines, pl.Binary).cast(pl.String)
-            return computed([lines], pl.first().str.strip_chars())
-        values: list[Any] = values_at(some.records, name)
-        if (rung := self.rung_of(name)) is None:
-            return as_objects(values) if self.keeps_objects else self.type.at(name).column(values)
-        if self.declared.get(name) == "int":
+            return pl.Series(name, list(map(bytes.strip, some.lines)), pl.Binary)
+        schema, values = self.schema, values_at(some.records, name)
+        if (rung := schema.rung_of(name)) is None:
+            is_kept = schema.dtype_of(name) == OBJECTS
+            return as_objects(values) if is_kept else schema.type.at(name).column(values)
+        if schema.declared.get(name) == "int":
             values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
-        if name in self.guesses and (needed := type_of(values).scalar(rung)) != rung:
+        if name in schema.guesses and (needed := type_of(values).scalar(rung)) != rung:
             raise DoesNotFit(name, needed)
         return rung.column(values)
 
 
 def _batch(frames: list[pl.DataFrame], numbers: Sequence[int], chunk: Chunk) -> Batch:
     frame = pl.concat(frames, rechunk=True) if frames[0].width else frame_of({}, len(numbers))
+    if RECORD in frame.columns:
+        text = computed([frame[RECORD]], pl.first().cast(pl.String))
+        frame = pl.DataFrame(frame.to_dict() | {RECORD: text})
     lines = cache(Lines(chunk.data, LineEnds.LF_OR_CRLF).as_bytes)
     return Batch(frame, lambda row: chunk.place(numbers[row], lines()[numbers[row]]))
 

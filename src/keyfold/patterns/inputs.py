@@ -1,16 +1,13 @@
 """From the names of files to a table, with a reader for each."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
 from keyfold.formats.delimited import DelimitedReader
-from keyfold.formats.fields import Fields
 from keyfold.formats.patterns import PatternReader
 from keyfold.formats.reader import Reader
 from keyfold.formats.text import TextReader
 from keyfold.options import BadRecordPolicy, ReadOptions
-from keyfold.plan.node import Node
+from keyfold.patterns.open_files import OpenFiles
+from keyfold.plan.named_fields import FirstSteps
 from keyfold.plan.nodes import Read
 from keyfold.plan.source import Source
 from keyfold.runtime.driver import Driver
@@ -18,12 +15,9 @@ from keyfold.storage import files, finding
 from keyfold.types.columns import Shape
 from keyfold.types.numerals import Notation
 
-if TYPE_CHECKING:
-    from keyfold.types.json_types import JsonType
 
-
-def open_files(read: Read, driver: Driver, chain: Sequence[Node] | None = None) -> Source:
-    """`chain` has the nodes that follow, if they name all that they need."""
+def open_files(read: Read, driver: Driver, steps: FirstSteps | None = None) -> Source:
+    """`steps` are those that follow, if they name all that they need."""
     names, options, stream_format = list(read.names), read.options, read.stream_format
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
@@ -43,18 +37,13 @@ def open_files(read: Read, driver: Driver, chain: Sequence[Node] | None = None) 
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
-    rows = bool(not text or options.pattern or options.file_column)
-
-    def source(records: "JsonType | None" = None, is_sampled: bool = False) -> Source:
-        inputs = [Fields(*pair, options, rows) for pair in zip(readers, filled, strict=True)]
-        shape: Shape = "row" if rows else "line"
-        return Source(inputs, options, description, shape, found, records, is_sampled)
-
+    shape: Shape = "row" if not text or options.pattern or options.file_column else "line"
+    opened = OpenFiles(readers, filled, found, options, description, shape)
     if any(reader.sparse for reader in readers):
-        from keyfold.patterns.json_fields import with_fields
+        from keyfold.patterns import json_fields
 
-        return with_fields(readers, source, chain, options, driver)
-    return source()
+        return json_fields.as_table(opened, steps, driver)
+    return opened.as_table()
 
 
 def _reader(file: files.InputFile, options: ReadOptions) -> Reader:

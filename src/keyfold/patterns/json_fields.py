@@ -2,16 +2,18 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keyfold.errors import NoSuchColumn
+from keyfold.formats.fields import Fields
+from keyfold.formats.json_schema import JsonSchema
 from keyfold.formats.jsonl import JsonReader
-from keyfold.formats.reader import Extent, Reader, Span
-from keyfold.options import KB, MB, BadRecordPolicy, ReadOptions
-from keyfold.plan.named_fields import is_enough_for
-from keyfold.plan.node import Node
+from keyfold.formats.reader import Extent, Span
+from keyfold.options import KB, MB, BadRecordPolicy
+from keyfold.patterns.open_files import OpenFiles
+from keyfold.plan.named_fields import FirstSteps
 from keyfold.plan.source import Source
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -24,62 +26,101 @@ SAMPLE_SIZE = 1 * MB
 """Of all files together."""
 _LEAST_OF_A_FILE = 4 * KB
 
+Surveys = Mapping[str, JsonType]
+"""The type of each file's records, by its name."""
 
-def with_fields(
-    readers: Sequence[Reader],
-    source: Callable[[JsonType | None, bool], Source],
-    chain: Sequence[Node] | None,
-    options: ReadOptions,
-    driver: Driver,
-) -> Source:
-    """A sample is enough if the nodes of the `chain` find in it all that they name."""
-    own = [reader for reader in readers if isinstance(reader, JsonReader)]
-    if len(own) < len(readers):  # beside other tables, JSON Lines is a table too
-        _survey(own, options, driver)
-        return source(None, False)
-    for reader in own:
-        reader.keeps_objects = True
-    if chain and not (options.rename or driver.options.explain):
-        _sample(own, options)
+
+def as_table(opened: OpenFiles, steps: FirstSteps | None, driver: Driver) -> Source:
+    """A job that names its fields makes do with a sample, and its tasks verify the rest."""
+    readers = [reader for reader in opened.readers if isinstance(reader, JsonReader)]
+    is_alone = len(readers) == len(opened.readers)  # beside other tables, it is a table too
+    if steps and is_alone and not (opened.options.rename or driver.options.explain):
         with suppress(NoSuchColumn):
-            if is_enough_for(chain, sampled := source(own[0].type, True)):
-                return sampled
-    _survey(own, options, driver)
-    return source(own[0].type, False)
+            if source := _from_samples(opened, readers, steps):
+                return source
+    return _table(opened, _survey(readers, opened, driver), JsonSchema(keeps_objects=is_alone))
 
 
-def _survey(readers: Sequence[JsonReader], options: ReadOptions, driver: Driver) -> None:
+def _from_samples(
+    opened: OpenFiles, readers: Sequence[JsonReader], steps: FirstSteps
+) -> Source | None:
+    size = max(SAMPLE_SIZE // len(readers), _LEAST_OF_A_FILE)
+    schema = JsonSchema(keeps_objects=True, is_sampled=True)
+    samples = {reader.name: _sample(reader, Span(0, reader.body + size)) for reader in readers}
+    undeclared = replace(opened, options=replace(opened.options, types=()))
+    if (named := steps.fields_named(source := _table(undeclared, samples, schema))) is None:
+        return None
+    named.update(name for name, _ in opened.options.types if not source.columns.match(name))
+    records, folders = merged(samples.values(), nested=False), _folders(named, source.inputs[0])
+    if any(not records.at(name).kinds for name in named - folders):
+        # Its first value would change a field's type, and the splits before it would run again.
+        for reader in (
+            own for own in readers if own.file.splittable and own.size > own.body + size
+        ):
+            end = _sample(reader, Span(reader.size - size, reader.size, guessed=True))
+            samples[reader.name] = merged([samples[reader.name], end], nested=False)
+        records, source = (
+            merged(samples.values(), nested=False),
+            _table(undeclared, samples, schema),
+        )
+    if any(records.at(name).rung is None for name in named) or any(
+        _folders(named, fields) != folders or _spells_otherwise(named, fields)
+        for fields in source.inputs
+    ):
+        return None
+    unseen = {name for name in named if not records.at(name).kinds or records.has_a_map_above(name)}
+    assumed = {own.reader.name: (unseen | (named - own.keys())) - folders for own in source.inputs}
+    if (folders or any(assumed.values())) and not (steps.may_assume and records.fields):
+        return None
+    return _table(opened, samples, replace(schema, from_folders=folders), assumed)
+
+
+def _folders(names: Set[str], fields: Fields) -> frozenset[str]:
+    """Those that a file takes from its path."""
+    return frozenset(name for name in names if name in fields and not fields[name].path)
+
+
+def _spells_otherwise(names: Set[str], fields: Fields) -> bool:
+    return any(matching(name, fields) not in ([], [name]) for name in names)
+
+
+def _sample(reader: JsonReader, span: Span) -> JsonType:
+    return merged(reader.surveys(span, Extent(), lambda error: None), nested=False)
+
+
+def _survey(readers: Sequence[JsonReader], opened: OpenFiles, driver: Driver) -> Surveys:
     """A field may first appear in the last record, so all are looked at, in parallel."""
     projections = [Projection(reader, {}) for reader in readers]
-    scan = _Surveys(FileScan("", projections, ScanOptions({}, BadRecordPolicy.of(options))))
+    scan = _Surveys(FileScan("", projections, ScanOptions({}, BadRecordPolicy.of(opened.options))))
     surveys = defaultdict[str, list[JsonType]](list)
     for block in driver.uncounted().stream(Flow(scan)):
         name, found = pickle.loads(block.data())
         surveys[name].append(found)
-    _adopt(readers, {r.name: merged(surveys[r.name], nested=False) for r in readers}, options)
+    return {reader.name: merged(surveys[reader.name], nested=False) for reader in readers}
 
 
-def _sample(readers: Sequence[JsonReader], options: ReadOptions) -> None:
-    size = max(SAMPLE_SIZE // len(readers), _LEAST_OF_A_FILE)
-
-    def start_of(reader: JsonReader) -> JsonType:
-        span = Span(0, reader.body + size)
-        return merged(reader.surveys(span, Extent(), lambda error: None), nested=False)
-
-    _adopt(readers, {reader.name: start_of(reader) for reader in readers}, options)
-
-
-def _adopt(
-    readers: Sequence[JsonReader], surveys: Mapping[str, JsonType], options: ReadOptions
-) -> None:
-    found = merged(surveys.values(), nested=False)
-    types = dict(options.types)
-    types |= {old: types[own] for old, new in options.rename for own in matching(new, types)}
+def _table(
+    opened: OpenFiles,
+    surveys: Surveys,
+    schema: JsonSchema,
+    assumed: Mapping[str, Set[str]] | None = None,
+) -> Source:
+    """Each file has its own keys, with the types that they have in all files."""
+    records, types = merged(surveys.values(), nested=False), dict(opened.options.types)
+    types |= {old: types[own] for old, new in opened.options.rename for own in matching(new, types)}
+    keys = set(records.fields).union(*(assumed or {}).values())
     declared = {
-        name: kind for given, kind in types.items() for name in matching(given, found.fields)
+        name: kind for given, kind in types.items() for name in sorted(matching(given, keys))
     }
-    for reader in readers:
-        reader.adopt(surveys[reader.name].fields, found, declared)
+    schema = replace(schema, type=records, declared=declared)
+
+    def typed(reader: JsonReader) -> JsonReader:
+        own = frozenset(assumed[reader.name] if assumed else ())
+        keys = [*surveys[reader.name].fields, *sorted(own)]
+        return reader.with_schema(replace(schema, assumed=own), keys)
+
+    readers = [typed(each) if isinstance(each, JsonReader) else each for each in opened.readers]
+    return replace(opened, readers=readers).as_table(records if schema.keeps_objects else None)
 
 
 @dataclass(frozen=True)

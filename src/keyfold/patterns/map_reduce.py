@@ -33,12 +33,15 @@ _FOLDING = ("combiner", "reducer")
 def resolved(node: MapReduce, driver: Driver) -> Node:
     """With what the rules need to know of its mapper."""
     node = node.resolved()
-    if (layout := _layout(node)).json:
-        node = replace(node, record=layout.views)
+    if node.record_columns.has_records:
+        format = FrameFormat(RecordLayout.of(node.record_columns, node.record_shape))
+        with suppress(Refusal):
+            mapper = _pure_mapper(node, Sources(), driver)
+            format = json_format(mapper, node.record_columns, format.layout)
+        record = (*format.layout.views, *(format.guards or ()))
+        return replace(node, record=record, json_input=format)
     with suppress(Refusal):
         mapper = _pure_mapper(node, Sources(), driver)
-        if layout.json:
-            return replace(node, record=(*layout.views, *_format(node, mapper).views))
         reads = programs.columns_read(mapper) if node.record_shape == "row" else None
         return replace(node, compiles=True, reads=None if reads is None else frozenset(reads))
     return node
@@ -101,15 +104,16 @@ def _pure_mapper(node: MapReduce, sources: Sources, driver: Driver) -> Function:
 
 
 def _layout(node: MapReduce) -> RecordLayout:
-    if node.record_columns.has_records:
-        return RecordLayout.of(node.record_columns, node.record_shape)
-    return RecordLayout(node.record, node.record_shape)
+    return (
+        node.json_input.layout if node.json_input else RecordLayout(node.record, node.record_shape)
+    )
 
 
 def _format(node: MapReduce, mapper: Function) -> FrameFormat:
-    if (layout := _layout(node)).json:
-        return json_format(mapper, node.record_columns, layout)
-    return FrameFormat(list(node.record), node.record_shape, unparsed=node.fetches)
+    format: FrameFormat = node.json_input or FrameFormat(_layout(node), node.fetches)
+    if node.json_input and format.guards is None:
+        return json_format(mapper, node.record_columns, format.layout)  # which says why not
+    return format
 
 
 def _is_pure(function: Any, sources: Sources) -> bool:

@@ -1,17 +1,19 @@
 """Reading JSON Lines: whole records beside the columns, and types that are checked on the way."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import polars as pl
 
 from keyfold.formats.jsonl import DoesNotFit, JsonReader
+from keyfold.patterns.json_assumptions import checked, expect_values
 from keyfold.plan.nodes import Scan
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.parsing import parsing
-from keyfold.runtime.scan import FileScan, FileSplit
+from keyfold.runtime.scan import FileScan, FileSplit, Projection
 from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.json_types import Scalar
 from keyfold.types.views import RECORD, Form, View, written
@@ -22,19 +24,47 @@ Rungs = Mapping[str, Scalar]
 def lower(scan: Scan, files: FileScan, untyped: Set[str]) -> Frames:
     """`files` gives the columns. A type that no survey has settled is a guess."""
     files = _with_records(files, {view for view in scan.views if view.form == Form.RECORD})
-    first, keys = {}, {}
-    for name in {view.column for view in scan.views}.union(scan.read or scan.columns.names):
-        reading = (own for own in files.projections if written(name) in own.paths)
-        if (own := next(reading, None)) and isinstance(reader := own.reader, JsonReader):
-            (key,) = own.paths[written(name)]
-            is_a_guess = scan.source.is_sampled or reader.is_unsure_of(key)
-            if is_a_guess and (rung := reader.rung_of(key)) is not None:
+    schemas = [_reader_of(own).schema for own in files.projections]
+    first, keys, nested = {}, {}, {}
+    for name in sorted({view.column for view in scan.views}.union(scan.read or scan.columns.names)):
+        if own := next((own for own in files.projections if written(name) in own.paths), None):
+            schema, (key,) = _reader_of(own).schema, own.paths[written(name)]
+            if (rung := schema.rung_of(key)) is None:
+                nested[name] = key
+            elif schema.is_sampled or schema.is_unsure_of(key):
                 first[name], keys[name] = rung, key
-    if not first:
+    files = _with_columns_of(nested, scan, files)
+    if not (first or any(schema.assumed or schema.from_folders for schema in schemas)):
         return Flow(files).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
-    first, keys = dict(sorted(first.items())), dict(sorted(keys.items()))
+    unseen = frozenset.intersection(*(schema.assumed for schema in schemas))
     step = Step(partial(_parsed, scan, first, untyped), guesses=True)
-    return Flow(_GuessingScan(**vars(files), first=first, keys=keys)).then(step)
+    return Flow(_GuessingScan(**vars(files), first=first, keys=keys, unseen=unseen)).then(step)
+
+
+def _reader_of(projection: Projection) -> JsonReader:
+    assert isinstance(projection.reader, JsonReader)
+    return projection.reader
+
+
+def _with_schemas(files: Sequence[Projection], **changes: Any) -> list[Projection]:
+    readers = (each.with_schema(replace(each.schema, **changes)) for each in map(_reader_of, files))
+    return [replace(own, reader=reader) for own, reader in zip(files, readers, strict=True)]
+
+
+def _with_columns_of(nested: Mapping[str, str], scan: Scan, files: FileScan) -> FileScan:
+    """Lists and objects that are only stored, as in Parquet, needn't be Python's objects first."""
+    others = {view.column for view in scan.views if view.form not in (Form.STORED, Form.RECORD)}
+    stored = {
+        written(name): key
+        for name, key in nested.items()
+        if View(name, Form.STORED) in scan.views
+        and not (name in others or scan.columns.parsing_of(name).type)
+        and all(own.paths.get(written(name)) == (key,) for own in files.projections)
+    }
+    records = _reader_of(files.projections[0]).schema.type
+    dtypes = {**files.options.dtypes, **{n: records.at(key).dtype for n, key in stored.items()}}
+    projections = _with_schemas(files.projections, as_columns=frozenset(stored.values()))
+    return replace(files, projections=projections, options=replace(files.options, dtypes=dtypes))
 
 
 def _with_records(files: FileScan, views: Set[View]) -> FileScan:
@@ -71,10 +101,13 @@ def _guess(rung: Scalar) -> Guess:
 class _GuessingScan(FileScan):
     first: Rungs = field(default_factory=dict)
     keys: Mapping[str, str] = field(default_factory=dict)
+    unseen: frozenset[str] = frozenset()
 
     def splits(self, size: int, shared: bool) -> list[FileSplit]:
-        splits = super().splits(size, shared)
-        return [_GuessingSplit(**vars(own), first=self.first, keys=self.keys) for own in splits]
+        return [
+            _GuessingSplit(**vars(own), first=self.first, keys=self.keys, unseen=self.unseen)
+            for own in super().splits(size, shared)
+        ]
 
 
 @dataclass
@@ -82,16 +115,18 @@ class _GuessingSplit(FileSplit):
     first: Rungs
     keys: Mapping[str, str]
     """What the records call each of those columns."""
+    unseen: frozenset[str]
+    """The fields that are assumed in all files."""
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
         rungs, used = _guessed(self.first, context), context.outcome.guesses
         used |= {_slot(name): _guess(rung) for name, rung in rungs.items()}
         dtypes = {**self.options.dtypes, **{written(n): rung.dtype for n, rung in rungs.items()}}
         by_key = {self.keys[name]: rung for name, rung in rungs.items()}
+        expect_values(self.unseen, context)
         projections = [
-            replace(own, reader=own.reader.guessing(by_key))
-            for own in self.projections
-            if isinstance(own.reader, JsonReader)
+            replace(own, reader=checked(_reader_of(own), context))
+            for own in _with_schemas(self.projections, guesses=by_key)
         ]
         options = replace(self.options, dtypes=dtypes)
         try:

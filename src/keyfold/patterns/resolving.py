@@ -5,28 +5,33 @@ from collections import Counter
 from keyfold.errors import warning_once
 from keyfold.patterns import inputs
 from keyfold.plan import nodes
-from keyfold.plan.named_fields import naming_chains
+from keyfold.plan.named_fields import first_steps
 from keyfold.plan.node import Node, readers, rewrite, walk
 from keyfold.runtime.driver import Driver
 
 
 @warning_once()
-def resolve(plan: Node, driver: Driver, gives_objects: bool = False) -> Node:
-    """It `gives_objects` if its rows are wanted as a Python function gets them."""
-    before_an_overview: set[Node] = set()
-    for node in reversed(list(walk(plan))):
+def resolve(
+    plan: Node, driver: Driver, *, for_python: bool = False, may_restart: bool = False
+) -> Node:
+    """It is `for_python` if its rows are wanted as a Python function gets them.
+
+    If the caller `may_restart`, running the result may raise `NeedsSurvey`.
+    """
+    ordered, before_an_overview = list(walk(plan)), set[Node]()
+    for node in reversed(ordered):
         if node in before_an_overview or (isinstance(node, nodes.Summarize) and not node.named):
             before_an_overview.update(node.inputs)
     if before_an_overview:
         from keyfold.patterns import overview
 
     counts, uses = readers(plan), Counter[Node]()
-    chains = naming_chains(plan, gives_objects)
+    steps = first_steps(ordered, counts, for_python, may_restart and not before_an_overview)
 
     def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
         match node := old.with_inputs(sources):
             case nodes.Read():
-                return nodes.Scan((), inputs.open_files(node, driver, chains.get(old))).resolved()
+                return nodes.Scan((), inputs.open_files(node, driver, steps.get(old))).resolved()
             case nodes.Summarize() if not node.named:
                 return overview.resolved(node, driver, uses)
             case nodes.MapReduce():

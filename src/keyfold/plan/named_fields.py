@@ -1,57 +1,82 @@
 """Whether a job names all the fields that it reads, so that JSON Lines needs no survey."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from typing import NamedTuple
 
-from keyfold.errors import KeyfoldError
+from keyfold.errors import KeyfoldError, NoSuchColumn
 from keyfold.plan import nodes
 from keyfold.plan.computations import Computation, Formula, NoneMissing
-from keyfold.plan.node import Node, readers, walk
+from keyfold.plan.node import Node
 from keyfold.plan.source import Source
 from keyfold.runtime.stage import Placement
+from keyfold.types.columns import Columns
+from keyfold.types.dotted import cuts
 
 
-def naming_chains(plan: Node, gives_objects: bool) -> dict[Node, list[Node]]:
-    """For each `Read` that has them, the nodes after it, up to one that leaves only named columns.
+class NeedsSurvey(KeyfoldError):
+    """A field that the sample lacks isn't as the job assumed. The job has given no output yet."""
+
+
+class FirstSteps(NamedTuple):
+    """The nodes after a `Read`, up to a summary or a selection, which leaves only named columns."""
+
+    nodes: Sequence[Node]
+    may_assume: bool
+    """Whether the job can start again after `NeedsSurvey`."""
+
+    def fields_named(self, sampled: Source) -> set[str] | None:
+        """With those that the sample lacks. None if it takes all records to tell what they mean."""
+        columns = _SampledColumns(*(getattr(sampled.columns, f.name) for f in fields(Columns)))
+        node: Node = replace(nodes.Scan((), sampled).resolved(), columns=columns)
+        named, made = set[str](), set[str]()
+        for each in self.nodes:
+            try:
+                node = each.with_inputs((node,)).resolved()
+            except KeyfoldError:
+                return None
+            used = node.columns.names if isinstance(node, nodes.Select) else ()
+            new = {*used, *(view.column for view in node.uses)} - made
+            if any(start in made for name in new for start, _ in cuts(name)):
+                return None
+            named |= new
+            made.update(node.makes)
+        return named - {sampled.options.file_column}
+
+
+class _SampledColumns(Columns):
+    """Later records may have any field, so a name means only a field that is spelled just so."""
+
+    def match(self, name: str) -> list[str]:
+        if (found := super().match(name)) not in ([], [name]):
+            raise NoSuchColumn(f"The first records have no field {name!r}.")
+        return found or [name] * ("." in name and ":" not in name)  # unlike `time:day`
+
+    def find(self, name: str) -> str:
+        self.match(name)
+        return name
+
+
+def first_steps(
+    plan: Sequence[Node], readers: Mapping[Node, int], for_python: bool, may_restart: bool
+) -> dict[Node, FirstSteps]:
+    """For each `Read` whose fields are all named. `plan` has all nodes, and `readers` their counts.
 
     A Python function needs to know every record's fields, even of a selected one.
     """
-    ordered, counts = list(walk(plan)), readers(plan)
-    only_reader = {each: node for node in ordered for each in node.inputs if counts[each] == 1}
-    calls_python = gives_objects or any(map(_calls_python, ordered))
-    chains: dict[Node, list[Node]] = {}
-    for read in (node for node in ordered if isinstance(node, nodes.Read)):
+    only_reader = {each: node for node in plan for each in node.inputs if readers[each] == 1}
+    calls_python = for_python or any(map(_calls_python, plan))
+    starts = [node for node in plan if not node.inputs]
+    found: dict[Node, FirstSteps] = {}
+    for read in (node for node in starts if isinstance(node, nodes.Read)):
         chain = [only_reader.get(read)]
         while (last := chain[-1]) and _names_its_columns(last):
             chain.append(only_reader.get(last))
         is_summary = isinstance(last, nodes.Summarize) and last.named
         if is_summary or (isinstance(last, nodes.Select) and not calls_python):
-            chains[read] = list(filter(None, chain))
-    return chains
-
-
-def is_enough_for(chain: Sequence[Node], sampled: Source) -> bool:
-    """Whether each file's sample has all that the nodes name, and as no list or object."""
-    node = nodes.Scan((), sampled).resolved()
-    node = replace(node, columns=replace(node.columns, are_sampled=True))
-    used: set[str] = set()
-    try:
-        for each in chain:
-            node = each.with_inputs((node,)).resolved()
-            used.update(view.column for view in node.uses)
-    except KeyfoldError:
-        return False
-    used.update(node.names if isinstance(node, nodes.Select) else ())
-    return all(_is_settled(name, sampled) for name in used if sampled.columns.match(name))
-
-
-def _is_settled(name: str, sampled: Source) -> bool:
-    """A file that lacks it so far may yet have it in another spelling, or instead of its folder."""
-    if name == sampled.options.file_column:
-        return True
-    place = sampled.columns.parsing_of(name).in_record
-    is_plain = place and place.type.kinds and place.type.rung is not None
-    return bool(is_plain) and all(name in fields for fields in sampled.inputs)
+            # What another input had done by then would be done and counted twice.
+            found[read] = FirstSteps([*filter(None, chain)], may_restart and len(starts) == 1)
+    return found
 
 
 def _names_its_columns(node: Node) -> bool:

@@ -327,6 +327,8 @@ class MapReduce(Node):
     """The views that the mapper's records are made of. There are none if it takes pairs."""
     record_shape: Shape = derived("row")
     record_columns: Columns = derived(Columns(()))
+    json_input: Any = derived(None)
+    """For rows of JSON Lines, the `FrameFormat` that makes them. It has guards if they compile."""
     takes_pairs: bool = derived(False)
     compiles: bool = derived(False)
     reads: frozenset[str] | None = derived(None)

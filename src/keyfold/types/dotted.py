@@ -1,6 +1,9 @@
 """Dotted names, such as `user.city`, which lead into nested values."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 ANY_KEY = "*"
 """Ends the name that stands for every key of a JSON object that is used as a map: `seen.*`."""
@@ -11,6 +14,19 @@ def cuts(name: str) -> Iterator[tuple[str, str]]:
     dot = len(name)
     while (dot := name.rfind(".", 0, dot)) >= 0:
         yield name[:dot], name[dot + 1 :]
+
+
+def found_at(name: str, outer: T, under: Callable[[T, str], T | None]) -> Iterator[T]:
+    """What each way to read the name leads to. `under` gives what lies under one key, or None.
+
+    >>> list(found_at("a.b", {"a": {"b": 1}, "a.b": 2}, dict.get))
+    [2, 1]
+    """
+    if (own := under(outer, name)) is not None:
+        yield own
+    for key, rest in cuts(name):
+        if (inner := under(outer, key)) is not None:
+            yield from found_at(rest, inner, under)
 
 
 def map_holding(name: str, names: Collection[str]) -> str | None:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, cached_property
 from itertools import chain, repeat
+from operator import is_not
 from types import NoneType
 from typing import Any
 
 import polars as pl
 
-from keyfold.types.dotted import ANY_KEY, cuts
+from keyfold.types.dotted import ANY_KEY, cuts, found_at
 from keyfold.types.objects import OBJECTS, pickled, to_json
 
 MOST_FIELDS = 1000
@@ -128,12 +129,11 @@ class JsonType:
 
     def at(self, *names: str) -> "JsonType":
         """That of the field with these dotted names, however the records spell them."""
-        found = [self.map_values or self.fields.get(name) for name in names]
-        for start, rest in chain.from_iterable(map(cuts, names)):
-            if inner := self.map_values or self.fields.get(start):
-                found.append(inner.at(rest))
-        known = list(filter(None, found))
-        return known[0] if len(known) == 1 else merged(known)
+        found = [own for name in names for own in found_at(name, self, JsonType._under)]
+        return found[0] if len(found) == 1 else merged(found)
+
+    def _under(self, key: str) -> "JsonType | None":
+        return self.map_values or self.fields.get(key)
 
     def has_a_map_above(self, name: str) -> bool:
         inner = ((self.fields[start], rest) for start, rest in cuts(name) if start in self.fields)
@@ -214,18 +214,20 @@ def merged(types: Iterable[JsonType], nested: bool = True) -> JsonType:
     )
 
 
-def values_at(objects: Sequence[dict[str, Any]], name: str) -> list[Any]:
+def values_at(objects: Sequence[Any], name: str) -> Sequence[Any]:
     """Both `{"a.b": 1}` and `{"a": {"b": 1}}` answer to `a.b`. In one record, the first wins."""
-    found = _of_each(objects, name)
-    for start, rest in cuts(name):
-        if dict in (kinds := set(map(type, inner := _of_each(objects, start)))):
-            if len(kinds) > 1:
-                inner = [each if type(each) is dict else {} for each in inner]
-            deeper = values_at(inner, rest)
-            if found.count(None) < len(found):
-                deeper = [b if a is None else a for a, b in zip(found, deeper, strict=True)]
-            found = deeper
+    found, *others = [*found_at(name, objects, _values_under)] or [[None] * len(objects)]
+    for other in others:
+        found = [b if a is None else a for a, b in zip(found, other, strict=True)]
     return found
+
+
+def _values_under(values: Sequence[Any], key: str) -> list[Any] | None:
+    try:
+        found = _of_each(values, key)
+    except TypeError:  # some are no objects
+        found = [each.get(key) if type(each) is dict else None for each in values]
+    return found if any(map(is_not, found, repeat(None))) else None
 
 
 def as_objects(values: Sequence[Any]) -> pl.Series:

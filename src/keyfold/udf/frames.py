@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
@@ -17,7 +17,6 @@ from keyfold.errors import KeyfoldError, Place
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.storage.long_records import has_met_one
-from keyfold.types.columns import Shape
 from keyfold.types.views import ROW, View
 from keyfold.udf.failures import Records
 from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
@@ -96,16 +95,18 @@ def _together(held: list[FrameSlice]) -> list[FrameSlice]:
 class FrameFormat:
     """How a mapper's records are made from frames."""
 
-    views: list[View]
-    shape: Shape
+    layout: RecordLayout
     unparsed: bool = False
-    json: RecordLayout | None = None
-    """For rows of JSON Lines, of which `views` are only what a compiled mapper reads."""
-    guards: Mapping[str, tuple[Kernel, ...]] = field(default_factory=dict)
-    """For each of those, what must hold for a value to be just what the record has."""
+    guards: Mapping[View, tuple[Kernel, ...]] | None = None
+    """For rows of JSON Lines: the only views that a compiled mapper reads, each with what must
+    hold for a value to be just what the record has."""
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return self.layout.views if self.guards is None else tuple(self.guards)
 
     def objects(self, frame: pl.DataFrame) -> list[Any]:
-        return (self.json or RecordLayout(tuple(self.views), self.shape)).objects(frame)
+        return self.layout.objects(frame)
 
     def records(self, part: FrameSlice) -> Iterator[Records]:
         for start in range(0, len(part), RECORDS_IN_A_BATCH):
@@ -117,7 +118,9 @@ class FrameFormat:
             return _standard(part.whole[view.name])
 
         names = (
-            [LINE] if self.shape == "line" else [programs.input_of(v.column) for v in self.views]
+            [LINE]
+            if self.layout.shape == "line"
+            else [programs.input_of(v.column) for v in self.views]
         )
         return {name: partial(column, view) for name, view in zip(names, self.views, strict=True)}
 
@@ -126,15 +129,16 @@ class FrameFormat:
         columns = [column() for column in self.columns(probe).values()]
         texts = (text for column in columns if column.dtype == TEXT for text in column if text)
         sample = "\n".join(text[:_LONGEST_SAMPLE] for text in texts)
-        if self.shape != "line":
+        if self.layout.shape != "line":
             row = {view.column: c.dtype for view, c in zip(self.views, columns, strict=True)}
-            return programs.for_mapper(mapper, row, sample, keyed, self.guards)
+            guards = {view.column: own for view, own in (self.guards or {}).items()}
+            return programs.for_mapper(mapper, row, sample, keyed, guards)
         return programs.for_mapper(mapper, columns[0].dtype, sample, keyed)
 
     def has_gaps(self, part: FrameSlice) -> bool:
         """A line is None only if `--null` says so, and no program expects that."""
         return (
-            self.shape == "line"
+            self.layout.shape == "line"
             and not self.unparsed
             and part.whole[self.views[0].name].has_nulls()
         )

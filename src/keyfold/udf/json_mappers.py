@@ -15,8 +15,8 @@ def json_format(mapper: Function, columns: Columns, layout: RecordLayout) -> Fra
     if (reads := programs.columns_read(mapper)) is None:
         raise Refusal('JSON records differ in their keys, so only `row["name"]` and `get` compile')
     names = [name for name in columns.names if name in reads]
-    guards = {name: _guards(name, columns, has_default=reads[name]) for name in names}
-    return FrameFormat([View(name, Form.VALUE) for name in names], "row", False, layout, guards)
+    guards = {View(name, Form.VALUE): _guards(name, columns, reads[name]) for name in names}
+    return FrameFormat(layout, guards=guards)
 
 
 def _guards(name: str, columns: Columns, has_default: bool) -> tuple[Kernel, ...]:

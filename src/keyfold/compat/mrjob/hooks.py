@@ -30,10 +30,10 @@ from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.mapping import MapRunner
 from keyfold.udf.pairs import PairStream, calling
-from keyfold.udf.records import RECORDS_IN_A_BATCH
+from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
 from keyfold.udf.reducing import ReduceRunner
 
-TEXT_LINES = FrameFormat([View(LINE, Form.WRITTEN)], "line", unparsed=True)
+TEXT_LINES = FrameFormat(RecordLayout((View(LINE, Form.WRITTEN),), "line"), unparsed=True)
 _RETURNS_AT_THE_END = re.compile(rb"(?<!\r)\r+\n")
 
 

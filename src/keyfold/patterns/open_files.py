@@ -1,0 +1,33 @@
+"""The files of one input, each with its reader."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from keyfold.formats.fields import Fields
+from keyfold.formats.reader import Reader
+from keyfold.options import ReadOptions
+from keyfold.plan.source import Source
+from keyfold.storage.files import InputFile
+from keyfold.types.columns import Shape
+
+if TYPE_CHECKING:
+    from keyfold.types.json_types import JsonType
+
+
+@dataclass(frozen=True)
+class OpenFiles:
+    readers: Sequence[Reader]
+    files: Sequence[InputFile]
+    """One for each reader."""
+    found: Sequence[InputFile]
+    """Those, and the empty ones."""
+    options: ReadOptions
+    description: str
+    shape: Shape
+
+    def as_table(self, records: "JsonType | None" = None) -> Source:
+        """`records` is their type, if all files are JSON Lines."""
+        pairs = zip(self.readers, self.files, strict=True)
+        inputs = [Fields(*pair, self.options, self.shape == "row") for pair in pairs]
+        return Source(inputs, self.options, self.description, self.shape, self.found, records)

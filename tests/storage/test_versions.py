@@ -102,6 +102,17 @@ def test_a_log_that_grows_is_read_as_it_was_at_the_start(save, name):
     assert job.collect(engine="inline", split_size="50KB").rows() == [("old", 20_001)]
 
 
+def test_a_rewrite_is_seen_though_it_keeps_the_size_the_time_and_the_samples(save):
+    file = found(save("in.txt", "old\n" * 1_000_000))
+    before = os.stat("in.txt")
+    while os.stat("in.txt").st_ctime_ns == before.st_ctime_ns:
+        with open("in.txt", "r+b") as stream:
+            os.pwrite(stream.fileno(), b"new", 100_000)
+        os.utime("in.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(kf.KeyfoldError, match=r"in\.txt changed"):
+        file.require_unchanged()
+
+
 def test_new_permissions_and_links_are_no_change(save):
     def back_up(name):
         for each in name, "side.txt":

@@ -19,8 +19,8 @@ class Version:
         stamp = path.stamp()
         if not path.local:
             return Version(stamp)
-        inode, checksum = os.stat(path.path).st_ino, _checksum(path, stamp[0])
-        return _LocalVersion(stamp, inode, os.uname().nodename, checksum)
+        status, checksum = os.stat(path.path), _checksum(path, stamp[0])
+        return _LocalVersion(stamp, status.st_ino, _access(status), os.uname().nodename, checksum)
 
     @property
     def size(self) -> int:
@@ -35,21 +35,27 @@ class _LocalVersion(Version):
     """A log may well grow while it is read. Then it still holds this version, at its start.
 
     `chmod` and `ln` move only the time of change. So does a rewrite that puts back the time of
-    modification, which the checksum gives away.
+    modification, so that is excused only if the permissions, owner or links differ too.
     """
 
     inode: int
+    access: tuple[int, ...]
     machine: str
     checksum: int
 
     def is_at(self, path: Location) -> bool:
         if (stamp := path.stamp()) == self.stamp:
             return True
-        if os.stat(path.path).st_ino == self.inode:
-            may_hold_it = stamp[0] > self.size or stamp[:2] == self.stamp[:2]
+        if (status := os.stat(path.path)).st_ino == self.inode:
+            is_excused = stamp[:2] == self.stamp[:2] and _access(status) != self.access
+            may_hold_it = stamp[0] > self.size or is_excused
         else:  # some shared file systems give a file other numbers and times on each machine
             may_hold_it = stamp[0] >= self.size and os.uname().nodename != self.machine
         return may_hold_it and _checksum(path, self.size) == self.checksum
+
+
+def _access(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mode, status.st_uid, status.st_gid, status.st_nlink
 
 
 def _checksum(path: Location, size: int) -> int:

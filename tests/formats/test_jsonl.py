@@ -14,7 +14,9 @@ from strategies import maybe
 
 import keyfold as kf
 from keyfold.formats.json_decoding import all_records
+from keyfold.formats.json_shapes import all_fit
 from keyfold.patterns import json_fields
+from keyfold.types.json_types import type_of
 
 records = st.fixed_dictionaries(
     {"id": st.integers(-(2**70), 2**70)},
@@ -223,6 +225,47 @@ def test_the_keys_of_a_map_are_no_columns_but_can_be_named(save):
     assert next(iter(data))["seen"]["user9"] is None
     with pytest.raises(kf.KeyfoldError, match=r"The columns are: id, seen, seen\.\*$"):
         data.select("typo").collect()
+
+
+def test_distinct_takes_no_column_for_each_of_ever_new_keys(save):
+    rows = [{"id": n % 3, f"k{n}": {"a": n, "b": None}} for n in range(7500)]
+    rows += [{"n": 1.0, "q": 7}, {"n": 1.5}, {"t": True}, {"t": False}]
+    twins = [{"k4": {"a": 4}, "id": 1, "k5": None}, {"q": "7", "n": 1}, {"t": True}]
+    data = kf.read(jsonl(save, rows + twins))
+    assert written(data.distinct(), split_size="99KB") == list(map(json.dumps, rows))
+    with pytest.raises(kf.KeyfoldError, match=r"(?s)7,507 records .* 7,504 different .*--select"):
+        data.write("out.csv")
+
+
+@pytest.mark.parametrize("split_size", ["9KB", None])
+def test_lists_of_wide_and_sparse_objects_are_stored_as_json(save, split_size):
+    rows = [{"l": [{f"k{(n * 50 + i) % 900}": i} for i in range(50)]} for n in range(100)]
+    kf.read(jsonl(save, rows)).write("out.parquet", split_size=split_size)
+    assert list(map(json.loads, pl.read_parquet("out.parquet")["l"])) == [r["l"] for r in rows]
+
+
+@given(known=documents, new=st.dictionaries(keys, values, max_size=2))
+def test_a_survey_passes_over_only_records_that_add_nothing_to_the_type(known, new):
+    type = type_of(known, nested=False)
+    for record in new, known[0] | new:
+        if all_fit(type)([json.dumps(record).encode()]):
+            assert type_of([*known, record], nested=False) == type
+
+
+@pytest.mark.parametrize(
+    ("line", "fits"),
+    [
+        (b'{"u":{"n":null},"l":[],"f":1e3}', True),
+        (b'{"f":1}', False),
+        (b'{"u":{"n":9007199254740992}}', False),
+        (b'{"u":{"n":true}}', False),
+        (b'{"u":{"m":1}}', False),
+        (b'{"l":["\xff"]}', False),
+        (b"null", False),
+    ],
+)
+def test_a_survey_passes_over_records_of_a_known_shape(line, fits):
+    assert all_fit(type_of([{"f": 0.5, "u": {"n": 1}, "l": ["x"]}]))([line]) == fits
 
 
 @pytest.mark.parametrize("depth", [129, 90_000])

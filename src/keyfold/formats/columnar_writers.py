@@ -10,6 +10,9 @@ from keyfold.formats.writers import portable
 from keyfold.types.nested import flattened, leaves, with_leaves
 from keyfold.types.objects import OBJECTS, as_text
 
+_WIDE, _CELLS_IN_A_ROW_GROUP = 100, 12_000_000
+"""Polars holds a whole row group in memory, with as many rows however wide they are."""
+
 Loader = Callable[[], pl.DataFrame]
 
 
@@ -35,7 +38,12 @@ def write_columnar(
         if format == "arrow":
             rows.sink_ipc(file, compat_level=pl.CompatLevel.oldest())
         else:
-            rows.sink_parquet(file, arrow_schema=_with_times_in_microseconds(schema, nanoseconds))
+            width = sum(len(leaves(dtype)) for dtype in schema.values())
+            rows.sink_parquet(
+                file,
+                arrow_schema=_with_times_in_microseconds(schema, nanoseconds),
+                row_group_size=_CELLS_IN_A_ROW_GROUP // width + 1 if width > _WIDE else None,
+            )
     except pl.exceptions.ComputeError as error:
         if "IO error" in str(error):
             raise OSError(str(error)) from None

@@ -6,8 +6,8 @@ output, take what no step has computed from the record itself, which travels wit
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from itertools import chain, groupby
+from functools import reduce
+from itertools import chain, groupby, repeat
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -16,17 +16,20 @@ import polars as pl
 
 from keyfold.formats.json_decoding import Record, all_records, as_standard, record_of
 from keyfold.formats.writers import json_values
-from keyfold.types.columns import Columns, InRecord
+from keyfold.types.columns import Columns
 from keyfold.types.dotted import found_at
 from keyfold.types.json_objects import with_missing_fields
 from keyfold.types.json_types import JsonType
 from keyfold.types.objects import python_values
 from keyfold.types.views import Form, View
 
+_ROWS_AT_A_TIME = 5000
+"""As Python's objects, more would no longer fit the processor's cache."""
+
 _unparsed_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-class _Spelling(NamedTuple):
+class _ValueEncoding(NamedTuple):
     """What a row's values are: Python's objects, or their JSON."""
 
     of_records: Callable[[list[bytes]], list[Record]]
@@ -41,7 +44,7 @@ class _Spelling(NamedTuple):
         return [(row, each[key]) for row, each in objects if each and key in each] or None
 
 
-def _python_records(lines: list[bytes]) -> list[Record]:
+def python_records(lines: list[bytes]) -> list[Record]:
     return all_records(lines) or list(map(record_of, lines))
 
 
@@ -64,8 +67,8 @@ def _json_column(column: pl.Series) -> list[Any]:
     return list(map(msgspec.Raw, json_values(column)))
 
 
-_AS_PYTHON = _Spelling(_python_records, python_values, lambda value: None, None)
-_AS_JSON = _Spelling(_json_records, _json_column, _json_object, msgspec.Raw(b"null"))
+_AS_PYTHON = _ValueEncoding(python_records, python_values, lambda value: None, None)
+_AS_JSON = _ValueEncoding(_json_records, _json_column, _json_object, msgspec.Raw(b"null"))
 
 
 @dataclass(frozen=True)
@@ -74,17 +77,20 @@ class _FromColumns:
 
     views: tuple[View, ...]
 
-    def fields(self, frame: pl.DataFrame, values: _Spelling) -> list[Record]:
+    def fields(self, frame: pl.DataFrame, values: _ValueEncoding) -> list[Record]:
         names = [view.column for view in self.views]
         columns = (values.of_column(frame[view.name]) for view in self.views)
-        return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
+        return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
 
 
 @dataclass(frozen=True)
 class _FromRecord:
     """Neighbouring columns that one record holds."""
 
-    places: Mapping[str, InRecord]
+    keys: Mapping[str, tuple[str, ...]]
+    """Of each column, as the files spell it."""
+    is_selected: bool
+    is_whole: bool
     declared: tuple[View, ...]
     """Those of fields with a `--type`."""
     blanked: tuple[View, ...]
@@ -94,29 +100,20 @@ class _FromRecord:
 
     @property
     def record(self) -> View:
-        return View(next(iter(self.places)), Form.RECORD)
+        return View(next(iter(self.keys)), Form.RECORD)
 
     @property
     def views(self) -> tuple[View, ...]:
         return self.record, *self.declared, *self.blanked, *self.numeric
 
-    @cached_property
-    def is_selected(self) -> bool:
-        return any(place.width is None for place in self.places.values())
-
-    @cached_property
-    def is_whole(self) -> bool:
-        width = len(self.places)
-        return all(p.keys == (name,) and p.width == width for name, p in self.places.items())
-
-    def fields(self, frame: pl.DataFrame, values: _Spelling) -> list[Record]:
+    def fields(self, frame: pl.DataFrame, values: _ValueEncoding) -> list[Record]:
         column = frame[self.record.name]
         lines = column.fill_null("{}") if column.has_nulls() else column
         rows = values.of_records(lines.cast(pl.Binary).to_list())
         if self.is_selected:
             rows = self._selected(rows, values)
         elif not self.is_whole:
-            names = {key: name for name, place in self.places.items() for key in place.keys}
+            names = {key: name for name, keys in self.keys.items() for key in keys}
             rows = [{names[key]: row[key] for key in row if key in names} for row in rows]
         for view, changed in self._changes(frame):
             own = values.of_column(frame[view.name].filter(changed))
@@ -124,14 +121,14 @@ class _FromRecord:
                 if view.column in rows[number]:
                     rows[number][view.column] = value
         for number in column.is_null().arg_true() if column.has_nulls() else ():  # a join's gaps
-            rows[number] = dict.fromkeys(self.places, values.null)
+            rows[number] = dict.fromkeys(self.keys, values.null)
         return rows
 
-    def _selected(self, records: list[Record], values: _Spelling) -> list[Record]:
+    def _selected(self, records: list[Record], values: _ValueEncoding) -> list[Record]:
         rows: list[Record] = [{} for _ in records]
         numbered = list(enumerate(records))
-        for name, place in self.places.items():
-            for key in place.keys:
+        for name, keys in self.keys.items():
+            for key in keys:
                 for number, value in chain.from_iterable(found_at(key, numbered, values.under)):
                     if name not in rows[number] or rows[number][name] == values.null:
                         rows[number][name] = value
@@ -175,10 +172,12 @@ class JsonRows:
         match self._parts:
             case [_FromRecord(is_whole=True, views=[record])] if not frame[record.name].has_nulls():
                 return frame[record.name]
-        lines = list(map(msgspec.json.encode, self._rows(frame, _AS_JSON)))
+        lines = list[bytes]()
+        for part in frame.iter_slices(_ROWS_AT_A_TIME):
+            lines += map(msgspec.json.encode, self._rows(part, _AS_JSON))
         return pl.Series(lines, dtype=pl.Binary).cast(pl.String)
 
-    def _rows(self, frame: pl.DataFrame, values: _Spelling) -> list[Record]:
+    def _rows(self, frame: pl.DataFrame, values: _ValueEncoding) -> list[Record]:
         parts = (part.fields(frame, values) for part in self._parts)
         return reduce(lambda rows, more: list(map(or_, rows, more)), parts)
 
@@ -189,7 +188,9 @@ def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromR
     others = {name: place for name, place in places.items() if name not in declared}
     is_a_jobs_output = columns.names == ("key", "value")  # whose text was meant as text
     return _FromRecord(
-        places,
+        {name: place.keys for name, place in places.items()},
+        any(place.width is None for place in places.values()),
+        all(place.keys == (name,) and place.width == len(places) for name, place in places.items()),
         tuple(View(name, form) for name in declared),
         tuple(View(n, Form.WRITTEN) for n, place in others.items() if place.has_markers),
         tuple(

@@ -37,7 +37,7 @@ class JsonSchema:
         """Of a key of a map, a survey knows only the type that it has with all the other keys."""
         if name in self.assumed and not self.type.at(name).kinds:
             return True
-        is_in_a_map = self.keeps_objects and self.type.has_a_map_above(name)
+        is_in_a_map = "." in name and self.keeps_objects and self.type.has_a_map_above(name)
         return is_in_a_map and self.type.at(name).rung is not None
 
     def dtype_of(self, name: str) -> pl.DataType:

@@ -13,20 +13,27 @@ from keyfold.errors import BadRecord, Place, RecordError, first_line
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.json_decoding import Decode, Record, all_records, picking, record_of, whole
 from keyfold.formats.json_schema import JsonSchema
+from keyfold.formats.json_shapes import all_fit
 from keyfold.formats.line_reader import LineReader
 from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.options import KB
 from keyfold.types.dotted import cuts
-from keyfold.types.json_types import JsonType, Scalar, as_objects, merged, type_of, values_at
+from keyfold.types.json_types import (
+    CELLS_IN_A_BATCH,
+    JsonType,
+    Scalar,
+    as_objects,
+    merged,
+    type_of,
+    values_at,
+)
 from keyfold.types.objects import OBJECTS
 from keyfold.types.rowwise import computed
 from keyfold.types.views import RECORD, frame_of
 
 _BYTES_AT_A_TIME = 96 * KB
 """As Python's objects they take ten times as much, and should stay in the processor's cache."""
-_CELLS_IN_A_BATCH = 4_000_000
-"""A field that one record has is a cell in every row."""
 
 
 class DoesNotFit(Exception):
@@ -51,8 +58,16 @@ class JsonReader(LineReader):
 
     def surveys(self, span: Span, extent: Extent, reject: Reject) -> Iterator[JsonType]:
         """The type of each chunk's records."""
+        fit = all_fit(last := JsonType())
         for chunk in self.chunks(span, extent, reject):
-            types = (type_of(some.records, nested=False) for some in _decoded(chunk, whole))
+            types = []
+            for numbers, lines in _blocks(chunk):
+                if last.kinds and fit(lines):
+                    types.append(JsonType(objects=len(lines)))
+                elif some := _decoded(chunk, numbers, lines, whole):
+                    types.append(found := type_of(some.records, nested=False))
+                    if found != last:
+                        fit = all_fit(last := found)
             yield merged(types, nested=False)
 
     def with_schema(self, schema: JsonSchema, keys: Iterable[str] | None = None) -> "JsonReader":
@@ -83,11 +98,13 @@ class JsonReader(LineReader):
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
         width = sum(self.schema.type.at(name).width for name in names)
-        most, check = _CELLS_IN_A_BATCH // (width or 1) + 1, self.check
+        most, check = CELLS_IN_A_BATCH // (width or 1) + 1, self.check
         picked = picking({*names, *(key for name in names for key, _ in cuts(name))})
         for chunk in self.chunks(span, extent, reject):
             frames, numbers = list[pl.DataFrame](), array("q")
-            for some in _decoded(chunk, whole if check else picked, most):
+            for block in _blocks(chunk, most):
+                if not (some := _decoded(chunk, *block, whole if check else picked)):
+                    continue
                 if check and not check(some.records):
                     check = None
                 columns = {name: self._column(name, some) for name in names}
@@ -97,7 +114,7 @@ class JsonReader(LineReader):
                     yield _batch(frames, numbers, chunk)
                     frames, numbers = [], array("q")
             if frames:
-                del some, columns  # two more copies of a long record
+                del block, some, columns  # two more copies of a long record
                 yield _batch(frames, numbers, chunk)
 
     def _column(self, name: str, some: _Decoded) -> pl.Series:
@@ -123,18 +140,22 @@ def _batch(frames: list[pl.DataFrame], numbers: Sequence[int], chunk: Chunk) -> 
     return Batch(frame, lambda row: chunk.place(numbers[row], lines()[numbers[row]]))
 
 
-def _decoded(chunk: Chunk, decode: Decode, most: int = _CELLS_IN_A_BATCH) -> Iterator[_Decoded]:
+def _blocks(chunk: Chunk, most: int = CELLS_IN_A_BATCH) -> Iterator[tuple[range, list[bytes]]]:
+    """Some lines at a time, with their numbers."""
     chunk.data = without_lone_returns(chunk.data)
     stream = BytesIO(chunk.data)
     while held := stream.readlines(_BYTES_AT_A_TIME):
         for start in range(0, len(held), most):
             lines = held[start : start + most]
-            numbers = range(chunk.lines, chunk.lines + len(lines))
             chunk.lines += len(lines)
-            if (records := all_records(lines, decode)) is not None:
-                yield _Decoded(numbers, lines, records)
-            elif good := list(_one_by_one(chunk, numbers, lines)):
-                yield _Decoded(*map(list, zip(*good, strict=True)))
+            yield range(chunk.lines - len(lines), chunk.lines), lines
+
+
+def _decoded(chunk: Chunk, numbers: range, lines: list[bytes], decode: Decode) -> _Decoded | None:
+    if (records := all_records(lines, decode)) is not None:
+        return _Decoded(numbers, lines, records)
+    good = list(_one_by_one(chunk, numbers, lines))
+    return _Decoded(*map(list, zip(*good, strict=True))) if good else None
 
 
 def _one_by_one(

@@ -10,7 +10,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
-from keyfold.types.views import Form, keep
+from keyfold.types.views import keep
 
 _HASH, _POSITION = "@hash", "@position"
 _ROWS_IN_A_TASK = 2**40
@@ -46,7 +46,7 @@ def in_input_order(ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.
 
 
 def _identity(node: Distinct) -> tuple[str, ...]:
-    return tuple(view.name for view in node.columns.views(Form.IDENTITY))
+    return tuple(view.name for view in node.identity)
 
 
 def lower(node: Distinct, driver: Driver, source: Frames) -> Frames:

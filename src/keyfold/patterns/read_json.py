@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.errors import KeyfoldError, printable
 from keyfold.formats.jsonl import DoesNotFit, JsonReader
 from keyfold.patterns.json_assumptions import checked, expect_values
 from keyfold.plan.nodes import Scan
@@ -15,8 +16,10 @@ from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.parsing import parsing
 from keyfold.runtime.scan import FileScan, FileSplit, Projection
 from keyfold.runtime.stage import Flow, Frames, Step
-from keyfold.types.json_types import Scalar
+from keyfold.types.json_types import MOST_FIELDS, Scalar
 from keyfold.types.views import RECORD, Form, View, written
+
+_MOST_CELLS = 50_000_000
 
 Rungs = Mapping[str, Scalar]
 
@@ -33,12 +36,25 @@ def lower(scan: Scan, files: FileScan, untyped: Set[str]) -> Frames:
                 nested[name] = key
             elif schema.is_sampled or schema.is_unsure_of(key):
                 first[name], keys[name] = rung, key
+    _require_few_cells(scan, schemas[0].type.objects, files.size)
     files = _with_columns_of(nested, scan, files)
     if not (first or any(schema.assumed or schema.from_folders for schema in schemas)):
         return Flow(files).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
     unseen = frozenset.intersection(*(schema.assumed for schema in schemas))
     step = Step(partial(_parsed, scan, first, untyped), guesses=True)
     return Flow(_GuessingScan(**vars(files), first=first, keys=keys, unseen=unseen)).then(step)
+
+
+def _require_few_cells(scan: Scan, rows: int, size: int) -> None:
+    """With new keys in each record, a table grows by the square of the file's size."""
+    keys = len({view.column for view in scan.views if view.form != Form.RECORD})
+    if keys > MOST_FIELDS and rows * keys > max(_MOST_CELLS, 100 * size):
+        raise KeyfoldError(
+            f"The {rows:,} records of {printable(str(scan.source))} have {keys:,} different keys. "
+            f"This job needs a column for each, which makes {rows * keys:,} cells, nearly all "
+            "empty.\nName the fields that you need with --select, or write JSON Lines with "
+            "--to jsonl."
+        )
 
 
 def _reader_of(projection: Projection) -> JsonReader:

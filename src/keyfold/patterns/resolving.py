@@ -34,6 +34,10 @@ def resolve(
                 return nodes.Scan((), inputs.open_files(node, driver, steps.get(old))).resolved()
             case nodes.Summarize() if not node.named:
                 return overview.resolved(node, driver, uses)
+            case nodes.Distinct() if sources[0].columns.has_records:
+                from keyfold.patterns import json_distinct
+
+                return json_distinct.resolved(node)
             case nodes.MapReduce():
                 from keyfold.patterns import map_reduce
 

@@ -154,11 +154,17 @@ class Filter(Node):
 class Distinct(Node):
     """Keeps the first of equal rows."""
 
+    by: tuple[str, ...] = derived(())
+    """The columns to compare, if one of them stands for many."""
     drops_rows = True
 
     @property
+    def identity(self) -> list[View]:
+        return [View(name, Form.IDENTITY) for name in self.by or self.columns.names]
+
+    @property
     def uses(self) -> Set[View]:
-        return set(self.columns.views(Form.IDENTITY))
+        return set(self.identity)
 
     def has_effect(self, views: Set[View]) -> bool:
         return bool(self.columns.names)

@@ -19,7 +19,11 @@ from keyfold.types.objects import OBJECTS, pickled, to_json
 MOST_FIELDS = 1000
 """Nested objects with more keys than this between them are maps, whose keys aren't kept."""
 
-_LIMITS = (2**53, 2**63, 10**38)
+CELLS_IN_A_BATCH = 4_000_000
+"""A field that one record has is a cell in every row."""
+EXACT_IN_A_FLOAT = 2**53
+
+_LIMITS = (EXACT_IN_A_FLOAT, 2**63, 10**38)
 """What a float holds exactly, and then what each type of integer holds."""
 _NUMBERS, _NESTED = frozenset({int, float}), frozenset({list, dict})
 _DTYPES = (pl.Boolean(), pl.Int64(), pl.Int128(), pl.Float64(), pl.String(), pl.String())
@@ -52,9 +56,14 @@ class JsonType:
     map_values: "JsonType | None" = None
     """In place of the fields, if its objects are maps."""
     elements: "JsonType | None" = None
+    objects: int = field(default=0, compare=False)
+    entries: int = field(default=0, compare=False)
+    """How many objects it has, and keys in those. A survey is sure to count both within lists, and
+    the number of records."""
 
     def __fingerprint__(self) -> object:
-        return self.kinds, self.limits_passed, self.fields, self.map_values, self.elements
+        parts = self.fields, self.map_values, self.elements, self._has_sparse_elements
+        return self.kinds, self.limits_passed, *parts
 
     def scalar(self, least: Scalar = Scalar.BOOLEAN) -> Scalar:
         """The first rung that holds all values, from `least` up."""
@@ -96,11 +105,23 @@ class JsonType:
         return sum(part.width for part in parts) or 1
 
     @cached_property
+    def _values(self) -> int:
+        """How many its objects hold, at any depth."""
+        parts = [*self.fields.values(), *filter(None, [self.elements])]
+        return self.entries + sum(part._values for part in parts)
+
+    @property
+    def _has_sparse_elements(self) -> bool:
+        """As structs, the objects in its lists would be a great many cells, nearly all empty."""
+        cells = self.elements.objects * self.elements.width if self.elements else 0
+        return cells > CELLS_IN_A_BATCH and cells > 100 * self._values
+
+    @cached_property
     def dtype(self) -> pl.DataType:
         """Lists of mixed values, and maps, have none but that of Python's objects."""
         if (rung := self.rung) is not None:
             return rung.dtype
-        if self.map_values or self.width > MOST_FIELDS:
+        if self.map_values or self.width > MOST_FIELDS or self._has_sparse_elements:
             return OBJECTS
         if self.elements:
             kinds, inner = self.elements.kinds, self.elements.dtype
@@ -129,6 +150,8 @@ class JsonType:
 
     def at(self, *names: str) -> "JsonType":
         """That of the field with these dotted names, however the records spell them."""
+        if len(names) == 1 and "." not in names[0] and (own := self._under(names[0])):
+            return own
         found = [own for name in names for own in found_at(name, self, JsonType._under)]
         return found[0] if len(found) == 1 else merged(found)
 
@@ -163,7 +186,7 @@ def type_of(values: Sequence[Any], nested: bool = True) -> JsonType:
     kinds, limits_passed = all_kinds - {NoneType}, bisect_right(_LIMITS, largest)
     if not kinds & _NESTED:
         return _plain(kinds, limits_passed)
-    items = _by_key(only(dict))
+    items = _by_key(objects := only(dict))
     is_map = nested and len(items) > MOST_FIELDS
     return JsonType(
         kinds,
@@ -171,6 +194,8 @@ def type_of(values: Sequence[Any], nested: bool = True) -> JsonType:
         {} if is_map else {name: type_of(own) for name, own in items.items()},
         type_of(list(chain.from_iterable(items.values()))) if is_map else None,
         type_of(list(chain.from_iterable(only(list)))) if list in all_kinds else None,
+        len(objects),
+        sum(map(len, objects)),
     )
 
 
@@ -211,6 +236,8 @@ def merged(types: Iterable[JsonType], nested: bool = True) -> JsonType:
         {} if is_map else {name: merged(own) for name, own in fields.items()},
         merged(chain(maps, *fields.values())) if is_map else None,
         merged(elements) if elements else None,
+        sum(each.objects for each in types),
+        sum(each.entries for each in types),
     )
 
 

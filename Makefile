@@ -1,19 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALLED := pyproject.toml constraints.txt kernel/Cargo.toml $(shell find kernel/src -name '*.rs')
 
-.PHONY: demo docs test test-hadoop lint bench bench-memory bench-spark
+.PHONY: demo docs test test-plain test-hadoop lint kernel-checks bench bench-memory bench-spark
 
 demo: $(VENV)/has-keyfold
 	$(BIN)/python examples/make_samples.py demo
 	$(BIN)/keyfold summarize demo/air.csv --by location --count --max pm25 --mean aqi
 	$(BIN)/keyfold run examples/word_count.py demo/books --limit 5
+	@$(BIN)/keyfold --version
 
 docs: $(VENV)/has-keyfold
 	$(BIN)/python docs/commands.py > docs/commands.md
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto
+
+test-plain: $(VENV)/has-test
+	KEYFOLD_KERNEL=0 $(BIN)/python -m pytest -n auto tests/formats tests/patterns tests/udf tests/compiler
 
 test-hadoop: $(VENV)/has-hadoop
 	HADOOP_JARS=$(abspath $(VENV))/hadoop $(BIN)/python -m pytest tests/hadoop
@@ -23,6 +28,11 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+kernel-checks:
+	cd kernel && cargo fmt --check
+	cd kernel && cargo clippy --quiet --all-targets --features python -- --deny warnings
+	cd kernel && cargo test --quiet
 
 bench: $(VENV)/has-bench $(VENV)/has-hadoop
 	HADOOP_JARS=$(abspath $(VENV))/hadoop $(BIN)/python benchmarks/run.py $(ARGS)
@@ -36,7 +46,7 @@ bench-spark: $(VENV)/has-bench
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/has-keyfold: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/has-keyfold: $(INSTALLED) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 
@@ -46,6 +56,6 @@ $(VENV)/has-hadoop: tests/hadoop/pom.xml $(VENV)/has-test
 		$(VENV)/lib/*/site-packages/pyspark/jars/hadoop-client-api-*.jar .jar | cut -d- -f4)
 	@touch $@
 
-$(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/has-%: $(INSTALLED) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	@touch $@

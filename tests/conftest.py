@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from keyfold import kernel
+
 pytest_plugins = ["servers"]
 
 settings.register_profile(
@@ -27,7 +29,32 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("KEYFOLD_")]:
-        monkeypatch.delenv(name)
+        if name != "KEYFOLD_KERNEL":
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def with_kernel():
+    """For a test that holds the kernel to the plain path."""
+    if not kernel.is_on():
+        (pytest.fail if os.environ.get("REQUIRE_KERNEL") else pytest.skip)(kernel.status())
+
+
+@pytest.fixture
+def results_of(monkeypatch):
+    """Gives a list that gathers what a method returns. Tasks must run in this process."""
+
+    def watch(owner, name):
+        results, method = [], getattr(owner, name)
+
+        def watched(*arguments):
+            results.append(result := method(*arguments))
+            return result
+
+        monkeypatch.setattr(owner, name, watched)
+        return results
+
+    return watch
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import ast
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -8,14 +9,20 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_wheel_works_outside_the_checkout(save):
+def test_the_wheel_works_outside_the_checkout_and_without_rust(save):
+    left_out = shutil.ignore_patterns(".*", "*.so", "*.egg-info", "build", "data", "demo", "target")
+    shutil.copytree(ROOT, "source", ignore=left_out)
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site"]
-    subprocess.run([*install, ROOT], check=True)
+    subprocess.run([*install, "./source"], check=True, env=os.environ | {"CARGO": "false"})
+    assert Path("site/keyfold/report/report.css").exists()
+    env = os.environ | {"PYTHONPATH": str(Path("site").resolve())}
+    version = subprocess.check_output(["site/bin/keyfold", "--version"], env=env, text=True)
+    assert "install Rust" in version
     assert Path("site/keyfold/py.typed").exists()
     job = save("job.py", "import keyfold\ndef mapper(line):\n    yield line, keyfold.__file__\n")
     printed = subprocess.check_output(
         ["site/bin/keyfold", "run", job, save("in.txt", "a\nb\n"), "--split-size", "2"],
-        env=os.environ | {"PYTHONPATH": str(Path("site").resolve())},
+        env=env,
         text=True,
     )
     assert printed.count("site/keyfold/__init__.py") == 2

@@ -111,8 +111,8 @@ def test_a_scan_that_two_nodes_read_parses_nothing_late(wide):
 
 
 def test_a_column_that_is_only_summed_is_parsed_as_floats(wide):
-    (before,), (after,) = rewritten(wide.summarize(by="k", n=kf.sum("n")), rules.parse_floats)
-    assert (before.floats, after.floats) == (set(), {"n"})
+    (before,), (after,) = rewritten(wide.summarize(by="k", n=kf.sum("n")), rules.parse_numbers)
+    assert (before.numbers, after.numbers) == (set(), {"n"})
 
 
 def noting(n):

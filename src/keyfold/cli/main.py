@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from keyfold import kernel
 from keyfold.errors import KeyfoldError, KeyfoldWarning, UsageError
 from keyfold.runtime.signals import STOPPING
 
@@ -98,7 +99,8 @@ def _overview(with_flags: bool = False) -> argparse.ArgumentParser:
 
 class _PrintVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        print("keyfold", import_module("importlib.metadata").version("keyfold"))
+        version = import_module("importlib.metadata").version("keyfold")
+        print(f"keyfold {version} ({kernel.status()})")
         parser.exit()
 
 

@@ -1,4 +1,4 @@
-"""CSV and TSV. `Syntax` defines what a file means; Polars reads the regular parts.
+"""CSV and TSV. `Syntax` defines what a file means; the kernel or Polars reads the regular parts.
 
 Polars pads a short row, overlooks a long one, and misreads a quote inside a field. So a chunk
 keeps Polars' reading only once it is proved regular, and otherwise is read row by row.
@@ -15,6 +15,7 @@ from typing import NoReturn
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.errors import BadRecord, Place, RecordError, counted, excerpt, printable, warn
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, LineStream
@@ -32,23 +33,22 @@ from keyfold.formats.lines import (
     line_breaks,
     without_lone_returns,
 )
-from keyfold.formats.reader import Batch
+from keyfold.formats.reader import Batch, ScanFold
 from keyfold.formats.rows import CsvRow, rest_of_record, rows_of
 from keyfold.options import KB, ReadOptions
 from keyfold.storage.files import InputFile
-from keyfold.types.kinds import are_small
 from keyfold.types.numerals import Notation
 from keyfold.types.views import frame_of
 
 _SAMPLE_SIZE = 32 * KB
 _LINES_TO_LOOK_AHEAD = 200
-_WORTH_A_TRY = 64 * KB
 _IN_PROSE = ",; "
 _LINE = re.compile(rb"[^\r\n]+")
-_FRACTIONS = re.compile(rb"[-\d ]*\.[-+.\deE ]*")
 
 
 class DelimitedReader(ChunkReader):
+    fetches = True
+
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
         super().__init__(file, options.skip_rows)
         with self.from_body() as lines:
@@ -59,20 +59,19 @@ class DelimitedReader(ChunkReader):
         self.syntax = self.dialect.syntax
         self.skip_lines(self.dialect.lines_above)
         self._first_line = self.lines_above + 1
-        titles = self._titles() if options.header else []
+        self._titles = titles = self._read_titles() if options.header else []
         self._header = Header(self._read_header(options.header), has_titles=bool(titles))
         self.columns = dict.fromkeys(self._header.names, pl.String())
         self.untyped = frozenset(self.columns)
-        body = b"".join(head.splitlines()[self.dialect.lines_above + 1 :])
-        self._has_quotes = not self.syntax.is_plain(body)
-        self._floats: Set[str] = frozenset()
+        self._numbers: Set[str] = frozenset()
+        self._fold: ScanFold | None = None
         self._filler = f"{self.delimiter * (len(self.columns) - 1)}\n".encode()
         self._positions = {name: position for position, name in enumerate(self.columns)}
         self._regular_record = self.syntax.regular_record(len(self.columns))
         delimiter = rf"\x{ord(self.delimiter):02x}"
         for_excel = rf'"?[Ss][Ee][Pp]={delimiter}"?{delimiter}*'
         title = "(?:\ufeff)?(?:" + "|".join([for_excel, *map(pl.escape_regex, titles)]) + ")"
-        self._title, self._has_titles = re.compile(title.encode()), bool(titles)
+        self._title = re.compile(title.encode())
         """A line above the header of a file that `cat` has appended."""
         blank = rf"[ \t{delimiter}]"
         self._no_record = rf"(?:\A|\n)(?:\r?\n|(?:{blank}+|{title})(?:\r?\n|\z))"
@@ -90,18 +89,13 @@ class DelimitedReader(ChunkReader):
         start = [f"the table starts at line {self._first_line}"] * (self._first_line > 1)
         return self.dialect.inferred() + start
 
-    def fetches_cheaply(self) -> bool:
-        """Where there are quotes, a row can't be found by its line."""
-        return not self._has_quotes
-
-    def with_floats(self, names: Set[str]) -> "DelimitedReader":
-        """Going by way of text takes a fifth of a summary's time."""
+    def with_numbers(self, names: Set[str], fold: ScanFold | None = None) -> "DelimitedReader":
         reader = copy(self)
-        if self.notation in (Notation.PLAIN, Notation.EITHER) and not self.syntax.spaced:
-            reader._floats = names
+        if not names or self.notation in (Notation.PLAIN, Notation.EITHER):
+            reader._numbers, reader._fold = names, fold
         return reader
 
-    def _titles(self) -> list[str]:
+    def _read_titles(self) -> list[str]:
         """The first lines above the header, without blank ones and `sep=`."""
         with self.open() as stream:
             above = stream.read(min(self.body, 4 * KB)).removeprefix(codecs.BOM_UTF8)
@@ -148,18 +142,33 @@ class DelimitedReader(ChunkReader):
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
         with suppress(pl.exceptions.PolarsError):
-            if not are_long_lines(chunk.data) and (batch := self._parse_regular(chunk, names)):
-                return batch
+            for parse in () if are_long_lines(chunk.data) else (self._by_kernel, self._by_polars):
+                if batch := parse(chunk, names):
+                    return batch
         return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
 
-    def _by_polars(
-        self,
-        data: bytes,
-        skip: int,
-        names: Iterable[str],
-        quoted: bool,
-        floats: Set[str] = frozenset(),
-    ) -> pl.DataFrame:
+    def _by_kernel(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        syntax, data = self.syntax, chunk.data
+        if not kernel.is_on() or syntax.spaced or (syntax.escape and syntax.escape in data):
+            return None
+        from keyfold.formats.delimited_kernel import KernelParser
+
+        def locate(row: int) -> Place:
+            return chunk.place(*records()[row])
+
+        records = cache(lambda: self._records_of(data[: scanned.size]))
+        parser = KernelParser(syntax, self._header, self._titles, self._positions)
+        found = parser.fold(data, self._fold, locate) if self._fold else None
+        if not (found := found or parser.scan(data, names, self._numbers, locate)):
+            return None
+        scanned, batch = found
+        chunk.lines = scanned.lines
+        if scanned.size < len(data):  # its last record goes on
+            chunk.give_back(data[scanned.size :])
+        self._warn_of_swallowed_rows(chunk, scanned.rows, records)
+        return batch
+
+    def _frame(self, data: bytes, skip: int, names: Iterable[str], quoted: bool) -> pl.DataFrame:
         positions = {name: str(self._positions[name]) for name in names}
         columns = pl.col(list(positions.values()))
         if self.syntax.spaced:
@@ -168,10 +177,7 @@ class DelimitedReader(ChunkReader):
             pl.scan_csv(
                 data,
                 has_header=False,
-                schema={
-                    str(n): pl.Float64 if name in floats else pl.String
-                    for name, n in self._positions.items()
-                },
+                schema={str(position): pl.String for position in self._positions.values()},
                 separator=self.delimiter,
                 quote_char=self.syntax.quote.decode() if quoted else None,
                 null_values=[""] if quoted else None,
@@ -188,11 +194,11 @@ class DelimitedReader(ChunkReader):
         if rows.is_empty():
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         if quoted or len(rows) > height // 3:
-            return self._by_polars(*for_polars(data, self._filler), names, quoted)[rows]
+            return self._frame(*for_polars(data, self._filler), names, quoted)[rows]
         lines = Lines(data, LineEnds.LF_OR_CRLF).take(rows).str.join("\n").item()
-        return self._by_polars(self._filler + lines.encode(), 1, names, quoted)
+        return self._frame(self._filler + lines.encode(), 1, names, quoted)
 
-    def _parse_regular(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+    def _by_polars(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
         if not (quoted := not self.syntax.is_plain(chunk.data)):
             chunk.data = without_lone_returns(chunk.data)
         elif not self.syntax.quote or self.syntax.spaced:
@@ -203,27 +209,23 @@ class DelimitedReader(ChunkReader):
             chunk.data = b"".join([chunk.data, *rest])
         data = self.syntax.without_escapes(chunk.data) if quoted else chunk.data
         last, telltale = next(reversed(self.columns)), self._header.telltale
-        wanted = [*names, telltale or last, last]
-        parse = partial(self._by_polars, *for_polars(data, self._filler), wanted, quoted)
-        frame = self._as_floats(chunk, parse) if len(data) > _WORTH_A_TRY else None
-        frame = parse() if frame is None else frame
+        frame = self._frame(
+            *for_polars(data, self._filler), [*names, telltale or last, last], quoted
+        )
         # If every row reaches the last column, none is short or blank. If the delimiters then
         # add up, none is long either.
-        has_numbers = any(column.dtype.is_float() and not column.has_nulls() for column in frame)
-        filled = not frame[last].has_nulls() and (has_numbers or str(frame[last].min()) >= "!")
+        filled = not frame[last].has_nulls() and str(frame[last].min()) >= "!"
         delimiters = frame.height * (len(self.columns) - 1)
         proved = filled and not quoted and count(chunk.data, self.delimiter) == delimiters
         if not (proved or self._is_regular(chunk)):
             return None
-        if (self._has_titles or not filled) and contains(chunk.data, self._no_record):
+        if (self._titles or not filled) and contains(chunk.data, self._no_record):
             return None
         chunk.lines = count(chunk.data, "\n") if quoted else frame.height
         if quoted and b"\r" in data and contains(chunk.data, r"\r[^\n]"):
             chunk.lines = line_breaks(data)
         records = cache(partial(self._records_of, chunk.data))
-        if chunk.lines > frame.height and self._may_swallow_rows(data, delimiters):
-            for line, text in records():
-                self._warn_if_swallowing(chunk, line, text)
+        self._warn_of_swallowed_rows(chunk, frame.height, records)
         batch = Batch(
             frame_of({name: frame[name] for name in names}, frame.height),
             lambda row: chunk.place(*records()[row]),
@@ -234,7 +236,7 @@ class DelimitedReader(ChunkReader):
     def _without_repeats(self, batch: Batch, parsed: pl.DataFrame) -> Batch:
         """Of the header. One column tells which rows need a closer look."""
         header, fetch = self._header, batch.fetch
-        if not (header.telltale and fetch) or parsed[header.telltale].dtype != pl.String:
+        if not (header.telltale and fetch):
             return batch
         if not len(suspects := header.suspects_in(parsed[header.telltale])):
             return batch
@@ -261,8 +263,13 @@ class DelimitedReader(ChunkReader):
         lines = accumulate((1 + line_breaks(text) for text in texts), initial=0)
         return list(zip(lines, texts, strict=False))
 
-    def _may_swallow_rows(self, data: bytes, delimiters: int) -> bool:
-        return self.delimiter not in _IN_PROSE and count(data, self.delimiter) > delimiters
+    def _warn_of_swallowed_rows(
+        self, chunk: Chunk, rows: int, records: Callable[[], list[tuple[int, bytes]]]
+    ) -> None:
+        may_swallow = chunk.lines > rows and self.delimiter not in _IN_PROSE
+        if may_swallow and count(chunk.data, self.delimiter) > rows * (len(self.columns) - 1):
+            for line, text in records():
+                self._warn_if_swallowing(chunk, line, text)
 
     def _warn_if_swallowing(self, chunk: Chunk, line: int, record: bytes) -> None:
         """Many programs write TSV without quoting, and then two stray quotes pair up."""
@@ -277,22 +284,6 @@ class DelimitedReader(ChunkReader):
                 place=chunk.place(line, first_line_of(record)),
                 lines=1,
             )
-
-    def _as_floats(self, chunk: Chunk, parse: Callable[..., pl.DataFrame]) -> pl.DataFrame | None:
-        """The first rows tell where it is worth trying. The parser raises at any other text."""
-        start = chunk.data[: 2 * KB] if self._floats else b""
-        lines = start.replace(self.syntax.quote, b"").splitlines()[:-1]
-        rows = (line.split(self.delimiter.encode()) for line in lines)
-        cells = dict(zip(self.columns, zip(*rows, strict=False), strict=False))
-        hopeful = {
-            name for name in self._floats if _FRACTIONS.fullmatch(b" ".join(cells.get(name, ())))
-        }
-        if hopeful:
-            with suppress(pl.exceptions.PolarsError):
-                frame = parse(hopeful)
-                if all(_has_a_fraction(frame[name]) for name in hopeful):
-                    return frame
-        return None
 
     def _is_regular(self, chunk: Chunk) -> bool:
         record = self._regular_record
@@ -340,9 +331,3 @@ class DelimitedReader(ChunkReader):
 def _as_text(cells: Mapping[str, list[bytes | None]], height: int) -> pl.DataFrame:
     columns = {name: pl.Series(own, dtype=pl.Binary).cast(pl.String) for name, own in cells.items()}
     return frame_of(columns, height)
-
-
-def _has_a_fraction(column: pl.Series) -> bool:
-    """And nothing but numbers that no other type holds better."""
-    first = column.head(100).drop_nulls()
-    return are_small(column) and not all(map(float.is_integer, first))

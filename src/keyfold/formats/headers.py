@@ -17,7 +17,7 @@ class Header:
     def __init__(self, fields: Sequence[bytes], has_titles: bool) -> None:
         cells = [field.decode().removeprefix(_MARK) for field in fields]
         self.names, self._has_titles = _distinct_names(cells), has_titles
-        self._cells = [cell.lower() for cell in cells]
+        self.cells = [cell.lower() for cell in cells]
         words = {n: cell for n, cell in enumerate(cells) if _is_a_word(cell)}
         self._words = {word.lower() for word in words.values()}
         self._position = max(words, default=0)
@@ -25,7 +25,7 @@ class Header:
         """A column in which a repeat has a word. Without one, a record could equal the header."""
 
     def warn_if_a_record(self, file: str) -> None:
-        if not self.telltale and re.search("[0-9]", "".join(self._cells)):
+        if not self.telltale and re.search("[0-9]", "".join(self.cells)):
             warn(
                 f"The first row of {printable(file)} has only numbers and dates, but is taken for "
                 f"the header: {excerpt(', '.join(self.names))}\n"
@@ -46,16 +46,16 @@ class Header:
     def has_only_names(self, rows: pl.DataFrame) -> pl.Series:
         """Which of these rows are worth giving to `is_repeated_by`."""
         cells = pl.all().fill_null("").str.strip_prefix(_MARK).str.to_lowercase()
-        return rows.select(pl.all_horizontal(cells.is_in(self._cells))).to_series()
+        return rows.select(pl.all_horizontal(cells.is_in(self.cells))).to_series()
 
     def is_repeated_by(self, fields: Sequence[bytes]) -> bool:
         """In any letter case, and any order."""
         is_suspect = _folded(fields[self._position]) in self._words
-        return is_suspect and sorted(map(_folded, fields)) == sorted(self._cells)
+        return is_suspect and sorted(map(_folded, fields)) == sorted(self.cells)
 
     def skips(self, fields: Sequence[bytes], place: Place) -> bool:
         """Warn of a repeat. In a list of words, one may well be the column's name."""
-        if list(map(_folded, fields)) != self._cells:
+        if list(map(_folded, fields)) != self.cells:
             raise RecordError(
                 "This row has the header's names in another order, as after `cat`, so the rows "
                 "below it would be in the wrong columns.",

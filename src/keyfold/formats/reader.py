@@ -4,12 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
 from keyfold.errors import BadRecord, Place
 from keyfold.types.numerals import Notation
+from keyfold.types.views import frame_of
+
+if TYPE_CHECKING:
+    from keyfold._kernel import Folded
 
 Reject = Callable[[BadRecord], None]
 """Raises the error, or returns to have the record left out."""
@@ -38,6 +42,14 @@ class Extent:
     """For the progress bar: bytes as they are on disk."""
 
 
+class Totals(NamedTuple):
+    """For each row of a folded batch."""
+
+    records: pl.Series
+    states: Mapping[str, pl.DataFrame]
+    """For each column of values, the parts of the built-in aggregates' states."""
+
+
 class Batch(NamedTuple):
     frame: pl.DataFrame
     locate: Callable[[int], Place]
@@ -46,6 +58,30 @@ class Batch(NamedTuple):
     """Gives further columns for some of the rows."""
     lines: bytes | None = None
     """Its lines as they were read, for a step that cuts them into fields with Polars' parser."""
+    totals: Totals | None = None
+    """If it is folded."""
+
+
+class ScanFold(NamedTuple):
+    """The combiner of a summary, which the kernel can run while it scans."""
+
+    keys: tuple[str, ...]
+    values: tuple[str, ...]
+    variances: frozenset[str]
+    """The values that need more than a count, a sum and their extremes."""
+
+
+def folded_batch(fold: ScanFold, folded: "Folded", locate: Callable[[int], Place]) -> Batch:
+    """A row for each way in which the keys are written, with the least of each value."""
+    first_rows = pl.Series(folded.first_rows)
+    columns = dict(zip(fold.keys, map(pl.Series, folded.keys), strict=True))
+    states = {}
+    for name, parts in zip(fold.values, folded.totals, strict=True):
+        states[name] = pl.DataFrame({part: pl.Series(own) for part, own in parts.items()})
+        columns[name] = states[name]["min"]
+    totals = Totals(pl.Series(folded.sizes), states)
+    frame = frame_of(columns, len(first_rows))
+    return Batch(frame, lambda row: locate(first_rows[row]), totals=totals)
 
 
 class Reader(ABC):
@@ -60,6 +96,8 @@ class Reader(ABC):
     unreadable: Mapping[str, str] = {}
     """The columns that keyfold has no type for, each with what it holds."""
     notation = Notation.PLAIN
+    fetches = False
+    """Whether `Batch.fetch` exists, and beats reading all columns at once if rows are few."""
     holds_the_gil = False
     """Whether it parses in Python, so that threads would only take turns."""
     sparse = False
@@ -79,10 +117,6 @@ class Reader(ABC):
         """What was concluded about the file without being told, for `--explain`."""
         return []
 
-    def fetches_cheaply(self) -> bool:
-        """Whether `Batch.fetch` exists, and beats reading all columns at once if rows are few."""
-        return False
-
     @abstractmethod
     def spans(self, size: int) -> list[Span]:
         """Cut the file into spans of about `size` bytes, without reading it."""
@@ -93,10 +127,11 @@ class Reader(ABC):
     ) -> Iterator[Batch]:
         """Yield these columns of the span's records, keeping `extent` up to date."""
 
-    def with_floats(self, names: Set[str]) -> "Reader":
-        """One that may give these columns of text as floats, in a batch where they have fractions.
+    def with_numbers(self, names: Set[str], fold: ScanFold | None = None) -> "Reader":
+        """One that may give these columns of text as numbers, and may fold a batch.
 
-        It does so only if all their values are finite numbers or empty. `Batch.fetch` has the text.
+        It does so in a batch where each of a column's values is missing or a plain number that a
+        float holds exactly if it is whole. They are integers if all are. `fetch` has the text.
         """
         return self
 

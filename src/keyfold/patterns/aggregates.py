@@ -22,7 +22,7 @@ class BuiltIn(Aggregate):
 
 
 class _Count(BuiltIn):
-    numeric, family = False, "count"
+    numeric, family, _folds = False, "count", "totals"
 
     def partial(self, values: pl.Expr) -> State:
         return {"count": (values.count() if self.column else pl.len()).cast(pl.Int64)}
@@ -35,7 +35,7 @@ class _Count(BuiltIn):
 
 
 class _Sum(BuiltIn):
-    family = "sum"
+    family, _folds = "sum", "totals"
 
     def partial(self, values: pl.Expr) -> State:
         return {"sum": _widened(values).sum(), "count": values.count().cast(pl.Int64)}
@@ -56,7 +56,7 @@ class _Mean(_Sum):
 
 
 class _Min(BuiltIn):
-    _form, family = Form.RANKED, "min"
+    _form, family, _folds = Form.RANKED, "min", "totals"
 
     def partial(self, values: pl.Expr) -> State:
         return {self.family: values.min()}
@@ -81,7 +81,7 @@ class _Variance(BuiltIn):
     `lift` is how far the mean lies above that `origin`.
     """
 
-    family = "variance"
+    family, _folds = "variance", "variance"
 
     def partial(self, values: pl.Expr) -> State:
         count, values = values.count().cast(pl.Int64), _widened(values)

@@ -26,7 +26,7 @@ def resolved(node: Distinct) -> Node:
     keys = frozenset(name for name in plain if sides[name] == sides[plain[0]])
     if len(keys) <= MOST_FIELDS:
         return node.resolved()
-    text = WithColumn((source,), _FIELDS, _Fields(View(plain[0], Form.RECORD), keys))
+    text = WithColumn((source,), _FIELDS, _FieldsAsText(View(plain[0], Form.RECORD), keys))
     by = (_FIELDS, *(name for name in columns.names if name not in keys))
     return replace(node, inputs=(text.like_its_input(),)).like_its_input(by=by)
 
@@ -39,7 +39,7 @@ def _is_plain(name: str, parsing: Parsing) -> bool:
 
 
 @dataclass(frozen=True)
-class _Fields(Computation):
+class _FieldsAsText(Computation):
     record: View
     keys: frozenset[str]
 

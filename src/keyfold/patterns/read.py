@@ -43,15 +43,20 @@ def lower(scan: Scan, driver: Driver) -> Frames:
         if found.untyped:
             untyped.add(name)
     projections = []
-    for n, (fields, reader) in enumerate(zip(source.inputs, readers, strict=True)):
-        floats = {fields.find(name, may_lack=False).path[0] for name in scan.floats}
+    for n, reader in enumerate(readers):
         paths = {name: own[n].path for name, own in places.items() if own[n].path}
         constants = {name: own[n].value for name, own in places.items() if not own[n].path}
-        reader = reader.with_floats(floats).within(len(names), scan.bounds)
-        projections.append(Projection(reader, paths, constants))
-    late, as_floats = (frozenset(map(written, some)) for some in (scan.late, scan.floats))
-    policy = BadRecordPolicy.of(source.options)
-    options = ScanOptions(dtypes, policy, source.options.null, late, as_floats)
+        projections.append(Projection(reader.within(len(names), scan.bounds), paths, constants))
+    shows_records = driver.options.explain or bool(driver.options.report)
+    options = ScanOptions(
+        dtypes,
+        BadRecordPolicy.of(source.options),
+        source.options.null,
+        late=frozenset(map(written, scan.late)),
+        numbers=frozenset(map(written, scan.numbers)),
+        folds=scan.folds and driver.options.combine and not shows_records,
+        variances=frozenset(map(written, scan.variances)),
+    )
     input = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
     if source.columns.has_records:
         from keyfold.patterns import read_json
@@ -62,7 +67,7 @@ def lower(scan: Scan, driver: Driver) -> Frames:
     if unsure and source.has_numeric_markers:
         marking = partial(numeric_markers.mapper, unsure, source.options.null)
         flow = flow.then(Step(marking, guesses=True))
-    return flow.then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
+    return flow.then(parsing(scan.views, scan.views, scan.columns, untyped, scan.numbers))
 
 
 def _inferred(source: Source, views: Set[View]) -> list[str]:

@@ -39,7 +39,9 @@ def lower(scan: Scan, files: FileScan, untyped: Set[str]) -> Frames:
     _require_few_cells(scan, schemas[0].type.objects, files.size)
     files = _with_columns_of(nested, scan, files)
     if not (first or any(schema.assumed or schema.from_folders for schema in schemas)):
-        return Flow(files).then(parsing(scan.views, scan.views, scan.columns, untyped, scan.floats))
+        return Flow(files).then(
+            parsing(scan.views, scan.views, scan.columns, untyped, scan.numbers)
+        )
     unseen = frozenset.intersection(*(schema.assumed for schema in schemas))
     step = Step(partial(_parsed, scan, first, untyped), guesses=True)
     return Flow(_GuessingScan(**vars(files), first=first, keys=keys, unseen=unseen)).then(step)
@@ -96,7 +98,7 @@ def _parsed(
     scan: Scan, first: Rungs, untyped: Set[str], frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
     mixed = {name for name, rung in _guessed(first, context).items() if rung == Scalar.UNTYPED}
-    step = parsing(scan.views, scan.views, scan.columns, untyped | mixed, scan.floats)
+    step = parsing(scan.views, scan.views, scan.columns, untyped | mixed, scan.numbers)
     return step.run(frames, context)
 
 

@@ -26,6 +26,8 @@ class States:
         self._merge: list[pl.Expr] = []
         self._finish: list[pl.Expr] = []
         self._needs_ones, self._built_in = False, set[str]()
+        self._parts: dict[str, tuple[View | None, str]] = {}
+        """For each column of states, what it is made from, and which part of a state it is."""
         self.holistic: dict[str, dict[str, Holistic]] = {}
         """For each column of states that lists values, the aggregates that it serves."""
         shared: dict[Hashable, dict[str, pl.Expr]] = {}
@@ -39,6 +41,8 @@ class States:
             with _blaming(name):
                 if identity not in shared:
                     shared[identity] = self._add_state(aggregate, values, f"state {len(shared)}")
+                    for part, state in shared[identity].items():
+                        self._parts[state.meta.output_name()] = view, part
                 self._finish.append(aggregate.finish(shared[identity]).alias(written(name)))
             if isinstance(aggregate, BuiltIn):
                 self._built_in.add(written(name))
@@ -71,6 +75,16 @@ class States:
             columns.append(pl.repeat(1, frame.height, dtype=pl.Int64, eager=True).alias(_ONE))
         return columns
 
+    def of_folded(self, values: pl.DataFrame, folded: pl.Series) -> pl.DataFrame:
+        """The states that a scan has folded, in the types that `partial` would give them."""
+        totals, states = folded.struct.unnest(), []
+        for name, dtype in self.partial(values.clear()).schema.items():
+            if name in self._parts:
+                view, part = self._parts[name]
+                own = totals[written(view.column)].struct.unnest() if view else totals
+                states.append(own[part].cast(dtype).alias(name))
+        return pl.DataFrame([*(values[name] for name in self.key), *states])
+
     def uncombined(self, values: pl.DataFrame) -> pl.DataFrame:
         """Values that will be shuffled beside states."""
         mark = pl.repeat(True, values.height, eager=True).alias(_UNCOMBINED)
@@ -79,9 +93,12 @@ class States:
         }
         return pl.DataFrame([*(column for column in values if column.name not in same), mark])
 
+    def are_in(self, frame: pl.DataFrame) -> bool:
+        return next(iter(self._parts)) in frame.columns
+
     def of(self, shuffled: pl.DataFrame) -> pl.DataFrame:
         """A state for each key, from values, states or both."""
-        if self._partial[0].meta.output_name() not in shuffled.columns:
+        if not self.are_in(shuffled):
             return self.partial(shuffled)
         if _UNCOMBINED in shuffled.columns:
             late = self.partial(shuffled.filter(_UNCOMBINED))

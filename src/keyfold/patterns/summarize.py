@@ -18,6 +18,7 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.lookalikes import MOST_KEYS, KeySample
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
+from keyfold.types.views import FOLDED
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,21 @@ class SummaryJob:
 
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
-            yield pl.DataFrame([*self.states.values(frame), *(key.of(frame) for key in self.keys)])
+            values = pl.DataFrame([*self.states.values(frame), *(k.of(frame) for k in self.keys)])
+            if (folded := frame.get_column(FOLDED, default=None)) is not None:
+                combined = int(folded.struct.field("count").sum()) - frame.height
+                context.outcome.metrics["records_mapped"] += combined
+                values = self.states.of_folded(values, folded)
+            yield values
 
     def combiner(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
-            saves_nothing = self.in_any_order and keys_rarely_repeat(frame, self.states.key)
-            yield self.states.uncombined(frame) if saves_nothing else self.states.partial(frame)
+            if self.states.are_in(frame):
+                yield frame
+            elif self.in_any_order and keys_rarely_repeat(frame, self.states.key):
+                yield self.states.uncombined(frame)
+            else:
+                yield self.states.partial(frame)
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         for key_range in ranges:

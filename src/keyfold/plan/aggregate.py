@@ -22,6 +22,8 @@ class Aggregate(ABC):
     column: str | None = None
     numeric: ClassVar[bool] = True
     """Whether the column must hold numbers. If not, it has the type that fits its values."""
+    _folds: ClassVar[str | None] = None
+    """Which of the kernel's states has the parts of this one's: `totals` or `variance`."""
 
     def __init__(self, column: str | None = None) -> None:
         if not isinstance(column, str | None):

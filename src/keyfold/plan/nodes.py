@@ -39,8 +39,11 @@ class Scan(Node):
     """The columns to take from the files, if not all."""
     late: frozenset[str] = derived(frozenset())
     """Those that the next node fetches, for only the rows that it keeps."""
-    floats: frozenset[str] = derived(frozenset())
-    """Those that the reader may parse as floats, without making their text first."""
+    numbers: frozenset[str] = derived(frozenset())
+    """Those that the reader may parse as numbers, without making their text first."""
+    folds: bool = derived(False)
+    """Whether the next node can take totals of those by the other columns, in place of rows."""
+    variances: frozenset[str] = derived(frozenset())
     bounds: tuple[pl.Expr, ...] = derived(())
     """The reader may pass over rows that fail one of these."""
 

@@ -98,7 +98,7 @@ class Source:
     def fetches_cheaply(self) -> bool:
         if self.has_numeric_markers:  # all rows tell which columns hold numbers
             return False
-        return bool(self.readers) and all(reader.fetches_cheaply() for reader in self.readers)
+        return bool(self.readers) and all(reader.fetches for reader in self.readers)
 
     @property
     def gives_plain_lines(self) -> bool:

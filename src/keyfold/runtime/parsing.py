@@ -3,8 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
-from itertools import groupby
+from functools import partial, reduce
 from typing import NoReturn
 
 import polars as pl
@@ -34,13 +33,13 @@ def parsing(
     kept: Set[View],
     columns: Columns,
     untyped: Set[str] = frozenset(),
-    floats: Set[str] = frozenset(),
+    numbers: Set[str] = frozenset(),
     again: Set[View] = frozenset(),
 ) -> Step[pl.DataFrame, pl.DataFrame]:
     """A step that makes the `wanted` views and leaves `kept`.
 
     Each is made from its column as written, or from the view that `wanted` maps it to. `untyped`
-    columns hold text that may be of another type, as in CSV. The scan may have parsed `floats`.
+    columns hold text that may be of another type, as in CSV. The scan may have parsed `numbers`.
     The frames already hold the views `again`, which change only if a row is skipped.
     """
     # Those that may reject a row come first, so that such a row has no say in the others' types.
@@ -51,7 +50,7 @@ def parsing(
     given = wanted if isinstance(wanted, Mapping) else {}
     sources = {view: given[view].name if given else written(view.column) for view in new}
     return Step(
-        _Conversion(sources, kept, settings, untyped, floats, again, bool(given)).run,
+        _Conversion(sources, kept, settings, untyped, numbers, again, bool(given)).run,
         guesses=guesses,
     )
 
@@ -84,7 +83,7 @@ class _Conversion:
     kept: Set[View]
     settings: Mapping[str, Parsing]
     untyped: Set[str]
-    floats: Set[str]
+    numbers: Set[str]
     again: Set[View]
     is_late: bool
     """Its columns were read or made by an earlier step than the last."""
@@ -98,7 +97,6 @@ class _Conversion:
         self, context: Context, frame: pl.DataFrame, with_bad_rows: pl.DataFrame | None = None
     ) -> pl.DataFrame:
         whole = frame if with_bad_rows is None else with_bad_rows
-        frame, ready = self._with_floats(frame, context)
         cells: dict[str, Cells] = {}
 
         def made(view: View) -> pl.Series:
@@ -109,8 +107,14 @@ class _Conversion:
             if self.is_late and view.form != Form.REAL and self._are_integers(view, frame, context):
                 return frame[self.new[view]].cast(pl.Int64)
             own, locate = self._cells(view, frame, context)
-            own = cells.setdefault(self.new[view], own)
-            return own.text if view in ready else self._make(view, own, locate, context)
+            if view.column in self.numbers and own.text.dtype != pl.String:
+                # Without a bad row that had a fraction, floats may all have been whole.
+                found = self._of_numbers(view, own.text, context) if whole is frame else None
+                if found is not None:
+                    return found
+                assert context.fetch
+                own = Cells(context.fetch(frame[ROW], own.text.name)[0], own.notation)
+            return self._make(view, cells.setdefault(self.new[view], own), locate, context)
 
         try:
             new = {view.name: made(view) for view in self.new}
@@ -156,29 +160,14 @@ class _Conversion:
             del found[before:]
         return old
 
-    def _with_floats(self, frame: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, set[View]]:
-        """A batch with a fraction fits no lower rung than floats. A higher one needs its text."""
-        ready = set()
-        for column in self.floats:
-            if frame[written(column)].dtype != pl.Float64:
-                continue
-            views = self._views_of[column]
-            guesses = {self._slot(view, pl.String()): _as_floats(view) for view in views}
-            used = context.outcome.guesses
-            if all(
-                context.guesses.get(s, g).rung <= g.rung == used.get(s, g).rung
-                for s, g in guesses.items()
-            ):
-                used |= {slot: max(guess, used.get(slot, guess)) for slot, guess in guesses.items()}
-                ready.update(views)
-            else:
-                assert context.fetch
-                frame = frame.with_columns(context.fetch(frame[ROW], written(column)))
-        return frame, ready
-
-    @cached_property
-    def _views_of(self) -> dict[str, list[View]]:
-        return {name: list(own) for name, own in groupby(sorted(self.new), lambda v: v.column)}
+    def _of_numbers(self, view: View, numbers: pl.Series, context: Context) -> pl.Series | None:
+        """A fraction fits no lower rung than floats. None if the rung needs the text."""
+        floats = _as_floats(view)
+        least = floats if numbers.dtype.is_float() or not floats.rung else _NONE
+        rung = raised_guess(context, self._slot(view, pl.String()), least)
+        if rung == floats.rung:
+            return numbers.cast(pl.Float64)
+        return None if rung else numbers
 
     def _slot(self, view: View, dtype: pl.DataType) -> Hashable:
         return self.position, view, str(dtype)

@@ -9,17 +9,20 @@ from typing import Generic, Self
 import polars as pl
 
 from keyfold.formats.fields import Path
-from keyfold.formats.reader import Batch, Extent, Reader, Span
+from keyfold.formats.reader import Batch, Extent, Reader, ScanFold, Span, Totals
 from keyfold.options import MB, BadRecordPolicy
-from keyfold.runtime.context import Context
+from keyfold.runtime.context import Context, Outcome
+from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.stage import Out, Placement
 from keyfold.types.nulls import without_markers
 from keyfold.types.numerals import Notation
-from keyfold.types.views import ROW
+from keyfold.types.views import FOLDED, ROW
 from keyfold.types.widening import converted
 
 _WORTH_WORKERS = 32 * MB
 """Parsing so much in Python takes about as long as starting worker processes."""
+_NEEDS_ROWS = "needs rows"
+"""Only a task's next attempt sees this guess."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,11 @@ class ScanOptions:
     null: tuple[str, ...] = ()
     late: frozenset[str] = frozenset()
     """Columns that are left to `fetch_late`, which parses them only for the rows that remain."""
-    floats: frozenset[str] = frozenset()
-    """Columns of text that a reader may give as floats. They come early, even if late too."""
+    numbers: frozenset[str] = frozenset()
+    """Columns of text that a reader may give as numbers. They come early, even if late too."""
+    folds: bool = False
+    """Whether a reader may fold those by the other columns. Its frames then have `FOLDED`."""
+    variances: frozenset[str] = frozenset()
     counted: bool = False
     """An earlier scan has counted the records that the readers reject."""
 
@@ -108,30 +114,52 @@ class FileSplit(SpanSplit[pl.DataFrame]):
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
         metrics, done, read = context.outcome.metrics, 0, 0
-        late, floats = self.options.late, self.options.floats
+        late, numbers = self.options.late, self.options.numbers
+        early = [name for name in self.options.dtypes if name not in late - numbers]
         context.outcome.skipped.policy = self.options.policy
         reject = (lambda error: None) if self.options.counted else context.reject
         for projection in self.projections:
-            reader, extent = projection.reader, Extent()
+            reader, extent = self._reader(projection, context), Extent()
             context.outcome.extent, context.notation = extent, reader.notation
-            early = [name for name in self.options.dtypes if name not in late - floats]
             for batch in reader.read(_top_columns(projection, early), self.span, extent, reject):
                 context.report(done + extent.bytes_done)
                 context.locate, context.lines = batch.locate, batch.lines
-                context.fetch = partial(self._fetch, projection, batch)
-                metrics["records_read"] += (height := batch.frame.height)
+                context.fetch = partial(self._fetch, projection, batch, context.outcome)
+                height = batch.frame.height
+                columns = [_row_numbers(height.bit_length()).head(height)]
+                columns += self._projected(batch.frame, projection, early)
+                if batch.totals:
+                    height = int(batch.totals.records.sum())
+                    columns.append(self._folded(batch.totals, projection))
+                metrics["records_read"] += height
                 context.rows_before, read = read, read + height
-                rows = _row_numbers(height.bit_length()).head(height)
-                yield pl.DataFrame([rows, *self._projected(batch.frame, projection, early)])
+                yield pl.DataFrame(columns)
             metrics["records_read"] += extent.passed_over
             metrics["blank_rows"] += extent.blank_rows
             done += reader.size
         if not context.locate and context.number == 0:
             yield pl.DataFrame(schema=self.options.dtypes)
 
+    def _reader(self, projection: Projection, context: Context) -> Reader:
+        options, fold = self.options, None
+        numbers = _top_columns(projection, sorted(options.numbers))
+        if options.folds and _NEEDS_ROWS not in context.guesses:
+            keys = _top_columns(projection, sorted(options.dtypes.keys() - options.numbers))
+            variances = _top_columns(projection, sorted(options.variances))
+            fold = ScanFold(tuple(keys), tuple(numbers), frozenset(variances))
+        return projection.reader.with_numbers({*numbers}, fold)
+
+    def _folded(self, totals: Totals, projection: Projection) -> pl.Series:
+        states = {n: totals.states[projection.paths[n][0]] for n in self.options.numbers}
+        fields = [totals.records.alias("count"), *(s.to_struct(n) for n, s in states.items())]
+        return pl.DataFrame(fields).to_struct(FOLDED)
+
     def _fetch(
-        self, projection: Projection, batch: Batch, rows: pl.Series, *only: str
+        self, projection: Projection, batch: Batch, outcome: Outcome, rows: pl.Series, *only: str
     ) -> list[pl.Series]:
+        if batch.totals:  # the column has a type that the kernel doesn't fold
+            outcome.guesses[_NEEDS_ROWS] = Guess(1, final=True)
+            raise GuessChanged
         assert batch.fetch
         names = only or sorted(self.options.late)
         tops = _top_columns(projection, names)
@@ -152,7 +180,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                 column = frame[top]
                 for inner in fields:
                     column = column.struct.unnest()[inner]
-            if column.dtype != dtype and name not in self.options.floats:
+            if column.dtype != dtype and name not in self.options.numbers:
                 column = _converted(column, dtype, projection.reader.notation)
             column = without_markers(column, self.options.null, projection.reader.notation)
             columns.append(column.alias(name))

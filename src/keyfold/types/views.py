@@ -12,6 +12,9 @@ import polars as pl
 
 ROW = "@row"
 """A frame's optional column of row numbers in the batch that was last read, for messages."""
+FOLDED = "@folded"
+"""In a frame whose rows each stand for many records: their `count`, and for each column of numbers
+the parts of its aggregates' states."""
 RECORD = "\0record"
 """A column of whole lines of JSON Lines, as a reader gives it and a writer takes it."""
 
@@ -84,7 +87,7 @@ def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
 
 def keep(frame: pl.DataFrame, views: Iterable[View]) -> pl.DataFrame:
     """Drop the columns that no later step needs."""
-    needed = {ROW, *(view.name for view in views)}
+    needed = {ROW, FOLDED, *(view.name for view in views)}
     return frame_of(
         {column.name: column for column in frame if column.name in needed}, frame.height
     )

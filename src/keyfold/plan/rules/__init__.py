@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from keyfold.plan.node import Node
+from keyfold.plan.rules.combine_in_scan import combine_in_scan
 from keyfold.plan.rules.parse_early import parse_early
-from keyfold.plan.rules.parse_floats import parse_floats
 from keyfold.plan.rules.parse_late import parse_late
+from keyfold.plan.rules.parse_numbers import parse_numbers
 from keyfold.plan.rules.prune_columns import prune_columns
 from keyfold.plan.rules.push_down_conditions import push_down_conditions
 from keyfold.plan.rules.share_nodes import share_nodes
@@ -15,7 +16,8 @@ RULES: tuple[Callable[[Node], Node], ...] = (
     prune_columns,
     push_down_conditions,
     parse_late,
-    parse_floats,
+    parse_numbers,
+    combine_in_scan,
     parse_early,
 )
 

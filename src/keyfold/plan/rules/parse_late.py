@@ -22,8 +22,8 @@ def _fetching(node: Node, scan: Scan) -> Node:
         return replace(node, inputs=(lines,), fetches=True)
     if isinstance(node, Filter | Top) and source.fetches_cheaply:
         early = node.uses | {view for view in scan.views if view.form != Form.WRITTEN}
-        floats = source.only_as_numbers(early)
-        as_text = {view.column for view in early} - floats
+        numbers = source.only_as_numbers(early)
+        as_text = {view.column for view in early} - numbers
         if late := frozenset(view.column for view in scan.views - early) - as_text:
-            return replace(node, inputs=(replace(scan, late=late, floats=floats),), fetches=True)
+            return replace(node, inputs=(replace(scan, late=late, numbers=numbers),), fetches=True)
     return node

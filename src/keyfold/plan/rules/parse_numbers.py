@@ -6,7 +6,7 @@ from keyfold.plan.node import Node
 from keyfold.plan.rules.scans import each_scan
 
 
-def parse_floats(plan: Node) -> Node:
+def parse_numbers(plan: Node) -> Node:
     return each_scan(
-        plan, lambda s: replace(s, floats=s.floats | s.source.only_as_numbers(s.views))
+        plan, lambda s: replace(s, numbers=s.numbers | s.source.only_as_numbers(s.views))
     )

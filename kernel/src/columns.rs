@@ -1,0 +1,158 @@
+//! Columns that are filled value by value, and end as Arrow arrays.
+
+use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, NullBufferBuilder};
+use arrow_data::ArrayData;
+use arrow_schema::DataType;
+
+const LONGEST_INLINE_TEXT: usize = 12;
+
+/// Some bytes of a chunk. Knowing what follows them lets a short one be loaded in one piece.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    onward: &'a [u8],
+    length: usize,
+}
+
+impl<'a> Field<'a> {
+    #[inline]
+    pub fn new(data: &'a [u8], start: usize, end: usize) -> Self {
+        Self { onward: &data[start..], length: end - start }
+    }
+
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self::new(bytes, 0, bytes.len())
+    }
+
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.onward[..self.length]
+    }
+
+    /// Its bytes with the first lowest, and zeros after them. There must be fewer than 16.
+    #[inline]
+    pub fn packed(self) -> u128 {
+        match self.onward.first_chunk() {
+            Some(bytes) => u128::from_le_bytes(*bytes) & ((1 << (8 * self.length)) - 1),
+            None => self.bytes().iter().rev().fold(0, |rest, &byte| rest << 8 | u128::from(byte)),
+        }
+    }
+}
+
+/// Text in the layout that Polars itself uses.
+pub struct Texts {
+    views: Vec<u128>,
+    long: Vec<u8>,
+    nulls: NullBufferBuilder,
+}
+
+impl Texts {
+    pub fn with_capacity(rows: usize) -> Self {
+        Self { views: Vec::with_capacity(rows), long: vec![], nulls: NullBufferBuilder::new(rows) }
+    }
+
+    /// It must be UTF-8.
+    #[inline]
+    pub fn push(&mut self, text: Field) {
+        let view = match text.bytes().first_chunk() {
+            Some(start) if text.length > LONGEST_INLINE_TEXT => {
+                let offset = self.long.len() as u128;
+                self.long.extend_from_slice(text.bytes());
+                u128::from(u32::from_le_bytes(*start)) | offset << 64
+            }
+            _ => text.packed(),
+        };
+        self.views.push(view << 32 | text.length as u128);
+        self.nulls.append_non_null();
+    }
+
+    pub fn push_null(&mut self) {
+        self.views.push(0);
+        self.nulls.append_null();
+    }
+
+    pub fn finish(mut self) -> ArrayData {
+        assert!(i32::try_from(self.long.len()).is_ok(), "a view's offset has 31 bits");
+        self.long.shrink_to_fit();
+        let rows = self.views.len();
+        let buffers = vec![Buffer::from_vec(self.views), Buffer::from_vec(self.long)];
+        let array = ArrayData::builder(DataType::Utf8View).len(rows).buffers(buffers);
+        // SAFETY: `push` made each view, from UTF-8. To check that again would double its cost.
+        unsafe { array.nulls(self.nulls.finish()).build_unchecked() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Integer(i64),
+    Float(f64),
+}
+
+pub enum Values {
+    Integers(Vec<i64>),
+    Floats(Vec<f64>),
+}
+
+/// Integers until a float joins them.
+pub struct Numbers {
+    pub values: Values,
+    pub nulls: NullBufferBuilder,
+}
+
+impl Numbers {
+    pub fn with_capacity(rows: usize) -> Self {
+        let values = Values::Integers(Vec::with_capacity(rows));
+        Self { values, nulls: NullBufferBuilder::new(rows) }
+    }
+
+    /// A float must be able to hold it exactly.
+    #[inline]
+    pub fn push(&mut self, number: Number) {
+        match (&mut self.values, number) {
+            (Values::Integers(values), Number::Integer(value)) => values.push(value),
+            (Values::Floats(values), Number::Integer(value)) => values.push(value as f64),
+            (Values::Floats(values), Number::Float(value)) => values.push(value),
+            (Values::Integers(values), Number::Float(value)) => {
+                let mut floats = Vec::with_capacity(values.capacity());
+                floats.extend(values.iter().map(|&integer| integer as f64).chain([value]));
+                self.values = Values::Floats(floats);
+            }
+        }
+        self.nulls.append_non_null();
+    }
+
+    pub fn push_null(&mut self) {
+        match &mut self.values {
+            Values::Integers(values) => values.push(0),
+            Values::Floats(values) => values.push(0.0),
+        }
+        self.nulls.append_null();
+    }
+
+    pub fn finish(mut self) -> ArrayData {
+        match self.values {
+            Values::Integers(values) => array(values, self.nulls.finish()),
+            Values::Floats(values) => array(values, self.nulls.finish()),
+        }
+    }
+}
+
+pub trait Primitive: ArrowNativeType {
+    const TYPE: DataType;
+}
+
+impl Primitive for u32 {
+    const TYPE: DataType = DataType::UInt32;
+}
+
+impl Primitive for i64 {
+    const TYPE: DataType = DataType::Int64;
+}
+
+impl Primitive for f64 {
+    const TYPE: DataType = DataType::Float64;
+}
+
+pub fn array<T: Primitive>(values: Vec<T>, nulls: Option<NullBuffer>) -> ArrayData {
+    let array = ArrayData::builder(T::TYPE).len(values.len()).nulls(nulls);
+    array.add_buffer(Buffer::from_vec(values)).build().expect("each value has a bit in `nulls`")
+}

@@ -1,0 +1,54 @@
+//! The fields of rows whose separators have been found.
+
+use crate::columns::{Field, Texts};
+
+/// Some whole rows of a chunk.
+pub struct Rows<'a> {
+    pub data: &'a [u8],
+    /// Of each field, and then of what follows the last.
+    pub starts: &'a [u32],
+    pub width: usize,
+    /// The number of the chunk's rows before these.
+    pub before: usize,
+    pub quote: Option<u8>,
+    pub has_doubled_quotes: bool,
+    pub has_returns: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub fn len(&self) -> usize {
+        (self.starts.len() - 1) / self.width
+    }
+
+    pub fn column(&self, position: usize) -> impl Iterator<Item = Field<'a>> {
+        (0..self.len()).map(move |row| self.field(row, position))
+    }
+
+    /// Without the quotes around it. Those inside it are still doubled.
+    #[inline(always)]
+    pub fn field(&self, row: usize, position: usize) -> Field<'a> {
+        let index = row * self.width + position;
+        let (start, mut end) = (self.starts[index] as usize, self.starts[index + 1] as usize - 1);
+        if self.has_returns && self.data[start..end].ends_with(b"\r") {
+            end -= 1;
+        }
+        let is_quoted = self.quote.is_some_and(|quote| self.data.get(start) == Some(&quote));
+        Field::new(self.data, start + usize::from(is_quoted), end - usize::from(is_quoted))
+    }
+
+    #[inline(always)]
+    pub fn push_text(&self, field: Field, texts: &mut Texts) {
+        match self.quote {
+            _ if field.bytes().is_empty() => texts.push_null(),
+            Some(quote) if self.has_doubled_quotes && field.bytes().contains(&quote) => {
+                texts.push(Field::of(&with_single_quotes(field.bytes(), quote)))
+            }
+            _ => texts.push(field),
+        }
+    }
+}
+
+pub fn with_single_quotes(text: &[u8], quote: u8) -> Vec<u8> {
+    let pieces = text.split_inclusive(|&byte| byte == quote);
+    pieces.step_by(2).flatten().copied().collect()
+}

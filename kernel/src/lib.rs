@@ -1,0 +1,11 @@
+//! keyfold's inner loops.
+//!
+//! The kernel decides nothing and words no error. It gives `None` for a batch that is unusual or
+//! bad, and Python then reads that batch by itself.
+
+pub mod columns;
+pub mod delimited;
+pub mod fold;
+pub mod numbers;
+#[cfg(feature = "python")]
+mod python;

@@ -1,0 +1,25 @@
+//! The module `keyfold._kernel`. Its types are in `src/keyfold/_kernel.pyi`.
+
+use std::panic::{self, AssertUnwindSafe};
+
+use pyo3::prelude::*;
+
+mod arrow;
+mod delimited;
+mod fold;
+
+#[pymodule]
+fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        panic::set_hook(Box::new(|_| {}));
+    }
+    module.add_class::<arrow::ArrowColumn>()?;
+    module.add_class::<fold::Folded>()?;
+    module.add_class::<delimited::DelimitedScanner>()?;
+    module.add_class::<delimited::Scanned>()
+}
+
+/// Runs without the GIL. A panic declines the batch, which Python can still read.
+fn released<T: Send>(py: Python<'_>, work: impl FnOnce() -> Option<T> + Send) -> Option<T> {
+    py.detach(|| panic::catch_unwind(AssertUnwindSafe(work)).ok().flatten())
+}

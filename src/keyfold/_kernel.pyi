@@ -1,0 +1,52 @@
+"""The native kernel. Each loop releases the GIL if it can, and gives `None` to decline a batch."""
+
+from collections.abc import Sequence
+from typing import final
+
+@final
+class ArrowColumn:
+    """`pl.Series` takes it without a copy."""
+
+    def __arrow_c_array__(
+        self, requested_schema: object | None = None
+    ) -> tuple[object, object]: ...
+
+@final
+class Scanned:
+    """The whole records at the start of a chunk."""
+
+    rows: int
+    lines: int
+    size: int
+
+@final
+class Folded:
+    """A row for each way in which the keys are written."""
+
+    first_rows: ArrowColumn
+    sizes: ArrowColumn
+    keys: list[ArrowColumn]
+    totals: list[dict[str, ArrowColumn]]
+
+@final
+class DelimitedScanner:
+    """See `kernel/src/delimited`. Columns are named by their positions."""
+
+    def __init__(
+        self,
+        delimiter: int,
+        quote: int | None,
+        width: int,
+        header: tuple[Sequence[str], int] | None,
+        titles: Sequence[bytes],
+        missing_words: Sequence[str],
+    ) -> None: ...
+    def scan(
+        self, data: bytes, wanted: Sequence[tuple[int, bool]]
+    ) -> tuple[Scanned, list[ArrowColumn]] | None: ...
+    def fetch(
+        self, data: bytes, scanned: Scanned, rows: Sequence[int] | None, positions: Sequence[int]
+    ) -> list[ArrowColumn]: ...
+    def fold(
+        self, data: bytes, keys: Sequence[int], values: Sequence[tuple[int, bool]]
+    ) -> tuple[Scanned, Folded] | None: ...

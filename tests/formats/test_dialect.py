@@ -60,6 +60,14 @@ def test_a_comma_before_three_digits_needs_a_flag(save, flag, total):
     assert found.item() == pytest.approx(total)
 
 
+@pytest.mark.parametrize("value", ["$3.75", "\u22123.75", "(3.75)", "3.75-", "\uff13.\uff17"])
+def test_a_number_that_no_flag_would_read_is_to_be_rewritten(save, value):
+    data = kf.read(save("in.csv", f"k,n\na,1.5\nb,{value}\n"))
+    with pytest.raises(kf.KeyfoldError, match=r"(?s)line 3.*rewrite it") as caught:
+        data.summarize(s=kf.sum("n")).collect()
+    assert "--decimal" not in str(caught.value)
+
+
 def test_each_file_has_a_dialect_of_its_own(save):
     names = [save("1.csv", "k,n\na,1.5\n"), save("2.csv", "N;K\n1.000,25;a\n")]
     assert kf.read(names).summarize(by="k", s=kf.sum("n")).collect().rows() == [("a", 1001.75)]

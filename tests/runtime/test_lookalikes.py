@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import keyfold as kf
@@ -14,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("error")
         ("\uff2dalmö", "width"),
         ("Malmö.", "period"),
         ("Malmo\u0308", "accents"),
+        ("Mal\u200bmö", "invisible"),
     ],
 )
 def test_a_summary_warns_once_of_keys_that_look_alike(save_rows, twin, difference, partitions):
@@ -22,6 +25,16 @@ def test_a_summary_warns_once_of_keys_that_look_alike(save_rows, twin, differenc
     with pytest.warns(kf.KeyfoldWarning, match=difference) as caught:
         assert job.collect(partitions=partitions, split_size=50).height == len(rows)
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("twin", ["Oslo\0\0", "\ufeffOs\u00adlo", "\x1b[1;32mOslo\x1b[0m"])
+def test_the_advice_on_invisible_characters_makes_the_keys_one(save, twin):
+    data = kf.read(save("in.csv", f"n,city\n1,Oslo\n2,{twin}\n4,Os\tlo\n"))
+    with pytest.warns(kf.KeyfoldWarning, match="invisible") as caught:
+        data.summarize(by="city", n=kf.sum("n")).collect()
+    advice = re.search('"COLUMN=(.*)"', str(caught[0].message))[1].replace("COLUMN", "city")
+    sums = data.with_columns(city=advice).summarize(by="city", n=kf.sum("n")).collect()
+    assert sums.rows() == [("Os\tlo", 4), ("Oslo", 3)]
 
 
 def test_keys_of_any_case_are_no_cause_for_a_warning(save):
@@ -41,6 +54,7 @@ def test_keys_of_any_case_are_no_cause_for_a_warning(save):
         ("1e3\nx", "1000", "number is spelled: '1e3' and '1000'"),
         ('"7,5"', "7.5", "number is spelled"),
         ("ab", "AB", "letter case"),
+        ("AB\0", "AB", "invisible"),
     ],
 )
 def test_a_join_warns_of_keys_that_nearly_match(save, strategy, left, right, difference):

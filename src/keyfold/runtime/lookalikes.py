@@ -16,6 +16,8 @@ from keyfold.types.numerals import Notation
 
 MOST_KEYS = 50_000
 _LONGEST_KEY = 200
+_INVISIBLE = r"\x1b\[[0-9;]*m|[\p{Cc}\p{Cf}--\s]"
+"""A terminal's colour code, or a character such as NUL or the zero-width space."""
 
 
 class _Difference(NamedTuple):
@@ -38,6 +40,11 @@ def _plain_numbers(keys: pl.Series) -> pl.Series:
 
 _IN_TEXT = (
     _Difference("spaces around them", lambda keys: keys.str.strip_chars(), "trim(COLUMN)"),
+    _Difference(
+        "invisible characters",
+        lambda keys: keys.str.replace_all(_INVISIBLE, ""),
+        f"regexp_replace(COLUMN, '{_INVISIBLE}', '', 'g')",
+    ),
     _Difference(
         "how their accents are encoded",
         lambda keys: _normalized(keys, "NFC"),

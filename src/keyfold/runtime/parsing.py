@@ -1,6 +1,5 @@
 """The step that makes the views of columns, guessing and checking their types as it goes."""
 
-import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -18,7 +17,7 @@ from keyfold.types import dates, numerals
 from keyfold.types.columns import Columns, Parsing
 from keyfold.types.dates import Dates
 from keyfold.types.far_dates import finite, without_zone
-from keyfold.types.kinds import MISSING_WORDS, Cells, Code, Real, Text
+from keyfold.types.kinds import MISSING_WORDS, Cells, Code, Integer, Real, Text
 from keyfold.types.ladders import INFERRED, KEYS, WIDE_INTEGERS, Ladder, ladder
 from keyfold.types.nulls import without_numbers
 from keyfold.types.numerals import Notation
@@ -287,10 +286,15 @@ def _reject_misfits(
         value, advice = str(cells.text[row]), "If it means missing, name it with --null."
         if isinstance(kind, Dates):
             advice += f" {dates.advice_on(value)}"
-        elif re.fullmatch(r"\W*\d+([.,'\s]\d+)+\s*", value):
+        elif numerals.has_separators(value):
             advice = numerals.ADVICE
             if numerals.is_in_doubt(value) and isinstance(kind, Real):
                 problem = "could have decimals or thousands"
+        elif isinstance(kind, Integer | Real) and any(map(str.isdigit, value)):
+            advice += (
+                "\nIf it is a number, rewrite it like -1234.5, with no unit: "
+                """--with "COLUMN=replace(COLUMN, '$', '')"."""
+            )
         return f"{excerpt(repr(value))} in {view.column!r} {problem}.", locate(row), advice
 
     if fit_none.is_empty():

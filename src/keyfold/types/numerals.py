@@ -17,6 +17,11 @@ def _written(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:{grouped}|[0-9]*)(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 
 
+def has_separators(text: str) -> bool:
+    """Whether only the marks between its digits can keep it from being a number."""
+    return bool(re.fullmatch(rf"[+-]?[0-9]+([.,{_GAPS}][0-9]+)+", text.strip()))
+
+
 def is_in_doubt(text: str) -> bool:
     return bool(re.match(_doubtful(".,"), text.strip()))
 

@@ -21,7 +21,6 @@ CHAINS = {
     "where_month": "summarize air.csv --where 'pm25 > 50' --by month:time --max pm25 --mean pm25",
     "where_top": """top air.csv --where "location < 'site-1'" --by pm25""",
     "join_where": "join orders.csv users.csv --on user_id --where 'amount > 100'",
-    "json_summary": "summarize events.jsonl --by user.city --sum cents",
     "json_filter": "filter events.jsonl --where 'cents > 29000'",
 }
 ORDERS = "kf.read('orders.csv')"

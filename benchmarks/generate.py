@@ -1,5 +1,7 @@
 """Seeded, generated inputs for the benchmark. None of it is real data."""
 
+import gzip
+import shutil
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -41,6 +43,24 @@ def air_as_parquet(path: Path, scale: float) -> None:
 def air_in_quotes(path: Path, scale: float) -> None:
     ensure("air.csv", path.parent, scale)
     pl.scan_csv(path.with_name("air.csv")).sink_csv(path, quote_style="always")
+
+
+def air_in_gzip(path: Path, scale: float) -> None:
+    ensure("air.csv", path.parent, scale)
+    with path.with_name("air.csv").open("rb") as plain, gzip.open(path, "wb", 6) as packed:
+        shutil.copyfileobj(plain, packed)
+
+
+def air_in_small_files(path: Path, scale: float) -> None:
+    """A folder of 10,000 files with 100 readings each."""
+    air(path, scale / 10)
+    header, *lines = path.read_bytes().splitlines(keepends=True)
+    path.unlink()
+    path.mkdir()
+    for start in range(0, len(lines), 100):
+        (path / f"{start // 100:05}.csv").write_bytes(
+            b"".join([header, *lines[start : start + 100]])
+        )
 
 
 def words(path: Path, scale: float) -> None:
@@ -133,6 +153,8 @@ GENERATORS: dict[str, Callable[[Path, float], None]] = {
     "air.csv": air,
     "air.parquet": air_as_parquet,
     "quoted.csv": air_in_quotes,
+    "air.csv.gz": air_in_gzip,
+    "files": air_in_small_files,
     "small.csv": lambda path, scale: air(path, 1e-4),
     "words.txt": words,
     "access.log": access_log,

@@ -63,13 +63,13 @@ def against_mrjob(name: str, source: str) -> Workload:
     return Workload([source], {runner: peer("mrjob", runner, job, source) for runner in runners})
 
 
-def summary(source: str, key: str = "location") -> Workload:
+def summary(source: str, key: str = "location", glob: str = "") -> Workload:
     return against_engines(
         "summary" if key == "location" else "keys",
         [source],
         f"summarize {source} --by {key} --count --mean pm25 --max pm25",
         f"select {key}, count(*) as count, avg(pm25) as mean_pm25, max(pm25) as max_pm25"
-        f" from '{source}' group by all order by all",
+        f" from '{source}{glob}' group by all order by all",
     )
 
 
@@ -130,6 +130,15 @@ WORKLOADS = {
         "select sensor, pm25 from 'air.parquet' where time >= '2025-12-31'",
     ),
     "quoted": summary("quoted.csv"),
+    "gzip": summary("air.csv.gz"),
+    "files": summary("files", glob="/*.csv"),
+    "json": against_engines(
+        "cities",
+        ["events.jsonl"],
+        "summarize events.jsonl --by user.city --count --sum cents --max cents",
+        'select user.city as "user.city", count(*) as count, sum(cents) as sum_cents,'
+        " max(cents) as max_cents from 'events.jsonl' group by all order by all",
+    ),
     "small": Workload(
         ["small.csv"],
         {

@@ -35,10 +35,16 @@ def top(air):
     return air.top_k(10, by="pm25").sort("pm25", descending=True).with_row_index("rank", 1)
 
 
+def cities(events):
+    figures = {"count": pl.len(), "sum_cents": pl.sum("cents"), "max_cents": pl.max("cents")}
+    city = pl.col("user").struct.field("city").alias("user.city")
+    return events.group_by(city).agg(**figures).sort("user.city")
+
+
 def join(orders):
     return orders.join(pl.scan_csv("users.csv"), on="user_id")
 
 
 workload, source, output = sys.argv[1:]
-scan = pl.scan_parquet if source.endswith(".parquet") else pl.scan_csv
+scan = {"parquet": pl.scan_parquet, "jsonl": pl.scan_ndjson}.get(source.split(".")[-1], pl.scan_csv)
 globals()[workload](scan(source)).sink_csv(output)

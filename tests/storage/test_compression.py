@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keyfold as kf
-from keyfold.storage import compression
+from keyfold.storage import compression, streams
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 CODECS = {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstd, "deflate": zlib}
@@ -61,3 +61,19 @@ def test_zstd_may_have_its_longest_window(save):
     with pytest.raises(zstd.ZstdError):
         zstd.decompress(content)
     assert list(kf.read(save("in.zst", content))) == ["a"]
+
+
+@pytest.mark.parametrize("cut", [0, 9])
+def test_decompressing_ahead_keeps_the_order_and_finds_damage(save, monkeypatch, cut):
+    monkeypatch.setattr(streams, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(streams, "_PIECE", 999)
+    lines = list(map(str, range(50_000)))
+    packed = b"".join(
+        gzip.compress("\n".join([*half, ""]).encode()) for half in (lines[:7], lines[7:])
+    )
+    data = kf.read(save("in.txt.gz", packed[: len(packed) - cut]))
+    if cut:
+        with pytest.raises(kf.KeyfoldError, match="cut off"):
+            data.collect()
+    else:
+        assert data.collect()["line"].to_list() == lines

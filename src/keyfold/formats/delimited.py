@@ -6,10 +6,10 @@ keeps Polars' reading only once it is proved regular, and otherwise is read row 
 
 import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from copy import copy
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import NoReturn
 
@@ -62,6 +62,7 @@ class DelimitedReader(ChunkReader):
         self._titles = titles = self._read_titles() if options.header else []
         self._header = Header(self._read_header(options.header), has_titles=bool(titles))
         self.columns = dict.fromkeys(self._header.names, pl.String())
+        self._header_key = *self._header.cells, *self.columns, *titles
         self.untyped = frozenset(self.columns)
         self._numbers: Set[str] = frozenset()
         self._fold: ScanFold | None = None
@@ -84,6 +85,38 @@ class DelimitedReader(ChunkReader):
             )
         self._header.warn_if_a_record(self.name)
         self._warn_of_totals(head if is_all else file.tail(4 * KB))
+
+    def for_another(self, file: InputFile) -> "DelimitedReader | None":
+        """For a file with the very same header line, which tells how its fields are separated."""
+        if not self._header_line or (file.format, file.encoding) != (
+            self.file.format,
+            self.file.encoding,
+        ):
+            return None
+        file.require_text()
+        with file.open() as stream:
+            start, lines = stream.read(self.body), LineStream(stream, self.ends)
+            head, is_all = lines.sample(_SAMPLE_SIZE), not lines.sample(1)
+        if start != self._header_line:
+            return None
+        reader = copy(self)
+        reader.file, reader.name, reader.size = file, file.name, file.size
+        reader.notation = dialect.notation_of(start + head, self.syntax)
+        reader.dialect = self.dialect._replace(notation=reader.notation)
+        reader._warn_of_totals(start + head if is_all else file.tail(4 * KB))
+        return reader
+
+    @cached_property
+    def _header_line(self) -> bytes:
+        """If it is the first line, and plainly a header."""
+        if self.lines_above != 1 or not self._header.telltale or len(self.columns) < 2:
+            return b""
+        with self.open() as stream:
+            return line if (line := stream.read(self.body)).endswith(b"\n") else b""
+
+    @property
+    def layout(self) -> Hashable:  # type: ignore[override]
+        return self.syntax.__fingerprint__(), self.notation, self._header_key
 
     def inferred(self) -> list[str]:
         start = [f"the table starts at line {self._first_line}"] * (self._first_line > 1)
@@ -121,7 +154,8 @@ class DelimitedReader(ChunkReader):
                     return rows[0] if rows else []
 
     def _warn_of_totals(self, end: bytes) -> None:
-        for last in end.rstrip(f" \t\r\n{self.delimiter}".encode()).splitlines()[1:][-1:]:
+        end = end.rstrip(f" \t\r\n{self.delimiter}".encode())
+        for last in end[max(end.rfind(b"\n"), 0) :].splitlines()[1:][-1:]:
             if self.dialect.looks_like_totals(line := last.decode(errors="replace")):
                 warn(
                     f"The last row of {printable(self.name)} looks like totals, but counts as a "

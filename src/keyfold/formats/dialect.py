@@ -91,13 +91,25 @@ def sniff(head: bytes, file: InputFile, options: ReadOptions) -> Dialect:
     header = "".join(lines[first : first + 1]).rstrip(f"\r\n{delimiter}")
     unquoted = "_".join(header.split(quote)[::2]) if quote else header
     spaced = delimiter != " " and 0 < unquoted.count(delimiter) == unquoted.count(f"{delimiter} ")
-    notation = Notation.PLAIN
-    if delimiter != ",":
-        notation = Notation.of(
-            (cell for row in table.rows for cell in row.cells if cell[-1:].isdigit()), delimiter
-        )
     above = [line for line in lines[:first] if line.strip(f" \t\r\n{delimiter}")]
+    notation = _notation(table)
     return Dialect(Syntax(delimiter, quote, escape, spaced), first, notation, len(above) > 1)
+
+
+def notation_of(head: bytes, syntax: Syntax) -> Notation:
+    """That of a file whose syntax is known, and whose first line is its header."""
+    if syntax.delimiter == b",":
+        return Notation.PLAIN
+    if syntax.delimiter != b";" and b"," not in head:
+        return Notation.EITHER
+    return _notation(_table(head.decode(errors="replace").encode(), syntax, titles=False))
+
+
+def _notation(table: _Candidate) -> Notation:
+    if table.delimiter == ",":
+        return Notation.PLAIN
+    figures = (cell for row in table.rows for cell in row.cells if cell[-1:].isdigit())
+    return Notation.of(figures, table.delimiter)
 
 
 def _best(tables: list[_Candidate], file: InputFile) -> _Candidate:

@@ -39,6 +39,7 @@ class PatternReader(TextReader):
     def __init__(self, file: InputFile, pattern: str, skip_rows: int | None) -> None:
         super().__init__(file, skip_rows)
         self.regex = checked(BUILT_IN.get(pattern, pattern))
+        self.layout = "pattern", self.regex
         groups = pl.Series([""]).str.extract_groups(self.regex).struct.fields
         self.columns = {name: pl.String() for name in groups if not name.isdigit()}
         self.untyped = frozenset(self.columns)

@@ -1,7 +1,7 @@
 """What every format's reader offers: columns, spans to split by, and batches of records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -60,6 +60,8 @@ class Batch(NamedTuple):
     """Its lines as they were read, for a step that cuts them into fields with Polars' parser."""
     totals: Totals | None = None
     """If it is folded."""
+    files: pl.Series | None = None
+    """If it was read from several small files: the number of each row's."""
 
 
 class ScanFold(NamedTuple):
@@ -96,6 +98,8 @@ class Reader(ABC):
     unreadable: Mapping[str, str] = {}
     """The columns that keyfold has no type for, each with what it holds."""
     notation = Notation.PLAIN
+    layout: Hashable = None
+    """If two readers have the same, either can parse the other's lines."""
     fetches = False
     """Whether `Batch.fetch` exists, and beats reading all columns at once if rows are few."""
     holds_the_gil = False

@@ -17,6 +17,7 @@ class TextReader(ChunkReader):
     def __init__(self, file: InputFile, skip_rows: int | None = None) -> None:
         super().__init__(file, skip_rows)
         self.columns = {LINE: pl.String()}
+        self.layout = "text"
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         """If no column is asked for, the lines are split only once they are fetched."""

@@ -33,7 +33,11 @@ def open_files(read: Read, driver: Driver, steps: FirstSteps | None = None) -> S
             f"Narrow the input with a glob,{example} or read all of it one way with --from."
         )
     are_remote = not any(file.path.local for file in filled)
-    readers = finding.for_each(lambda file: _reader(file, options), filled, are_remote)
+    first = _reader(filled[0], options)
+    readers = [
+        first,
+        *finding.for_each(lambda f: _reader(f, options, first), filled[1:], are_remote),
+    ]
     formats = " and ".join(dict.fromkeys(file.format for file in filled))
     size = sum(file.size for file in filled)
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
@@ -46,11 +50,12 @@ def open_files(read: Read, driver: Driver, steps: FirstSteps | None = None) -> S
     return opened.as_table()
 
 
-def _reader(file: files.InputFile, options: ReadOptions) -> Reader:
+def _reader(file: files.InputFile, options: ReadOptions, first: Reader | None = None) -> Reader:
     reader: Reader
     match file.format:
         case "csv" | "tsv":
-            reader = DelimitedReader(file, options)
+            alike = first.for_another(file) if isinstance(first, DelimitedReader) else None
+            reader = alike or DelimitedReader(file, options)
         case "jsonl":
             from keyfold.formats.jsonl import JsonReader
 

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import groupby
 from typing import Generic, Self
 
 import polars as pl
 
 from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, ScanFold, Span, Totals
+from keyfold.formats.small_files import can_share_a_chunk, read_together
 from keyfold.options import MB, BadRecordPolicy
+from keyfold.runtime import trail
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.stage import Out, Placement
@@ -21,6 +24,7 @@ from keyfold.types.widening import converted
 
 _WORTH_WORKERS = 32 * MB
 """Parsing so much in Python takes about as long as starting worker processes."""
+_SHARED_CHUNK = 1 * MB
 _NEEDS_ROWS = "needs rows"
 """Only a task's next attempt sees this guess."""
 
@@ -113,37 +117,54 @@ class FileSplit(SpanSplit[pl.DataFrame]):
     projections: list[Projection]
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
-        metrics, done, read = context.outcome.metrics, 0, 0
-        late, numbers = self.options.late, self.options.numbers
-        early = [name for name in self.options.dtypes if name not in late - numbers]
+        read, put_off = 0, self.options.late - self.options.numbers
+        early = [name for name in self.options.dtypes if name not in put_off]
         context.outcome.skipped.policy = self.options.policy
-        reject = (lambda error: None) if self.options.counted else context.reject
-        for projection in self.projections:
-            reader, extent = self._reader(projection, context), Extent()
-            context.outcome.extent, context.notation = extent, reader.notation
-            for batch in reader.read(_top_columns(projection, early), self.span, extent, reject):
-                context.report(done + extent.bytes_done)
-                context.locate, context.lines = batch.locate, batch.lines
-                context.fetch = partial(self._fetch, projection, batch, context.outcome)
-                height = batch.frame.height
-                columns = [_row_numbers(height.bit_length()).head(height)]
-                columns += self._projected(batch.frame, projection, early)
-                if batch.totals:
-                    height = int(batch.totals.records.sum())
-                    columns.append(self._folded(batch.totals, projection))
-                metrics["records_read"] += height
-                context.rows_before, read = read, read + height
-                yield pl.DataFrame(columns)
-            metrics["records_read"] += extent.passed_over
-            metrics["blank_rows"] += extent.blank_rows
-            done += reader.size
+        for files, batch in self._batches(early, context):
+            context.notation, height = files[0].reader.notation, batch.frame.height
+            context.locate, context.lines = batch.locate, batch.lines
+            context.fetch = partial(self._fetch, files, batch, context.outcome)
+            columns = [_row_numbers(height.bit_length()).head(height)]
+            columns += self._projected(batch.frame, files, batch.files, early)
+            if batch.totals:
+                height = int(batch.totals.records.sum())
+                columns.append(self._folded(batch.totals, files[0]))
+            context.outcome.metrics["records_read"] += height
+            context.rows_before, read = read, read + height
+            yield pl.DataFrame(columns)
         if not context.locate and context.number == 0:
             yield pl.DataFrame(schema=self.options.dtypes)
 
-    def _reader(self, projection: Projection, context: Context) -> Reader:
+    def _batches(
+        self, names: Sequence[str], context: Context
+    ) -> Iterator[tuple[Sequence[Projection], Batch]]:
+        """Each with the files that it was read from."""
+        metrics, done = context.outcome.metrics, 0
+        reject = (lambda error: None) if self.options.counted else context.reject
+        for files in _sharing_chunks(self.projections):
+            tops, readers = _top_columns(files[0], names), [each.reader for each in files]
+            if len(files) > 1 and (
+                batch := read_together(self._reader(files[0], folds=False), readers, tops)
+            ):
+                context.report(done := done + sum(reader.size for reader in readers))
+                yield files, batch
+                continue
+            for file in files:
+                reader = self._reader(
+                    file, self.options.folds and _NEEDS_ROWS not in context.guesses
+                )
+                context.outcome.extent = extent = Extent()
+                for batch in reader.read(tops, self.span, extent, reject):
+                    context.report(done + extent.bytes_done)
+                    yield [file], batch
+                metrics["records_read"] += extent.passed_over
+                metrics["blank_rows"] += extent.blank_rows
+                done += reader.size
+
+    def _reader(self, projection: Projection, folds: bool) -> Reader:
         options, fold = self.options, None
         numbers = _top_columns(projection, sorted(options.numbers))
-        if options.folds and _NEEDS_ROWS not in context.guesses:
+        if folds:
             keys = _top_columns(projection, sorted(options.dtypes.keys() - options.numbers))
             variances = _top_columns(projection, sorted(options.variances))
             fold = ScanFold(tuple(keys), tuple(numbers), frozenset(variances))
@@ -155,26 +176,39 @@ class FileSplit(SpanSplit[pl.DataFrame]):
         return pl.DataFrame(fields).to_struct(FOLDED)
 
     def _fetch(
-        self, projection: Projection, batch: Batch, outcome: Outcome, rows: pl.Series, *only: str
+        self,
+        files: Sequence[Projection],
+        batch: Batch,
+        outcome: Outcome,
+        rows: pl.Series,
+        *only: str,
     ) -> list[pl.Series]:
         if batch.totals:  # the column has a type that the kernel doesn't fold
             outcome.guesses[_NEEDS_ROWS] = Guess(1, final=True)
             raise GuessChanged
         assert batch.fetch
         names = only or sorted(self.options.late)
-        tops = _top_columns(projection, names)
+        tops = _top_columns(files[0], names)
         frame = batch.fetch(tops, rows) if tops else pl.DataFrame(height=len(rows))
-        return self._projected(frame, projection, names)
+        numbers = None if batch.files is None else batch.files.gather(rows)
+        return self._projected(frame, files, numbers, names)
 
     def _projected(
-        self, frame: pl.DataFrame, projection: Projection, names: Sequence[str]
+        self,
+        frame: pl.DataFrame,
+        files: Sequence[Projection],
+        numbers: pl.Series | None,
+        names: Sequence[str],
     ) -> list[pl.Series]:
-        columns = []
+        """`numbers` has each row's file, if there are several."""
+        columns, projection = [], files[0]
         for name in names:
             dtype = self.options.dtypes[name]
             if name in projection.constants:
-                value = converted(pl.Series([projection.constants[name]]), dtype)
-                column = value.new_from_index(0, frame.height)
+                column = converted(pl.Series([each.constants[name] for each in files]), dtype)
+                column = (
+                    column.new_from_index(0, frame.height) if numbers is None else column[numbers]
+                )
             else:
                 top, *fields = projection.paths[name]
                 column = frame[top]
@@ -192,6 +226,24 @@ def fetch_late(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.
         # Without a batch, this is the empty frame that shows all columns.
         late = context.fetch(frame[ROW]) if context.fetch else []
         yield pl.DataFrame(frame.to_dict() | {column.name: column for column in late})
+
+
+def _sharing_chunks(files: Sequence[Projection]) -> Iterator[list[Projection]]:
+    """Runs of small files that are alike. A task that may die must know which file it is in."""
+
+    def kind(file: Projection) -> object:
+        is_small = can_share_a_chunk(file.reader) and not trail.is_kept()
+        return (file.reader.layout, file.paths) if is_small else id(file)
+
+    for _, alike in groupby(files, kind):
+        run, size = list[Projection](), 0
+        for file in alike:
+            if run and size + file.reader.size > _SHARED_CHUNK:
+                yield run
+                run, size = [], 0
+            run.append(file)
+            size += file.reader.size
+        yield run
 
 
 @cache

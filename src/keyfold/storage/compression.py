@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from keyfold.options import KB
 
-_BLOCK = 64 * KB
+_BLOCK = 256 * KB
 
 
 class Compression(NamedTuple):
@@ -27,32 +27,37 @@ class Compression(NamedTuple):
 
     def compress_all(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """One member for all the pieces, since some readers, such as mrjob, stop after one."""
-        module, new_compressor, _ = _LIBRARIES[self.name]
-        compressor = new_compressor(importlib.import_module(module))
+        compressor = _LIBRARIES[self.name][0]()
         yield from map(compressor.compress, pieces)
         yield compressor.flush()
 
     def decompressor(self) -> Any:
         """For one member."""
-        module, _, new_decompressor = _LIBRARIES[self.name]
-        return new_decompressor(importlib.import_module(module))
+        return _LIBRARIES[self.name][1]()
 
 
-def _zstd_decompressor(zstd: Any) -> Any:
+def _from(module: str, name: str, **arguments: int) -> Callable[[], Any]:
+    return lambda: getattr(importlib.import_module(module), name)(**arguments)
+
+
+def _zstd_decompressor() -> Any:
     """By default it refuses a window above 128 MB, as `zstd --long=28` asks for."""
+    zstd = importlib.import_module(_ZSTD)
     window = zstd.DecompressionParameter.window_log_max
     return zstd.ZstdDecompressor(options={window: window.bounds()[1]})
 
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_LIBRARIES: dict[str, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "gzip": ("zlib", lambda z: z.compressobj(wbits=31), lambda z: z.decompressobj(wbits=31)),
-    "deflate": ("zlib", lambda z: z.compressobj(), lambda z: z.decompressobj()),
-    "bzip2": ("bz2", lambda bz2: bz2.BZ2Compressor(), lambda bz2: bz2.BZ2Decompressor()),
-    "xz": ("lzma", lambda xz: xz.LZMACompressor(), lambda xz: xz.LZMADecompressor()),
-    "zstd": (_ZSTD, lambda zstd: zstd.ZstdCompressor(), _zstd_decompressor),
+_ISAL = "isal.isal_zlib"
+"""It decompresses three times as fast as zlib, but compresses less well."""
+_LIBRARIES: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
+    "gzip": (_from("zlib", "compressobj", wbits=31), _from(_ISAL, "decompressobj", wbits=31)),
+    "deflate": (_from("zlib", "compressobj"), _from("zlib", "decompressobj")),
+    "bzip2": (_from("bz2", "BZ2Compressor"), _from("bz2", "BZ2Decompressor")),
+    "xz": (_from("lzma", "LZMACompressor"), _from("lzma", "LZMADecompressor")),
+    "zstd": (_from(_ZSTD, "ZstdCompressor"), _zstd_decompressor),
 }
-"""The module, and what makes a compressor and a decompressor from it."""
+"""What makes a compressor, and a decompressor."""
 
 DEFLATE = Compression("deflate", (".deflate",), rb"x\x9c|x\xda[^\x80-\xbf]")
 """Hadoop's default. Its other headers may start a text, such as `x^2`, so they need the name."""
@@ -63,12 +68,13 @@ _COMPRESSIONS = (
     Compression("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
     DEFLATE,
 )
+_ANY_SIGNATURE = re.compile(b"|".join(kind.signature for kind in _COMPRESSIONS))
 
 
 def of(head: bytes, name: str = "") -> Compression | None:
     """Input is judged by its first bytes, unless it may have been cut off within them."""
-    if found := next((kind for kind in _COMPRESSIONS if re.match(kind.signature, head)), None):
-        return found
+    if _ANY_SIGNATURE.match(head):
+        return next(kind for kind in _COMPRESSIONS if re.match(kind.signature, head))
     named, is_cut_off = by_name(name), len(head) < 10 and b"\n" not in head
     return named if is_cut_off or named is DEFLATE else None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -109,7 +109,8 @@ class InputFile:
                 decoded = DecodedFile(
                     content, self.encoding, lambda: stored.tell() - start, naming, up_to_damage
                 )
-            yield cast(io.BufferedReader, io.BufferedReader(decoded))
+            with closing(decoded):
+                yield cast(io.BufferedReader, io.BufferedReader(decoded))
             if decoded.damage:
                 raise decoded.damage
 

@@ -1,6 +1,6 @@
 """The format that a file's name stands for."""
 
-from pathlib import Path
+from os.path import splitext
 
 from keyfold.storage import compression
 
@@ -20,8 +20,8 @@ COLUMNAR = ("parquet", "arrow")
 
 def extension(name: str) -> str:
     """Without that of the compression."""
-    path = Path(name.lower())
-    return Path(path.stem if compression.by_name(name) else path).suffix
+    stem, suffix = splitext(name.lower().rstrip("/"))
+    return splitext(stem)[1] if compression.by_name(name) else suffix
 
 
 def format_of(name: str) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from urllib.parse import unquote
 
 _FOLDER = re.compile("([^=]+)=(.*)", re.DOTALL)
@@ -19,7 +18,7 @@ def partition_values(name: str) -> dict[str, str | None]:
     >>> partition_values("sales/event-date=2024-01-05/ship%20to=A%2FB/part-0.csv")
     {'event-date': '2024-01-05', 'ship to': 'A/B'}
     """
-    folders = map(_FOLDER.fullmatch, Path(os.path.normpath(name)).parent.parts)
+    folders = map(_FOLDER.fullmatch, os.path.normpath(name).split(os.sep)[:-1])
     return {
         unquote(key): None if value in _MISSING else unquote(value)
         for key, value in (folder.groups() for folder in folders if folder)

@@ -1,14 +1,16 @@
 """What lies between a file's bytes and its reader."""
 
 import io
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO
 
 from keyfold.errors import KeyfoldError
-from keyfold.options import KB
+from keyfold.options import MB
 
-_PIECE = 256 * KB
+_PIECE, _PIECES_AHEAD, _WORTH_A_THREAD = 1 * MB, 16, 8 * MB
 
 
 class CheckedFile(io.RawIOBase):
@@ -36,7 +38,10 @@ class CheckedFile(io.RawIOBase):
 
 
 class DecodedFile(io.RawIOBase):
-    """An unpacked or differently encoded file, as a stream of UTF-8."""
+    """An unpacked or differently encoded file, as a stream of UTF-8.
+
+    Once it is clear that more than its start is wanted, a thread decompresses ahead of the parser.
+    """
 
     def __init__(
         self,
@@ -49,12 +54,17 @@ class DecodedFile(io.RawIOBase):
         self._source: Any = content
         if encoding:
             self._source = io.TextIOWrapper(content, encoding, "surrogateescape", "")
-        self._position, self._naming_errors, self._ready = position, naming_errors, b""
-        self._ends_at_damage = ends_at_damage
+        self._position, self._naming_errors, self._ready = position, naming_errors, memoryview(b"")
+        self._ends_at_damage, self._given = ends_at_damage, 0
+        self._thread, self._ahead = ThreadPoolExecutor(1), deque[Future[bytes]]()
         self.damage: KeyfoldError | None = None
 
     def readable(self) -> bool:
         return True
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        super().close()
 
     def tell(self) -> int:
         """In the file as it is stored."""
@@ -63,14 +73,22 @@ class DecodedFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not (self._ready or self.damage):
             try:
-                self._ready = self._read(min(len(buffer), _PIECE))
+                self._ready = memoryview(self._next_piece(len(buffer)))
             except KeyfoldError as error:
                 if not self._ends_at_damage:
                     raise
                 self.damage = error
         data, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
         buffer[: len(data)] = data
+        self._given += len(data)
         return len(data)
+
+    def _next_piece(self, wanted: int) -> bytes:
+        if self._given < _WORTH_A_THREAD:
+            return self._read(min(wanted, _PIECE))
+        while len(self._ahead) < _PIECES_AHEAD:
+            self._ahead.append(self._thread.submit(self._read, _PIECE))
+        return self._ahead.popleft().result()
 
     def _read(self, size: int) -> bytes:
         with self._naming_errors():

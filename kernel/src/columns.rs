@@ -4,7 +4,7 @@ use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, NullBufferBuilder};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 
-const LONGEST_INLINE_TEXT: usize = 12;
+pub const LONGEST_INLINE_TEXT: usize = 12;
 
 /// Some bytes of a chunk. Knowing what follows them lets a short one be loaded in one piece.
 #[derive(Clone, Copy)]

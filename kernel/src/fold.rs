@@ -1,12 +1,12 @@
 //! The fold: a combiner for counts, sums, extremes and variances by key.
 
-use std::hash::Hash;
-
-use arrow_buffer::NullBuffer;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, make_array};
 use arrow_data::ArrayData;
 use foldhash::HashMap;
 
-use crate::columns::{Field, Numbers, Primitive, Values, array};
+use crate::columns::{Field, Numbers, Primitive, array};
 
 /// So many rows show whether keys repeat.
 const ROWS_TO_JUDGE_BY: usize = 16_000;
@@ -19,22 +19,30 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    #[inline]
+    #[inline(always)]
     pub fn number_of(&mut self, text: Field) -> u32 {
-        let (bytes, next) = (text.bytes(), (self.short.len() + self.long.len()) as u32);
-        if bytes.len() < 16 {
-            return numbered(&mut self.short, text.packed() | (bytes.len() as u128) << 120, next);
-        }
-        self.long
-            .get(bytes)
-            .copied()
-            .unwrap_or_else(|| numbered(&mut self.long, bytes.into(), next))
+        let known = match Self::short_key(text) {
+            Some(key) => self.short.get(&key),
+            None => self.long.get(text.bytes()),
+        };
+        known.copied().unwrap_or_else(|| self.add(text))
     }
-}
 
-#[inline]
-fn numbered<K: Hash + Eq>(known: &mut HashMap<K, u32>, key: K, next: u32) -> u32 {
-    known.get(&key).copied().unwrap_or_else(|| *known.entry(key).or_insert(next))
+    #[inline(always)]
+    fn short_key(text: Field) -> Option<u128> {
+        let length = text.bytes().len();
+        (length < 16).then(|| text.packed() | (length as u128) << 120)
+    }
+
+    #[cold]
+    fn add(&mut self, text: Field) -> u32 {
+        let next = (self.short.len() + self.long.len()) as u32;
+        match Self::short_key(text) {
+            Some(key) => self.short.insert(key, next),
+            None => self.long.insert(text.bytes().into(), next),
+        };
+        next
+    }
 }
 
 /// Tells each row's group. Rows are in one group if their keys are written alike.
@@ -65,7 +73,7 @@ impl Groups {
             for (group, text) in groups.iter_mut().zip(texts(part)) {
                 let (own, next) = (dictionary.number_of(text), pairs.len() as u32);
                 let pair = u64::from(*group) << 32 | u64::from(own);
-                *group = if part == 0 { own } else { numbered(pairs, pair, next) };
+                *group = if part == 0 { own } else { *pairs.entry(pair).or_insert(next) };
             }
         }
         for (row, &group) in (first as u32..).zip(&*groups) {
@@ -85,29 +93,49 @@ impl Groups {
     }
 
     /// The parts of the partial states of a column, named as in `patterns/aggregates.py`.
-    /// `None` if a sum of integers overflows.
-    pub fn totals(&self, mut numbers: Numbers, with_variance: bool) -> Option<Parts> {
-        let nulls = numbers.nulls.finish();
-        match &numbers.values {
-            Values::Integers(values) => self.totals_of(values, nulls, with_variance),
-            Values::Floats(values) => self.totals_of(values, nulls, with_variance),
+    /// `None` if a sum overflows, or isn't finite.
+    pub fn totals(&self, numbers: Numbers, with_variance: bool) -> Option<Parts> {
+        self.totals_of_chunks(&[make_array(numbers.finish())], with_variance)
+    }
+
+    pub fn totals_of_chunks(&self, chunks: &[ArrayRef], with_variance: bool) -> Option<Parts> {
+        match chunks.first()?.data_type().is_floating() {
+            true => self.totals_as::<Float64Type>(chunks, with_variance),
+            false => self.totals_as::<Int64Type>(chunks, with_variance),
         }
     }
 
-    fn totals_of<T: Summable>(
+    /// Gives each value that isn't missing, with its group.
+    #[inline(always)]
+    fn each_value<A: ArrowPrimitiveType>(
         &self,
-        values: &[T],
-        nulls: Option<NullBuffer>,
+        chunks: &[ArrayRef],
+        mut take: impl FnMut(usize, A::Native),
+    ) {
+        let mut groups = &self.of_rows[..];
+        for chunk in chunks.iter().map(|chunk| chunk.as_primitive::<A>()) {
+            let values = chunk.values();
+            match chunk.nulls() {
+                Some(nulls) => {
+                    nulls.valid_indices().for_each(|row| take(groups[row] as usize, values[row]))
+                }
+                None => groups
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&group, &value)| take(group as usize, value)),
+            }
+            groups = &groups[chunk.len()..];
+        }
+    }
+
+    fn totals_as<A: ArrowPrimitiveType<Native: Summable>>(
+        &self,
+        chunks: &[ArrayRef],
         with_variance: bool,
     ) -> Option<Parts> {
-        let rows = self.of_rows.iter().zip(values).enumerate();
-        let present = rows
-            .filter(|(row, _)| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)))
-            .map(|(_, (&group, &value))| (group as usize, value));
-        let mut totals = vec![Totals::<T>::NONE; self.first_rows.len()];
-        for (group, value) in present.clone() {
-            totals[group].add(value)?;
-        }
+        let mut totals = vec![Totals::<A::Native>::NONE; self.first_rows.len()];
+        self.each_value::<A>(chunks, |group, value| totals[group].add(value));
+        totals.iter().all(|total| total.sum.is_sound(total.error)).then_some(())?;
         let filled = || Some(totals.iter().map(|total| total.count > 0).collect());
         let least = array(totals.iter().map(|total| total.min).collect(), filled());
         let mut parts = vec![
@@ -117,11 +145,13 @@ impl Groups {
             ("max", array(totals.iter().map(|total| total.max).collect(), filled())),
         ];
         if with_variance {
-            let offsets = present.map(|(group, value)| (group, value.above(totals[group].min)));
+            let offset = |group: usize, value: A::Native| value.above(totals[group].min);
             let (mut lifts, mut squares) = (vec![0.0; totals.len()], vec![0.0; totals.len()]);
-            offsets.clone().for_each(|(group, offset)| lifts[group] += offset);
+            self.each_value::<A>(chunks, |group, value| lifts[group] += offset(group, value));
             lifts.iter_mut().zip(&totals).for_each(|(lift, total)| *lift /= total.count as f64);
-            offsets.for_each(|(group, offset)| squares[group] += (offset - lifts[group]).powi(2));
+            self.each_value::<A>(chunks, |group, value| {
+                squares[group] += (offset(group, value) - lifts[group]).powi(2)
+            });
             let (lifts, squares) = (array(lifts, filled()), array(squares, filled()));
             parts.extend([("origin", least), ("lift", lifts), ("squares", squares)]);
         }
@@ -143,21 +173,21 @@ pub type Parts = Vec<(&'static str, ArrayData)>;
 struct Totals<T> {
     count: i64,
     sum: T,
-    rounding: T,
+    /// What a sum of floats has lost by rounding, or whether one of integers has overflowed.
+    error: T,
     min: T,
     max: T,
 }
 
 impl<T: Summable> Totals<T> {
-    const NONE: Self = Self { count: 0, sum: T::ZERO, rounding: T::ZERO, min: T::MAX, max: T::MIN };
+    const NONE: Self = Self { count: 0, sum: T::ZERO, error: T::ZERO, min: T::MAX, max: T::MIN };
 
-    #[inline]
-    fn add(&mut self, value: T) -> Option<()> {
+    #[inline(always)]
+    fn add(&mut self, value: T) {
         self.count += 1;
-        self.sum = value.added_to(self.sum, &mut self.rounding)?;
+        (self.sum, self.error) = value.added_to(self.sum, self.error);
         self.min = if value < self.min { value } else { self.min };
         self.max = if value > self.max { value } else { self.max };
-        Some(())
     }
 }
 
@@ -165,7 +195,8 @@ trait Summable: Primitive {
     const ZERO: Self;
     const MIN: Self;
     const MAX: Self;
-    fn added_to(self, sum: Self, rounding: &mut Self) -> Option<Self>;
+    fn added_to(self, sum: Self, error: Self) -> (Self, Self);
+    fn is_sound(&self, error: Self) -> bool;
     fn above(self, least: Self) -> f64;
 }
 
@@ -174,8 +205,13 @@ impl Summable for i64 {
     const MIN: Self = i64::MIN;
     const MAX: Self = i64::MAX;
 
-    fn added_to(self, sum: Self, _: &mut Self) -> Option<Self> {
-        sum.checked_add(self)
+    fn added_to(self, sum: Self, error: Self) -> (Self, Self) {
+        let (total, overflows) = sum.overflowing_add(self);
+        (total, error | Self::from(overflows))
+    }
+
+    fn is_sound(&self, error: Self) -> bool {
+        error == 0
     }
 
     fn above(self, least: Self) -> f64 {
@@ -189,11 +225,13 @@ impl Summable for f64 {
     const MAX: Self = f64::MAX;
 
     /// Kahan's summation, as in Polars.
-    fn added_to(self, sum: Self, rounding: &mut Self) -> Option<Self> {
-        let corrected = self - *rounding;
-        let total = sum + corrected;
-        *rounding = (total - sum) - corrected;
-        Some(total)
+    fn added_to(self, sum: Self, error: Self) -> (Self, Self) {
+        let total = sum + (self - error);
+        (total, (total - sum) - (self - error))
+    }
+
+    fn is_sound(&self, _: Self) -> bool {
+        self.is_finite()
     }
 
     fn above(self, least: Self) -> f64 {

@@ -9,3 +9,4 @@ pub mod fold;
 pub mod numbers;
 #[cfg(feature = "python")]
 mod python;
+pub mod tables;

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import final
 
+import polars as pl
+
 @final
 class ArrowColumn:
     """`pl.Series` takes it without a copy."""
@@ -27,6 +29,11 @@ class Folded:
     sizes: ArrowColumn
     keys: list[ArrowColumn]
     totals: list[dict[str, ArrowColumn]]
+
+def fold_frames(
+    frames: Sequence[pl.DataFrame], keys: int, variances: Sequence[bool]
+) -> Folded | None:
+    """See `kernel/src/tables.rs`."""
 
 @final
 class DelimitedScanner:

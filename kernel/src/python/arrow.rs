@@ -1,5 +1,7 @@
-//! Handing a column to Polars without a copy, through Arrow's PyCapsule interface.
+//! Columns to and from Polars without a copy, through Arrow's PyCapsule interface.
 
+use arrow_array::RecordBatch;
+use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_data::{ArrayData, ffi::FFI_ArrowArray};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use pyo3::exceptions::PyTypeError;
@@ -30,4 +32,13 @@ impl ArrowColumn {
 
 pub fn columns(arrays: Vec<ArrayData>) -> Vec<ArrowColumn> {
     arrays.into_iter().map(ArrowColumn).collect()
+}
+
+/// The chunks of a frame.
+pub fn batches_of(frame: &Bound<PyAny>) -> PyResult<Vec<RecordBatch>> {
+    let capsule = frame.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: a capsule of this name holds a stream, which its consumer may move out of it.
+    let reader = unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) };
+    reader.and_then(Iterator::collect).map_err(|error| PyTypeError::new_err(error.to_string()))
 }

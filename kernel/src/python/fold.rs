@@ -1,11 +1,13 @@
-//! What a fold gives, for Python.
+//! The fold of a frame, and what each fold gives, for Python.
 
 use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
 
-use super::arrow::{ArrowColumn, columns};
+use super::arrow::{ArrowColumn, batches_of, columns};
+use super::released;
 use crate::fold::{self, Parts};
+use crate::tables;
 
 #[pyclass(frozen, get_all)]
 pub struct Folded {
@@ -25,4 +27,15 @@ impl From<fold::Folded> for Folded {
             totals: folded.totals.into_iter().map(named).collect(),
         }
     }
+}
+
+#[pyfunction]
+pub fn fold_frames(
+    py: Python,
+    frames: Vec<Bound<PyAny>>,
+    keys: usize,
+    variances: Vec<bool>,
+) -> PyResult<Option<Folded>> {
+    let table = frames.iter().map(batches_of).collect::<PyResult<Vec<_>>>()?.concat();
+    Ok(released(py, || tables::fold(&table, keys, &variances)).map(Folded::from))
 }

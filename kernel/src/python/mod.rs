@@ -15,6 +15,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     module.add_class::<arrow::ArrowColumn>()?;
     module.add_class::<fold::Folded>()?;
+    module.add_function(wrap_pyfunction!(fold::fold_frames, module)?)?;
     module.add_class::<delimited::DelimitedScanner>()?;
     module.add_class::<delimited::Scanned>()
 }

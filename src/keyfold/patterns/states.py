@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.errors import KeyfoldError
+from keyfold.patterns import kernel_states
 from keyfold.patterns.aggregates import BuiltIn, Holistic
 from keyfold.plan.aggregate import Aggregate
 from keyfold.runtime.aggregation import aggregated
@@ -21,13 +23,12 @@ Statistic = tuple[str, Aggregate, View | None]
 
 class States:
     def __init__(self, key: tuple[str, ...], statistics: Iterable[Statistic]):
-        self.key, self.views = key, set[View]()
+        self.key, self.views, self._folds = key, set[View](), bool(key)
         self._partial: list[pl.Expr] = []
         self._merge: list[pl.Expr] = []
         self._finish: list[pl.Expr] = []
         self._needs_ones, self._built_in = False, set[str]()
-        self._parts: dict[str, tuple[View | None, str]] = {}
-        """For each column of states, what it is made from, and which part of a state it is."""
+        self._parts: dict[str, kernel_states.StatePart] = {}
         self.holistic: dict[str, dict[str, Holistic]] = {}
         """For each column of states that lists values, the aggregates that it serves."""
         shared: dict[Hashable, dict[str, pl.Expr]] = {}
@@ -36,6 +37,7 @@ class States:
                 self.views.add(view)
             else:  # a count by key takes no values
                 self._needs_ones |= not (key and isinstance(aggregate, BuiltIn))
+            self._folds &= bool(aggregate._folds)
             values = view.expr if view else pl.col(_ONE)
             identity = (aggregate.family, view) if isinstance(aggregate, BuiltIn) else name
             with _blaming(name):
@@ -76,14 +78,11 @@ class States:
         return columns
 
     def of_folded(self, values: pl.DataFrame, folded: pl.Series) -> pl.DataFrame:
-        """The states that a scan has folded, in the types that `partial` would give them."""
-        totals, states = folded.struct.unnest(), []
-        for name, dtype in self.partial(values.clear()).schema.items():
-            if name in self._parts:
-                view, part = self._parts[name]
-                own = totals[written(view.column)].struct.unnest() if view else totals
-                states.append(own[part].cast(dtype).alias(name))
-        return pl.DataFrame([*(values[name] for name in self.key), *states])
+        """The states that a scan has folded. Each row of `values` has a key and its types."""
+        totals = folded.struct.unnest()
+        parts = {view: totals[written(view.column)].struct.unnest() for view in self.views}
+        keys = [values[name] for name in self.key]
+        return kernel_states.assembled(keys, totals["count"], parts, self._parts, values.schema)
 
     def uncombined(self, values: pl.DataFrame) -> pl.DataFrame:
         """Values that will be shuffled beside states."""
@@ -112,7 +111,12 @@ class States:
         left_out = [
             values[summed].alias(name) for name, summed in self._same_values if name not in present
         ]
-        return self._for_each_key(values.hstack(left_out), self._partial)
+        values = values.hstack(left_out)
+        if self._folds and kernel.is_on():
+            states = kernel_states.folded(values, self.key, self._parts, dict(self._same_values))
+            if states is not None:
+                return states
+        return self._for_each_key(values, self._partial)
 
     def merge(self, states: pl.DataFrame) -> pl.DataFrame:
         return self._for_each_key(states, self._merge)

@@ -3,6 +3,7 @@
 //! The kernel decides nothing and words no error. It gives `None` for a batch that is unusual or
 //! bad, and Python then reads that batch by itself.
 
+pub mod collect;
 pub mod columns;
 pub mod delimited;
 pub mod fold;

@@ -1,7 +1,7 @@
 """The native kernel. Each loop releases the GIL if it can, and gives `None` to decline a batch."""
 
-from collections.abc import Sequence
-from typing import final
+from collections.abc import Iterable, Sequence
+from typing import Any, final
 
 import polars as pl
 
@@ -12,6 +12,22 @@ class ArrowColumn:
     def __arrow_c_array__(
         self, requested_schema: object | None = None
     ) -> tuple[object, object]: ...
+
+@final
+class PlainCollector:
+    """Groups pairs that are laid out alike, of text, numbers, `None`, tuples and lists."""
+
+    size: int
+    def __init__(self, is_json: bool) -> None: ...
+    def __len__(self) -> int: ...
+    def add(self, emitted: Iterable[Any]) -> list[Any]:
+        """Take some pairs. It stops at one that it declines, and gives that back in a list."""
+    def finish(self) -> list[Any] | None:
+        """The keys and their lists of values: each a column, or tuples and lists of columns."""
+
+def group_pairs(how: object, emitted: Iterable[Any], groups: dict[Any, list[Any]]) -> int: ...
+def list_pairs(how: object, emitted: Iterable[Any]) -> list[tuple[Any, Any]]: ...
+def rows_as_dicts(columns: Sequence[tuple[str, list[Any]]], rows: int) -> list[dict[str, Any]]: ...
 
 @final
 class Scanned:

@@ -5,8 +5,10 @@ use std::panic::{self, AssertUnwindSafe};
 use pyo3::prelude::*;
 
 mod arrow;
+mod collector;
 mod delimited;
 mod fold;
+mod objects;
 
 #[pymodule]
 fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -14,6 +16,10 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
         panic::set_hook(Box::new(|_| {}));
     }
     module.add_class::<arrow::ArrowColumn>()?;
+    module.add_class::<collector::PlainCollector>()?;
+    module.add_function(wrap_pyfunction!(objects::group_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(objects::list_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(objects::rows_as_dicts, module)?)?;
     module.add_class::<fold::Folded>()?;
     module.add_function(wrap_pyfunction!(fold::fold_frames, module)?)?;
     module.add_class::<delimited::DelimitedScanner>()?;

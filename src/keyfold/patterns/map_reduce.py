@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.compiler import programs
 from keyfold.compiler.ir import Refusal, emitted_types
 from keyfold.compiler.purity import Function, pure
@@ -48,7 +49,8 @@ def resolved(node: MapReduce, driver: Driver) -> Node:
 
 
 def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
-    job, sources = Job(node.mapper, node.combiner, node.reducer, node.order_by), Sources()
+    job = Job(node.mapper, node.combiner, node.reducer, node.order_by)
+    sources = Sources() if driver.options.compile else None
     if node.record_shape == "row":
         source = source.then(Step(TextTimes.among(node.record, node.record_columns).watch))
     steps = JobSteps(Pickled(job, "job"), sources, None, False, driver.options.combine)
@@ -58,10 +60,11 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         first = _first_records(node, source, driver) if driver.options.explain else None
         compiled = tuple(_described(node, job, steps, mapper, first))
     except Refusal as refusal:
-        steps, compiled = replace(steps, format=None), (how_it_runs("job", refusal),)
+        steps = replace(steps, format=None)
+        compiled = tuple(_described_in_python(job, sources, refusal))
         if not node.takes_pairs:
             source = _layout(node).records_of(_parsed(node, source))
-    impure = {r for r in _FOLDING if steps.format and not _is_pure(getattr(job, r), sources)}
+    impure = {r for r in _FOLDING if not _is_pure(getattr(job, r), sources)}
     are_pure = bool(steps.format) and not (impure or job.order_by)
     steps = replace(steps, are_pure=are_pure)
 
@@ -97,7 +100,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
     return Flow(stage)
 
 
-def _pure_mapper(node: MapReduce, sources: Sources, driver: Driver) -> Function:
+def _pure_mapper(node: MapReduce, sources: Sources | None, driver: Driver) -> Function:
     if driver.options.compile and node.record_shape == "pair":
         raise Refusal("its records are pairs")
     return pure(node.mapper, sources if driver.options.compile else None)
@@ -116,7 +119,7 @@ def _format(node: MapReduce, mapper: Function) -> FrameFormat:
     return format
 
 
-def _is_pure(function: Any, sources: Sources) -> bool:
+def _is_pure(function: Any, sources: Sources | None) -> bool:
     with suppress(Refusal):
         return bool(pure(function, sources))
     return False
@@ -131,6 +134,15 @@ def _first_records(node: MapReduce, source: Frames, driver: Driver) -> FrameSlic
         if frames := [block.frame() for block in driver.sampling().stream(_parsed(node, source))]:
             return FrameSlice(pl.concat(frames), lambda row: None)
     return None
+
+
+def _described_in_python(job: Job, sources: Sources | None, refusal: Refusal) -> Iterator[str]:
+    """Only the kernel makes columns of a Python mapper's pairs."""
+    may_compile = _FOLDING if kernel.is_on() and not job.order_by else ()
+    roles = [role for role in may_compile if _is_pure(getattr(job, role), sources)]
+    yield how_it_runs("mapper" if roles else "job", refusal)
+    for role in roles:
+        yield f"the {role} is pure, and compiles if it only folds plain values of one type"
 
 
 def _described(

@@ -1,6 +1,5 @@
 """Pairs that are held in columns: as a batch, and on their way through the shuffle."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +38,10 @@ class Pairs:
     @property
     def values(self) -> pl.Series:
         return self.column.struct[1]
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.column.dtype
 
     @cached_property
     def items(self) -> list[Any]:
@@ -124,6 +127,12 @@ class Runs:
         return int(self.lengths.sum())
 
     @property
+    def dtype(self) -> pl.DataType:
+        """That of its pairs."""
+        value = Runs(self.keys, self.lists.clear()).values.dtype
+        return pl.Struct({"key": self.keys.dtype, "value": value})
+
+    @property
     def lengths(self) -> pl.Series:
         return layout.leaves(self.lists)[0].list.len().cast(pl.Int64)
 
@@ -141,11 +150,16 @@ class Runs:
 
     def to_python(self) -> Iterator[tuple[Any, Iterator[Any]]]:
         """A run's values are skipped once the next run is asked for."""
-        values = layout.to_python(self.values)
-        fills: Iterator[Any] = repeat(())
+        runs = in_runs(self.values, self.lengths)
         if self.filling:
             more, filler = map(layout.to_python, self.filling)
-            fills = map(repeat, filler, more)
-        for key, length in zip(layout.to_python(self.keys), self.lengths.to_list(), strict=True):
-            yield key, chain(run := islice(values, length), next(fills))
-            deque(run, maxlen=0)
+            runs = map(chain, runs, map(repeat, filler, more))
+        return zip(layout.to_python(self.keys), runs, strict=True)
+
+
+def in_runs(values: pl.Series, lengths: pl.Series) -> Iterator[Iterator[Any]]:
+    rest = layout.to_python(values)
+    for length in layout.to_python(lengths):
+        yield (run := islice(rest, length))
+        for _ in run:
+            pass

@@ -19,10 +19,12 @@ _COUNT = Fold("count", 0)
 
 
 def combined(
-    program: PairProgram, pairs: Pairs, order: Callable[[pl.Series], pl.Series] | None = None
+    program: PairProgram, pairs: Pairs | Runs, order: Callable[[pl.Series], pl.Series] | None = None
 ) -> Iterable[Any] | None:
-    """`order` gives what the keys are to be sorted by."""
-    if (folded := _by_key(program.folds, pairs)) is None:
+    """No two runs may have one key. `order` gives what the keys are to be sorted by."""
+    folds = program.folds
+    folded = _by_key(folds, pairs) if isinstance(pairs, Pairs) else _by_run(folds, pairs)
+    if folded is None:
         return None
     folded = folded[order(folded[KEY]).arg_sort()] if order else folded
     result = _finished(program, folded[KEY], folded)
@@ -55,27 +57,34 @@ def reduced(keys: KeyRange, reducer: Callable[[Any], PairProgram | None]) -> Ite
     """`reducer` compiles it for pairs of a type."""
     for frame in keys.frames() if keys.fits else ():
         for rows, runs in Runs.all_in(frame):
-            pair = pl.Struct({"key": runs.keys.dtype, "value": runs.values.dtype})
-            if rows.all() and (program := reducer(pair)):
+            if rows.all() and (program := reducer(runs.dtype)):
                 return _reduced(program, runs, frame[KEY])
     return None
 
 
 def _reduced(program: PairProgram, runs: Runs, encoded: pl.Series) -> Iterable[Any] | None:
-    if not _are_plain(program.folds, runs.values):
+    if (by_run := _by_run(program.folds, runs)) is None:
         return None
-    lists, parts = layout.leaves(runs.lists), {}
-    for fold in program.folds:
-        if fold == _COUNT:
-            parts[fold.name] = runs.lengths + (runs.filling[0] if runs.filling else 0)
-        else:
-            parts[fold.name] = getattr(lists[fold.leaf].list, fold.how)()
+    parts = by_run.drop(KEY).to_dict()
     row = pl.int_range(len(encoded), eager=True)
     merges = (
         _aggregate(f._replace(how="sum") if f == _COUNT else f, f.name) for f in program.folds
     )
     folded = by_key(encoded, {"row": row, **parts}, pl.col("row").min(), *merges).sort(KEY)
     return _finished(program, runs.keys.gather(folded["row"]), folded)
+
+
+def _by_run(folds: Iterable[Fold], runs: Runs) -> pl.DataFrame | None:
+    if not _are_plain(folds, runs.values):
+        return None
+    lists, parts = layout.leaves(runs.lists), {KEY: runs.keys}
+    for fold in folds:
+        if fold == _COUNT:
+            parts[fold.name] = runs.lengths + (runs.filling[0] if runs.filling else 0)
+        else:
+            part = getattr(lists[fold.leaf].list, fold.how)()
+            parts[fold.name] = part.cast(pl.Int64) if part.dtype.is_integer() else part
+    return pl.DataFrame(parts)
 
 
 def _by_key(folds: Iterable[Fold], pairs: Pairs) -> pl.DataFrame | None:
@@ -95,11 +104,13 @@ def _aggregate(fold: Fold, name: str) -> pl.Expr:
 
 
 def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
-    """No None, no sum that could overflow, and no zero whose sign would depend on the order."""
+    """No None or NaN, no sum that could overflow, and no zero whose sign depends on the order."""
     leaves = layout.leaves(values)
     for fold in set(folds) - {_COUNT}:
         leaf = leaves[fold.leaf]
         if leaf.has_nulls() or has_negative_zero(leaf):
+            return False
+        if leaf.dtype.is_float() and not leaf.is_finite().all():
             return False
         if fold.how == "sum" and leaf.dtype.is_numeric():
             extremes: list[Any] = [leaf.min(), leaf.max()]

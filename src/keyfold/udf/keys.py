@@ -10,12 +10,14 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
+from itertools import repeat
 from numbers import Complex
 from operator import add
 from typing import Any
 
 import polars as pl
 
+from keyfold.udf.columnar import has_negative_zero
 from keyfold.udf.failures import InvalidOutput, shown
 
 # The order of the types. A tuple ends with a zero byte, so a shorter one sorts first.
@@ -30,8 +32,10 @@ _INVERTED = bytes(range(255, -1, -1))
 
 def admit(key: Any) -> Any:
     """Refuse what can't be a key. All NaNs become one object, which a dict takes as equal."""
-    if type(key) in _PLAIN:
+    if type(key) in _PLAIN or (type(key) is tuple and _PLAIN.issuperset(map(type, key))):
         return key
+    if type(key) is float:
+        return key if key == key else math.nan
     if isinstance(key, tuple | frozenset):
         parts = list(map(admit, key))
         if all(new is old for new, old in zip(parts, key, strict=True)):
@@ -62,18 +66,30 @@ def encode_all(keys: Iterable[Any]) -> list[bytes]:
 
 
 def encode_column(keys: pl.Series) -> pl.Series:
-    """The same bytes for compiled keys. Text and tuples need no call of Python for each."""
+    """The same bytes for compiled keys. Text, numbers and tuples need no Python for each."""
     if isinstance(keys.dtype, pl.Struct):
         parts = map(encode_column, keys.struct.unnest())
         return reduce(add, parts, pl.Series([_TUPLE])) + pl.Series([_END])
     is_text = keys.dtype == pl.String and not keys.has_nulls()
     if is_text and not keys.str.contains("\0", literal=True).any():
         return (_TEXT.decode() + keys + _END.decode()).cast(pl.Binary)
+    if keys.dtype in (pl.Int64, pl.Float64) and not keys.has_nulls():
+        floats = keys.cast(pl.Float64)
+        if (floats.abs() < 2**53).all() and not has_negative_zero(floats):
+            return _encode_floats(floats)
     distinct = keys.unique()
     encoded = pl.Series(encode_all(distinct.to_list()), dtype=pl.Binary)
     if len(distinct) == 1:
         return encoded.new_from_index(0, len(keys))
     return keys.replace_strict(distinct, encoded)
+
+
+def _encode_floats(floats: pl.Series) -> pl.Series:
+    bits, number = pl.first().reinterpret(dtype=pl.UInt64), pl.first()
+    flipped = pl.when(number < 0).then(~bits).otherwise(bits | pl.lit(2**63, pl.UInt64))
+    numbers = floats.to_frame().select(flipped).to_series().to_list()
+    encoded = map(struct.Struct(">cQc").pack, repeat(_NUMBER), numbers, repeat(b"\1"))
+    return pl.Series(list(encoded), dtype=pl.Binary)
 
 
 def _encode(key: Any) -> bytes:

@@ -50,8 +50,9 @@ class MapRunner:
         if self.arguments:
             return chain.from_iterable(starmap(emit, self.arguments(cursor.records)))
         if self.context.skips:  # a record gives all its pairs or none
+            listed = AS_OBJECTS.lister()
             emit = cursor.skipping_bad_records(
-                lambda record: AS_OBJECTS.listed(self.emit(record)), self.context, list[Pair]()
+                lambda record: listed(AS_OBJECTS, self.emit(record)), self.context, list[Pair]()
             )
         return chain.from_iterable(map(emit, cursor.records))
 

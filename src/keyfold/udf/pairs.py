@@ -13,7 +13,7 @@ from keyfold.udf.failures import InvalidOutput, reporting, shown
 Pair = tuple[Any, Any]
 Emit = Callable[..., Iterable[Any]]
 
-IMMUTABLE: frozenset[type] = frozenset(
+_IMMUTABLE: frozenset[type] = frozenset(
     {int, float, str, bool, bytes, type(None), date, datetime, time, timedelta, Decimal, frozenset}
 )
 _HOW_TO_EMIT = "Write `yield key, value`, or return a list of such pairs."
@@ -61,6 +61,8 @@ def emitting(
 
 
 def as_pair(emitted: Any) -> Pair:
+    if type(emitted) is tuple and len(emitted) == 2:
+        return emitted
     if not isinstance(emitted, tuple | list) or len(emitted) != 2:
         raise InvalidOutput(
             f"yielded {shown(emitted)}, which is no (key, value) pair.", _HOW_TO_EMIT
@@ -71,19 +73,19 @@ def as_pair(emitted: Any) -> Pair:
 def snapshot(value: Any) -> Any:
     """A copy of whatever the function could still change."""
     try:
-        return _copied(value)
+        return value if type(value) in _IMMUTABLE else _copied(value)
     except RecursionError:  # it contains itself
         return copy.deepcopy(value)
 
 
 def _copied(value: Any) -> Any:
     kind = type(value)
-    if kind in IMMUTABLE:
+    if kind in _IMMUTABLE:
         return value
     if kind is list or kind is tuple:
-        return kind([item if type(item) in IMMUTABLE else _copied(item) for item in value])
+        return kind([item if type(item) in _IMMUTABLE else _copied(item) for item in value])
     if kind is dict:
-        return {k: item if type(item) in IMMUTABLE else _copied(item) for k, item in value.items()}
+        return {k: item if type(item) in _IMMUTABLE else _copied(item) for k, item in value.items()}
     if kind is set:
         return value.copy()
     if isinstance(value, Iterator):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.errors import UsageError, first_line
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
@@ -58,9 +59,12 @@ class RecordLayout:
             return columns[0]
         if self.shape == "pair":
             return list(zip(*columns, strict=True))
-        if columns:
-            return [dict(zip(names, row, strict=False)) for row in zip(*columns, strict=True)]
-        return [{} for _ in range(frame.height)]
+        if kernel.is_on():
+            from keyfold._kernel import rows_as_dicts
+
+            return rows_as_dicts(list(zip(names, columns, strict=True)), frame.height)
+        rows = zip(*columns, strict=True) if columns else [()] * frame.height
+        return [dict(zip(names, row, strict=False)) for row in rows]
 
 
 def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:

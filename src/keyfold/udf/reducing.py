@@ -16,9 +16,9 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import folding
-from keyfold.udf.collector import Collected, ColumnGroups, ObjectGroups, regroup
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.failures import reporting, shown
+from keyfold.udf.groups import Collected, ColumnGroups, regroup
 from keyfold.udf.pairs import Emit, PairStream
 from keyfold.udf.serialization import Group, Serialization
 
@@ -43,7 +43,8 @@ class ReduceRunner:
 
     def combine(self, batch: Collected, context: Context, in_order: bool) -> Iterator[PairStream]:
         """A shuffle sorts anyway, so before one the order matters only among pairs of one key."""
-        if (pairs := _pairs(batch)) and (program := self._program(pairs.column.dtype)):
+        pairs = batch.content if isinstance(batch, ColumnGroups) else None
+        if pairs and self.sources is not None and (program := self._program(pairs.dtype)):
             folded = None if in_order else folding.combined(program, pairs)
             if not (isinstance(folded, Pairs) and folded.one_for_a_key):
                 folded = folding.combined(program, pairs, self.serialization.encode_column)
@@ -51,9 +52,7 @@ class ReduceRunner:
                 yield PairStream(folded)
                 return
         context.require_process()
-        yield self.on_groups(self.serialization.for_a_combiner(batch.groups()))
-        if isinstance(batch, ObjectGroups):  # earlier steps still refer to it
-            batch.values.clear()
+        yield self.on_groups(batch.for_a_combiner())
 
     def reduce(self, ranges: Iterable[KeyRange]) -> Iterator[PairStream]:
         for keys in ranges:
@@ -81,13 +80,14 @@ class ReduceRunner:
     def derive(self, batches: Iterable[Collected], context: Context) -> Iterator[Collected]:
         """Run the combiner that follows from a reducer's folds.
 
-        Regrouping integers is exact only if no float joins them, and only all tasks can tell.
+        Regrouping integers is exact only if no float joins them, and only all tasks can tell. So a
+        task may have to run again, which only a compiled mapper does unnoticed.
         """
         guesses = context.outcome.guesses
         for batch in batches:
             runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
-            if (pairs := _pairs(batch)) and known != _REFUTED:
-                program = self._program(pairs.column.dtype)
+            if (pairs := _compiled_pairs(batch)) and known != _REFUTED:
+                program = self._program(pairs.dtype)
                 if program and folding.can_derive(program):
                     runs = folding.derived(program, pairs)
             if len(batch):
@@ -127,6 +127,6 @@ def how_it_runs(name: str, refusal: Refusal | None = None) -> str:
     return f"the {name} runs as " + (f"Python: {refusal}" if refusal else "columns")
 
 
-def _pairs(batch: Collected) -> Pairs | None:
+def _compiled_pairs(batch: Collected) -> Pairs | None:
     content = isinstance(batch, ColumnGroups) and batch.content
     return content if isinstance(content, Pairs) else None

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from keyfold import kernel
 from keyfold.compiler import layout
 from keyfold.udf import keys
-from keyfold.udf.columnar import Pairs, has_negative_zero
-from keyfold.udf.pairs import IMMUTABLE, Pair, as_pair, snapshot
+from keyfold.udf.columnar import Pairs, Runs, has_negative_zero
+from keyfold.udf.pairs import Pair, as_pair, snapshot
 
 Group = tuple[Any, Iterable[Any]]
 """A key and its values."""
@@ -24,10 +25,9 @@ class Serialization:
     """Gives a value's place among those of its key."""
 
     is_json: ClassVar[bool] = False
-    """Any two items are a pair, tuples arrive as lists, and equal keys are written alike."""
-    unchanged: ClassVar[frozenset[type]] = IMMUTABLE
-    """The types that `copy` would give back as they are."""
+    """Tuples arrive as lists."""
 
+    as_pair = staticmethod(as_pair)
     copy, dict_key = staticmethod(snapshot), staticmethod(keys.admit)
     encode_all, encode_column = staticmethod(keys.encode_all), staticmethod(keys.encode_column)
 
@@ -37,6 +37,9 @@ class Serialization:
 
     def for_a_combiner(self, groups: Iterable[Group]) -> Iterable[Group]:
         return groups
+
+    def runs_for_a_combiner(self, runs: Runs) -> Runs:
+        return runs
 
     def for_a_reducer(self, in_order: Iterator[Group]) -> Iterable[Group]:
         return in_order
@@ -50,15 +53,21 @@ class Serialization:
         return None if self.order_by or has_zero else pairs
 
     def listed(self, emitted: Iterable[Any]) -> list[Pair]:
-        pairs, unchanged, copy = [], self.unchanged, self.copy
-        for pair in emitted:
-            try:
-                key, value = pair if type(pair) is tuple or self.is_json else as_pair(pair)
-            except (TypeError, ValueError):
-                key, value = as_pair(pair)  # which says what is wrong
-            plain = type(key) in unchanged and type(value) in unchanged
-            pairs.append((key, value) if plain else (copy(key), copy(value)))
-        return pairs
+        """Each pair as it is at the moment that it is yielded."""
+        return self.lister()(self, emitted)
+
+    @staticmethod
+    def lister() -> Callable[["Serialization", Iterable[Any]], list[Pair]]:
+        """For a caller that lists the pairs of each record."""
+        if not kernel.is_on():
+            return _listed
+        from keyfold._kernel import list_pairs
+
+        return list_pairs
+
+
+def _listed(how: Serialization, emitted: Iterable[Any]) -> list[Pair]:
+    return [(how.copy(key), how.copy(value)) for key, value in map(how.as_pair, emitted)]
 
 
 AS_OBJECTS = Serialization()

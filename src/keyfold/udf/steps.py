@@ -11,10 +11,11 @@ from keyfold.compiler.source import Sources
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import trial
-from keyfold.udf.collector import Collected, collect, in_batches
+from keyfold.udf.collector import collect, in_batches
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, slices_of
+from keyfold.udf.groups import Collected
 from keyfold.udf.job import Job
 from keyfold.udf.mapping import MapRunner
 from keyfold.udf.pairs import PairStream, emitting
@@ -26,7 +27,8 @@ from keyfold.udf.shipping import Pickled
 @dataclass(frozen=True)
 class JobSteps:
     job: Pickled[Job]
-    sources: Sources
+    sources: Sources | None
+    """None if nothing is to be compiled."""
     format: FrameFormat | None
     """If the mapper may compile, it gets frames. Otherwise it gets `Records`."""
     are_pure: bool
@@ -51,8 +53,10 @@ class JobSteps:
         yield verdict.encode()
 
     def combine(self, batches: Iterator[Collected], context: Context) -> Iterator[Collected]:
-        combiner = self.runner(self.job.load(context), "combiner")
+        combiner = self.runner(job := self.job.load(context), "combiner")
         for batch in batches:
+            if not self.format:  # the mapper may have changed what was compiled as a constant
+                combiner = self.runner(job, "combiner")
             streams = combiner.combine(batch, context, in_order=False)
             yield from collect(streams, batch.serialization, context)
 
@@ -69,7 +73,7 @@ class JobSteps:
             function := getattr(job, role),
             emitting(function),
             Serialization(job.order_by),
-            self.sources if self.format else None,
+            self.sources,
             regroups_floats=self.combines and job.combiner is not None,
             keyed=role == "combiner",
         )

@@ -15,10 +15,10 @@ from keyfold.errors import WrongCombiner, counted
 from keyfold.runtime import trail
 from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt
-from keyfold.udf.collector import ObjectGroups
 from keyfold.udf.diagnosis import Fault
 from keyfold.udf.failures import RecordCursor, Records, shown
 from keyfold.udf.groupings import Grouping
+from keyfold.udf.groups import ObjectGroups
 from keyfold.udf.job import Job
 from keyfold.udf.pairs import emitting
 from keyfold.udf.serialization import AS_OBJECTS

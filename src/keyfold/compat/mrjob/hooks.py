@@ -24,10 +24,10 @@ from keyfold.compiler.source import Sources
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.types.views import ROW, Form, View
-from keyfold.udf.collector import Collected
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, FrameSlice
+from keyfold.udf.groups import Collected
 from keyfold.udf.mapping import MapRunner
 from keyfold.udf.pairs import PairStream, calling
 from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout

@@ -14,7 +14,8 @@ import polars as pl
 from keyfold.compat.mrjob.protocol import to_json
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compiler import layout
-from keyfold.udf.columnar import Pairs
+from keyfold.udf.columnar import Pairs, Runs
+from keyfold.udf.pairs import Pair, as_pair
 from keyfold.udf.serialization import Group, Serialization
 
 _UNCHANGED: frozenset[type] = frozenset({str, int, float, bool, type(None)})
@@ -45,8 +46,16 @@ def _dict_key(key: Any) -> Any:
     return to_json(key)
 
 
+def _two_items(emitted: Any) -> Pair:
+    try:
+        key, value = emitted
+    except (TypeError, ValueError):
+        return as_pair(emitted)  # which says what is wrong
+    return key, value
+
+
 class JsonSerialization(Serialization):
-    is_json, unchanged = True, _UNCHANGED
+    is_json, as_pair = True, staticmethod(_two_items)
     copy, dict_key = staticmethod(returned), staticmethod(_dict_key)
 
     @staticmethod
@@ -65,6 +74,10 @@ class JsonSerialization(Serialization):
 
     def for_a_combiner(self, groups: Iterable[Group]) -> Iterable[Group]:
         return self.for_a_reducer(iter(sorted(groups, key=lambda group: to_json(group[0]))))
+
+    def runs_for_a_combiner(self, runs: Runs) -> Runs:
+        order = self.encode_column(runs.keys).arg_sort()
+        return Runs(runs.keys.gather(order), runs.lists.gather(order))
 
     def for_a_reducer(self, in_order: Iterator[Group]) -> Iterable[Group]:
         return ((key, chain.from_iterable(runs)) for key, runs in by_key(in_order))

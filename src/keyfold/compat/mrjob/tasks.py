@@ -26,9 +26,10 @@ from keyfold.errors import KeyfoldError
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange, Partition
 from keyfold.storage.files import InputFile
-from keyfold.udf.collector import Collected, collect, in_batches
+from keyfold.udf.collector import collect, in_batches
 from keyfold.udf.columnar import KEY
 from keyfold.udf.failures import Records, reporting
+from keyfold.udf.groups import Collected
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,7 @@ LONG_FILES = {
     "lines.jsonl": lambda: (b'{"k":"a","v":"' + b"x" * LONG * MB + b'"}\n') * 3,
     "lines.tsv": lambda: (b"a\t" + b"x" * LONG * MB + b"\n") * 3,
     "words.txt": lambda: (b"a few words " * (LONG * MB // 12) + b"\n") * 3,
+    "keys.csv": lambda: b"k,w\na,1\n",
     "open.csv": lambda: b'k,v\na,"open\n' + b"bb,1234\n" * 10 * MB,
 }
 STREAMING = "streaming -input lines.tsv -output parts -mapper cat"
@@ -108,6 +109,20 @@ LONG_CASES = {
     "long rows, top": ("top lines.csv --by k", LONG, "1,a,xxx"),
     "long rows, distinct": ("filter lines.csv --distinct", LONG, "a,xxx"),
     "long keys": ("summarize lines.csv --by v --count", LONG, "xxx"),
+    "long rows, join": ("join lines.csv keys.csv --on k", LONG, "a,xxx"),
+    "long rows, repartition join": (
+        "join lines.csv keys.csv --on k --strategy repartition",
+        LONG,
+        "a,xxx",
+    ),
+    "long rows, trace": ("trace lines.csv --id k --having \"k = 'a'\" --order-by k", LONG, "a,xxx"),
+    "long keys, median": ("summarize lines.csv --with n=1 --by v --median n", LONG, "xxx"),
+    "long words, index": ("index lines.csv --text v -o parts && echo done", LONG, "done"),
+    "long documents, index": (
+        "index words.txt --from text --text line -o parts && echo done",
+        LONG,
+        "done",
+    ),
     "long lines, Python": (f"run {HERE}/jobs/lengths.py lines.tsv --from text", LONG, "length"),
     "long lines, word count": (f"run {HERE}/jobs/words.py words.txt", LONG, "few"),
     "long JSON records, Python": (f"run {HERE}/jobs/lengths.py lines.jsonl", LONG, "length,6"),

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
+QUOTABLE = 1000
+"""More characters than any message quotes of a record or value."""
 _LONGEST_QUOTE = 300
 
 
@@ -53,6 +55,10 @@ class Place:
     @property
     def label(self) -> str:
         return f"{printable(self.file)}, {self.unit} {self.line}" if self.file else ""
+
+    def shortened(self) -> "Place":
+        """For a place that is kept only to be shown in a message."""
+        return replace(self, record=self.record[:QUOTABLE])
 
 
 class RecordError(KeyfoldError):

@@ -24,7 +24,7 @@ from keyfold.runtime.context import NeedsProcess, Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.stage import Placement
 from keyfold.runtime.task import Task
-from keyfold.storage.long_records import Turn
+from keyfold.storage.long_records import LongRecordLock
 
 _TASKS_AHEAD = 4
 """For each worker. Outcomes are yielded in order, and one slow task shouldn't idle the others."""
@@ -35,7 +35,8 @@ class LocalEngine(Engine):
         super().__init__(options, scratch)
         self._budget = MemoryBudget(options.memory // 2)
         self._threads = ThreadPoolExecutor(options.workers, thread_name_prefix="keyfold")
-        self._pool, self._turn = WorkerPool(self.scratch, claim_early()), Turn(self.scratch)
+        self._pool = WorkerPool(self.scratch, claim_early())
+        self._long_record_lock = LongRecordLock(self.scratch)
 
     def split_size(self, input_size: int, python: bool) -> int:
         smallest = 1 * MB if python else 4 * MB
@@ -44,7 +45,7 @@ class LocalEngine(Engine):
         return max(input_size // (rounds * self.options.workers) + 1, smallest)
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
-        self._turn.give_up()
+        self._long_record_lock.release()
         tasks = iter(tasks)
         first = list(islice(tasks, 2))
         if len(first) == 1 and _needs_no_worker(first[0]):
@@ -63,7 +64,7 @@ class LocalEngine(Engine):
             while pending:
                 yield self._first_result(pending)
         finally:
-            self._turn.give_up()
+            self._long_record_lock.release()
             if pending:  # return only when nothing is still writing to the output
                 abandoned.set()
                 started = [future for future in pending if not future.cancel()]
@@ -72,17 +73,17 @@ class LocalEngine(Engine):
                 self._pool = WorkerPool(self.scratch)
 
     def close(self) -> None:
-        self._turn.give_up()
+        self._long_record_lock.release()
         self._pool.close()
         self._threads.shutdown(cancel_futures=True)
 
     def _first_result(self, pending: deque[Future[Outcome]]) -> Outcome:
         """The driver takes its turn with long records too, until it next waits for a task."""
-        self._turn.give_up()
+        self._long_record_lock.release()
         wait([pending[0]])  # it stays in the queue while it runs, so that Ctrl-C finds it there
         outcome = pending.popleft().result()
         if outcome.had_long_records:
-            self._turn.take()
+            self._long_record_lock.acquire()
         return outcome
 
     def _run(

@@ -176,9 +176,10 @@ class DelimitedReader(ChunkReader):
 
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
         with suppress(pl.exceptions.PolarsError):
-            for parse in () if are_long_lines(chunk.data) else (self._by_kernel, self._by_polars):
-                if batch := parse(chunk, names):
-                    return batch
+            if batch := self._by_kernel(chunk, names):
+                return batch
+            if not are_long_lines(chunk.data) and (batch := self._by_polars(chunk, names)):
+                return batch
         return None if chunk.retry_smaller() else self._parse_irregular(chunk, names)
 
     def _by_kernel(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:

@@ -11,6 +11,7 @@ from keyfold.storage.compression import Compression
 from keyfold.types.far_dates import has_far_dates, has_infinite_dates, is_dated
 from keyfold.types.nested import leaves, with_leaves
 from keyfold.types.objects import OBJECTS, as_text, exact_values, python_values, to_json
+from keyfold.types.rowwise import without_scalars
 from keyfold.types.views import RECORD, frame_of
 
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
@@ -72,7 +73,8 @@ def _write_delimited(frame: pl.DataFrame, delimiter: str, buffer: BytesIO) -> No
         # A reader skips a row of bare delimiters as blank. Polars quotes empty text: `"",,`.
         empty = pl.DataFrame(columns).select(pl.all_horizontal(pl.all().is_null())).to_series()
         columns[0] = as_text(columns[0]).set(empty, "")
-    pl.DataFrame(columns).write_csv(buffer, include_header=False, separator=delimiter)
+    rows = without_scalars(pl.DataFrame(columns))
+    rows.write_csv(buffer, include_header=False, separator=delimiter)
 
 
 def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:

@@ -10,6 +10,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
+from keyfold.types.rowwise import without_scalars
 from keyfold.types.views import keep
 
 _HASH, _POSITION = "@hash", "@position"
@@ -30,19 +31,27 @@ def mapper(
 def combiner(
     node: Distinct, frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
-    return (frame.unique(_identity(node), keep="first", maintain_order=True) for frame in frames)
+    return map(partial(_firsts, node), frames)
 
 
 def reducer(node: Distinct, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
     for keys in ranges:
-        candidates = pl.concat(combiner(node, keys.frames(), context))
-        (firsts,) = combiner(node, iter([candidates]), context)
+        frames = keys.frames()
+        firsts = _firsts(node, next(frames))
+        for frame in frames:  # they all have one hash, so a new row is rare
+            if (both := _firsts(node, firsts.vstack(frame))).height > firsts.height:
+                firsts = both
+            del frame, both  # or they would be held while the next is read
         yield keep(firsts, node.views).hstack([firsts[_POSITION]])
 
 
 def in_input_order(ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
     for positions in ranges:
         yield from (frame.sort(_POSITION).drop(_POSITION) for frame in positions.frames())
+
+
+def _firsts(node: Distinct, frame: pl.DataFrame) -> pl.DataFrame:
+    return without_scalars(frame.unique(_identity(node), keep="first", maintain_order=True))
 
 
 def _identity(node: Distinct) -> tuple[str, ...]:

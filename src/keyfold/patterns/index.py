@@ -13,9 +13,11 @@ from keyfold.runtime.stage import NUMBER, Description, Flow, Frames, Stage, Step
 from keyfold.runtime.stats import count_records
 from keyfold.search import postings
 from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
-from keyfold.search.words import Analyzer, words
+from keyfold.search.words import Analyzer
 from keyfold.search.writing import IndexWriter, finish
 from keyfold.storage.commit import JobCommitter
+from keyfold.types.rowwise import computed
+from keyfold.types.views import frame_of
 
 _MOST_DOCUMENTS = 2**32 - 1
 
@@ -29,12 +31,10 @@ class IndexJob:
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
             first = frame[NUMBER][0] if frame.height else 0
-            rows, lengths = postings.invert(
-                words(frame["text"]), self.analyzer, first, frame.height
-            )
+            rows, lengths = zip(*postings.invert(frame["text"], self.analyzer, first), strict=True)
             if self.writer:
-                _store_documents(self.writer, frame, first, lengths, context)
-            yield rows
+                _store_documents(self.writer, frame, first, pl.concat(lengths), context)
+            yield from rows
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
@@ -59,10 +59,11 @@ def _store_documents(
     numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
     ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
     listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
-    texts = pl.DataFrame({"document": numbers, "text": frame["text"]})
+    texts = frame_of({"document": numbers, "text": frame["text"]}, frame.height)
     name = f"{first:010}"
     writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name, context)
-    writer.write(TEXTS, texts, frame["text"].str.len_bytes() + 4, name, context)
+    sizes = computed([frame["text"]], pl.first().str.len_bytes() + 4)
+    writer.write(TEXTS, texts, sizes, name, context)
 
 
 _DESCRIPTION = Description(

@@ -50,9 +50,9 @@ class SummaryJob:
         for key_range in ranges:
             spilled = SpilledValues({} if key_range.fits else self.states.holistic, context)
             merged = None
-            for frame in key_range.frames():
-                states = spilled.spill(self.states.of(frame))
+            for states in map(spilled.spill, map(self.states.of, key_range.frames())):
                 merged = states if merged is None else self.states.merge(merged.vstack(states))
+                del states  # or they would be held while the next are read
             assert merged is not None
             if self.keys:
                 merged = merged.sort(self.states.key, nulls_last=True)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from keyfold.types.rowwise import without_scalars
+
 _FEW_ROWS, _SAMPLE = 100_000, 5_000
 
 
@@ -15,8 +17,9 @@ def aggregated(
     Polars' streaming engine is the faster, but hands rows to its threads as they come free. So the
     last digits of a sum of floats vary from run to run, which a small input is spared.
     """
-    groups = frame.lazy().group_by(key, maintain_order=ordered).agg(aggregates)
-    return groups.collect(engine="in-memory" if frame.height <= _FEW_ROWS else "streaming")
+    groups = without_scalars(frame).lazy().group_by(key, maintain_order=ordered).agg(aggregates)
+    few = frame.height <= _FEW_ROWS
+    return without_scalars(groups.collect(engine="in-memory" if few else "streaming"))
 
 
 def keys_rarely_repeat(frame: pl.DataFrame, key: Sequence[str]) -> bool:

@@ -15,7 +15,8 @@ import polars as pl
 from keyfold.errors import in_scratch
 from keyfold.options import KB, MB
 from keyfold.pickling import Pickler
-from keyfold.storage.long_records import has_met_one, wait_if_long
+from keyfold.storage.long_records import holds_long_record_lock, wait_if_long
+from keyfold.types.rowwise import has_long_rows, without_scalars
 
 _SMALL = 8 * MB
 """A block of less than this may be a slice of a far larger frame, which it would keep alive."""
@@ -52,7 +53,7 @@ class Block:
         wait_if_long(self.size // max(self.rows, 1))
         if isinstance(self.content, pl.DataFrame):
             return self.content
-        return pl.read_ipc_stream(self.data()) if self.schema else pl.DataFrame(height=self.rows)
+        return _read(self.data()) if self.schema else pl.DataFrame(height=self.rows)
 
     def data(self) -> bytes:
         if isinstance(self.content, bytes):
@@ -118,9 +119,9 @@ class BlockStore:
         self.path = scratch / f"{os.urandom(8).hex()}.blocks"
 
     def put(self, content: pl.DataFrame | bytes) -> Block:
-        block = Block.of(content)
+        block = Block.of(without_scalars(content))
         # Long records leave no room for blocks to wait in.
-        if has_met_one() or not (self._budget and self._budget.reserve(block)):
+        if holds_long_record_lock() or not (self._budget and self._budget.reserve(block)):
             with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
                 start = file.tell()
                 _write(content, file, self._compressed)
@@ -161,18 +162,23 @@ def detached(frame: pl.DataFrame) -> pl.DataFrame:
     """In Polars, a few rows of text keep alive all the text that they were picked from."""
     if not any(dtype in (pl.String, pl.Binary) or dtype.is_nested() for dtype in frame.dtypes):
         return frame
-    return pl.read_ipc_stream(Block(0, 0, None, frame).data())
+    return _read(Block(0, 0, None, without_scalars(frame)).data())
+
+
+def _read(data: bytes) -> pl.DataFrame:
+    return without_scalars(pl.read_ipc_stream(data))
 
 
 def _write(content: pl.DataFrame | bytes, file: BinaryIO, compressed: bool = False) -> None:
     if isinstance(content, bytes):
         file.write(content)
     else:
-        # Text goes twice as fast in the old layout. A small frame's `write_ipc` is far slower.
+        # Text goes twice as fast in the old layout, but takes up to four copies of a long row.
+        # A small frame's `write_ipc` is far slower.
         content.write_ipc_stream(
             file,
             compression="lz4" if compressed else "uncompressed",
-            compat_level=pl.CompatLevel.oldest(),
+            compat_level=None if has_long_rows(content) else pl.CompatLevel.oldest(),
         )
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from keyfold.errors import Place, RecordError, excerpt, warn
+from keyfold.errors import QUOTABLE, Place, RecordError, excerpt, warn
 from keyfold.runtime.blocks import detached
 from keyfold.runtime.guesses import Evidence, Guess
 from keyfold.types import numerals
@@ -103,7 +103,8 @@ class MostlyNumbers(Evidence):
             return cls(column, numbers, 0, None, None)
         # Finding a row in its file is slow, and pointless in a batch of plain words.
         place = locate(odd[0]) if numbers or len(odd) < 1000 else None
-        return cls(column, numbers, int(present.sum()) - numbers, text[odd[0]], place)
+        word = text[odd[0]][:QUOTABLE]
+        return cls(column, numbers, int(present.sum()) - numbers, word, place and place.shortened())
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:

@@ -7,8 +7,11 @@ from typing import Self
 import polars as pl
 
 from keyfold.runtime.blocks import detached
+from keyfold.types.rowwise import has_long_rows
+from keyfold.types.views import frame_of
 
 _KEYS_IN_A_SAMPLE = 256
+_PREFIX = 1000
 
 
 def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
@@ -16,12 +19,18 @@ def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
     if len(key) == 1 and frame[key[0]].dtype == pl.UInt64:  # a hash or a position, never missing
         return frame[key[0]].alias("key")
     parts = [part for name in key for part in (frame[name].is_null(), frame[name])]
-    return pl.DataFrame({str(i): part for i, part in enumerate(parts)}).to_struct("key")
+    return frame_of({str(i): part for i, part in enumerate(parts)}, frame.height).to_struct("key")
 
 
-def sample_keys(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
-    keys = pl.DataFrame([frame[name] for name in key])
-    return sortable(detached(keys.sample(min(frame.height, _KEYS_IN_A_SAMPLE), seed=0)), key)
+def sample_keys(frame: pl.DataFrame, key: Sequence[str], whole: bool = False) -> pl.Series:
+    """Unless they must be `whole`, very long keys are cut short: a range can end at any value."""
+    keys = frame_of({name: frame[name] for name in key}, frame.height)
+    if keys.height > _KEYS_IN_A_SAMPLE:
+        keys = keys.sample(_KEYS_IN_A_SAMPLE, seed=0)
+    if has_long_rows(keys) and not whole:
+        texts, binaries = pl.col(pl.String), pl.col(pl.Binary)
+        keys = keys.with_columns(texts.str.slice(0, _PREFIX), binaries.bin.slice(0, _PREFIX))
+    return sortable(detached(keys), key)
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,9 @@ class RangePartitioner:
         count = min(count, 16 * weighed.height)  # more marks would find no more keys
         below = weighed["weight"].cum_sum()
         marks = pl.int_range(1, count, eager=True) * (below[-1] / count)
-        keys = weighed["key"].gather(below.search_sorted(marks, "left"))
-        hot = keys.filter(keys.is_duplicated())  # such a key fills a range at least
+        picks = below.search_sorted(marks, "left").rle().struct.unnest()  # a long key only once
+        keys = weighed["key"].gather(picks["value"])
+        hot = keys.filter(keys.is_duplicated() | (picks["len"] > 1))  # it fills a range at least
         return cls(keys.unique().sort(), hot.unique().sort())
 
     @classmethod

@@ -7,12 +7,14 @@ and no answer depends on their number. Partitioning keeps the order of rows.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from random import Random
 
 import polars as pl
 
 from keyfold.runtime.blocks import Block, concat, groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.runtime.partitioner import RangePartitioner, sample_keys
+from keyfold.types.rowwise import has_long_rows
 
 Sides = Sequence[Sequence[Block]]
 """Blocks for each input of a stage. No input is without one, so that its columns are known."""
@@ -62,14 +64,14 @@ class Partition:
 
     def read(self, context: Context) -> Iterator[KeyRange]:
         memory_budget = context.settings.memory_budget
-        if self.size <= memory_budget or not self.key:
+        rows = sum(block.rows for side in self.sides for block in side)
+        if self.size <= memory_budget or not self.key or rows == 1:
             yield KeyRange(self.sides, context)
             return
         # Too large: cut again. Each cut's own key gets a range to itself, which ends the
         # recursion even when one key holds nearly every row.
-        last = partitioner_for(
-            self.sides, self.key, min(2 + 2 * self.size // memory_budget, 256)
-        ).last
+        count = min(2 + 2 * self.size // memory_budget, 256)
+        last = RangePartitioner.choose(_whole_samples(self.sides, self.key), count).last
         partitioner = RangePartitioner(last, alone=last)
         whole = KeyRange(self.sides, context)
         partitioned = [
@@ -87,12 +89,21 @@ class Partition:
 
 
 def partitioner_for(sides: Sides, key: Sequence[str], count: int) -> RangePartitioner:
-    def sample(block: Block) -> pl.Series:
-        return sample_keys(block.frame(), key) if block.sample is None else block.sample
+    samples = ((_sample(block, key, whole=False), block.size) for side in sides for block in side)
+    return RangePartitioner.choose(samples, count)
 
-    return RangePartitioner.choose(
-        ((sample(block), block.size) for side in sides for block in side), count
-    )
+
+def _whole_samples(sides: Sides, key: Sequence[str]) -> Iterator[tuple[pl.Series, int]]:
+    """Prefixes might never part the keys. Of very long ones, there is room for a single sample."""
+    blocks = [block for side in sides for block in side]
+    for block in Random(0).sample(blocks, len(blocks)):
+        yield (sample := _sample(block, key, whole=True)), block.size
+        if has_long_rows(sample):
+            return
+
+
+def _sample(block: Block, key: Sequence[str], whole: bool) -> pl.Series:
+    return sample_keys(block.frame(), key, whole) if block.sample is None else block.sample
 
 
 def partition(

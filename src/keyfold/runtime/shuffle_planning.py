@@ -43,7 +43,7 @@ def partitions(
     partitioned = _partitioned(sides, Step(cut, partitions=partitioner.count), launcher)
     found, hot = [], partitioner.of_one_key
     for number, part in enumerate(shuffle.gather(partitioned, partitioner.count)):
-        if stage.spread and number in hot:
+        if stage.spread and number in hot and shuffle.has_rows(part):
             found += [Partition(share, ()) for share in stage.spread(part, max(size // count, 1))]
         elif stage.prepartitioned or shuffle.has_rows(part):
             found.append(Partition(part, stage.key))

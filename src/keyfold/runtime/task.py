@@ -19,7 +19,8 @@ from keyfold.runtime.partitioner import sample_keys
 from keyfold.runtime.signals import insisting_on_signals
 from keyfold.runtime.skipped import Skipped
 from keyfold.runtime.stage import Placement, Split, Steps, Storable
-from keyfold.storage.long_records import Turn
+from keyfold.storage.long_records import LongRecordLock
+from keyfold.types.rowwise import has_long_rows, without_scalars
 from keyfold.types.views import ROW
 
 
@@ -51,17 +52,17 @@ class Task:
             context = Context(
                 self.settings, store, guesses, outcome, self.number, report, self.shares_process
             )
-            token, turn = running.set(context), Turn(store.path.parent)
+            token, lock = running.set(context), LongRecordLock(store.path.parent)
             try:
                 with ExitStack() as stack:
                     stack.enter_context(outcome.warnings.gathering())
-                    stack.enter_context(turn.on_demand(self.settings.memory_budget))
-                    stack.callback(_let_go, context, turn)
+                    stack.enter_context(lock.on_demand(self.settings.memory_budget))
+                    stack.callback(_let_go, context, lock)
                     if has_the_process:
                         stack.enter_context(_rare_collections())
                         stack.enter_context(insisting_on_signals())
                     self._attempt(context)
-                    outcome.had_long_records = turn.is_taken
+                    outcome.had_long_records = lock.is_held
             except GuessChanged:
                 guesses = {**guesses, **outcome.guesses}
             else:
@@ -74,7 +75,7 @@ class Task:
     def _attempt(self, context: Context) -> None:
         streams: list[Iterator[Any]] = [self._read(context)]
         for step in self.steps:
-            streams.append(step.run(streams[-1], context))
+            streams.append(step.run(map(without_scalars, streams[-1]), context))
         try:
             try:
                 for batch in streams[-1]:
@@ -100,9 +101,10 @@ class Task:
     def _keep(self, batch: Storable, store: BlockStore) -> Block:
         if isinstance(batch, bytes):
             return store.put(batch)
-        frame = batch if isinstance(batch, pl.DataFrame) else batch.to_frame()
+        frame = without_scalars(batch if isinstance(batch, pl.DataFrame) else batch.to_frame())
         block = store.put(frame.drop(ROW) if ROW in frame.columns else frame)
-        if self.key and block.spill:  # one in memory can be sampled later, if there is a need
+        # One in memory can be sampled later, if there is a need. Long keys can't all be held.
+        if self.key and block.spill and not has_long_rows(frame):
             block.sample = sample_keys(frame, self.key)
         return block
 
@@ -116,10 +118,10 @@ class Task:
             context.outcome.failure = failure
 
 
-def _let_go(context: Context, turn: Turn) -> None:
+def _let_go(context: Context, lock: LongRecordLock) -> None:
     """Cycles would keep the last chunk alive. Only a long record is worth a search for them."""
     context.locate = context.fetch = context.lines = None
-    if turn.is_taken:
+    if lock.is_held:
         gc.collect()
 
 

@@ -104,4 +104,4 @@ def reading(extent: "Extent | None", place: Place | None) -> None:
 
 
 def _brief(text: str, place: Place | None) -> Note:
-    return text, place and replace(place, record=place.record[:1000])
+    return text, place and place.shortened()

@@ -1,17 +1,49 @@
 """Turning the words of a batch of documents into a row of postings for each term."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
-from keyfold.search.words import Analyzer
+from keyfold.options import KB, MB
+from keyfold.search.words import Analyzer, pieces, words
+from keyfold.types.rowwise import computed
 
+Inverted = tuple[pl.DataFrame, pl.Series]
+"""Some documents' postings in order of term, and their lengths."""
+
+_LONG_DOCUMENT, _PIECE = 4 * MB, 256 * KB
 _WORDS = 2**32
 """A word is sorted as one number: its term's rank times this, plus its place in the batch."""
 
 
-def invert(
-    words: pl.DataFrame, analyzer: Analyzer, first: int, documents: int
-) -> tuple[pl.DataFrame, pl.Series]:
-    """The postings in order of term, and each document's length. Documents count from `first`."""
+def invert(texts: pl.Series, analyzer: Analyzer, first: int) -> Iterator[Inverted]:
+    """A long document comes by itself, between those before and after. They count from `first`."""
+    start = 0
+    for long in computed([texts], pl.first().str.len_bytes() > _LONG_DOCUMENT).arg_true():
+        if start < long:
+            yield _inverted(words(texts[start:long]), analyzer, first + start, long - start)
+        yield _inverted_in_pieces(texts.slice(long, 1), analyzer, first + long)
+        start = long + 1
+    if start < len(texts) or not start:
+        yield _inverted(words(texts[start:]), analyzer, first + start, len(texts) - start)
+
+
+def _inverted_in_pieces(text: pl.Series, analyzer: Analyzer, document: int) -> Inverted:
+    """A word takes some sixty bytes while it is sorted, and four once it is a position."""
+    parts, length = [], 0
+    for piece in pieces(text, _PIECE):
+        rows, lengths = _inverted(words(piece), analyzer, document, 1)
+        parts.append(rows.with_columns(pl.col("positions") + pl.lit(length, pl.UInt32)))
+        length += lengths[0]
+    terms = pl.concat(parts).group_by("term")
+    rows = terms.agg(
+        pl.first("documents"), pl.col("counts").list.first().sum(), pl.col("positions").explode()
+    )
+    rows = rows.sort("term").with_columns(pl.concat_list("counts"))
+    return rows, pl.Series([length], dtype=pl.UInt32)
+
+
+def _inverted(words: pl.DataFrame, analyzer: Analyzer, first: int, documents: int) -> Inverted:
     numbers = pl.int_range(documents + 1, dtype=pl.UInt32, eager=True)
     bounds = words["row"].search_sorted(numbers, "left")
     terms, ranks = _ranked(words["word"], analyzer)

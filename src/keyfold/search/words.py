@@ -5,6 +5,7 @@ A change here changes what stored indexes mean, so it needs a new format version
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -23,6 +24,7 @@ the second dot that a capital I with a dot folds to."""
 WORD = rf"{_UNSPACED}[\p{{M}}\uFF9E\uFF9F]*|{_LETTER}[{_LETTER}\p{{M}}{_JOINERS}]*"
 GAP = r"[^\p{L}\p{N}\p{Han}]"
 """A character that starts no word."""
+_COMMON_GAP = re.compile(rb"[\s,.;:]|\Z|" + "\N{IDEOGRAPHIC FULL STOP}".encode())
 
 
 def words(texts: pl.Series) -> pl.DataFrame:
@@ -34,6 +36,14 @@ def words(texts: pl.Series) -> pl.DataFrame:
         lists = texts.str.extract_all(WORD)
     found = lists.to_frame("word").with_row_index("row").explode("word")
     return found.filter(found["word"].str.len_bytes() > 0)
+
+
+def pieces(text: pl.Series, size: int) -> Iterator[pl.Series]:
+    """One long text in pieces of about so many bytes, with no word cut in two."""
+    data, start = text.cast(pl.Binary)[0], 0
+    while start < len(data) and (gap := _COMMON_GAP.search(data, start + size)):
+        yield pl.Series([data[start : gap.end()].decode()])
+        start = gap.end()
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.parts import PartWriter
 from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, ManifestEntry
 from keyfold.storage.commit import JobCommitter, StagingFolder
+from keyfold.types.rowwise import without_scalars
 
 _ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
 """A row group is the least that a search can read."""
@@ -39,7 +40,7 @@ class IndexWriter(PartWriter):
         """`sizes` has each row's bytes in memory. Names must sort as the frames do."""
         starts, done = sizes.cast(pl.Int64).cum_sum().shift(fill_value=0), 0
         for number, height in enumerate((starts // self.part_size).rle().struct.field("len")):
-            rows, buffer = frame.slice(done, height), BytesIO()
+            rows, buffer = without_scalars(frame.slice(done, height)), BytesIO()
             groups = int(sizes.slice(done, height).sum()) // _ROW_GROUP_SIZES[kind] + 1
             rows.write_parquet(
                 buffer,

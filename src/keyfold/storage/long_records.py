@@ -1,7 +1,4 @@
-"""Tasks with very long records take turns, since a record can't be cut up or spilled.
-
-Each step copies it, and Polars copies the values of a frame of one row in every operation.
-"""
+"""Tasks with very long records take turns, since a record can't be cut up or spilled."""
 
 import os
 import sys
@@ -18,52 +15,55 @@ _MOST_TO_LOOK_AT = 30
 _M_MMAP_THRESHOLD = -3
 
 
-class Turn:
-    """One holder's place among all threads and processes that share a scratch folder."""
+class LongRecordLock:
+    """A lock among all threads and processes that share a scratch folder. Each makes its own."""
 
     def __init__(self, scratch: Path) -> None:
-        self._path, self._held, self.is_taken = scratch / "turn", ExitStack(), False
+        self._path, self._held, self.is_held = scratch / "long-record.lock", ExitStack(), False
 
-    def take(self) -> None:
-        if not self.is_taken and sys.platform != "win32":
+    def acquire(self) -> None:
+        if not self.is_held and sys.platform != "win32":
             import fcntl
 
             with suppress(OSError):
                 fcntl.flock(file := self._held.enter_context(self._path.open("a")), fcntl.LOCK_EX)
                 self._held.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a fork may keep it open
             _return_large_buffers()
-        self.is_taken = True
+        self.is_held = True
 
-    def give_up(self) -> None:
+    def release(self) -> None:
         self._held.close()
-        self.is_taken = False
+        self.is_held = False
 
     @contextmanager
     def on_demand(self, memory_budget: int) -> Iterator[None]:
-        """A task has the turn from its first long record to its end.
+        """A task holds the lock from its first long record to its end.
 
-        One without a budget is the driver's own look at the input, and the driver may have it.
+        One without a budget is the driver's own look at the input, and the driver may hold it.
         """
         token = _current.set((self, memory_budget // 4) if memory_budget else None)
         try:
             yield
         finally:
             _current.reset(token)
-            self.give_up()
+            self.release()
 
 
-_current: ContextVar[tuple[Turn, int] | None] = ContextVar("the task's turn", default=None)
+_current: ContextVar[tuple[LongRecordLock, int] | None] = ContextVar(
+    "the task's lock", default=None
+)
 
 
 def wait_if_long(size: int) -> None:
     """The running task is about to work on a record of at least this size."""
     if size > _SURELY_SHORT and (current := _current.get()) and size > current[1]:
-        current[0].take()
+        current[0].acquire()
 
 
-def has_met_one() -> bool:
+def holds_long_record_lock() -> bool:
+    """Whether the running task has met a long record."""
     current = _current.get()
-    return bool(current and current[0].is_taken)
+    return bool(current and current[0].is_held)
 
 
 def allocator_settings(names: Iterable[str]) -> dict[str, str]:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from keyfold.types.rowwise import without_scalars
+
 ROW = "@row"
 """A frame's optional column of row numbers in the batch that was last read, for messages."""
 FOLDED = "@folded"
@@ -82,7 +84,7 @@ def written(column: str) -> str:
 
 def frame_of(columns: Mapping[str, pl.Series], height: int) -> pl.DataFrame:
     """Rows count even when none of their columns is needed."""
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
+    return without_scalars(pl.DataFrame(columns)) if columns else pl.DataFrame(height=height)
 
 
 def keep(frame: pl.DataFrame, views: Iterable[View]) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from keyfold.compiler.purity import Function
 from keyfold.errors import KeyfoldError, Place
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
-from keyfold.storage.long_records import has_met_one
+from keyfold.storage.long_records import holds_long_record_lock
 from keyfold.types.views import ROW, View
 from keyfold.udf.failures import Records
 from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
@@ -64,7 +64,7 @@ def slices_of(
             if unparsed:
                 part = FrameSlice(frame, locate, context.fetch, context.lines)
             # Rejects must be met in order, and long records must not pile up.
-            if len(part) >= FEW or context.skips or has_met_one():
+            if len(part) >= FEW or context.skips or holds_long_record_lock():
                 yield from [*_together(held), part]
                 size = 0
                 continue

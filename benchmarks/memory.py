@@ -80,6 +80,9 @@ BUDGET, LONG = 256, 30
 """In MB, for the next cases."""
 LONG_FILES = {
     "lines.csv": lambda: b"k,v\n" + (b"a," + b"x" * LONG * MB + b"\n") * 3,
+    "unlike.csv": lambda: (
+        b"k,v\n" + b"".join(b"a," + b"x" * LONG * MB + b"%d\n" % n for n in (2, 1, 3))
+    ),
     "quoted.csv": lambda: b"k,v\n" + (b'a,"' + b'x, ""y\n ' * (LONG * MB // 8) + b'"\n') * 3,
     "among.csv": lambda: (
         b"k,v\n" + (b"a,short\n" * (MB // 4) + b"a," + b"x" * LONG * MB + b"\n") * 3
@@ -109,6 +112,7 @@ LONG_CASES = {
     "long rows, top": ("top lines.csv --by k", LONG, "1,a,xxx"),
     "long rows, distinct": ("filter lines.csv --distinct", LONG, "a,xxx"),
     "long keys": ("summarize lines.csv --by v --count", LONG, "xxx"),
+    "long keys that differ": ("summarize unlike.csv --by v --count", LONG, "xxx"),
     "long rows, join": ("join lines.csv keys.csv --on k", LONG, "a,xxx"),
     "long rows, repartition join": (
         "join lines.csv keys.csv --on k --strategy repartition",

@@ -16,7 +16,7 @@ from keyfold.errors import in_scratch
 from keyfold.options import KB, MB
 from keyfold.pickling import Pickler
 from keyfold.storage.long_records import holds_long_record_lock, wait_if_long
-from keyfold.types.rowwise import has_long_rows, without_scalars
+from keyfold.types.rowwise import without_scalars
 
 _SMALL = 8 * MB
 """A block of less than this may be a slice of a far larger frame, which it would keep alive."""
@@ -178,7 +178,7 @@ def _write(content: pl.DataFrame | bytes, file: BinaryIO, compressed: bool = Fal
         content.write_ipc_stream(
             file,
             compression="lz4" if compressed else "uncompressed",
-            compat_level=None if has_long_rows(content) else pl.CompatLevel.oldest(),
+            compat_level=None if holds_long_record_lock() else pl.CompatLevel.oldest(),
         )
 
 

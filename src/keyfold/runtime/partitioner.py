@@ -52,9 +52,8 @@ class RangePartitioner:
         count = min(count, 16 * weighed.height)  # more marks would find no more keys
         below = weighed["weight"].cum_sum()
         marks = pl.int_range(1, count, eager=True) * (below[-1] / count)
-        picks = below.search_sorted(marks, "left").rle().struct.unnest()  # a long key only once
-        keys = weighed["key"].gather(picks["value"])
-        hot = keys.filter(keys.is_duplicated() | (picks["len"] > 1))  # it fills a range at least
+        keys = weighed["key"].gather(below.search_sorted(marks, "left"))
+        hot = keys.filter(keys.is_duplicated())  # such a key fills a range at least
         return cls(keys.unique().sort(), hot.unique().sort())
 
     @classmethod

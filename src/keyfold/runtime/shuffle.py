@@ -63,43 +63,43 @@ class Partition:
         return size_of(self.sides)
 
     def read(self, context: Context) -> Iterator[KeyRange]:
-        memory_budget = context.settings.memory_budget
         rows = sum(block.rows for side in self.sides for block in side)
-        if self.size <= memory_budget or not self.key or rows == 1:
+        if self.size <= context.settings.memory_budget or not self.key or rows == 1:
             yield KeyRange(self.sides, context)
             return
-        # Too large: cut again. Each cut's own key gets a range to itself, which ends the
-        # recursion even when one key holds nearly every row.
-        count = min(2 + 2 * self.size // memory_budget, 256)
-        last = RangePartitioner.choose(_whole_samples(self.sides, self.key), count).last
-        partitioner = RangePartitioner(last, alone=last)
-        whole = KeyRange(self.sides, context)
-        partitioned = [
-            [
-                list(map(context.store.put, partitioner.partition(f, self.key)))
-                for f in whole.frames(side)
-            ]
-            for side in range(len(self.sides))
-        ]
+        for part in self._cut(context):
+            yield from part.read(context)
+
+    def _cut(self, context: Context) -> list["Partition"]:
+        """Each cut's own key gets a range to itself, which ends the recursion even when one key
+        holds nearly every row."""
+        last = self._keys_to_cut_at(min(2 + 2 * self.size // context.settings.memory_budget, 256))
+        partitioner, whole = RangePartitioner(last, alone=last), KeyRange(self.sides, context)
+
+        def stored(frame: pl.DataFrame) -> list[Block]:
+            return list(map(context.store.put, partitioner.partition(frame, self.key)))
+
+        partitioned = [list(map(stored, whole.frames(side))) for side in range(len(self.sides))]
         alone = partitioner.of_one_key
-        for number, sides in enumerate(gather(partitioned, partitioner.count)):
-            if has_rows(sides) or not number:
-                is_one_key = number in alone or not len(last)
-                yield from Partition(sides, () if is_one_key else self.key).read(context)
+        return [
+            Partition(sides, () if number in alone or not len(last) else self.key)
+            for number, sides in enumerate(gather(partitioned, partitioner.count))
+            if has_rows(sides) or not number
+        ]
+
+    def _keys_to_cut_at(self, count: int) -> pl.Series:
+        """Whole keys, since prefixes might part none. Of very long ones, a random one must do."""
+        blocks, samples = [block for side in self.sides for block in side], []
+        for block in Random(0).sample(blocks, len(blocks)):
+            if has_long_rows(sample := _sample(block, self.key, whole=True)):
+                return sample.slice(0, 1)
+            samples.append((sample, block.size))
+        return RangePartitioner.choose(samples, count).last
 
 
 def partitioner_for(sides: Sides, key: Sequence[str], count: int) -> RangePartitioner:
     samples = ((_sample(block, key, whole=False), block.size) for side in sides for block in side)
     return RangePartitioner.choose(samples, count)
-
-
-def _whole_samples(sides: Sides, key: Sequence[str]) -> Iterator[tuple[pl.Series, int]]:
-    """Prefixes might never part the keys. Of very long ones, there is room for a single sample."""
-    blocks = [block for side in sides for block in side]
-    for block in Random(0).sample(blocks, len(blocks)):
-        yield (sample := _sample(block, key, whole=True)), block.size
-        if has_long_rows(sample):
-            return
 
 
 def _sample(block: Block, key: Sequence[str], whole: bool) -> pl.Series:

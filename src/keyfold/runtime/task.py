@@ -104,7 +104,7 @@ class Task:
         frame = without_scalars(batch if isinstance(batch, pl.DataFrame) else batch.to_frame())
         block = store.put(frame.drop(ROW) if ROW in frame.columns else frame)
         # One in memory can be sampled later, if there is a need. Long keys can't all be held.
-        if self.key and block.spill and not has_long_rows(frame):
+        if self.key and block.spill and not any(has_long_rows(frame[n]) for n in self.key):
             block.sample = sample_keys(frame, self.key)
         return block
 

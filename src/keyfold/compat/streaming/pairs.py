@@ -17,6 +17,7 @@ from keyfold.compiler.layout import to_python
 from keyfold.formats.lines import LineEnds
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.types.rowwise import computed
+from keyfold.types.views import frame_of
 from keyfold.udf.columnar import KEY
 
 PARTITION, _VALUE, _ORDER = "partition", "value", "order"
@@ -24,11 +25,10 @@ PARTITION, _VALUE, _ORDER = "partition", "value", "order"
 
 def cut(data: bytes, format: KeyValueFormat) -> pl.DataFrame:
     """With too few separators, the whole line is the key."""
-    lines = text.as_column(data, LineEnds.ANY)
-    split = computed([lines], pl.first().str.splitn(format.separator, format.key_fields + 1))
-    *parts, value = split.struct.unnest()
+    split = pl.first().str.splitn(format.separator, format.key_fields + 1)
+    *parts, value = computed([text.as_column(data, LineEnds.ANY)], split).struct.unnest()
     key = computed(parts, pl.concat_str(pl.all(), separator=format.separator, ignore_nulls=True))
-    return pl.DataFrame({KEY: key, _VALUE: computed([value], pl.first().fill_null(""))})
+    return frame_of({KEY: key, _VALUE: computed([value], pl.first().fill_null(""))}, len(key))
 
 
 def joined(pairs: pl.DataFrame, separator: str) -> pl.Series:
@@ -91,7 +91,8 @@ class StreamingPairs:
     def rows(self, separator: str) -> pl.DataFrame:
         """One for each key: its lines, its partition, and what it sorts by."""
         job = self.job
-        rows = text.by_key(pl.DataFrame([self.frame[KEY], joined(self.frame, separator)]))
+        lines = {KEY: self.frame[KEY], LINES: joined(self.frame, separator)}
+        rows = text.by_key(frame_of(lines, len(self)))
         if job.comparator:
             rows.insert_column(0, _for_each(rows[KEY], job.comparator.order, _ORDER, pl.Binary()))
         if job.partitions == 1 or self.partition is not None:

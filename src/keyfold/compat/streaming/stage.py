@@ -78,9 +78,12 @@ class StreamingTasks:
         if "reducer" not in job.commands:
             yield from lines
         elif first := next(lines, None):  # Hadoop drops what it writes for no input
+            lines = chain(iter([first]), lines)
+            del first  # or it would be held to the end
             with self._task(context, None) as task:
-                for data in self._piped("reducer", chain([first], lines), task, context):
-                    yield from self._spelled(cut(data, job.reduced))
+                output = self._piped("reducer", lines, task, context)
+                reduced = map(partial(cut, format=job.reduced), output)
+                yield from chain.from_iterable(map(self._spelled, reduced))
 
     def _as_output(self, batches: Iterator[StreamingPairs], context: Context) -> Iterator[bytes]:
         """Unlike a loop, `map` doesn't hold on to one batch while the next is made."""

@@ -7,6 +7,7 @@ pub mod collect;
 pub mod columns;
 pub mod delimited;
 pub mod fold;
+pub mod json;
 pub mod numbers;
 #[cfg(feature = "python")]
 mod python;

@@ -1,9 +1,11 @@
 """The native kernel. Each loop releases the GIL if it can, and gives `None` to decline a batch."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, final
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, final
 
 import polars as pl
+
+_T = TypeVar("_T")
 
 @final
 class ArrowColumn:
@@ -73,3 +75,19 @@ class DelimitedScanner:
     def fold(
         self, data: bytes, keys: Sequence[int], values: Sequence[tuple[int, bool]]
     ) -> tuple[Scanned, Folded] | None: ...
+
+_Passed = tuple[int, int, list[tuple[int, bytes]]]
+
+@final
+class JsonScanner:
+    """See `kernel/src/json`, and `formats/json_kernel.py` for what the tuples mean."""
+
+    def __init__(
+        self, wanted: Sequence[tuple[Sequence[Sequence[str]], tuple[str, int, object]]]
+    ) -> None: ...
+    def scan(self, data: bytes, most: int) -> tuple[_Passed, list[ArrowColumn]] | None: ...
+    def scan_each_line(self, data: bytes) -> list[ArrowColumn] | None: ...
+
+def survey_json(
+    data: bytes, most_fields: int, make: Callable[..., _T]
+) -> tuple[_Passed, _T] | None: ...

@@ -14,9 +14,7 @@ from strategies import maybe
 
 import keyfold as kf
 from keyfold.formats.json_decoding import all_records
-from keyfold.formats.json_shapes import all_fit
 from keyfold.patterns import json_fields
-from keyfold.types.json_types import type_of
 
 records = st.fixed_dictionaries(
     {"id": st.integers(-(2**70), 2**70)},
@@ -242,30 +240,6 @@ def test_lists_of_wide_and_sparse_objects_are_stored_as_json(save, split_size):
     rows = [{"l": [{f"k{(n * 50 + i) % 900}": i} for i in range(50)]} for n in range(100)]
     kf.read(jsonl(save, rows)).write("out.parquet", split_size=split_size)
     assert list(map(json.loads, pl.read_parquet("out.parquet")["l"])) == [r["l"] for r in rows]
-
-
-@given(known=documents, new=st.dictionaries(keys, values, max_size=2))
-def test_a_survey_passes_over_only_records_that_add_nothing_to_the_type(known, new):
-    type = type_of(known, nested=False)
-    for record in new, known[0] | new:
-        if all_fit(type)([json.dumps(record).encode()]):
-            assert type_of([*known, record], nested=False) == type
-
-
-@pytest.mark.parametrize(
-    ("line", "fits"),
-    [
-        (b'{"u":{"n":null},"l":[],"f":1e3}', True),
-        (b'{"f":1}', False),
-        (b'{"u":{"n":9007199254740992}}', False),
-        (b'{"u":{"n":true}}', False),
-        (b'{"u":{"m":1}}', False),
-        (b'{"l":["\xff"]}', False),
-        (b"null", False),
-    ],
-)
-def test_a_survey_passes_over_records_of_a_known_shape(line, fits):
-    assert all_fit(type_of([{"f": 0.5, "u": {"n": 1}, "l": ["x"]}]))([line]) == fits
 
 
 @pytest.mark.parametrize("depth", [129, 90_000])

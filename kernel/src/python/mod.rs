@@ -8,6 +8,7 @@ mod arrow;
 mod collector;
 mod delimited;
 mod fold;
+mod json;
 mod objects;
 
 #[pymodule]
@@ -22,6 +23,8 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(objects::rows_as_dicts, module)?)?;
     module.add_class::<fold::Folded>()?;
     module.add_function(wrap_pyfunction!(fold::fold_frames, module)?)?;
+    module.add_class::<json::JsonScanner>()?;
+    module.add_function(wrap_pyfunction!(json::survey_json, module)?)?;
     module.add_class::<delimited::DelimitedScanner>()?;
     module.add_class::<delimited::Scanned>()
 }

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Collection
-from typing import Any, TypedDict, cast
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
@@ -14,32 +14,25 @@ _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _ALL_BUT_MARKS = bytes(byte for byte in range(256) if byte not in b'{}[]"')
 _TEXT_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|NaN|Infinity')
 _LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
-_MOST_KEYS_TO_PICK = 32
 
 Record = dict[str, Any]
-Decode = Callable[[bytes], Record]
 
-whole: Decode = msgspec.json.Decoder(dict).decode
-
-
-def picking(keys: Collection[str]) -> Decode:
-    """It may leave out other keys. It checks their values' syntax, but not that they are UTF-8."""
-    if len(keys) > _MOST_KEYS_TO_PICK:
-        return whole
-    picked = TypedDict("picked", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]
-    return cast(Decode, msgspec.json.Decoder(picked).decode)
+_decode: Callable[[bytes], Record] = msgspec.json.Decoder(dict).decode
 
 
-def all_records(lines: list[bytes], decode: Decode = whole) -> list[Record] | None:
+def all_records(lines: list[bytes]) -> list[Record] | None:
     """Quickly, or else None: some line is blank, bad or unusual."""
     if max(map(len, lines), default=0) > DEEPEST and any(map(_is_too_deep, lines)):
         return None
     try:
-        if decode is not whole and not all(map(bytes.isascii, lines)):
-            b"".join(lines).decode()
-        return list(map(decode, lines))
+        return list(map(_decode, lines))
     except (msgspec.DecodeError, UnicodeError):
         return None
+
+
+def python_records(lines: list[bytes]) -> list[Record]:
+    """Of lines that are known to be valid."""
+    return all_records(lines) or list(map(record_of, lines))
 
 
 def record_of(line: bytes) -> Record:

@@ -14,10 +14,14 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from keyfold.formats.json_decoding import Record, all_records, as_standard, record_of
-from keyfold.formats.writers import json_values
+from keyfold import kernel
+from keyfold.formats import json_kernel
+from keyfold.formats.json_decoding import Record, as_standard, python_records
+from keyfold.formats.json_kernel import AS_WRITTEN, Shape, Wanted
+from keyfold.formats.lines import LineEnds, Lines
+from keyfold.formats.writers import json_values, with_line_ends
 from keyfold.types.columns import Columns
-from keyfold.types.dotted import found_at
+from keyfold.types.dotted import found_at, paths_of
 from keyfold.types.json_objects import with_missing_fields
 from keyfold.types.json_types import JsonType
 from keyfold.types.objects import python_values
@@ -25,6 +29,8 @@ from keyfold.types.views import Form, View
 
 _ROWS_AT_A_TIME = 5000
 """As Python's objects, more would no longer fit the processor's cache."""
+_FEW_ROWS = 2
+"""A long record comes with at most one other, and Polars would copy it several times."""
 
 _unparsed_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -44,19 +50,19 @@ class _ValueEncoding(NamedTuple):
         return [(row, each[key]) for row, each in objects if each and key in each] or None
 
 
-def python_records(lines: list[bytes]) -> list[Record]:
-    return all_records(lines) or list(map(record_of, lines))
-
-
 def _json_records(lines: list[bytes]) -> list[Record]:
+    return list(map(_json_record, lines))
+
+
+def _json_record(line: bytes) -> Record:
     try:
-        return list(map(_unparsed_fields, lines))
+        return _unparsed_fields(line)
     except msgspec.DecodeError:
-        return [_unparsed_fields(as_standard(line)) for line in lines]
+        return _unparsed_fields(as_standard(line))
 
 
 def _json_object(value: msgspec.Raw) -> Record | None:
-    return _json_records([text])[0] if (text := bytes(value)).startswith(b"{") else None
+    return _json_record(text) if (text := bytes(value)).startswith(b"{") else None
 
 
 def _json_column(column: pl.Series) -> list[Any]:
@@ -65,6 +71,18 @@ def _json_column(column: pl.Series) -> list[Any]:
     if column.dtype == pl.Float64 and column.is_finite().all():
         return column.to_list()
     return list(map(msgspec.Raw, json_values(column)))
+
+
+def _member(name: str, values: pl.Series) -> pl.Expr:
+    """`"name":value`, or null where there is no value."""
+    return pl.lit(msgspec.json.encode(name).decode() + ":") + pl.lit(values)
+
+
+def _json_texts(column: pl.Series) -> pl.Series:
+    if column.dtype.is_integer() or column.dtype == pl.Boolean:
+        return column.cast(pl.String).fill_null("null")
+    data = msgspec.json.Encoder().encode_lines(_json_column(column))
+    return Lines(data, LineEnds.LF_OR_CRLF).column
 
 
 _AS_PYTHON = _ValueEncoding(python_records, python_values, lambda value: None, None)
@@ -81,6 +99,10 @@ class _FromColumns:
         names = [view.column for view in self.views]
         columns = (values.of_column(frame[view.name]) for view in self.views)
         return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
+
+    def members(self, frame: pl.DataFrame) -> pl.Expr:
+        each = (_member(view.column, _json_texts(frame[view.name])) for view in self.views)
+        return pl.concat_str(each, separator=",")
 
 
 @dataclass(frozen=True)
@@ -123,6 +145,23 @@ class _FromRecord:
         for number in column.is_null().arg_true() if column.has_nulls() else ():  # a join's gaps
             rows[number] = dict.fromkeys(self.keys, values.null)
         return rows
+
+    def members(self, frame: pl.DataFrame) -> pl.Expr | None:
+        """The same fields as JSON without the braces, or null for an unusual record."""
+        if len(self.views) > 1 or any(len(keys) > 1 for keys in self.keys.values()):
+            return None
+        names = [(key, name) for name, (key,) in self.keys.items()]
+        wanted: list[Wanted] = [([()], Shape.of("members", dict, inner=names))]
+        if self.is_selected:
+            wanted = [([()], Shape.of("boolean", dict))]
+            wanted += [(paths_of(key) or [], AS_WRITTEN) for key, _ in names]
+        if not all(paths for paths, _ in wanted):
+            return None
+        found = json_kernel.scan_each_line(with_line_ends(frame[self.record.name]), wanted)
+        if not (found and self.is_selected):
+            return pl.lit(found[0]) if found else None
+        each = pl.concat_str(map(_member, self.keys, found[1:]), separator=",", ignore_nulls=True)
+        return pl.when(pl.lit(found[0]).is_not_null()).then(each)
 
     def _selected(self, records: list[Record], values: _ValueEncoding) -> list[Record]:
         rows: list[Record] = [{} for _ in records]
@@ -172,6 +211,16 @@ class JsonRows:
         match self._parts:
             case [_FromRecord(is_whole=True, views=[record])] if not frame[record.name].has_nulls():
                 return frame[record.name]
+        if kernel.is_on() and frame.height > _FEW_ROWS:
+            parts = [own for part in self._parts if (own := part.members(frame)) is not None]
+            if len(parts) == len(self._parts):
+                lines = _objects_of(pl.select(own.alias(str(n)) for n, own in enumerate(parts)))
+                if not lines.has_nulls():
+                    return lines
+                return lines.scatter(odd := lines.is_null().arg_true(), self._encoded(frame[odd]))
+        return self._encoded(frame)
+
+    def _encoded(self, frame: pl.DataFrame) -> pl.Series:
         lines = list[bytes]()
         for part in frame.iter_slices(_ROWS_AT_A_TIME):
             lines += map(msgspec.json.encode, self._rows(part, _AS_JSON))
@@ -180,6 +229,13 @@ class JsonRows:
     def _rows(self, frame: pl.DataFrame, values: _ValueEncoding) -> list[Record]:
         parts = (part.fields(frame, values) for part in self._parts)
         return reduce(lambda rows, more: list(map(or_, rows, more)), parts)
+
+
+def _objects_of(members: pl.DataFrame) -> pl.Series:
+    """Null where some part is, and where some part is empty and would leave a stray comma."""
+    parts = (pl.when(pl.col(name) != "").then(name) for name in members.columns)
+    pieces = [piece for part in parts for piece in (pl.lit(","), part)]
+    return members.select(pl.concat_str(pl.lit("{"), *pieces[1:], pl.lit("}"))).to_series()
 
 
 def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromRecord:

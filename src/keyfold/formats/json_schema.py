@@ -1,6 +1,6 @@
 """The types in which a reader of JSON Lines gives its fields."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -19,18 +19,24 @@ class JsonSchema:
     """Lists and objects are given as they are, and not as columns with every field."""
     as_columns: frozenset[str] = frozenset()
     """But for these, which are needed in no other form."""
+    as_text: frozenset[str] = frozenset()
+    """And for these, of which only the JSON is needed."""
     is_sampled: bool = False
     assumed: frozenset[str] = frozenset()
     """Fields that the job names, but of which this file's sample has no value."""
     from_folders: frozenset[str] = frozenset()
     """Those whose value comes from the name of a folder, unless a record has them after all."""
     guesses: Mapping[str, Scalar] = field(default_factory=dict)
+    check: Callable[[JsonType], bool] | None = None
+    """It is shown the type of the records before they are read, as long as it asks for more."""
 
     def rung_of(self, name: str) -> Scalar | None:
         if name in self.declared:
             return Scalar.UNTYPED
         if name in self.guesses:
             return self.guesses[name]
+        if name in self.as_text:
+            return Scalar.TEXT
         return Scalar.BOOLEAN if self.is_unsure_of(name) else self.type.at(name).rung
 
     def is_unsure_of(self, name: str) -> bool:

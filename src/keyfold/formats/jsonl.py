@@ -2,23 +2,26 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cache
 from io import BytesIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.errors import BadRecord, Place, RecordError, first_line
+from keyfold.formats import json_kernel
 from keyfold.formats.chunks import Chunk
-from keyfold.formats.json_decoding import Decode, Record, all_records, picking, record_of, whole
+from keyfold.formats.json_decoding import Record, all_records, python_records, record_of
+from keyfold.formats.json_kernel import AS_WRITTEN, OF_RUNG, Passed, Shape, Wanted
 from keyfold.formats.json_schema import JsonSchema
-from keyfold.formats.json_shapes import all_fit
 from keyfold.formats.line_reader import LineReader
 from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.options import KB
-from keyfold.types.dotted import cuts
+from keyfold.types.dotted import paths_of
 from keyfold.types.json_types import (
     CELLS_IN_A_BATCH,
     JsonType,
@@ -51,24 +54,16 @@ class _Decoded(NamedTuple):
 
 
 class JsonReader(LineReader):
-    sparse = holds_the_gil = True
+    sparse = True
     schema = JsonSchema()
-    check: Callable[[list[Record]], bool] | None = None
-    """It is shown the whole records, for as long as it asks for more."""
 
     def surveys(self, span: Span, extent: Extent, reject: Reject) -> Iterator[JsonType]:
         """The type of each chunk's records."""
-        fit = all_fit(last := JsonType())
         for chunk in self.chunks(span, extent, reject):
-            types = []
-            for numbers, lines in _blocks(chunk):
-                if last.kinds and fit(lines):
-                    types.append(JsonType(objects=len(lines)))
-                elif some := _decoded(chunk, numbers, lines, whole):
-                    types.append(found := type_of(some.records, nested=False))
-                    if found != last:
-                        fit = all_fit(last := found)
-            yield merged(types, nested=False)
+            if found := _type_by_kernel(chunk):
+                yield found
+            elif not (kernel.is_on() and chunk.retry_smaller()):
+                yield merged(_types(chunk), nested=False)
 
     def with_schema(self, schema: JsonSchema, keys: Iterable[str] | None = None) -> "JsonReader":
         """`keys` are this file's own. A value that refutes a guess raises `DoesNotFit`."""
@@ -78,10 +73,8 @@ class JsonReader(LineReader):
             reader.columns = {key: schema.dtype_of(key) for key in keys}
         return reader
 
-    def with_check(self, check: Callable[[list[Record]], bool]) -> "JsonReader":
-        reader = copy(self)
-        reader.check = check
-        return reader
+    def holds_the_gil(self, names: Sequence[str]) -> bool:
+        return self._wanted(names) is None or not all(map(self._shape, names))
 
     def nested(self) -> Iterator[tuple[str, str]]:
         records = self.schema.type
@@ -98,29 +91,74 @@ class JsonReader(LineReader):
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
         width = sum(self.schema.type.at(name).width for name in names)
-        most, check = CELLS_IN_A_BATCH // (width or 1) + 1, self.check
-        picked = picking({*names, *(key for name in names for key, _ in cuts(name))})
+        most, check = CELLS_IN_A_BATCH // (width or 1) + 1, self.schema.check
+        wanted = self._wanted(names)
         for chunk in self.chunks(span, extent, reject):
-            frames, numbers = list[pl.DataFrame](), array("q")
-            for block in _blocks(chunk, most):
-                if not (some := _decoded(chunk, *block, whole if check else picked)):
-                    continue
-                if check and not check(some.records):
-                    check = None
-                columns = {name: self._column(name, some) for name in names}
-                frames.append(frame_of(columns, len(some.lines)))
-                numbers.extend(some.numbers)
-                if len(numbers) >= most:
-                    yield _batch(frames, numbers, chunk)
-                    frames, numbers = [], array("q")
-            if frames:
-                del block, some, columns  # two more copies of a long record
-                yield _batch(frames, numbers, chunk)
+            if check and not all(map(check, _types_ahead(chunk))):
+                check = None
+            if wanted is not None and (batch := self._by_kernel(chunk, names, wanted, most)):
+                yield batch
+            elif wanted is None or not chunk.retry_smaller():
+                yield from self._by_python(chunk, names, most)
 
-    def _column(self, name: str, some: _Decoded) -> pl.Series:
+    def _wanted(self, names: Sequence[str]) -> list[Wanted] | None:
+        """None if the kernel can't find these fields."""
+        paths = [[()] if name == RECORD else paths_of(name) or [] for name in names]
+        if not (kernel.is_on() and all(paths)):
+            return None
+        return list(zip(paths, (self._shape(name) or AS_WRITTEN for name in names), strict=True))
+
+    def _shape(self, name: str) -> Shape | None:
+        """None if it takes Python to make the column."""
+        schema = self.schema
         if name == RECORD:
-            return pl.Series(name, list(map(bytes.strip, some.lines)), pl.Binary)
-        schema, values = self.schema, values_at(some.records, name)
+            return AS_WRITTEN
+        if schema.declared.get(name) == "int":
+            has_fractions = float in schema.type.at(name).kinds
+            return None if has_fractions else Shape.of("text", bool, int, str, list, dict)
+        if (rung := schema.rung_of(name)) is not None:
+            return OF_RUNG.get(rung)
+        return None if (dtype := schema.dtype_of(name)) == OBJECTS else json_kernel.shape_of(dtype)
+
+    def _by_kernel(
+        self, chunk: Chunk, names: Sequence[str], wanted: Sequence[Wanted], most: int
+    ) -> Batch | None:
+        if not (found := json_kernel.scan(chunk.data, wanted, most)) or not _take(chunk, found[0]):
+            return None
+        passed, columns = found[0], dict(zip(names, found[1], strict=True))
+        for name, (_, shape) in zip(names, wanted, strict=True):
+            if shape == AS_WRITTEN and name != RECORD:
+                columns[name] = self._column_of_json(name, columns[name])
+        numbers = cache(lambda: sorted({*range(passed.lines)} - dict(passed.odd).keys()))
+        return _batch(frame_of(columns, passed.lines - len(passed.odd)), numbers, chunk)
+
+    def _column_of_json(self, name: str, written: pl.Series) -> pl.Series:
+        lines = ('{"":' + written.fill_null("null") + "}").cast(pl.Binary)
+        rows = len(lines) * _BYTES_AT_A_TIME // (int(lines.estimated_size()) + 1) + 1
+        parts = (lines.slice(start, rows).to_list() for start in range(0, len(lines) or 1, rows))
+        columns = (self._column(name, values_at(python_records(own), "")) for own in parts)
+        return pl.concat(columns, rechunk=True)
+
+    def _by_python(self, chunk: Chunk, names: Sequence[str], most: int) -> Iterator[Batch]:
+        frames, numbers = list[pl.DataFrame](), array("q")
+        for some in filter(None, (_decoded(chunk, *block) for block in _blocks(chunk, most))):
+            columns = {
+                name: pl.Series(list(map(bytes.strip, some.lines)), dtype=pl.Binary)
+                if name == RECORD
+                else self._column(name, values_at(some.records, name))
+                for name in names
+            }
+            frames.append(frame_of(columns, len(some.lines)))
+            numbers.extend(some.numbers)
+            del some, columns  # two more copies of a long record
+            if len(numbers) >= most:
+                yield _joined(frames, numbers, chunk)
+                frames, numbers = [], array("q")
+        if frames:
+            yield _joined(frames, numbers, chunk)
+
+    def _column(self, name: str, values: Sequence[Any]) -> pl.Series:
+        schema = self.schema
         if (rung := schema.rung_of(name)) is None:
             is_kept = schema.dtype_of(name) == OBJECTS
             return as_objects(values) if is_kept else schema.type.at(name).column(values)
@@ -131,13 +169,53 @@ class JsonReader(LineReader):
         return rung.column(values)
 
 
-def _batch(frames: list[pl.DataFrame], numbers: Sequence[int], chunk: Chunk) -> Batch:
+def _type_by_kernel(chunk: Chunk) -> JsonType | None:
+    found = json_kernel.survey(chunk.data)
+    return found[1] if found and _take(chunk, found[0]) else None
+
+
+def _types(chunk: Chunk) -> Iterator[JsonType]:
+    blocks = (_decoded(chunk, *block) for block in _blocks(chunk))
+    return (type_of(some.records, nested=False) for some in blocks if some)
+
+
+def _types_ahead(chunk: Chunk) -> Iterable[JsonType]:
+    """Of a chunk that is still to be read, and to have its bad records rejected."""
+    chunk = copy(chunk)
+    chunk.reject = lambda error: None
+    return [found] if (found := _type_by_kernel(chunk)) else _types(chunk)
+
+
+def _take(chunk: Chunk, passed: Passed) -> bool:
+    """Count the lines that the kernel has passed, unless one that it left out may be a record."""
+    if any(_may_hold_a_record(line) for _, line in passed.odd):
+        return False
+    for number, line in passed.odd:
+        _record(chunk, number, line)
+    chunk.lines = passed.lines
+    if passed.size < len(chunk.data):
+        chunk.give_back(chunk.data[passed.size :])
+    return True
+
+
+def _may_hold_a_record(line: bytes) -> bool:
+    with suppress(ValueError):
+        return len(line.splitlines()) > 1 or (not line.isspace() and record_of(line) is not None)
+    return False
+
+
+def _joined(frames: list[pl.DataFrame], numbers: Sequence[int], chunk: Chunk) -> Batch:
     frame = pl.concat(frames, rechunk=True) if frames[0].width else frame_of({}, len(numbers))
     if RECORD in frame.columns:
         text = computed([frame[RECORD]], pl.first().cast(pl.String))
         frame = pl.DataFrame(frame.to_dict() | {RECORD: text})
+    return _batch(frame, lambda: numbers, chunk)
+
+
+def _batch(frame: pl.DataFrame, numbers: Callable[[], Sequence[int]], chunk: Chunk) -> Batch:
+    """`numbers` gives those of the rows' lines."""
     lines = cache(Lines(chunk.data, LineEnds.LF_OR_CRLF).as_bytes)
-    return Batch(frame, lambda row: chunk.place(numbers[row], lines()[numbers[row]]))
+    return Batch(frame, lambda row: chunk.place(numbers()[row], lines()[numbers()[row]]))
 
 
 def _blocks(chunk: Chunk, most: int = CELLS_IN_A_BATCH) -> Iterator[tuple[range, list[bytes]]]:
@@ -151,26 +229,24 @@ def _blocks(chunk: Chunk, most: int = CELLS_IN_A_BATCH) -> Iterator[tuple[range,
             yield range(chunk.lines - len(lines), chunk.lines), lines
 
 
-def _decoded(chunk: Chunk, numbers: range, lines: list[bytes], decode: Decode) -> _Decoded | None:
-    if (records := all_records(lines, decode)) is not None:
+def _decoded(chunk: Chunk, numbers: range, lines: list[bytes]) -> _Decoded | None:
+    if (records := all_records(lines)) is not None:
         return _Decoded(numbers, lines, records)
-    good = list(_one_by_one(chunk, numbers, lines))
+    each = ((n, line, _record(chunk, n, line)) for n, line in zip(numbers, lines, strict=True))
+    good = [own for own in each if own[2] is not None]
     return _Decoded(*map(list, zip(*good, strict=True))) if good else None
 
 
-def _one_by_one(
-    chunk: Chunk, numbers: range, lines: list[bytes]
-) -> Iterator[tuple[int, bytes, Record]]:
-    for number, line in zip(numbers, lines, strict=True):
-        if line.isspace():
-            chunk.blank_rows += 1
-        elif chunk.decode(number, line) is not None:
-            try:
-                record = record_of(line)
-            except ValueError as error:
-                chunk.reject(_complaint(error, line, chunk.place(number, line)))
-            else:
-                yield number, line, record
+def _record(chunk: Chunk, number: int, line: bytes) -> Record | None:
+    """None if the line is blank, or was rejected."""
+    if line.isspace():
+        chunk.blank_rows += 1
+    elif chunk.decode(number, line) is not None:
+        try:
+            return record_of(line)
+        except ValueError as error:
+            chunk.reject(_complaint(error, line, chunk.place(number, line)))
+    return None
 
 
 def _complaint(error: ValueError, line: bytes, place: Place) -> BadRecord:

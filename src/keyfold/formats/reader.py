@@ -102,10 +102,12 @@ class Reader(ABC):
     """If two readers have the same, either can parse the other's lines."""
     fetches = False
     """Whether `Batch.fetch` exists, and beats reading all columns at once if rows are few."""
-    holds_the_gil = False
-    """Whether it parses in Python, so that threads would only take turns."""
     sparse = False
     """Whether the format leaves out a column that has no value, as JSON does."""
+
+    def holds_the_gil(self, names: Sequence[str]) -> bool:
+        """Whether it parses these columns in Python, so that threads would only take turns."""
+        return False
 
     def is_untyped(self, name: str) -> bool:
         return name in self.untyped

@@ -4,18 +4,16 @@ It takes each to be a field of plain values, spelled just so. If not, it starts 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
-from keyfold.formats.json_decoding import Record
 from keyfold.formats.jsonl import JsonReader
 from keyfold.plan.named_fields import NeedsSurvey
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Evidence, Guess
 from keyfold.types.columns import folded
 from keyfold.types.dotted import found_at
-from keyfold.types.json_types import type_of, values_at
+from keyfold.types.json_types import JsonType
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def checked(reader: JsonReader, context: Context) -> JsonReader:
         return reader
     context.outcome.guesses["assumed JSON fields"] = Guess(0, final=False)  # so all output waits
 
-    def check(records: list[Record]) -> bool:
+    def check(records: JsonType) -> bool:
         if any(_count(name, records, folded) for name in folders):
             raise NeedsSurvey("A record has a field that is also the name of a folder.")
         for name in sorted(awaited):
@@ -49,20 +47,20 @@ def checked(reader: JsonReader, context: Context) -> JsonReader:
                 continue
             if count != _count(name, records, str):
                 raise NeedsSurvey(f"A record has {name!r} in another spelling.")
-            if type_of(values_at(records, name)).kinds - {list, dict}:
+            if records.at(name).kinds - {list, dict}:
                 context.outcome.evidence.append((name, _HasValues(True)))
                 awaited.remove(name)  # an exact name wins over any other spelling in its file
         return bool(awaited or folders)
 
-    return reader.with_check(check)
+    return reader.with_schema(replace(reader.schema, check=check))
 
 
-def _count(name: str, records: list[Record], spelling: Callable[[str], str]) -> int:
-    """How often the records have the field, if keys of the same `spelling` are the same."""
+def _count(name: str, records: JsonType, spelling: Callable[[str], str]) -> int:
+    """In how many ways the records have the field, if keys of the same `spelling` are the same."""
 
-    def under(values: list[Any], key: str) -> list[Any] | None:
-        objects = values if values is records else [each for each in values if type(each) is dict]
-        keys = [own for own in set(chain.from_iterable(objects)) if spelling(own) == spelling(key)]
-        return [each[own] for own in keys for each in objects if own in each] or None
+    def under(types: list[JsonType], key: str) -> list[JsonType] | None:
+        fields = (field for each in types for field in each.fields.items())
+        found = [own for its_key, own in fields if spelling(its_key) == spelling(key)]
+        return found + [each.map_values for each in types if each.map_values] or None
 
-    return sum(map(len, found_at(name, records, under)))
+    return sum(map(len, found_at(name, [records], under)))

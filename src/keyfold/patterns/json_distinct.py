@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.formats.json_rows import python_records
+from keyfold.formats.json_decoding import python_records
 from keyfold.plan.computations import Computation
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Distinct, WithColumn

@@ -97,6 +97,10 @@ def _lowered(node: Node, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
 def output(plan: Node, driver: Driver, form: Form) -> Frames:
     """Frames of the plan's columns, under their own names."""
     origins = {view.column: view for view in plan.columns.views(form)}
+    for name in plan.columns.names if form == Form.WRITTEN else ():
+        place = plan.columns.parsing_of(name).in_record
+        if place and place.type.rung is None:  # the reader spells lists and objects fastest
+            origins[name] = View(name, Form.TEXT)
     return lower(plan, driver, origins.values()).then(Step(partial(_named, origins=origins)))
 
 

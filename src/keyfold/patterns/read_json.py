@@ -1,5 +1,6 @@
 """Reading JSON Lines: whole records beside the columns, and types that are checked on the way."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,6 +18,7 @@ from keyfold.runtime.parsing import parsing
 from keyfold.runtime.scan import FileScan, FileSplit, Projection
 from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.json_types import MOST_FIELDS, Scalar
+from keyfold.types.ladders import INFERRED
 from keyfold.types.views import RECORD, Form, View, written
 
 _MOST_CELLS = 50_000_000
@@ -70,18 +72,25 @@ def _with_schemas(files: Sequence[Projection], **changes: Any) -> list[Projectio
 
 
 def _with_columns_of(nested: Mapping[str, str], scan: Scan, files: FileScan) -> FileScan:
-    """Lists and objects that are only stored, as in Parquet, needn't be Python's objects first."""
-    others = {view.column for view in scan.views if view.form not in (Form.STORED, Form.RECORD)}
-    stored = {
-        written(name): key
-        for name, key in nested.items()
-        if View(name, Form.STORED) in scan.views
-        and not (name in others or scan.columns.parsing_of(name).type)
-        and all(own.paths.get(written(name)) == (key,) for own in files.projections)
-    }
-    records = _reader_of(files.projections[0]).schema.type
-    dtypes = {**files.options.dtypes, **{n: records.at(key).dtype for n, key in stored.items()}}
-    projections = _with_schemas(files.projections, as_columns=frozenset(stored.values()))
+    """Lists and objects that only become columns, or only text, needn't be Python's objects."""
+    forms = defaultdict[str, set[Form]](set)
+    for view in (view for view in scan.views if view.form != Form.RECORD):
+        forms[view.column].add(view.form)
+    records, dtypes = _reader_of(files.projections[0]).schema.type, dict(files.options.dtypes)
+    as_columns, as_text = set(), set()
+    for name, key in nested.items():
+        paths = {own.paths.get(written(name)) for own in files.projections}
+        if scan.columns.parsing_of(name).type or paths != {(key,)}:
+            continue
+        if forms[name] == {Form.TEXT} and not files.options.null:
+            as_text.add(key)
+            dtypes[written(name)] = pl.String()
+        elif forms[name].issubset(INFERRED):
+            as_columns.add(key)
+            dtypes[written(name)] = records.at(key).dtype
+    projections = _with_schemas(
+        files.projections, as_columns=frozenset(as_columns), as_text=frozenset(as_text)
+    )
     return replace(files, projections=projections, options=replace(files.options, dtypes=dtypes))
 
 

@@ -37,6 +37,10 @@ class Projection:
     paths: dict[str, Path]
     constants: dict[str, str | None] = field(default_factory=dict)
 
+    @property
+    def holds_the_gil(self) -> bool:
+        return self.reader.holds_the_gil([path[0] for path in self.paths.values()])
+
 
 @dataclass(frozen=True)
 class ScanOptions:
@@ -69,8 +73,8 @@ class FileScan:
 
     def splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits = self._splits(size, shared)
-        slow = (own.reader.size for own in self.projections if own.reader.holds_the_gil)
-        if sum(slow) > _WORTH_WORKERS:
+        slow = (own.reader.size for own in self.projections if own.holds_the_gil)
+        if self.size > _WORTH_WORKERS and sum(slow) > _WORTH_WORKERS:
             return [replace(split, placement=Placement.PYTHON) for split in splits]
         return splits
 

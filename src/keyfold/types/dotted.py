@@ -4,9 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+Path = tuple[str, ...]
+"""The keys that lead down to a value."""
 
 ANY_KEY = "*"
 """Ends the name that stands for every key of a JSON object that is used as a map: `seen.*`."""
+_MOST_DOTS = 8
 
 
 def cuts(name: str) -> Iterator[tuple[str, str]]:
@@ -27,6 +30,17 @@ def found_at(name: str, outer: T, under: Callable[[T, str], T | None]) -> Iterat
     for key, rest in cuts(name):
         if (inner := under(outer, key)) is not None:
             yield from found_at(rest, inner, under)
+
+
+def paths_of(name: str) -> list[Path] | None:
+    """All ways to read it, or None if they are too many.
+
+    >>> paths_of("a.b")
+    [('a.b',), ('a', 'b')]
+    """
+    if name.count(".") > _MOST_DOTS:
+        return None
+    return list(found_at(name, Path(), lambda path, key: (*path, key)))
 
 
 def map_holding(name: str, names: Collection[str]) -> str | None:

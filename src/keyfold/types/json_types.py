@@ -21,9 +21,8 @@ MOST_FIELDS = 1000
 
 CELLS_IN_A_BATCH = 4_000_000
 """A field that one record has is a cell in every row."""
-EXACT_IN_A_FLOAT = 2**53
 
-_LIMITS = (EXACT_IN_A_FLOAT, 2**63, 10**38)
+_LIMITS = (2**53, 2**63, 10**38)
 """What a float holds exactly, and then what each type of integer holds."""
 _NUMBERS, _NESTED = frozenset({int, float}), frozenset({list, dict})
 _DTYPES = (pl.Boolean(), pl.Int64(), pl.Int128(), pl.Float64(), pl.String(), pl.String())
@@ -58,8 +57,7 @@ class JsonType:
     elements: "JsonType | None" = None
     objects: int = field(default=0, compare=False)
     entries: int = field(default=0, compare=False)
-    """How many objects it has, and keys in those. A survey is sure to count both within lists, and
-    the number of records."""
+    """How many objects it has, and keys in those."""
 
     def __fingerprint__(self) -> object:
         parts = self.fields, self.map_values, self.elements, self._has_sparse_elements
@@ -182,21 +180,25 @@ def type_of(values: Sequence[Any], nested: bool = True) -> JsonType:
         return [value for value in values if type(value) is kind]
 
     whole = only(int)
-    largest = max(max(whole), -min(whole)) if whole else 0
-    kinds, limits_passed = all_kinds - {NoneType}, bisect_right(_LIMITS, largest)
-    if not kinds & _NESTED:
-        return _plain(kinds, limits_passed)
+    plain = plain_type(all_kinds - {NoneType}, max(max(whole), -min(whole)) if whole else 0)
+    if not all_kinds & _NESTED:
+        return plain
     items = _by_key(objects := only(dict))
     is_map = nested and len(items) > MOST_FIELDS
     return JsonType(
-        kinds,
-        limits_passed,
+        plain.kinds,
+        plain.limits_passed,
         {} if is_map else {name: type_of(own) for name, own in items.items()},
         type_of(list(chain.from_iterable(items.values()))) if is_map else None,
         type_of(list(chain.from_iterable(only(list)))) if list in all_kinds else None,
         len(objects),
         sum(map(len, objects)),
     )
+
+
+def plain_type(kinds: frozenset[type], largest: int) -> JsonType:
+    """Without what lists and objects hold. `largest` is the magnitude of the whole numbers."""
+    return _plain(kinds, bisect_right(_LIMITS, largest))
 
 
 @cache

@@ -1,0 +1,90 @@
+//! Writing JSON again. Each function gives `None` for an object that has a key twice.
+
+use foldhash::HashMap;
+
+use super::parser::{FLOAT, INTEGER, NULL, Parser, Value};
+
+/// The keys to keep, each with its new name.
+pub type Renamed = HashMap<Vec<u8>, String>;
+
+/// As `"a":1,"b":[2, 3]`. Values stay as they were written.
+pub fn write_members(object: Value, renamed: &Renamed, out: &mut Vec<u8>) -> Option<()> {
+    object.parser().distinct_members(|parser, key| {
+        if let (Some(name), value) = (renamed.get(key), parser.value()?) {
+            write_text(name.as_bytes(), out);
+            out.push(b':');
+            out.extend_from_slice(value.written().bytes());
+            out.push(b',');
+        }
+        Some(())
+    })?;
+    out.pop();
+    Some(())
+}
+
+/// The next value, as `json.dumps(value, ensure_ascii=False)` gives it.
+pub fn write_as_python(parser: &mut Parser, out: &mut Vec<u8>) -> Option<()> {
+    let (first, inside) = (parser.peek(), out.len() + 1);
+    let separate = |out: &mut Vec<u8>| {
+        if out.len() > inside {
+            out.extend_from_slice(b", ");
+        }
+    };
+    match first {
+        b'{' => {
+            out.push(b'{');
+            parser.distinct_members(|parser, key| {
+                separate(out);
+                write_text(key, out);
+                out.extend_from_slice(b": ");
+                write_as_python(parser, out)
+            })?;
+            out.push(b'}');
+        }
+        b'[' => {
+            out.push(b'[');
+            parser.elements(|parser| {
+                separate(out);
+                write_as_python(parser, out)
+            })?;
+            out.push(b']');
+        }
+        _ => match parser.value()? {
+            value if value.is_escaped => write_text(&value.text(), out),
+            value if value.kind == FLOAT => write_float(value.float()?, out),
+            value if value.kind == NULL => out.extend_from_slice(b"null"),
+            value if value.kind == INTEGER && value.written().bytes() == b"-0" => out.push(b'0'),
+            value => out.extend_from_slice(value.written().bytes()),
+        },
+    }
+    Some(())
+}
+
+fn write_text(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for &byte in text {
+        match byte {
+            b'"' | b'\\' => out.extend([b'\\', byte]),
+            0x08..=0x0a | 0x0c | 0x0d => out.extend([b'\\', b"btn fr"[usize::from(byte) - 8]]),
+            0..0x20 => out.extend(format!("\\u{byte:04x}").bytes()),
+            _ => out.push(byte),
+        }
+    }
+    out.push(b'"');
+}
+
+/// Ryu finds the same digits as Python, which the standard library doesn't if two are as near.
+fn write_float(float: f64, out: &mut Vec<u8>) {
+    let mut buffer = ryu::Buffer::new();
+    let text = if float.is_infinite() { "Infinity" } else { buffer.format(float.abs()) };
+    out.extend(float.is_sign_negative().then_some(b'-'));
+    if let Some((digits, exponent)) = text.split_once('e') {
+        let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |own| ('-', own));
+        out.extend(format!("{digits}e{sign}{exponent:0>2}").bytes());
+    } else if let Some(digits) = text.strip_prefix("0.0000") {
+        let point = if digits.len() > 1 { "." } else { "" };
+        out.extend(format!("{}{point}{}e-05", &digits[..1], &digits[1..]).bytes());
+    } else {
+        out.extend_from_slice(text.as_bytes());
+    }
+}

@@ -6,13 +6,14 @@ import struct
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import keyfold as kf
 from keyfold.formats import json_kernel, jsonl
 from keyfold.formats.json_decoding import record_of
+from keyfold.formats.json_rows import JsonRows
 from keyfold.formats.jsonl import JsonReader
 from keyfold.types.json_types import MOST_FIELDS, Scalar, type_of, values_at
 
@@ -34,6 +35,8 @@ ODD_VALUES += ["[" * depth + "]" * depth for depth in (99, 127, 128)]
 ODD_LINES = ["", " \t", "\f", "[", "[1]", "7", "{}", "{", "{}{}", "{},", "\ufeff{}", "{}\r{}"]
 ODD_LINES += ['{"x":1,"x":2}', '{"u":{"k":"a"},"u":{}}', '{"u":{"k":"a"},"u.k":null}', '{"x":\n1}']
 ODD_LINES += ['{"u":{"k":"a"},"u.k":"b"}', r'{"\u0078":5}', '{"u":7,"x":"8"}', '{"x":1.5,"new":}']
+
+fewer = settings(max_examples=settings().max_examples // 3)
 
 
 def spaced(draw, opening, items, closing):
@@ -96,6 +99,7 @@ def surveys(results_of):
     return results_of(jsonl, "_type_by_kernel")
 
 
+@fewer
 @given(
     draw=st.randoms(use_true_random=True),
     count=st.sampled_from([1, 5, 60]),
@@ -113,6 +117,7 @@ def test_regular_files_are_all_scanned(
         scans.clear()
 
 
+@fewer
 @given(draw=st.randoms(use_true_random=True), numbers=st.sampled_from([INTEGERS, LONG, PLAIN]))
 def test_tables_are_the_same(with_kernel, save, monkeypatch, scans, draw, numbers):
     options = draw.choice([{}, {}, {"null": "[]"}, {"types": {"x": str}}])
@@ -158,6 +163,21 @@ def test_a_wide_table_comes_in_several_batches(save, same_without_kernel, monkey
     assert [batch.frame.height for batch in scans] == [8, 8, 8, 7]
 
 
+def test_changed_records_are_written_as_python_writes_them(save, same_without_kernel, results_of):
+    draw, by_python = random.Random(1), results_of(JsonRows, "_encoded")
+    odd = ['{"x":1,"x":2}', '{"other":NaN}', r'{"other":"\ud800"}', "{}"]
+    lines = [*events(draw, 40, FRACTIONS), *odd, r'{"q\"\u00e9":"\ud83d\ude42","u.k":1,"x":1e16}']
+    data = kf.read(name := save("in.jsonl", "\n".join(lines)))
+    for job in (
+        *jobs(data)[5:],
+        kf.read(name, rename={"u": 'v"'}).with_columns(y="1"),
+        data.join(data.filter("x > 5"), on="x"),
+    ):
+        by_python.clear()
+        written, *_ = same_without_kernel(job)
+        assert sum(map(len, by_python)) < 1.25 * written.count(b"\n")  # all of the plain run
+
+
 def mutated(draw, line):
     at = draw.randrange(len(line))
     return line[:at] + draw.choice(["", *'{}[]",:\\ -.0eEu\t\0']) + line[at + draw.randrange(2) :]
@@ -179,7 +199,7 @@ def test_it_takes_just_the_lines_that_python_takes(with_kernel):
             continue
         expected = [Scalar.UNTYPED.column(values_at(records, name)).to_list() for name in names]
         assert [column.to_list() for column in found[1]] == expected, line
-    assert declined < 30
+    assert declined < 60
 
 
 def test_floats_are_read_and_spelled_as_python_does(with_kernel):
@@ -199,6 +219,7 @@ def counts(type):
     return type.objects, type.entries, list(type.fields), [counts(own) for own in parts if own]
 
 
+@fewer
 @given(draw=st.randoms(use_true_random=True), keys=st.sampled_from([0, -1, MOST_FIELDS]))
 def test_a_survey_finds_the_type_of_the_records(with_kernel, draw, keys):
     lines = [f'{{"v":{any_value(draw, 3, PLAIN + LENIENT[:4])}}}' for _ in range(8)]

@@ -70,7 +70,10 @@ impl<'s> Column<'s> {
         match value {
             Some(&value) if value.kind & self.shape.takes != 0 => self.push_present(value),
             Some(value) if value.kind != NULL => None,
-            _ => Some(self.push_null()),
+            _ => {
+                self.push_null();
+                Some(())
+            }
         }
     }
 

@@ -232,10 +232,10 @@ class JsonRows:
 
 
 def _objects_of(members: pl.DataFrame) -> pl.Series:
-    """Null where some part is, and where some part is empty and would leave a stray comma."""
-    parts = (pl.when(pl.col(name) != "").then(name) for name in members.columns)
-    pieces = [piece for part in parts for piece in (pl.lit(","), part)]
-    return members.select(pl.concat_str(pl.lit("{"), *pieces[1:], pl.lit("}"))).to_series()
+    """Null where some part is."""
+    inside = pl.concat_str(pl.when(pl.all() != "").then(pl.all()), separator=",", ignore_nulls=True)
+    objects = pl.concat_str(pl.lit("{"), inside, pl.lit("}"))
+    return members.select(pl.when(pl.all_horizontal(pl.all().is_not_null())).then(objects))[:, 0]
 
 
 def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromRecord:

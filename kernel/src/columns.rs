@@ -5,6 +5,15 @@ use arrow_data::ArrayData;
 use arrow_schema::DataType;
 
 pub const LONGEST_INLINE_TEXT: usize = 12;
+/// For each number of bytes, a mask of so many. Shifting 128 bits costs more than looking it up.
+const LOW_BYTES: [u128; 16] = {
+    let (mut masks, mut bytes) = ([0; 16], 1);
+    while bytes < 16 {
+        masks[bytes] = masks[bytes - 1] << 8 | 0xff;
+        bytes += 1;
+    }
+    masks
+};
 
 /// Some bytes of a chunk. Knowing what follows them lets a short one be loaded in one piece.
 #[derive(Clone, Copy)]
@@ -14,7 +23,7 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(data: &'a [u8], start: usize, end: usize) -> Self {
         Self { onward: &data[start..], length: end - start }
     }
@@ -23,16 +32,16 @@ impl<'a> Field<'a> {
         Self::new(bytes, 0, bytes.len())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         &self.onward[..self.length]
     }
 
     /// Its bytes with the first lowest, and zeros after them. There must be fewer than 16.
-    #[inline]
+    #[inline(always)]
     pub fn packed(self) -> u128 {
         match self.onward.first_chunk() {
-            Some(bytes) => u128::from_le_bytes(*bytes) & ((1 << (8 * self.length)) - 1),
+            Some(bytes) => u128::from_le_bytes(*bytes) & LOW_BYTES[self.length % 16],
             None => self.bytes().iter().rev().fold(0, |rest, &byte| rest << 8 | u128::from(byte)),
         }
     }
@@ -51,7 +60,7 @@ impl Texts {
     }
 
     /// It must be UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, text: Field) {
         let view = match text.bytes().first_chunk() {
             Some(start) if text.length > LONGEST_INLINE_TEXT => {
@@ -105,7 +114,7 @@ impl Numbers {
     }
 
     /// A float must be able to hold it exactly.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, number: Number) {
         match (&mut self.values, number) {
             (Values::Integers(values), Number::Integer(value)) => values.push(value),

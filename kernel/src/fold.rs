@@ -2,7 +2,8 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, make_array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, LargeListArray, make_array};
+use arrow_buffer::OffsetBuffer;
 use arrow_data::ArrayData;
 use foldhash::HashMap;
 
@@ -102,6 +103,29 @@ impl Groups {
         match chunks.first()?.data_type().is_floating() {
             true => self.totals_as::<Float64Type>(chunks, with_variance),
             false => self.totals_as::<Int64Type>(chunks, with_variance),
+        }
+    }
+
+    /// A list of each group's values, as floats, for exact quantiles.
+    pub fn lists(&self, chunks: &[ArrayRef]) -> ArrayData {
+        let mut lengths = vec![0; self.first_rows.len()];
+        self.each_float(chunks, |group, _| lengths[group] += 1);
+        let offsets = OffsetBuffer::<i64>::from_lengths(lengths);
+        let (mut next, mut values) =
+            (offsets.to_vec(), vec![0.0; offsets[offsets.len() - 1] as usize]);
+        self.each_float(chunks, |group, value| {
+            values[next[group] as usize] = value;
+            next[group] += 1;
+        });
+        let item = arrow_schema::Field::new_list_field(f64::TYPE, true);
+        LargeListArray::new(item.into(), offsets, make_array(array(values, None)), None).into()
+    }
+
+    #[inline(always)]
+    fn each_float(&self, chunks: &[ArrayRef], mut take: impl FnMut(usize, f64)) {
+        match chunks[0].data_type().is_floating() {
+            true => self.each_value::<Float64Type>(chunks, take),
+            false => self.each_value::<Int64Type>(chunks, |group, n| take(group, n as f64)),
         }
     }
 

@@ -9,6 +9,7 @@ pub mod delimited;
 pub mod fold;
 pub mod json;
 pub mod numbers;
+pub mod partitioner;
 #[cfg(feature = "python")]
 mod python;
 pub mod tables;

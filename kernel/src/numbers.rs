@@ -8,7 +8,7 @@ const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 const POWERS_OF_TEN: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
 
 /// `None` also for one so large that its text may say more than a float.
-#[inline]
+#[inline(always)]
 pub fn parse(field: Field) -> Option<Number> {
     let bytes = field.bytes();
     if let [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.', ..] = bytes
@@ -21,7 +21,7 @@ pub fn parse(field: Field) -> Option<Number> {
 }
 
 /// Digits and at most one point, all at once: a loop of unknown length costs more.
-#[inline]
+#[inline(always)]
 fn short(bytes: u64, length: usize) -> Option<Number> {
     let digits = (bytes ^ (0x30 * EACH_BYTE)) << (64 - 8 * length);
     let others = (digits.wrapping_add(0x76 * EACH_BYTE) | digits) & (0x80 * EACH_BYTE);
@@ -39,7 +39,7 @@ fn short(bytes: u64, length: usize) -> Option<Number> {
 }
 
 /// Of eight digits with the first lowest. Neighbours merge into pairs, then fours, then all.
-#[inline]
+#[inline(always)]
 fn value_of(digits: u64) -> u32 {
     let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;

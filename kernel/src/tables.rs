@@ -11,17 +11,23 @@ use crate::fold::{Folded, Groups};
 const MISSING_KEY: &[u8] = b"\xff";
 
 /// The first columns are the `keys`, of text or 64-bit integers. Each of the others has numbers,
-/// and an entry in `variances`. The result has no keys, since its `first_rows` lead to them.
-pub fn fold(table: &[RecordBatch], keys: usize, variances: &[bool]) -> Option<Folded> {
+/// and the names of the parts of states that are `wanted` of it.
+/// The result has no keys, since its `first_rows` lead to them.
+pub fn fold(table: &[RecordBatch], keys: usize, wanted: &[Vec<String>]) -> Option<Folded> {
     let rows = table.iter().map(RecordBatch::num_rows).sum();
     u32::try_from(rows).ok()?;
     let mut groups = Groups::new(keys, rows);
     for batch in table {
         groups.extend(batch.num_rows(), |part| key_fields(batch.column(part)));
     }
-    let totals = variances.iter().zip(keys..).map(|(&with_variance, position)| {
+    let totals = wanted.iter().zip(keys..).map(|(names, position)| {
         let chunks: Vec<_> = table.iter().map(|batch| batch.column(position).clone()).collect();
-        groups.totals_of_chunks(&chunks, with_variance)
+        let wants = |part: &str| names.iter().any(|name| name == part);
+        let mut parts = Vec::from_iter(wants("values").then(|| ("values", groups.lists(&chunks))));
+        if names.len() > parts.len() {
+            parts.extend(groups.totals_of_chunks(&chunks, wants("squares"))?);
+        }
+        Some(parts)
     });
     let (totals, sizes) = (totals.collect::<Option<_>>()?, groups.sizes());
     Some(Folded { totals, sizes, keys: vec![], first_rows: array(groups.first_rows, None) })

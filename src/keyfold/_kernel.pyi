@@ -49,9 +49,16 @@ class Folded:
     totals: list[dict[str, ArrowColumn]]
 
 def fold_frames(
-    frames: Sequence[pl.DataFrame], keys: int, variances: Sequence[bool]
+    frames: Sequence[pl.DataFrame], keys: int, wanted: Sequence[Sequence[str]]
 ) -> Folded | None:
     """See `kernel/src/tables.rs`."""
+
+def rows_by_range(
+    keys: pl.DataFrame, last: pl.DataFrame, alone: pl.DataFrame
+) -> list[ArrowColumn] | None:
+    """See `kernel/src/partitioner.rs`."""
+
+def sorted_rows(keys: pl.DataFrame) -> ArrowColumn | None: ...
 
 @final
 class DelimitedScanner:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import keyfold as kf
 from keyfold.patterns import kernel_states
+from keyfold.runtime.partitioner import RangePartitioner, sample_keys, sorted_by
 
 KEYS = [
     ["", "a", "twelve bytes", "thirteen byte", "fifteen bytes..", "é" * 9, "a\0", None],
@@ -17,7 +18,9 @@ KEYS = [
     [date(1970, 1, 1), date(2024, 3, 1), None],
 ]
 VALUES = [[0, 1, -7, 2**40, None], [0.25, -1.5, 1e9, float("nan"), None]]
-STATISTICS = {name: getattr(kf, name)("x") for name in ("count", "sum", "mean", "min", "max")}
+STATISTICS = {
+    name: getattr(kf, name)("x") for name in ("count", "sum", "mean", "min", "max", "median")
+}
 
 
 @given(
@@ -46,3 +49,31 @@ def test_a_summary_of_any_keys_is_the_same(same_without_kernel, results_of, draw
 def test_what_the_kernel_declines_merges_with_what_it_folds(same_without_kernel, odd):
     data = kf.from_data(pl.DataFrame({"k": "a", "x": [*odd, *[odd[0] > 0] * 50]}, strict=False))
     same_without_kernel(data.summarize(by="k", **STATISTICS), split_size=100)
+
+
+@given(data=st.data(), kind=st.sampled_from(["text", "bytes", "signed", "unsigned"]))
+def test_the_partitioner_keeps_ranges_and_order(with_kernel, monkeypatch, results_of, data, kind):
+    texts = st.builds(
+        str.__add__, st.sampled_from(["", "a" * 11, "a" * 14]), st.text("\0aé", max_size=3)
+    )
+    values, dtype = {
+        "text": (texts | st.none(), pl.String),
+        "bytes": (
+            st.builds(bytes.__mul__, st.sampled_from([b"\0", b"\xff"]), st.integers(0, 18))
+            | st.none(),
+            pl.Binary,
+        ),
+        "signed": (st.integers(-(2**63), 2**63 - 1) | st.none(), pl.Int64),
+        "unsigned": (st.integers(0, 2**64 - 1), pl.UInt64),
+    }[kind]
+    keys = pl.Series("k", data.draw(st.lists(values, min_size=9, max_size=50)), dtype)
+    frame, ranges = keys.to_frame().with_row_index(), results_of(RangePartitioner, "_by_kernel")
+    partitioner = RangePartitioner.choose(
+        [(sample_keys(frame, ["k"]), 1)], data.draw(st.integers(2, 30))
+    )
+    found = [part.rows() for part in partitioner.partition(frame, ["k"])]
+    assert ranges[-1]
+    assert sorted_by(frame, ["k"]).equals(frame.sort("k", nulls_last=True, maintain_order=True))
+    with monkeypatch.context() as patch:
+        patch.setenv("KEYFOLD_KERNEL", "0")
+        assert found == [part.rows() for part in partitioner.partition(frame, ["k"])]

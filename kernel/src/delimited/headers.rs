@@ -22,7 +22,7 @@ impl Header {
         Self { names, position, lengths }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn may_be_repeated_by(&self, rows: &Rows, row: usize) -> bool {
         let word = rows.field(row, self.position).bytes();
         let is_likely =
@@ -66,7 +66,7 @@ impl Titles {
         Self { texts, bytes }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_start_of(&self, row: &[u8]) -> bool {
         let marks = |n: usize| {
             row.get(Self::TELLING[n]).map_or(u8::MAX, |&b| self.bytes[n][usize::from(b)])

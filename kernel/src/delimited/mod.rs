@@ -191,7 +191,7 @@ impl Syntax {
     }
 
     /// There are as many line ends as rows. So if each row has one as its end, none is ragged.
-    #[inline]
+    #[inline(always)]
     fn start_if_a_record(&self, rows: &Rows, row: usize) -> Option<u32> {
         let start = rows.starts[row * self.width];
         let end = rows.starts[(row + 1) * self.width] as usize - 1;

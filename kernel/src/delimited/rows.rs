@@ -20,15 +20,22 @@ impl<'a> Rows<'a> {
         (self.starts.len() - 1) / self.width
     }
 
+    #[inline(always)]
     pub fn column(&self, position: usize) -> impl Iterator<Item = Field<'a>> {
-        (0..self.len()).map(move |row| self.field(row, position))
+        let bounds = self.starts.get(position..).unwrap_or_default().windows(2);
+        bounds.step_by(self.width).map(|bounds| self.between(bounds[0], bounds[1]))
+    }
+
+    #[inline(always)]
+    pub fn field(&self, row: usize, position: usize) -> Field<'a> {
+        let index = row * self.width + position;
+        self.between(self.starts[index], self.starts[index + 1])
     }
 
     /// Without the quotes around it. Those inside it are still doubled.
     #[inline(always)]
-    pub fn field(&self, row: usize, position: usize) -> Field<'a> {
-        let index = row * self.width + position;
-        let (start, mut end) = (self.starts[index] as usize, self.starts[index + 1] as usize - 1);
+    fn between(&self, start: u32, next: u32) -> Field<'a> {
+        let (start, mut end) = (start as usize, next as usize - 1);
         if self.has_returns && self.data[start..end].ends_with(b"\r") {
             end -= 1;
         }

@@ -34,8 +34,8 @@ pub fn fold_frames(
     py: Python,
     frames: Vec<Bound<PyAny>>,
     keys: usize,
-    variances: Vec<bool>,
+    wanted: Vec<Vec<String>>,
 ) -> PyResult<Option<Folded>> {
     let table = frames.iter().map(batches_of).collect::<PyResult<Vec<_>>>()?.concat();
-    Ok(released(py, || tables::fold(&table, keys, &variances)).map(Folded::from))
+    Ok(released(py, || tables::fold(&table, keys, &wanted)).map(Folded::from))
 }

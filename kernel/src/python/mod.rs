@@ -10,6 +10,7 @@ mod delimited;
 mod fold;
 mod json;
 mod objects;
+mod partitioner;
 
 #[pymodule]
 fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -25,6 +26,8 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fold::fold_frames, module)?)?;
     module.add_class::<json::JsonScanner>()?;
     module.add_function(wrap_pyfunction!(json::survey_json, module)?)?;
+    module.add_function(wrap_pyfunction!(partitioner::rows_by_range, module)?)?;
+    module.add_function(wrap_pyfunction!(partitioner::sorted_rows, module)?)?;
     module.add_class::<delimited::DelimitedScanner>()?;
     module.add_class::<delimited::Scanned>()
 }

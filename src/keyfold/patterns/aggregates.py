@@ -121,7 +121,7 @@ class Holistic(BuiltIn):
 class _Quantile(Holistic):
     """The state says how often each value occurs, so repeated values travel once."""
 
-    family = "quantile"
+    family, _folds = "quantile", "values"
 
     def __init__(self, column: str, fraction: float) -> None:
         super().__init__(column)

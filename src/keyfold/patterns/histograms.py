@@ -17,7 +17,7 @@ _SAMPLE = 20_000
 
 def of(values: pl.Expr) -> pl.Expr:
     lists = values.cast(pl.Float64).implode()
-    return lists.map_batches(_count_values, _HISTOGRAM, is_elementwise=True)
+    return lists.map_batches(of_lists, _HISTOGRAM, is_elementwise=True)
 
 
 def merged(histograms: pl.Expr) -> pl.Expr:
@@ -42,7 +42,7 @@ def quantile_in_parts(parts: Callable[[], Iterator[pl.Series]], fraction: float)
     return float(_by_counts(pl.concat(kept).implode(), fraction).item())
 
 
-def _count_values(lists: pl.Series) -> pl.Series:
+def of_lists(lists: pl.Series) -> pl.Series:
     lists = lists.list.drop_nulls()
     if not _repeat_often(lists):
         return lists.list.eval(pl.struct(value=pl.element(), count=pl.lit(1, pl.Int64)))

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import polars as pl
 
+from keyfold.patterns import histograms
 from keyfold.types.views import View
 
 StatePart = tuple[View | None, str]
@@ -31,9 +32,9 @@ def folded(
     if not (values.height and all(schema[n] in _FOLDED for n in names) and all(map(_is_key, keys))):
         return None
     columns = [own if own.dtype == pl.String else own.to_physical().cast(pl.Int64) for own in keys]
-    variances = {sources[view] for view, part in wanted.values() if view and part == "squares"}
+    needs = [[*{part for v, part in wanted.values() if v and sources[v] == n}] for n in names]
     frame = pl.DataFrame([*columns, *(values[name] for name in names)])
-    if not (found := fold_frames(_chunks(frame), len(keys), [name in variances for name in names])):
+    if not (found := fold_frames(_chunks(frame), len(keys), needs)):
         return None
     totals = [pl.DataFrame({n: pl.Series(c) for n, c in own.items()}) for own in found.totals]
     parts = {view: totals[names.index(name)] for view, name in sources.items()}
@@ -55,6 +56,8 @@ def assembled(
         if view and part in ("min", "max", "sum", "origin"):
             is_widened = schema[view.name].is_integer() and part in ("sum", "origin")
             column = column.cast(pl.Int128 if is_widened else schema[view.name])
+        elif part == "values":
+            column = histograms.of_lists(column)
         states.append(column.alias(name))
     return pl.DataFrame([*keys, *states])
 

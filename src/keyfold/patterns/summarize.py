@@ -16,6 +16,7 @@ from keyfold.runtime.aggregation import keys_rarely_repeat
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.lookalikes import MOST_KEYS, KeySample
+from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.views import FOLDED
@@ -55,7 +56,7 @@ class SummaryJob:
                 del states  # or they would be held while the next are read
             assert merged is not None
             if self.keys:
-                merged = merged.sort(self.states.key, nulls_last=True)
+                merged = sorted_by(merged, self.states.key)
             for key in self.keys:
                 _look_for_lookalikes(key.name, merged[key.slot], context)
             labels = [key.label(merged[key.slot]) for key in self.keys]

@@ -23,7 +23,7 @@ class Aggregate(ABC):
     numeric: ClassVar[bool] = True
     """Whether the column must hold numbers. If not, it has the type that fits its values."""
     _folds: ClassVar[str | None] = None
-    """Which of the kernel's states has the parts of this one's: `totals` or `variance`."""
+    """Which of the kernel's states has this one's parts: `totals`, `variance` or `values`."""
 
     def __init__(self, column: str | None = None) -> None:
         if not isinstance(column, str | None):

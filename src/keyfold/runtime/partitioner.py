@@ -6,12 +6,14 @@ from typing import Self
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.runtime.blocks import detached
 from keyfold.types.rowwise import has_long_rows
 from keyfold.types.views import frame_of
 
 _KEYS_IN_A_SAMPLE = 256
 _PREFIX = 1000
+_FOR_THE_KERNEL = (pl.String, pl.Binary, pl.Int64, pl.UInt64, pl.Datetime)
 
 
 def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
@@ -31,6 +33,16 @@ def sample_keys(frame: pl.DataFrame, key: Sequence[str], whole: bool = False) ->
         texts, binaries = pl.col(pl.String), pl.col(pl.Binary)
         keys = keys.with_columns(texts.str.slice(0, _PREFIX), binaries.bin.slice(0, _PREFIX))
     return sortable(detached(keys), key)
+
+
+def sorted_by(frame: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
+    """Missing keys come last, and equal ones as they came."""
+    if len(key) == 1 and frame[key[0]].dtype in (pl.String, pl.Binary) and kernel.is_on():
+        from keyfold._kernel import sorted_rows
+
+        if rows := sorted_rows(frame[key[0]].to_frame()):
+            return frame[pl.Series(rows)]
+    return frame.sort(key, nulls_last=True, maintain_order=True)
 
 
 @dataclass(frozen=True)
@@ -76,7 +88,26 @@ class RangePartitioner:
 
     def partition(self, frame: pl.DataFrame, key: Sequence[str]) -> list[pl.DataFrame]:
         """A frame for each range, with its rows in their order."""
+        if len(key) == 1 and (ranges := self._by_kernel(frame[key[0]])):
+            whole = frame.rechunk()
+            return [whole[rows] for rows in ranges]
         numbered = frame.with_columns(self.numbers(sortable(frame, key)).alias("@range"))
         parts = numbered.partition_by("@range", include_key=False, as_dict=True)
         empty = frame.clear()
         return [parts.get((number,), empty) for number in range(self.count)]
+
+    def _by_kernel(self, keys: pl.Series) -> list[pl.Series] | None:
+        """The rows of each range."""
+        columns = keys, _values(self.last), _values(self.alone)
+        is_plain = keys.dtype in _FOR_THE_KERNEL and keys.dtype == columns[1].dtype
+        if not (is_plain and kernel.is_on()):
+            return None
+        from keyfold._kernel import rows_by_range
+
+        ranges = rows_by_range(*(column.to_physical().to_frame() for column in columns))
+        return None if ranges is None else list(map(pl.Series, ranges))
+
+
+def _values(sortable: pl.Series) -> pl.Series:
+    """Of a key of one column."""
+    return sortable.struct.unnest().to_series(1) if sortable.dtype == pl.Struct else sortable

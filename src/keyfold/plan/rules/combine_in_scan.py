@@ -16,9 +16,9 @@ def _folding(node: Node, scan: Scan) -> Node:
     if not isinstance(node, Summarize) or scan.source.options.bad_records == "skip":
         return node
     taken = list(zip(node.named.values(), node.values, strict=True))
-    if not all(each._folds and (not view or view.column in scan.numbers) for each, view in taken):
+    if not {each._folds for each, _ in taken} <= {"totals", "variance"}:
         return node
-    if not scan.numbers <= {view.column for view in node.values if view}:
+    if scan.numbers != {view.column for view in node.values if view}:
         return node
     variances = {view.column for each, view in taken if view and each._folds == "variance"}
     return node.with_inputs((replace(scan, folds=True, variances=frozenset(variances)),))

@@ -1,0 +1,31 @@
+//! The partitioner, for Python.
+
+use arrow_array::ArrayRef;
+use pyo3::prelude::*;
+
+use super::arrow::{ArrowColumn, batches_of};
+use super::released;
+use crate::columns::array;
+use crate::partitioner;
+
+#[pyfunction]
+pub fn rows_by_range(
+    keys: &Bound<PyAny>,
+    last: &Bound<PyAny>,
+    alone: &Bound<PyAny>,
+) -> PyResult<Option<Vec<ArrowColumn>>> {
+    let (py, keys, last, alone) = (keys.py(), chunks(keys)?, chunks(last)?, chunks(alone)?);
+    let ranges = released(py, || partitioner::rows_by_range(&keys, &last, &alone));
+    Ok(ranges.map(|all| all.into_iter().map(|rows| ArrowColumn(array(rows, None))).collect()))
+}
+
+#[pyfunction]
+pub fn sorted_rows(keys: &Bound<PyAny>) -> PyResult<Option<ArrowColumn>> {
+    let (py, keys) = (keys.py(), chunks(keys)?);
+    Ok(released(py, || partitioner::sorted_rows(&keys)).map(|rows| ArrowColumn(array(rows, None))))
+}
+
+/// Of a frame's only column.
+fn chunks(frame: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
+    Ok(batches_of(frame)?.iter().flat_map(|batch| batch.columns().first().cloned()).collect())
+}

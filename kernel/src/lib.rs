@@ -8,8 +8,10 @@ pub mod columns;
 pub mod delimited;
 pub mod fold;
 pub mod json;
+pub mod lines;
 pub mod numbers;
 pub mod partitioner;
 #[cfg(feature = "python")]
 mod python;
 pub mod tables;
+pub mod tokens;

@@ -60,6 +60,17 @@ def rows_by_range(
 
 def sorted_rows(keys: pl.DataFrame) -> ArrowColumn | None: ...
 
+def count_lines(data: bytes) -> int | None:
+    """None unless they are UTF-8."""
+
+def cut_lines(
+    data: bytes, separator: int, is_stripped: bool, parts: Sequence[tuple[str, int]]
+) -> list[ArrowColumn] | None:
+    """See `kernel/src/lines.rs`, and `compiler.ir.Part`."""
+
+def count_tokens(data: bytes, separator: int | None, is_stripped: bool) -> list[ArrowColumn] | None:
+    """The columns of `compiler.cutting.Tokens`."""
+
 @final
 class DelimitedScanner:
     """See `kernel/src/delimited`. Columns are named by their positions."""

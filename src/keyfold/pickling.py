@@ -77,3 +77,10 @@ _dump_class = functools.lru_cache(maxsize=256)(dump)
 @functools.lru_cache(maxsize=256)
 def _load_class(data: bytes) -> Any:
     return pickle.loads(data)
+
+
+class Unsent(dict[Any, Any]):
+    """What tasks share while they run in the process that made them. A copy is empty."""
+
+    def __reduce__(self) -> Any:
+        return Unsent, ()

@@ -3,7 +3,7 @@
 
 mod headers;
 mod rows;
-mod separators;
+pub(crate) mod separators;
 
 use arrow_data::ArrayData;
 
@@ -218,7 +218,7 @@ impl Records {
 }
 
 /// A little more than the chunk's start suggests.
-fn likely_rows(data: &[u8]) -> usize {
+pub(crate) fn likely_rows(data: &[u8]) -> usize {
     let start = &data[..data.len().min(16 * 1024)];
     (memchr::memchr_iter(b'\n', start).count() + 1) * (data.len() / start.len().max(1) + 1) * 9 / 8
 }

@@ -9,6 +9,7 @@ mod collector;
 mod delimited;
 mod fold;
 mod json;
+mod lines;
 mod objects;
 mod partitioner;
 
@@ -28,6 +29,9 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(json::survey_json, module)?)?;
     module.add_function(wrap_pyfunction!(partitioner::rows_by_range, module)?)?;
     module.add_function(wrap_pyfunction!(partitioner::sorted_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(lines::count_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(lines::cut_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(lines::count_tokens, module)?)?;
     module.add_class::<delimited::DelimitedScanner>()?;
     module.add_class::<delimited::Scanned>()
 }

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import count
+from typing import Any
 
 import polars as pl
 
-from keyfold.compiler import ir
-from keyfold.compiler.cutting import cut, cut_lines
+from keyfold.compiler import cutting, ir
 from keyfold.compiler.ir import Column
 from keyfold.formats.text import LINE
 
@@ -66,18 +66,19 @@ class _Rows:
         return self if height == self.height else _Rows(height, (self, mask.arg_true))
 
     def elements(self, lists: pl.Series) -> "_Rows":
-        def owners() -> pl.Series:
-            return numbers(self.height).repeat_by(lengths).explode(empty_as_null=False)
-
-        return _Rows(_few(lengths := lists.list.len()), (self, owners))
+        return _Rows(_few(lengths := lists.list.len()), (self, partial(_owners, lengths)))
 
     def release(self) -> None:
         """Lazy columns refer to their rows, and the collector runs too rarely to free them."""
         self._columns.clear()
 
 
-def _few(lengths: pl.Series) -> int:
-    if (total := int(lengths.cast(pl.Int64).sum())) > _MOST_ELEMENTS:
+def _owners(lengths: pl.Series) -> pl.Series:
+    return numbers(len(lengths)).repeat_by(lengths).explode(empty_as_null=False)
+
+
+def _few(lengths: pl.Series, allowance: int = 0) -> int:
+    if (total := int(lengths.cast(pl.Int64).sum())) > _MOST_ELEMENTS + allowance:
         raise TooLarge
     return total
 
@@ -89,6 +90,16 @@ class Emitted:
     values: pl.Series
     place: pl.DataFrame | None
     """Sorts the values among those of other yields. Its first column has their records."""
+
+
+@dataclass(frozen=True)
+class Repeated:
+    """What one `yield` gave for distinct tokens, in no order."""
+
+    values: pl.Series
+    weights: pl.Series
+    """How often each would have been given."""
+    written_out: Callable[[], Emitted]
 
 
 def order_of(places: Sequence[pl.DataFrame | None]) -> pl.Series:
@@ -106,7 +117,7 @@ def merged(emitted: Sequence[Emitted]) -> pl.Series:
 class Result:
     left: pl.Series
     """The numbers of the records that are left to Python. The rest says nothing of them."""
-    emitted: list[Emitted]
+    emitted: list[Emitted | Repeated]
     counters: Counter[str]
 
 
@@ -115,15 +126,18 @@ def execute(
     inputs: Mapping[str, pl.Series | Lazy],
     height: int,
     lines: bytes | None = None,
+    tallies: bool = False,
 ) -> Result:
-    """`lines` may hold the input named LINE as it was read, ready for Polars' parsers."""
-    run = _Run(rows := _Rows(height), lines)
-    for name, column in {**inputs, _RECORD: partial(numbers, height)}.items():
-        rows.define(name, column)
+    """`lines` may hold the input named LINE as it was read.
+
+    It `tallies` tokens only if it is told to, since that pays only where pairs are grouped next.
+    """
+    run = _Run(_Rows(height), lines, tallies)
     try:
-        sites = list(run.block(program, rows, (_RECORD,)))
-        left = pl.concat([numbers(0), *run.left]).unique().sort()
-        return Result(left, [_without(left, s, len(sites)) for s in sites], run.counted(left))
+        sites = run.sites(program, inputs)
+        left = pl.concat([numbers(0), *run.left]).unique().sort() if run.left else numbers(0)
+        emitted = [site.without(left, len(sites) > 1 or len(left) > 0) for site in sites]
+        return Result(left, emitted, run.counted(left))
     except (RecursionError, UnicodeError, pl.exceptions.PolarsError) as error:
         raise Unfit from error
     finally:
@@ -135,38 +149,101 @@ _Place = tuple[str | int, ...]
 """The record's column; the turn of each enclosing loop and its element's column; a yield's turn."""
 
 
+def _keys(rows: _Rows, place: _Place) -> list[pl.Series | int]:
+    return [rows[key] if isinstance(key, str) else key for key in place]
+
+
+def _placed(values: pl.Series, keys: Sequence[pl.Series | int]) -> Emitted:
+    named = (pl.lit(key, pl.UInt32).alias(str(n)) for n, key in enumerate(keys))
+    return Emitted(values, pl.select(named))
+
+
 @dataclass(frozen=True)
 class _Site:
+    """A `yield`, with the rows that reach it."""
+
     rows: _Rows
     value: str
     place: _Place
 
     def placed(self) -> Emitted:
-        keys = (
-            pl.lit(self.rows[k] if isinstance(k, str) else k, pl.UInt32).alias(str(n))
-            for n, k in enumerate(self.place)
-        )
-        return Emitted(self.rows[self.value], pl.select(keys))
+        return _placed(self.rows[self.value], _keys(self.rows, self.place))
+
+    def without(self, left: pl.Series, needs_places: bool) -> Emitted:
+        if left.is_empty():
+            return self.placed() if needs_places else Emitted(self.rows[self.value], None)
+        emitted, kept = self.placed(), ~self.rows[_RECORD].is_in(left.implode())
+        assert emitted.place is not None
+        return Emitted(emitted.values.filter(kept), emitted.place.filter(kept))
 
 
-def _without(left: pl.Series, site: _Site, sites: int) -> Emitted:
-    if left.is_empty():
-        return site.placed() if sites > 1 else Emitted(site.rows[site.value], None)
-    emitted, kept = site.placed(), ~site.rows[_RECORD].is_in(left.implode())
-    assert emitted.place is not None
-    return Emitted(emitted.values.filter(kept), emitted.place.filter(kept))
+@dataclass
+class _Tallied:
+    """The tokens of the texts of some rows. To the `run` of its body, each is a record."""
+
+    tokens: cutting.Tokens
+    rows: _Rows
+    place: _Place
+    run: "_Run"
+
+    def weights(self, distinct: pl.Series, left: pl.Series) -> pl.Series:
+        """How often these tokens come, in the records that aren't left to Python."""
+        if left.is_empty():
+            return self.tokens.counts.gather(distinct)
+        theirs = self.rows[_RECORD].is_in(left.implode()).arg_true()
+        return self.tokens.counts_without(theirs).gather(distinct)
+
+
+@dataclass(frozen=True)
+class _TalliedSite:
+    tallied: _Tallied
+    site: _Site
+
+    def without(self, left: pl.Series, needs_places: bool) -> Repeated:
+        tokens, rows, value = self.tallied.tokens, self.site.rows, self.site.value
+        values, distinct = rows[value], rows[_RECORD]
+        _few(weights := self.tallied.weights(distinct, left), allowance=len(tokens.numbers))
+        outer = _keys(self.tallied.rows, self.tallied.place) if needs_places else []
+        inner = _keys(rows, self.site.place[1:]) if needs_places else []
+
+        def written_out() -> Emitted:
+            every = pl.DataFrame({"token": tokens.numbers}).with_row_index("position")
+            given = pl.DataFrame({"token": distinct}).with_row_index("pick")
+            picks = every.join(given, "token", maintain_order="left_right")
+            if not needs_places:
+                return Emitted(values.gather(picks["pick"]), None)
+            picks = picks.with_columns(text=_owners(tokens.lengths).gather(picks["position"]))
+            picks = picks.filter(~_at(outer, picks["text"])[0].is_in(left.implode()))
+            keys = [*_at(outer, picks["text"]), picks["position"], *_at(inner, picks["pick"])]
+            return _placed(values.gather(picks["pick"]), keys)
+
+        if left.is_empty():
+            return Repeated(values, weights, written_out)
+        return Repeated(values.filter(weights > 0), weights.filter(weights > 0), written_out)
+
+
+def _at(keys: Sequence[pl.Series | int], rows: pl.Series) -> list[Any]:
+    return [key if isinstance(key, int) else key.gather(rows) for key in keys]
 
 
 @dataclass
 class _Run:
     whole: _Rows
-    lines: bytes | None
-    left: list[pl.Series] = field(default_factory=list)
+    lines: bytes | None = None
+    tallies: bool = False
     visited: list[_Rows] = field(default_factory=list)
+    left: list[pl.Series] = field(default_factory=list)
     _increments: list[pl.DataFrame] = field(default_factory=list)
+    _tallied: list[_Tallied] = field(default_factory=list)
     _turns: Iterator[int] = field(default_factory=count)
 
-    def block(self, block: ir.Block, rows: _Rows, place: _Place) -> Iterator[_Site]:
+    def sites(self, program: ir.Block, inputs: Mapping[str, pl.Series | Lazy]) -> list[Any]:
+        for name, column in {**inputs, _RECORD: partial(numbers, self.whole.height)}.items():
+            self.whole.define(name, column)
+        return list(self.block(program, self.whole, (_RECORD,)))
+
+    def block(self, block: ir.Block, rows: _Rows, place: _Place) -> Iterator[Any]:
+        """Yields a `_Site` or a `_TalliedSite` for each `yield` that some rows reach."""
         for instruction in block:
             self.visited.append(rows)
             if not rows.height:
@@ -192,6 +269,8 @@ class _Run:
                     inner.define(element.name, rows[lists.name].explode(empty_as_null=False))
                     inner.define(position, partial(numbers, inner.height))
                     yield from self.block(body, inner, (*place, next(self._turns), position))
+                case ir.Tally():
+                    yield from self._tally(instruction, rows, place)
                 case ir.Collect(result, body):
                     rows.define(result.name, self._collected(body, rows, result))
                 case ir.Emit(value):
@@ -200,12 +279,38 @@ class _Run:
                     columns = {_RECORD: _RECORD, "counter": counter.name, "amount": amount.name}
                     self._increments.append(pl.DataFrame({k: rows[v] for k, v in columns.items()}))
 
+    def _lines_of(self, text: Column) -> bytes | None:
+        """The bytes that were read, if the text is the record itself, stripped or not."""
+        whole = text.whole if isinstance(text, ir.Stripped) else text
+        return self.lines if whole.name == LINE else None
+
     def _cut(self, split: ir.Cut, rows: _Rows) -> pl.Series:
-        """The record itself is cut straight from the bytes that were read, unless few are left."""
-        if self.lines and split.text.name == LINE and self.whole.height < 2 * rows.height:
-            fields = cut_lines(self.lines, lambda: self.whole[LINE], split.separator, split.indexes)
-            return fields if rows is self.whole else fields.gather(rows[_RECORD])
-        return cut(rows[split.text.name], split.separator, split.indexes)
+        text, separator, parts = split.text, split.separator, split.parts
+        if (lines := self._lines_of(text)) and self.whole.height < 4 * rows.height:
+            fields = cutting.cut_lines(lines, separator, isinstance(text, ir.Stripped), parts)
+            if fields is not None:
+                return fields if rows is self.whole else fields.gather(rows[_RECORD])
+        return cutting.cut(rows[text.name], separator, parts)
+
+    def _tokens(self, text: Column, separator: str | None, rows: _Rows) -> cutting.Tokens | None:
+        if rows is self.whole and (lines := self._lines_of(text)):
+            is_stripped = isinstance(text, ir.Stripped)
+            if (
+                tokens := cutting.tokens_of_lines(lines, separator, is_stripped)
+            ) or not is_stripped:
+                return tokens
+        return cutting.tokens_of(rows[text.name], separator)
+
+    def _tally(self, tally: ir.Tally, rows: _Rows, place: _Place) -> Iterator[Any]:
+        if not (self.tallies and (tokens := self._tokens(tally.text, tally.separator, rows))):
+            yield from self.block(tally.otherwise, rows, place)
+            return
+        run = _Run(_Rows(len(tokens.distinct)), visited=self.visited)
+        self._tallied.append(tallied := _Tallied(tokens, rows, (*place, next(self._turns)), run))
+        for site in run.sites(tally.body, {tally.token.name: tokens.distinct}):
+            yield _TalliedSite(tallied, site)
+        if run.left:
+            self.left.append(rows[_RECORD].gather(tokens.texts_with(pl.concat(run.left))))
 
     def _collected(self, body: ir.Block, rows: _Rows, result: Column) -> pl.Series:
         owner = f"{result.name} owner"
@@ -223,8 +328,16 @@ class _Run:
         return pl.concat([lists.head(1), found["values"]]).gather(positions)
 
     def counted(self, left: pl.Series) -> Counter[str]:
+        counters = self._totals(lambda records: ~records.is_in(left.implode()))
+        for tallied in self._tallied:
+            counters.update(tallied.run._totals(partial(tallied.weights, left=left)))
+        return counters
+
+    def _totals(self, weights: Callable[[pl.Series], pl.Series]) -> Counter[str]:
         if not self._increments:
             return Counter()
-        kept = pl.concat(self._increments).filter(~pl.col(_RECORD).is_in(left.implode()))
-        totals = kept.group_by("counter").agg(pl.col("amount").cast(pl.Int128).sum())
+        each = pl.concat(self._increments)
+        each = each.with_columns(times=weights(each[_RECORD]).cast(pl.Int128))
+        amount = pl.col("amount").cast(pl.Int128) * pl.col("times")
+        totals = each.filter(pl.col("times") > 0).group_by("counter").agg(amount.sum())
         return Counter(dict(totals.iter_rows()))

@@ -69,6 +69,13 @@ class Column(Symbol):
         return list if isinstance(self.dtype, pl.List) else _KINDS.get(self.dtype, object)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Stripped(Column):
+    """A text without some white space at its ends. Most have none."""
+
+    whole: Column
+
+
 @dataclass(frozen=True)
 class Opaque(Restricted):
     """An input of a type that no operation takes."""
@@ -122,16 +129,33 @@ class Let:
     result: Column
     kernel: Kernel
     operands: tuple[Column | pl.Expr, ...]
+    by_word: bool = False
+    """It treats each word of its first operand by itself, and its other operands are constants.
+
+    A text has the words that it gives for each word, a list has their elements, and a test holds
+    if it does for each. Words are those of `str.split()`.
+    """
+
+
+class Part(NamedTuple):
+    """Of a split: a field as `str`, `int` or `float`, or the `count` of all fields."""
+
+    form: str
+    index: int = 0  # type: ignore[assignment]
+
+    @property
+    def name(self) -> str:
+        return f"{self.form} {self.index}"
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Defines a struct of some fields of a text, all found in one pass."""
+    """Defines a struct of some parts of a text, all found in one pass."""
 
     result: Column
     text: Column
     separator: str
-    indexes: set[int]
+    parts: set[Part]
 
 
 @dataclass(frozen=True)
@@ -163,6 +187,18 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """Runs its body on a row for each distinct token of all texts, which stands for its repeats."""
+
+    text: Column
+    separator: str | None
+    token: Column
+    body: Block
+    otherwise: Block
+    """Does the same with a row for each token, where they aren't counted."""
+
+
+@dataclass(frozen=True)
 class Collect:
     """Defines a column with the list of what its body emits for each row."""
 
@@ -181,7 +217,7 @@ class Increment:
     amount: Column
 
 
-Instruction = Let | Cut | Guard | Leave | Branch | Loop | Collect | Emit | Increment
+Instruction = Let | Cut | Guard | Leave | Branch | Loop | Tally | Collect | Emit | Increment
 Block = tuple[Instruction, ...]
 
 
@@ -193,6 +229,6 @@ def emitted_types(block: Block) -> set[pl.DataType]:
                 found.add(value.dtype)
             case Branch(_, then, otherwise):
                 found |= emitted_types(then + otherwise)
-            case Loop(body=body):
+            case Loop(body=body) | Tally(body=body):
                 found |= emitted_types(body)
     return found

@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -37,15 +38,23 @@ class Raised(LeftToPython):
 class Compilation:
     """What all paths of a program share."""
 
-    sample: str = ""
-    """Some of the input, from which to guess the types of JSON fields."""
-    fields: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    """For each split, the indexes that any path takes from it."""
+    sampler: Callable[[], str] = str
+    parts: defaultdict[str, set[ir.Part]] = field(default_factory=lambda: defaultdict(set))
+    """For each split, the parts that any path takes from it."""
     folds: set[ir.Fold] = field(default_factory=set)
     paths: int = 0
     left: Refusal | None = None
     """The first place at which a path was left to Python."""
     catches: bool = False
+
+    @cached_property
+    def sample(self) -> str:
+        """Some of the input, from which to guess the types of JSON fields."""
+        return self.sampler()
+
+    @property
+    def has_sampled(self) -> bool:
+        return "sample" in vars(self)
 
 
 class Path:
@@ -67,6 +76,11 @@ class Path:
     def let(self, dtype: Any, kernel: ir.Kernel, *operands: Any, optional: bool = False) -> Column:
         result = Column(self.new_name(), dtype, optional)
         self.add(ir.Let(result, kernel, tuple(map(_operand, operands))))
+        return result
+
+    def let_by_word(self, dtype: Any, kernel: ir.Kernel, text: Column, *constants: Any) -> Column:
+        result = Column(self.new_name(), dtype)
+        self.add(ir.Let(result, kernel, (text, *map(_operand, constants)), by_word=True))
         return result
 
     def guard(self, kernel: ir.Kernel, *operands: Any) -> None:

@@ -1,7 +1,7 @@
 """From a pure mapper, combiner or reducer to a program that emits its pairs."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -15,6 +15,7 @@ from keyfold.compiler.ir import FLOAT, Column, Refusal, holding, items_of, kind_
 from keyfold.compiler.paths import Compilation, LeftToPython, Path, explore
 from keyfold.compiler.purity import Function
 from keyfold.compiler.statements import Call
+from keyfold.compiler.tallies import with_tallies
 from keyfold.formats.text import LINE
 
 FOLDED_KEY = "key"
@@ -28,6 +29,8 @@ class PairProgram:
     folds: frozenset[ir.Fold]
     is_whole: bool
     """Python has no way through the function that the program lacks, even past a failed guard."""
+    has_sampled: bool
+    """It was written for the records at hand."""
 
 
 def input_of(column: str) -> str:
@@ -37,7 +40,7 @@ def input_of(column: str) -> str:
 def for_mapper(
     mapper: Function,
     takes: pl.DataType | Mapping[str, pl.DataType],
-    sample: str,
+    sampler: Callable[[], str],
     keyed: bool,
     guards: Mapping[str, Iterable[ir.Kernel]] | None = None,
 ) -> PairProgram:
@@ -57,7 +60,7 @@ def for_mapper(
             record = _admitted(path, Column(LINE, takes))
         _call(Call(path, {}, True, mapper, partial(_emit, keyed), merges=True), record)
 
-    return _program(write, Compilation(sample))
+    return _program(write, Compilation(sampler))
 
 
 def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) -> PairProgram:
@@ -73,14 +76,13 @@ def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) 
 
 def _program(write: Any, compilation: Compilation) -> PairProgram:
     try:
-        block = explore(write, compilation)
+        block = with_tallies(explore(write, compilation), {})
     except (RecursionError, TypeError, UnicodeError) as error:
         raise Refusal(f"compiling it raised {type(error).__name__}") from None
     if not ir.emitted_types(block):
         raise compilation.left or Refusal("it yields nothing")
-    return PairProgram(
-        block, frozenset(compilation.folds), not (compilation.left or compilation.catches)
-    )
+    is_whole = not (compilation.left or compilation.catches)
+    return PairProgram(block, frozenset(compilation.folds), is_whole, compilation.has_sampled)
 
 
 def _admitted(path: Path, column: Column) -> Column | ir.Opaque:

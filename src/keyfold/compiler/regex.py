@@ -12,6 +12,7 @@ from keyfold.compiler.ir import Refusal
 
 _parser = import_module("re._parser")  # the standard library has no public one
 
+_NESTING = {"BRANCH", "SUBPATTERN", "MAX_REPEAT", "MIN_REPEAT"}
 _ANCHORS = {"BEGINNING": "^", "END": "$", "BEGINNING_STRING": r"\A", "END_STRING": r"\z"}
 
 
@@ -25,6 +26,8 @@ class Regex:
     """A match depends on more than its own text."""
     is_one_group: bool
     """But for anchors."""
+    stays_in_a_word: bool
+    """A match holds no white space, and doesn't depend on what lies beyond any."""
 
 
 @lru_cache(maxsize=256)
@@ -37,9 +40,9 @@ def translated(pattern: re.Pattern[str], spaces: str) -> Regex:
     except pl.exceptions.PolarsError:
         raise Refusal("the regular expression is too large") from None
     may_be_empty = not tree.getwidth()[0]
-    return Regex(
-        source, frozenset(writer.needs), may_be_empty, writer.looks_around, _is_a_group(tree)
-    )
+    leaves = pl.Series([spaces]).str.contains(f"(?{flags}:{'|'.join(writer.atoms)})").item()
+    needs, looks_around = frozenset(writer.needs), writer.looks_around
+    return Regex(source, needs, may_be_empty, looks_around, _is_a_group(tree), not leaves)
 
 
 def _is_a_group(items: Any) -> bool:
@@ -57,9 +60,13 @@ class _Translator:
         self._spaces, self._flags = " \t\n\r\f\v" if flags & re.ASCII else spaces, flags
         self.needs = {"ascii"} if flags & (re.IGNORECASE | re.ASCII) else set()
         self.looks_around = False
+        self.atoms: list[str] = []
+        """Its characters and classes, and its anchors other than `\\b`."""
 
     def sequence(self, items: Any, repeated: bool) -> str:
-        return "".join(self._item(str(kind), value, repeated) for kind, value in items)
+        written = [(str(kind), self._item(str(kind), value, repeated)) for kind, value in items]
+        self.atoms += [item for kind, item in written if kind not in _NESTING and item != r"\b"]
+        return "".join(item for _, item in written)
 
     def _item(self, kind: str, value: Any, repeated: bool) -> str:
         match kind, value:
@@ -74,7 +81,7 @@ class _Translator:
             case "ANY", _:
                 return "."
             case "IN", members:
-                return f"[{self.sequence(members, repeated)}]"
+                return f"[{''.join(self._item(str(k), v, repeated) for k, v in members)}]"
             case "CATEGORY", name:
                 return self._category(str(name))
             case "BRANCH", (_, choices):

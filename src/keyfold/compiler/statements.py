@@ -58,9 +58,23 @@ class Call(Evaluator):
 
     def called(self, function: Function, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         call = replace(self, function=function, returns_pairs=False)
+        if function.is_generator and any(isinstance(each, Values) for each in arguments):
+            return call._yielded(arguments, named)
         if function.is_generator:
             return call._collected(lambda inner: inner.result(arguments, named))
         return call.result(arguments, named)
+
+    def _yielded(self, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+        """On the caller's own path, since only that can fold the values."""
+        results = list[Any]()
+
+        def give(path: Path, result: Any) -> None:
+            if path is not self.path:
+                raise Refusal("a function of the values is compiled only if it yields in no loop")
+            results.append(result)
+
+        replace(self, give=give).result(arguments, named)
+        return holding(results)
 
     def give_all(self, items: Any) -> None:
         item = "@item"

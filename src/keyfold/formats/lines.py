@@ -9,6 +9,7 @@ from itertools import islice
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.formats import escaping
 from keyfold.options import KB, MB
 
@@ -54,7 +55,20 @@ class Lines:
         self._ends, self._decoding = ends, decoding
 
     def __len__(self) -> int:
-        return count(self.data, "\n") + (self.data[-1:] not in b"\n")
+        return self._counted or count(self.data, "\n") + (self.data[-1:] not in b"\n")
+
+    @property
+    def are_surely_utf_8(self) -> bool:
+        """Without the kernel, only ASCII is quick to tell."""
+        return bool(self._counted) or self.data.isascii()
+
+    @cached_property
+    def _counted(self) -> int | None:
+        if not kernel.is_on():
+            return None
+        from keyfold._kernel import count_lines
+
+        return count_lines(self.data)
 
     @cached_property
     def column(self) -> pl.Series:
@@ -86,12 +100,6 @@ class Lines:
         has_pairs = self._ends is not LineEnds.LINE_FEED and b"\r" in self.data
         data = self.data.replace(b"\r\n", b"\n") if has_pairs else self.data
         return data if data[-1:] in b"\n" else data + b"\n"
-
-    @property
-    def literal(self) -> bytes | None:
-        """The data, if Polars' parsers find the same lines in it."""
-        is_odd = _MISTAKEN_START.match(self.data) or are_long_lines(self.data)
-        return self.data if self._polars_agrees() and not is_odd else None
 
     def _polars_agrees(self) -> bool:
         """It drops the carriage return at a line's end, and knows only UTF-8."""

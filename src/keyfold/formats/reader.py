@@ -57,7 +57,7 @@ class Batch(NamedTuple):
     fetch: Callable[[Sequence[str], pl.Series], pl.DataFrame] | None = None
     """Gives further columns for some of the rows."""
     lines: bytes | None = None
-    """Its lines as they were read, for a step that cuts them into fields with Polars' parser."""
+    """Its lines as they were read, for the kernel: UTF-8, with LF or CRLF as their ends."""
     totals: Totals | None = None
     """If it is folded."""
     files: pl.Series | None = None

@@ -22,7 +22,7 @@ class TextReader(ChunkReader):
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         """If no column is asked for, the lines are split only once they are fetched."""
         lines, valid = Lines(chunk.data), None
-        is_put_off = not names and chunk.data.isascii()
+        is_put_off = not names and lines.are_surely_utf_8
         height = chunk.lines = len(lines if is_put_off else lines.column)
         if not is_put_off and lines.column.has_nulls():
             undecoded = lines.as_bytes()
@@ -35,5 +35,5 @@ class TextReader(ChunkReader):
             frame.drop_nulls() if names and valid is not None else frame,
             lambda row: chunk.place(indexes[row], lines.column[indexes[row]].encode()),
             lambda _, rows: lines.take(rows if valid is None else valid.gather(rows)).to_frame(),
-            lines.literal if valid is None else None,
+            lines.data if valid is None else None,
         )

@@ -99,7 +99,8 @@ class Context:
     outcome: Outcome
     _number: int
     _report: Callable[[int], None]
-    _shares_process: bool
+    shares_process: bool
+    """With other tasks. None of them runs Python that has effects."""
     _done: int = 0
     notation: Notation = Notation.PLAIN
     """That of the file that is being read."""
@@ -136,7 +137,7 @@ class Context:
         self._report(self._done)
 
     def require_process(self) -> None:
-        if self._shares_process:
+        if self.shares_process:
             raise NeedsProcess
 
     def reject(self, error: BadRecord, policy: BadRecordPolicy | None = None) -> None:

@@ -10,7 +10,7 @@ from keyfold import kernel
 from keyfold.compiler import layout
 from keyfold.errors import KeyfoldError
 from keyfold.runtime.context import Context
-from keyfold.udf.columnar import Pairs, Runs
+from keyfold.udf.columnar import Pairs, Runs, WeightedPairs
 from keyfold.udf.failures import Records
 from keyfold.udf.groups import Collected, ColumnGroups, ObjectGroups
 from keyfold.udf.pairs import PairStream
@@ -27,7 +27,7 @@ def collect(
     """Grouped by key. There is at least one batch, since the shuffle needs a block."""
     buffer, is_first = _Buffer(serialization), True
     for pairs, errors in streams:
-        if isinstance(pairs, Pairs) and len(pairs) and (columns := serialization.columns(pairs)):
+        if columns := _in_columns(pairs, serialization):
             yield from buffer.batches()
             yield ColumnGroups(serialization, columns)
             buffer, is_first = _Buffer(serialization), False
@@ -40,6 +40,12 @@ def collect(
                     yield from buffer.batches()
                     buffer, is_first = _Buffer(serialization), False
     yield from buffer.batches() or [ObjectGroups(serialization)] * is_first
+
+
+def _in_columns(pairs: Iterable[Any], how: Serialization) -> Pairs | WeightedPairs | None:
+    if isinstance(pairs, WeightedPairs):
+        return pairs.converted(how.columns)
+    return how.columns(pairs) if isinstance(pairs, Pairs) and len(pairs) else None
 
 
 def in_batches(

@@ -1,6 +1,6 @@
 """Pairs that are held in columns: as a batch, and on their way through the shuffle."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, repeat
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.compiler.execute import Emitted, merged, order_of
+from keyfold.compiler.execute import Emitted, Repeated, merged, order_of
 from keyfold.runtime.aggregation import aggregated
 
 KEY = "key"
@@ -54,12 +54,73 @@ class Pairs:
         return (Pairs(self.column.slice(n, _SLICE)) for n in range(0, len(self), _SLICE))
 
 
-def in_order(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -> Iterable[Any]:
+@dataclass(frozen=True)
+class WeightedPairs:
+    """Pairs of one type, each of which stands for several. A fold needs no more than that."""
+
+    distinct: Pairs
+    weights: pl.Series
+    written_out: Callable[[], Pairs]
+    """All of them, in their order."""
+
+    def __len__(self) -> int:
+        return int(self.weights.sum())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.written_out())
+
+    @property
+    def keys(self) -> pl.Series:
+        return self.distinct.keys
+
+    @property
+    def values(self) -> pl.Series:
+        return self.distinct.values
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.distinct.dtype
+
+    def converted(self, convert: Callable[[Pairs], Any]) -> "WeightedPairs | None":
+        """`convert` treats each pair by itself, or gives None."""
+        if distinct := convert(self.distinct):
+            return WeightedPairs(distinct, self.weights, lambda: convert(self.written_out()))
+        return None
+
+
+def in_order(
+    emitted: Sequence[Emitted | Repeated], others: list[Any], records: list[int]
+) -> Iterable[Any]:
     """What a program emitted, and in their places the pairs that Python gave for some records.
 
-    They are `Pairs` if they are of one type.
+    They are `Pairs` or `WeightedPairs` if they are of one type.
     """
     emitted = [some for some in emitted if len(some.values)]
+
+    def written_out() -> Any:
+        each = [some.written_out() if isinstance(some, Repeated) else some for some in emitted]
+        return _merged(each, others, records)
+
+    dtypes = {some.values.dtype for some in emitted}
+    if len(dtypes) == 1 and any(isinstance(some, Repeated) for some in emitted):
+        rest = layout.from_python(others, *dtypes) if others else emitted[0].values.clear()
+        if rest is not None:
+            every = [*emitted, Emitted(rest, None)]
+            weights = pl.concat(map(_weights, every)).cast(pl.Int64)
+            return WeightedPairs(Pairs(pl.concat(e.values for e in every)), weights, written_out)
+    pairs: Iterable[Any] = written_out()
+    return pairs
+
+
+def _weights(some: Emitted | Repeated) -> pl.Series:
+    return (
+        some.weights
+        if isinstance(some, Repeated)
+        else pl.ones(len(some.values), pl.UInt32, eager=True)
+    )
+
+
+def _merged(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -> Iterable[Any]:
     dtypes = {some.values.dtype for some in emitted}
     place = pl.DataFrame({"0": pl.Series(records, dtype=pl.UInt32)})
     if len(dtypes) == 1:

@@ -13,17 +13,27 @@ from keyfold.compiler.execute import TooLarge, Unfit, execute
 from keyfold.compiler.ir import Fold
 from keyfold.compiler.programs import PairProgram
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.udf.columnar import KEY, Pairs, Runs, by_key, has_negative_zero, in_order
+from keyfold.udf.columnar import (
+    KEY,
+    Pairs,
+    Runs,
+    WeightedPairs,
+    by_key,
+    has_negative_zero,
+    in_order,
+)
 
 _COUNT = Fold("count", 0)
 
 
 def combined(
-    program: PairProgram, pairs: Pairs | Runs, order: Callable[[pl.Series], pl.Series] | None = None
+    program: PairProgram,
+    pairs: Pairs | WeightedPairs | Runs,
+    order: Callable[[pl.Series], pl.Series] | None = None,
 ) -> Iterable[Any] | None:
     """No two runs may have one key. `order` gives what the keys are to be sorted by."""
     folds = program.folds
-    folded = _by_key(folds, pairs) if isinstance(pairs, Pairs) else _by_run(folds, pairs)
+    folded = _by_run(folds, pairs) if isinstance(pairs, Runs) else _by_key(folds, pairs)
     if folded is None:
         return None
     folded = folded[order(folded[KEY]).arg_sort()] if order else folded
@@ -39,7 +49,7 @@ def can_derive(reducer: PairProgram) -> bool:
     return reducer.is_whole and len(leaves) == len(set(leaves))
 
 
-def derived(reducer: PairProgram, pairs: Pairs) -> Runs | None:
+def derived(reducer: PairProgram, pairs: Pairs | WeightedPairs) -> Runs | None:
     """For each key, values that the reducer can't tell from the real ones, even as Python."""
     if (folded := _by_key(reducer.folds, pairs)) is None:
         return None
@@ -67,15 +77,13 @@ def _reduced(program: PairProgram, runs: Runs, encoded: pl.Series) -> Iterable[A
         return None
     parts = by_run.drop(KEY).to_dict()
     row = pl.int_range(len(encoded), eager=True)
-    merges = (
-        _aggregate(f._replace(how="sum") if f == _COUNT else f, f.name) for f in program.folds
-    )
+    merges = map(_merge, program.folds)
     folded = by_key(encoded, {"row": row, **parts}, pl.col("row").min(), *merges).sort(KEY)
     return _finished(program, runs.keys.gather(folded["row"]), folded)
 
 
 def _by_run(folds: Iterable[Fold], runs: Runs) -> pl.DataFrame | None:
-    if not _are_plain(folds, runs.values):
+    if not _are_plain(folds, runs.values, len(runs)):
         return None
     lists, parts = layout.leaves(runs.lists), {KEY: runs.keys}
     for fold in folds:
@@ -87,12 +95,20 @@ def _by_run(folds: Iterable[Fold], runs: Runs) -> pl.DataFrame | None:
     return pl.DataFrame(parts)
 
 
-def _by_key(folds: Iterable[Fold], pairs: Pairs) -> pl.DataFrame | None:
-    if not _are_plain(folds, pairs.values):
+def _by_key(folds: Iterable[Fold], pairs: Pairs | WeightedPairs) -> pl.DataFrame | None:
+    if not _are_plain(folds, pairs.values, len(pairs)):
         return None
     leaves = layout.leaves(pairs.values)
     columns = {fold.name: leaves[fold.leaf] for fold in folds if fold != _COUNT}
-    return by_key(pairs.keys, columns, *(_aggregate(fold, fold.name) for fold in folds))
+    if not isinstance(pairs, WeightedPairs):
+        return by_key(pairs.keys, columns, *(_aggregate(fold, fold.name) for fold in folds))
+    columns |= {f.name: columns[f.name] * pairs.weights for f in folds if f.how == "sum"}
+    return by_key(pairs.keys, columns | {_COUNT.name: pairs.weights}, *map(_merge, folds))
+
+
+def _merge(fold: Fold) -> pl.Expr:
+    """Of a column of partial results."""
+    return _aggregate(fold._replace(how="sum") if fold == _COUNT else fold, fold.name)
 
 
 def _aggregate(fold: Fold, name: str) -> pl.Expr:
@@ -103,7 +119,7 @@ def _aggregate(fold: Fold, name: str) -> pl.Expr:
     return result.pipe_with_dtype(widened).alias(name)
 
 
-def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
+def _are_plain(folds: Iterable[Fold], values: pl.Series, count: int) -> bool:
     """No None or NaN, no sum that could overflow, and no zero whose sign depends on the order."""
     leaves = layout.leaves(values)
     for fold in set(folds) - {_COUNT}:
@@ -114,7 +130,7 @@ def _are_plain(folds: Iterable[Fold], values: pl.Series) -> bool:
             return False
         if fold.how == "sum" and leaf.dtype.is_numeric():
             extremes: list[Any] = [leaf.min(), leaf.max()]
-            if max(map(abs, extremes)) * len(leaf) >= (1e300 if leaf.dtype.is_float() else 2**63):
+            if max(map(abs, extremes)) * count >= (1e300 if leaf.dtype.is_float() else 2**63):
                 return False
     return True
 

@@ -125,15 +125,23 @@ class FrameFormat:
         return {name: partial(column, view) for name, view in zip(names, self.views, strict=True)}
 
     def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> PairProgram:
-        probe = first[range(min(len(first), PROBE))]
-        columns = [column() for column in self.columns(probe).values()]
-        texts = (text for column in columns if column.dtype == TEXT for text in column if text)
-        sample = "\n".join(text[:_LONGEST_SAMPLE] for text in texts)
+        probe = self.columns(first[range(min(len(first), PROBE))]).values()
+
+        def sample() -> str:
+            columns = (column for column in (read() for read in probe) if column.dtype == TEXT)
+            return "\n".join(text[:_LONGEST_SAMPLE] for own in columns for text in own if text)
+
+        types = self.types(first)
         if self.layout.shape != "line":
-            row = {view.column: c.dtype for view, c in zip(self.views, columns, strict=True)}
+            row = {view.column: dtype for view, dtype in zip(self.views, types, strict=True)}
             guards = {view.column: own for view, own in (self.guards or {}).items()}
             return programs.for_mapper(mapper, row, sample, keyed, guards)
-        return programs.for_mapper(mapper, columns[0].dtype, sample, keyed)
+        return programs.for_mapper(mapper, types[0], sample, keyed)
+
+    def types(self, part: FrameSlice) -> tuple[pl.DataType, ...]:
+        if self.unparsed:
+            return (TEXT,)
+        return tuple(_standard(part.whole[view.name].clear()).dtype for view in self.views)
 
     def has_gaps(self, part: FrameSlice) -> bool:
         """A line is None only if `--null` says so, and no program expects that."""

@@ -19,7 +19,7 @@ from keyfold.compiler.layout import to_python
 from keyfold.pickling import dump_each
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import keys
-from keyfold.udf.columnar import KEY, Pairs, Runs, by_key, in_runs
+from keyfold.udf.columnar import KEY, Pairs, Runs, WeightedPairs, by_key, in_runs
 from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.pairs import Pair
 from keyfold.udf.serialization import Group, Serialization
@@ -118,10 +118,12 @@ class ObjectGroups(Collected):
 class ColumnGroups(Collected):
     """The kernel's runs, or compiled pairs. Those are grouped only if no combiner folds them."""
 
-    content: Pairs | Runs
+    content: Pairs | WeightedPairs | Runs
 
     def _runs(self) -> Runs:
-        return Runs.grouped(self.content) if isinstance(self.content, Pairs) else self.content
+        content = self.content
+        pairs = content.written_out() if isinstance(content, WeightedPairs) else content
+        return Runs.grouped(pairs) if isinstance(pairs, Pairs) else pairs
 
     def groups(self) -> Iterator[Group]:
         return self._runs().to_python()
@@ -134,11 +136,10 @@ class ColumnGroups(Collected):
 
     def commonest(self, count: int) -> Iterator[tuple[Any, int]]:
         content = self.content
-        sizes = (
-            content.lengths
-            if isinstance(content, Runs)
-            else pl.ones(len(self), pl.Int64, eager=True)
-        )
+        if isinstance(content, Pairs):
+            sizes = pl.ones(len(self), pl.Int64, eager=True)
+        else:
+            sizes = content.lengths if isinstance(content, Runs) else content.weights
         counts = by_key(content.keys, {"len": sizes}, pl.col("len").sum())
         counts = counts.sort("len", descending=True).head(count)
         return zip(to_python(counts[KEY]), counts["len"], strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, groupby, starmap
 from typing import Any
 
@@ -28,6 +28,10 @@ class MapRunner:
     """Makes the arguments of each call from the records, unless a record is the only one."""
     keyed: bool = False
     """What it emits is grouped next, so a key must be hashable."""
+    grouped: bool = False
+    """What it emits goes to a combiner or a shuffle, so weights may stand for repeats."""
+    programs: dict[Any, Any] = field(default_factory=dict)
+    """Those that have served other tasks."""
 
     def on_records(self, batches: Iterable[Records], noun: str = "record") -> PairStream:
         self.context.require_process()
@@ -63,25 +67,48 @@ class MapRunner:
         program = None
         for number, part in enumerate(parts):
             if number == 0:
-                with suppress(Refusal, TooLarge):
-                    program = format.compiled(prove(), part, self.keyed)
-                    if len(part) > FEW and not _attempt(program, part[range(PROBE)], format):
-                        program = None
+                purpose = self.name, format.types(part)
+                program = self.programs.get(purpose) or self._tried(part, format, prove)
             waiting = [part]
             while waiting:
                 part = waiting.pop()
                 try:
-                    result = program and _attempt(program, part, format)
+                    result = program and self._attempt(program, part, format)
                 except TooLarge:
                     if half := len(part) // 2:
                         waiting += [part[range(half, len(part))], part[range(half)]]
                         continue
                     result = None
-                if result:
+                if program and result:
+                    if not program.has_sampled:
+                        self.programs[purpose] = program
                     yield self._completed(result, part, format)
                 else:
                     program = None
+                    self.programs.pop(purpose, None)
                     yield from format.records(part)
+
+    def _tried(
+        self, first: FrameSlice, format: FrameFormat, prove: Callable[[], Function]
+    ) -> PairProgram | None:
+        program = None
+        with suppress(Refusal, TooLarge):
+            program = format.compiled(prove(), first, self.keyed)
+            if len(first) > FEW and not self._attempt(program, first[range(PROBE)], format):
+                return None
+        return program
+
+    def _attempt(
+        self, program: PairProgram, part: FrameSlice, format: FrameFormat
+    ) -> Result | None:
+        if format.has_gaps(part):
+            return None
+        try:
+            columns, tallies = format.columns(part), self.keyed or self.grouped
+            result = execute(program.block, columns, len(part), part.lines, tallies)
+        except Unfit:
+            return None
+        return result if len(result.left) <= max(len(part) // 3, 100) else None
 
     def _completed(self, result: Result, part: FrameSlice, format: FrameFormat) -> Iterable[Any]:
         self.context.outcome.metrics["records_compiled"] += len(part) - len(result.left)
@@ -100,13 +127,3 @@ class MapRunner:
                     if self.keyed:
                         keys.admit(pairs[-1][0])
         return in_order(result.emitted, pairs, records)
-
-
-def _attempt(program: PairProgram, part: FrameSlice, format: FrameFormat) -> Result | None:
-    if format.has_gaps(part):
-        return None
-    try:
-        result = execute(program.block, format.columns(part), len(part), part.lines)
-    except Unfit:
-        return None
-    return result if len(result.left) <= max(len(part) // 3, 100) else None

@@ -1,7 +1,6 @@
 """Running a combiner or a reducer: as an aggregation where it compiles, and else on each key."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -16,7 +15,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import folding
-from keyfold.udf.columnar import Pairs
+from keyfold.udf.columnar import Pairs, WeightedPairs
 from keyfold.udf.failures import reporting, shown
 from keyfold.udf.groups import Collected, ColumnGroups, regroup
 from keyfold.udf.pairs import Emit, PairStream
@@ -39,7 +38,8 @@ class ReduceRunner:
     """The job has a combiner, so it allows floats to be added in any order."""
     keyed: bool = False
     """What it emits is grouped next, so a key must be hashable."""
-    _programs: dict[Any, PairProgram | None] = field(default_factory=dict)
+    programs: dict[Any, Any] = field(default_factory=dict)
+    """Those that it has compiled, or other tasks have."""
 
     def combine(self, batch: Collected, context: Context, in_order: bool) -> Iterator[PairStream]:
         """A shuffle sorts anyway, so before one the order matters only among pairs of one key."""
@@ -115,18 +115,19 @@ class ReduceRunner:
         return programs.for_fold(function, pair_types[0], self.keyed, self.regroups_floats)
 
     def _program(self, pair_type: Any) -> PairProgram | None:
-        """Each task compiles for the type of its own pairs."""
-        if pair_type not in self._programs:
-            self._programs[pair_type] = None
-            with suppress(Refusal):
-                self._programs[pair_type] = self._compiled(pair_type)
-        return self._programs[pair_type]
+        if (purpose := (self.name, pair_type)) not in self.programs:
+            try:
+                self.programs[purpose] = self._compiled(pair_type)
+            except Refusal:
+                self.programs[purpose] = None
+        program: PairProgram | None = self.programs[purpose]
+        return program
 
 
 def how_it_runs(name: str, refusal: Refusal | None = None) -> str:
     return f"the {name} runs as " + (f"Python: {refusal}" if refusal else "columns")
 
 
-def _compiled_pairs(batch: Collected) -> Pairs | None:
+def _compiled_pairs(batch: Collected) -> Pairs | WeightedPairs | None:
     content = isinstance(batch, ColumnGroups) and batch.content
-    return content if isinstance(content, Pairs) else None
+    return content if isinstance(content, Pairs | WeightedPairs) else None

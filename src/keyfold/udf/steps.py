@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 from keyfold.compiler.purity import pure
 from keyfold.compiler.source import Sources
+from keyfold.pickling import Unsent
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import trial
@@ -33,6 +34,7 @@ class JobSteps:
     """If the mapper may compile, it gets frames. Otherwise it gets `Records`."""
     are_pure: bool
     combines: bool
+    programs: Unsent = field(default_factory=Unsent)
 
     def map(self, batches: Iterator[Any], context: Context) -> Iterator[Collected]:
         job = self.job.load(context)
@@ -53,7 +55,8 @@ class JobSteps:
         yield verdict.encode()
 
     def combine(self, batches: Iterator[Collected], context: Context) -> Iterator[Collected]:
-        combiner = self.runner(job := self.job.load(context), "combiner")
+        job = self.job.load(context)
+        combiner = self._runner(job, "combiner", context)
         for batch in batches:
             if not self.format:  # the mapper may have changed what was compiled as a constant
                 combiner = self.runner(job, "combiner")
@@ -61,10 +64,10 @@ class JobSteps:
             yield from collect(streams, batch.serialization, context)
 
     def derive(self, batches: Iterator[Collected], context: Context) -> Iterator[Collected]:
-        yield from self.runner(self.job.load(context), "reducer").derive(batches, context)
+        yield from self._runner(self.job.load(context), "reducer", context).derive(batches, context)
 
     def reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[Records | Pairs]:
-        streams = self.runner(self.job.load(context), "reducer").reduce(ranges)
+        streams = self._runner(self.job.load(context), "reducer", context).reduce(ranges)
         yield from in_batches(streams, AS_OBJECTS, context)
 
     def runner(self, job: Job, role: str) -> ReduceRunner:
@@ -78,9 +81,17 @@ class JobSteps:
             keyed=role == "combiner",
         )
 
+    def _runner(self, job: Job, role: str, context: Context) -> ReduceRunner:
+        return replace(self.runner(job, role), programs=self._programs(context))
+
+    def _programs(self, context: Context) -> dict[Any, Any]:
+        """Elsewhere, a task's Python may have changed what was a constant to the compiler."""
+        return self.programs if context.shares_process else {}
+
     def _mapped(self, job: Job, batches: Iterator[Any], context: Context) -> Iterator[PairStream]:
         mapper = MapRunner("mapper", emitting(job.mapper), context, keyed=bool(job.reducer))
         if not self.format:
             return iter([mapper.on_records(batches)])
         parts = slices_of(batches, context, self.format.unparsed)
+        mapper = replace(mapper, programs=self._programs(context))
         return mapper.on_frames(parts, self.format, lambda: pure(job.mapper, self.sources))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -38,8 +38,16 @@ _RETURNS_AT_THE_END = re.compile(rb"(?<!\r)\r+\n")
 
 
 class Hooks:
-    def __init__(self, job: JobDefinition, phase: Phase, sources: Sources | None) -> None:
+    def __init__(
+        self,
+        job: JobDefinition,
+        phase: Phase,
+        sources: Sources | None,
+        programs: dict[Any, Any] | None = None,
+    ) -> None:
+        """`programs` are shared among the tasks of a phase that is known to be pure."""
         self._job, self._phase, self._sources = job, phase, sources
+        self._is_pure, self._programs = programs is not None, {} if programs is None else programs
         self._step, role = job.steps()[phase.step], phase.role
         self._read, self._write = job.pick_protocols(phase.step, role)
         init, self._emit, final = self._step.emitters(role)
@@ -50,7 +58,7 @@ class Hooks:
         """Each is made once the one before is spent, so the compiler sees what the init set."""
         yield self.init
         if not self._phase.is_sorted:
-            yield from self._mapped(given, context)
+            yield from self._mapped(given, context, grouped=not in_order)
         elif not self._phase.takes_pairs:
             lines = chain.from_iterable(_stripped(batch).lines.as_bytes() for batch in given)
             yield self.reduce_runner().on_groups(by_key(self._read(line) for line in lines))
@@ -63,7 +71,8 @@ class Hooks:
     def reduce_runner(self) -> ReduceRunner:
         hook, has_combiner = self._step[self._phase.role], bool(self._step.hooks_of("combiner"))
         name = str(self._phase)
-        return ReduceRunner(name, hook, self._emit, AS_JSON, self._sources, has_combiner)
+        runner = ReduceRunner(name, hook, self._emit, AS_JSON, self._sources, has_combiner)
+        return replace(runner, programs=self._programs)
 
     def pure_mapper(self) -> Function:
         """As a function of the line alone."""
@@ -83,6 +92,8 @@ class Hooks:
             columns = is_json and isinstance(pairs, Pairs) and AS_JSON.columns(pairs)
             with errors:
                 for lines in _json_lines(columns) if columns else _lines(iter(pairs), self._write):
+                    if held and not columns:  # a few lines aren't worth a worker
+                        context.require_process()
                     held += lines
                     if len(held) >= text.batch_size(context):
                         yield bytes(held)
@@ -93,7 +104,7 @@ class Hooks:
     def _takes_text(self) -> bool:
         return belongs_to(self._read, TextValueProtocol) and "mapper_raw" not in self._phase.hooks
 
-    def _mapped(self, given: Any, context: Context) -> Iterable[PairStream]:
+    def _mapped(self, given: Any, context: Context, grouped: bool) -> Iterable[PairStream]:
         mapper = MapRunner(str(self._phase), self._emit, context, arguments=iter)
         if "mapper_raw" in self._phase.hooks:
             return [mapper.on_records([Records([self._job.options.args])], noun="file")]
@@ -105,8 +116,10 @@ class Hooks:
             return [mapper.on_records(Records(b.lines.as_bytes(), b.locate) for b in batches)]
         mapper = replace(mapper, emit=partial(self._emit, None), arguments=None)
         with suppress(Refusal):
-            function, parts = self.pure_mapper(), (as_frame(b) for b in given if b.data)
-            return mapper.on_frames(parts, TEXT_LINES, lambda: function)
+            prove = cache(self.pure_mapper)
+            if self._is_pure or prove():
+                mapper = replace(mapper, grouped=grouped, programs=self._programs)
+                return mapper.on_frames((as_frame(b) for b in given if b.data), TEXT_LINES, prove)
         texts = map(_as_utf_8, given)
         return [
             mapper.on_records(Records(b.data.decode().split("\n")[:-1], b.locate) for b in texts)
@@ -117,9 +130,7 @@ def as_frame(batch: LineBatch) -> FrameSlice:
     """Its lines are split only if the compiled mapper needs them whole."""
     lines, name = _as_utf_8(batch).lines, TEXT_LINES.views[0].name
     rows = pl.int_range(len(batch), dtype=pl.UInt32, eager=True).to_frame(ROW)
-    return FrameSlice(
-        rows, batch.locate, lambda some: [lines.take(some).alias(name)], lines.literal
-    )
+    return FrameSlice(rows, batch.locate, lambda some: [lines.take(some).alias(name)], lines.data)
 
 
 def _stripped(batch: LineBatch) -> LineBatch:

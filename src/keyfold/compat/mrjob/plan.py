@@ -4,17 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import groupby, zip_longest
 from typing import Any
 
 from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.environment import JobEnvironment, TaskEnvironment
-from keyfold.compat.mrjob import phases
+from keyfold.compat.mrjob import phases, sharing
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.shipping import NewJob, ShippedJob
-from keyfold.compat.mrjob.tasks import PhaseSteps, reporting_on
+from keyfold.compat.mrjob.tasks import JOB, PhaseSteps, reporting_on
 from keyfold.compat.scan import TextScan
 from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.compat.text import InputSplit
@@ -22,7 +21,7 @@ from keyfold.patterns.lowering import SelfLowering
 from keyfold.plan.node import Node
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step
+from keyfold.runtime.stage import Description, Flow, Stage, Step
 from keyfold.storage.files import InputFile
 from keyfold.udf import output
 from keyfold.udf.columnar import KEY
@@ -30,7 +29,6 @@ from keyfold.udf.failures import Records
 from keyfold.udf.trial import unobserved
 
 _AROUND_A_REDUCER = {"reducer_init", "reducer_final"}
-_in_a_worker = partial(Step[Any, Any], placement=Placement.WORKER_PROCESS)
 
 
 class SubmittedJob:
@@ -55,6 +53,14 @@ class SubmittedJob:
             PhaseSteps(self.shipped, phase, following, self._environment(phase.step), *shared)
             for phase, following in zip_longest(self.phases, self.phases[1:])
         ]
+
+    def mark_pure(self, steps: Sequence[PhaseSteps]) -> None:
+        """Let the phases that only compute start on threads of this process."""
+        kind, sources = type(self.job), self.shipped.sources
+        for each in steps if sharing.only_declares(kind, sources) else ():
+            job = self.shipped.new_job(kind, each.environment.counter_prefix, each.phase)
+            if sharing.only_computes(job, each.phase, sources):
+                each.pure[JOB] = job
 
     @contextmanager
     def trying(self, phase: Phase, file: InputFile) -> Iterator[tuple[TaskEnvironment, NewJob]]:
@@ -98,14 +104,16 @@ class MRStepNode(SelfLowering):
             flow = output.stored(flow.then(Step(_as_records)))
         if mapper:
             run = mapper.map_stored if inputs else mapper.map_input
-            flow = flow.then(_in_a_worker(run, mapper.phase.does))
+            flow = flow.then(Step[Any, Any](run, mapper.phase.does, mapper.placement))
         if self.compiled:
             flow = flow.then(Step(lambda batches, context: batches, compiled=self.compiled))
-        combine = _in_a_worker(combiner.combine, combiner.phase.does) if combiner else None
+        combine: Step[Any, Any] | None = None
+        if combiner:
+            combine = Step(combiner.combine, combiner.phase.does, combiner.placement)
         if not reducer:
             return flow.then(combine) if combine else flow
         if reducer.phase.may_derive and driver.options.compile:
-            combine = _in_a_worker(reducer.derive, "none of its own")
+            combine = Step(reducer.derive, "none of its own", reducer.placement)
         phase, last = reducer.phase, "the output" if not reducer.following else "the next step"
         sees_all = phase.command or phase.loops_itself or phase.hooks & _AROUND_A_REDUCER
         by = "key and value" if reducer.sorts_values else "key"
@@ -115,7 +123,7 @@ class MRStepNode(SelfLowering):
             reducer=phase.does,
             output=f"pairs for {last}, in order of their reducer's key",
         )
-        name, reduce = f"step {phase.step + 1}", _in_a_worker(reducer.reduce)
+        name, reduce = f"step {phase.step + 1}", Step(reducer.reduce, "", reducer.placement)
         asked = JobConf(reducer.environment.settings).number(REDUCES, 0)
         tasks = asked or (1 if sees_all else None)
         return Flow(Stage(name, (flow,), combine, (KEY,), reduce, description, partitions=tasks))

@@ -102,6 +102,8 @@ class MRJobRunner:
     ) -> None:
         watcher = never_reuse if options.checkpoint and options.engine == "inline" else None
         steps = job.steps(options.compile, start_again if watched else watcher)
+        if options.compile and options.engine == "local":
+            job.mark_pure(steps)
         with running(options) as driver:
             if driver.distributed:
                 driver.side_files.add(map(str, job.cache.folder.parent.iterdir()))

@@ -82,13 +82,13 @@ class ShippedJob:
             with chdir(place.folder):
                 kind = self._original() or self._copied()
                 with state.watching(kind, self._own, changed) if changed else nullcontext():
-                    yield partial(self._new_job, kind, place.counter_prefix)
+                    yield partial(self.new_job, kind, place.counter_prefix)
         finally:
             sys.path[:] = path
             os.environ.clear()
             os.environ.update(environment)
 
-    def _new_job(self, kind: Any, prefix: str, phase: Phase, *inputs: str) -> JobDefinition:
+    def new_job(self, kind: Any, prefix: str, phase: Phase, *inputs: str) -> JobDefinition:
         def count(name: str, amount: int) -> None:
             increment(prefix + name, amount)
 

@@ -6,7 +6,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -23,13 +23,17 @@ from keyfold.compat.mrjob.shipping import ShippedJob
 from keyfold.compat.text import InputSplit, LineBatch
 from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
-from keyfold.runtime.context import Context
+from keyfold.pickling import Unsent
+from keyfold.runtime.context import Context, NeedsProcess
 from keyfold.runtime.shuffle import KeyRange, Partition
+from keyfold.runtime.stage import Placement
 from keyfold.storage.files import InputFile
 from keyfold.udf.collector import collect, in_batches
 from keyfold.udf.columnar import KEY
 from keyfold.udf.failures import Records, reporting
 from keyfold.udf.groups import Collected
+
+JOB = "job"
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,12 @@ class PhaseSteps:
     """None if nothing is to be compiled."""
     on_shared_state: Callable[[Context], None] | None
     """Called if the task has changed a variable that later tasks of its process would see."""
+    pure: Unsent = field(default_factory=Unsent)
+    """If the phase only computes: under `JOB`, one object for all its tasks; and their programs."""
+
+    @property
+    def placement(self) -> Placement:
+        return Placement.COMPILED if self.pure else Placement.WORKER_PROCESS
 
     def map_input(self, batches: Iterator[LineBatch], context: Context) -> Iterator[Any]:
         yield from self._run(batches, context, next(batches).split)
@@ -67,6 +77,9 @@ class PhaseSteps:
 
     def derive(self, batches: Iterator[Collected], context: Context) -> Iterator[Collected]:
         """The reducer is fetched before the mapper starts, since each needs the process."""
+        if self.pure:
+            yield from self._pure_hooks().reduce_runner().derive(batches, context)
+            return
         with (
             self._started(context) as place,
             self.job.loaded(place) as new_job,
@@ -81,6 +94,9 @@ class PhaseSteps:
         lines = chain.from_iterable(sorted_lines(keys, self.sorts_values) for keys in ranges)
         return self._run(map(LineBatch, lines), context)
 
+    def _pure_hooks(self) -> Hooks:
+        return Hooks(self.pure[JOB], self.phase, self.sources, self.pure)
+
     def _started(
         self, context: Context, split: InputSplit | None = None
     ) -> AbstractContextManager[TaskEnvironment]:
@@ -89,6 +105,10 @@ class PhaseSteps:
         return self.environment.for_task(is_map, context.number, split, counters, scratch)
 
     def _run(self, given: Any, context: Context, split: InputSplit | None = None) -> Iterator[Any]:
+        if self.pure:
+            with reporting_on(self.phase):
+                yield from self._through(self._pure_hooks(), given, context)
+            return
         phase, watcher = self.phase, self.on_shared_state and partial(self.on_shared_state, context)
         with self._started(context, split) as place:
             if command := phase.command or phase.pre_filter:
@@ -126,7 +146,7 @@ class PhaseSteps:
 
 def reporting_on(phase: Phase) -> AbstractContextManager[None]:
     """For what fails outside any one call of a hook."""
-    return reporting(str(phase), lambda: "its input", but=KeyfoldError)
+    return reporting(str(phase), lambda: "its input", but=(KeyfoldError, NeedsProcess))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import BOOL, Column
+from keyfold.compiler.ir import BOOL, Column, Guard
 from keyfold.compiler.paths import Path
 
 SPACES = (
@@ -36,7 +36,8 @@ _PROPERTIES: dict[str, tuple[Callable[[str], Any], Callable[[pl.Series], pl.Seri
 
 
 def require_agreement(path: Path, text: Column, on: str) -> None:
-    path.guard(lambda x: x.map_batches(partial(_agreeing, on), BOOL), text)
+    agrees = path.let_by_word(BOOL, lambda x: x.map_batches(partial(_agreeing, on), BOOL), text)
+    path.add(Guard(agrees))
 
 
 def require_ascii(path: Path, text: Column) -> None:

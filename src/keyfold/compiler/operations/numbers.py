@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import FLOAT, INT, Column, Kernel, kind_of
+from keyfold.compiler.cutting import as_numbers
+from keyfold.compiler.ir import FLOAT, INT, Column, Kernel, Part, kind_of
 from keyfold.compiler.operations.characters import SPACES
 from keyfold.compiler.operations.table import (
     exact,
@@ -20,6 +21,7 @@ from keyfold.compiler.operations.table import (
     real,
     text,
 )
+from keyfold.compiler.operations.text import SplitField
 from keyfold.compiler.paths import LeftToPython, Path
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -165,21 +167,16 @@ def _round(path: Path, value: Column, digits: int) -> Column:
     return _finite(path, _divided, scaled(path, value, digits), 10**digits)
 
 
-def _cast(dtype: pl.DataType, texts: pl.Series) -> pl.Series:
-    values = texts.cast(dtype, strict=False)
-    if len(others := values.is_null().arg_true()):
-        values.scatter(
-            others, texts.gather(others).str.strip_chars(" \t").cast(dtype, strict=False)
-        )
-    return values
-
-
 _NEAR_A_NUMBER = {INT: "", FLOAT: ".eE"}
 
 
 def _parse(dtype: pl.DataType, path: Path, written: Column) -> Column:
     """Python also reads `1_0`, other scripts' digits, any length, and more kinds of space."""
-    value = path.let(dtype, lambda x: x.map_batches(partial(_cast, dtype), dtype), written)
+    if isinstance(written, SplitField):
+        part = Part("int" if dtype == INT else "float", written.index)
+        value = written.split.part(path, part, dtype)
+    else:
+        value = path.let(dtype, lambda x: x.map_batches(partial(as_numbers, dtype), dtype), written)
     if path.catching and not path.holds(pl.Expr.is_not_null, value):
         fits = r"[^\x00-\x7f]|[0-9]"
         unfit = rf"[\x00-\x7f&&[^-+0-9_{_NEAR_A_NUMBER[dtype]}{SPACES}]]"

@@ -36,7 +36,8 @@ def _ready(path: Path, pattern: re.Pattern[Any], value: Column, repeatedly: bool
 @operation(re.Pattern.findall, _pattern, text)
 def _find_all(path: Path, pattern: re.Pattern[str], value: Column) -> Column:
     regex = _ready(path, pattern, value, repeatedly=True)
-    matches = path.let(TEXTS, lambda x: x.str.extract_all(regex.source), value)
+    let = path.let_by_word if regex.stays_in_a_word else path.let
+    matches = let(TEXTS, lambda x: x.str.extract_all(regex.source), value)
     if not pattern.groups or (pattern.groups == 1 and regex.is_one_group):
         return matches
     if pattern.groups > 1 or regex.looks_around:
@@ -47,8 +48,9 @@ def _find_all(path: Path, pattern: re.Pattern[str], value: Column) -> Column:
 
 @operation(re.Pattern.sub, _pattern, lambda new: type(new) is str and "\\" not in new, text)
 def _substitute(path: Path, pattern: re.Pattern[str], new: str, value: Column) -> Column:
-    source = _ready(path, pattern, value, repeatedly=True).source
-    return path.let(TEXT, lambda x, n: x.str.replace_all(source, n), value, new.replace("$", "$$"))
+    regex = _ready(path, pattern, value, repeatedly=True)
+    let = path.let_by_word if regex.stays_in_a_word else path.let
+    return let(TEXT, lambda x, n: x.str.replace_all(regex.source, n), value, new.replace("$", "$$"))
 
 
 @operation(re.Pattern.split, lambda value: _pattern(value) and not value.groups, text)

@@ -7,7 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import BOOL, INT, TEXT, Column, Cut, Refusal, holding, items_of
+from keyfold.compiler.ir import (
+    BOOL,
+    INT,
+    TEXT,
+    Column,
+    Cut,
+    Part,
+    Refusal,
+    Stripped,
+    holding,
+    items_of,
+)
 from keyfold.compiler.operations.characters import SPACES, require_agreement, require_ascii
 from keyfold.compiler.operations.table import (
     apply,
@@ -38,16 +49,20 @@ exact(
     INT,
     lambda x, part: x.str.count_matches(part, literal=True).cast(INT),
 )
-exact(
-    str.replace,
-    [text, filled_text, fixed(str)],
-    TEXT,
-    lambda x, old, new: x.str.split(old).list.join(new),
-)
+
+
+@operation(str.replace, text, filled_text, fixed(str))
+def _replace(path: Path, value: Column, old: str, new: str) -> Column:
+    let = path.let_by_word if set(old).isdisjoint(SPACES) else path.let
+    return let(TEXT, lambda x, a, b: x.str.split(a).list.join(b), value, old, new)
 
 
 def _a_count(value: Any) -> bool:
     return type(value) is int and 0 <= value < 1000
+
+
+def _an_index(value: Any) -> bool:
+    return type(value) is int and abs(value) < 1000
 
 
 def _with_any(method: Any, path: Path, value: Column, choices: tuple[Any, ...]) -> Any:
@@ -61,7 +76,13 @@ for _test in str.startswith, str.endswith:
 
 
 def _strip(end: str, path: Path, value: Column, characters: str = SPACES) -> Column:
-    return path.let(TEXT, lambda x, c: getattr(x.str, f"strip_chars{end}")(c), value, characters)
+    def stripped(x: pl.Expr, unwanted: pl.Expr) -> Any:
+        return getattr(x.str, f"strip_chars{end}")(unwanted)
+
+    if not characters.isspace():
+        return path.let(TEXT, stripped, value, characters)
+    result = path.let_by_word(TEXT, stripped, value, characters)
+    return Stripped(result.name, TEXT, whole=value.whole if isinstance(value, Stripped) else value)
 
 
 for _method, _end in (str.strip, ""), (str.lstrip, "_start"), (str.rstrip, "_end"):
@@ -72,13 +93,13 @@ for _method, _end in (str.strip, ""), (str.lstrip, "_start"), (str.rstrip, "_end
 @operation(str.lower, text)
 def _lower(path: Path, value: Column) -> Column:
     require_agreement(path, value, "lower")
-    return path.let(TEXT, lambda x: x.str.to_lowercase(), value)
+    return path.let_by_word(TEXT, lambda x: x.str.to_lowercase(), value)
 
 
 @operation(str.upper, text)
 def _upper(path: Path, value: Column) -> Column:
     require_agreement(path, value, "upper")
-    return path.let(TEXT, lambda x: x.str.to_uppercase(), value)
+    return path.let_by_word(TEXT, lambda x: x.str.to_uppercase(), value)
 
 
 @operation(str.capitalize, text)
@@ -128,6 +149,10 @@ def _join(path: Path, glue: str, parts: Any) -> Column:
     return path.let(TEXT, lambda *xs: pl.concat_str(xs, separator=glue), *parts)
 
 
+class Words(Column):
+    """A split at white space."""
+
+
 @operation(str.split, text)
 @operation(str.split, text, fixed(type(None)))
 def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Column:
@@ -138,7 +163,8 @@ def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Colum
             texts = texts.str.replace_all(f"[{others}]", " ")
         return texts.str.split(" ").list.filter(pl.element() != "")
 
-    return path.let(TEXTS, lambda x: x.map_batches(words, TEXTS), value)
+    whole = value.whole if isinstance(value, Stripped) else value
+    return Words(path.let_by_word(TEXTS, lambda x: x.map_batches(words, TEXTS), whole).name, TEXTS)
 
 
 @operation(str.split, text, filled_text, _a_count)
@@ -191,30 +217,36 @@ class SplitText(Column):
     text: Column
     separator: str
     cut: Column
-    """A struct of the fields that any path takes."""
+    """A struct of the parts that any path takes."""
+
+    def part(self, path: Path, part: Part, dtype: pl.DataType) -> Column:
+        path.compilation.parts[self.cut.name].add(part)
+        return path.let(dtype, lambda cut: cut.struct.field(part.name), self.cut)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitField(Column):
+    """One of its fields, which can be read as a number in the same pass."""
+
+    split: SplitText
+    index: int
 
 
 @operation(str.split, text, filled_text)
 def _split(path: Path, value: Column, separator: str) -> SplitText:
     whole = path.let(TEXTS, lambda x, by: x.str.split(by), value, separator)
     cut = Column(path.new_name(), pl.Struct({}))
-    path.add(Cut(cut, value, separator, path.compilation.fields[cut.name]))
+    path.add(Cut(cut, value, separator, path.compilation.parts[cut.name]))
     return SplitText(whole.name, TEXTS, text=value, separator=separator, cut=cut)
 
 
 @operation(len, fixed(SplitText), shortcut=True)
 def _field_count(path: Path, fields: SplitText) -> Column:
-    return path.let(
-        INT,
-        lambda x, by: x.str.count_matches(by, literal=True).cast(INT) + 1,
-        fields.text,
-        fields.separator,
-    )
+    return fields.part(path, Part("count"), INT)
 
 
-@operation(operator.getitem, fixed(SplitText), _a_count, shortcut=True)
+@operation(operator.getitem, fixed(SplitText), _an_index, shortcut=True)
 def _field(path: Path, fields: SplitText, index: int) -> Column:
-    path.compilation.fields[fields.cut.name].add(index)
-    field = path.let(TEXT, lambda cut: cut.struct.field(str(index)), fields.cut)
+    field = fields.part(path, Part("str", index), TEXT)
     path.require(IndexError, pl.Expr.is_not_null, field)
-    return field
+    return SplitField(field.name, TEXT, split=fields, index=index)

@@ -1,0 +1,188 @@
+//! The scan of lines of text, which gives fields as `line.split(separator)` would.
+//! It takes only UTF-8 in which every carriage return is part of a line's end.
+
+use arrow_data::ArrayData;
+
+use crate::columns::{Field, Number, Numbers, Texts, Values};
+use crate::delimited::{likely_rows, separators::Separators};
+use crate::numbers;
+
+/// How lines are cut.
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub separator: u8,
+    /// The job strips each line first. The scan declines a chunk in which that would matter.
+    pub is_stripped: bool,
+}
+
+/// What is wanted of each line. An index may count from the end, as in Python.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Count,
+    Text(isize),
+    Integer(isize),
+    Float(isize),
+}
+
+enum Column {
+    Texts(Texts),
+    Numbers(Numbers),
+}
+
+/// Some whole lines of a chunk.
+pub struct Lines<'a> {
+    data: &'a [u8],
+    /// Of each field, and then of what follows the last.
+    starts: &'a [u32],
+    /// The number of each line's first field, and then of all fields.
+    firsts: &'a [u32],
+    has_returns: bool,
+}
+
+/// As for Python's `str.isspace`.
+pub fn is_space(character: char) -> bool {
+    character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
+}
+
+/// The last may lack its line feed. `None` unless it is UTF-8.
+pub fn count(data: &[u8]) -> Option<usize> {
+    text(data)?;
+    let is_unfinished = data.last().is_some_and(|&byte| byte != b'\n');
+    Some(memchr::memchr_iter(b'\n', data).count() + usize::from(is_unfinished))
+}
+
+/// `None` also if an offset wouldn't fit 31 bits.
+pub fn text(data: &[u8]) -> Option<&str> {
+    i32::try_from(data.len()).ok()?;
+    simdutf8::basic::from_utf8(data).ok()
+}
+
+impl Split {
+    /// A column for each part. It is null where a line is too short, and for a number that isn't
+    /// written as programs write them.
+    pub fn cut(self, data: &[u8], parts: &[Part]) -> Option<Vec<ArrayData>> {
+        let rows = likely_rows(data);
+        let new = |part: &Part| match part {
+            Part::Text(_) => Column::Texts(Texts::with_capacity(rows)),
+            Part::Count | Part::Integer(_) => Column::Numbers(Numbers::with_capacity(rows)),
+            Part::Float(_) => Column::Numbers(Numbers {
+                values: Values::Floats(Vec::with_capacity(rows)),
+                ..Numbers::with_capacity(0)
+            }),
+        };
+        let mut columns: Vec<_> = parts.iter().map(new).collect();
+        self.each_window(data, |lines| {
+            columns.iter_mut().zip(parts).for_each(|(column, &part)| column.extend(lines, part));
+            Some(())
+        })?;
+        let finish = |column| match column {
+            Column::Texts(texts) => texts.finish(),
+            Column::Numbers(numbers) => numbers.finish(),
+        };
+        Some(columns.into_iter().map(finish).collect())
+    }
+
+    /// Hands the lines on, a few hundred at a time.
+    pub fn each_window(
+        self,
+        data: &[u8],
+        mut take: impl FnMut(&Lines) -> Option<()>,
+    ) -> Option<()> {
+        let text = text(data).filter(|text| !text.is_empty() && !text.ends_with('\r'))?;
+        if !self.separator.is_ascii() || matches!(self.separator, b'\r' | b'\n') {
+            return None;
+        }
+        let mut separators = Separators::new(data, self.separator, None);
+        let (mut starts, mut firsts, mut count) = (vec![0], vec![0], 1);
+        while !separators.is_done() {
+            let (known, mut whole) = (count, 0);
+            count = separators.advance(&mut starts, count);
+            firsts.resize(firsts.len().max(count - known + 1), 0);
+            for (field, &start) in (known as u32..).zip(&starts[known..count]) {
+                firsts[whole + 1] = field; // it stays only after a line's end, which saves a branch
+                whole += usize::from(data.get(start as usize - 1).is_none_or(|&end| end == b'\n'));
+            }
+            let has_returns = separators.has_returns;
+            let lines = Lines { data, starts: &starts, firsts: &firsts[..=whole], has_returns };
+            if separators.is_irregular || self.is_stripped && lines.are_padded(text) {
+                return None;
+            }
+            take(&lines)?;
+            if let taken @ 1.. = firsts[whole] as usize {
+                starts.copy_within(taken..count, 0);
+                count -= taken;
+            }
+        }
+        Some(())
+    }
+}
+
+impl<'a> Lines<'a> {
+    /// The number of fields in each.
+    pub fn widths(&self) -> impl Iterator<Item = u32> {
+        self.firsts.windows(2).map(|pair| pair[1] - pair[0])
+    }
+
+    /// Of all lines, end to end.
+    pub fn fields(&self) -> impl Iterator<Item = Field<'a>> {
+        (0..self.firsts[self.firsts.len() - 1] as usize).map(|number| self.field(number))
+    }
+
+    #[inline(always)]
+    fn column(&self, index: isize) -> impl Iterator<Item = Option<Field<'a>>> {
+        self.firsts.windows(2).map(move |pair| {
+            let (first, end) = (pair[0] as usize, pair[1] as usize);
+            let number = if index < 0 { end } else { first }.wrapping_add_signed(index);
+            (first..end).contains(&number).then(|| self.field(number))
+        })
+    }
+
+    #[inline(always)]
+    fn field(&self, number: usize) -> Field<'a> {
+        let (start, end) = self.span(number, number + 1);
+        Field::new(self.data, start, end)
+    }
+
+    /// The bytes of some fields, without the last one's separator.
+    #[inline(always)]
+    fn span(&self, first: usize, end: usize) -> (usize, usize) {
+        let (start, end) = (self.starts[first] as usize, self.starts[end] as usize - 1);
+        (start, end - usize::from(self.has_returns && self.data[start..end].ends_with(b"\r")))
+    }
+
+    fn are_padded(&self, text: &str) -> bool {
+        self.firsts.windows(2).any(|pair| {
+            let (start, end) = self.span(pair[0] as usize, pair[1] as usize);
+            text[start..end].starts_with(is_space) || text[start..end].ends_with(is_space)
+        })
+    }
+}
+
+impl Column {
+    fn extend(&mut self, lines: &Lines, part: Part) {
+        match (self, part) {
+            (Self::Texts(texts), Part::Text(index)) => {
+                for field in lines.column(index) {
+                    match field {
+                        Some(field) => texts.push(field),
+                        None => texts.push_null(),
+                    }
+                }
+            }
+            (Self::Numbers(column), Part::Integer(index) | Part::Float(index)) => {
+                for field in lines.column(index) {
+                    match (field.and_then(numbers::parse), part) {
+                        (None, _) | (Some(Number::Float(_)), Part::Integer(_)) => {
+                            column.push_null()
+                        }
+                        (Some(number), _) => column.push(number),
+                    }
+                }
+            }
+            (Self::Numbers(column), Part::Count) => {
+                lines.widths().for_each(|width| column.push(Number::Integer(width.into())))
+            }
+            _ => unreachable!("the column was made for its part"),
+        }
+    }
+}

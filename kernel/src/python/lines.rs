@@ -1,0 +1,49 @@
+//! The scan of lines, and the count of their tokens, for Python.
+
+use pyo3::prelude::*;
+
+use super::arrow::{ArrowColumn, columns};
+use super::released;
+use crate::columns::array;
+use crate::lines::{self, Part, Split};
+use crate::tokens;
+
+#[pyfunction]
+pub fn count_lines(py: Python, data: &[u8]) -> Option<usize> {
+    released(py, || lines::count(data))
+}
+
+#[pyfunction]
+pub fn cut_lines(
+    py: Python,
+    data: &[u8],
+    separator: u8,
+    is_stripped: bool,
+    parts: Vec<(String, isize)>,
+) -> Option<Vec<ArrowColumn>> {
+    let part = |(form, index): &(String, isize)| match form.as_str() {
+        "count" => Some(Part::Count),
+        "str" => Some(Part::Text(*index)),
+        "int" => Some(Part::Integer(*index)),
+        "float" => Some(Part::Float(*index)),
+        _ => None,
+    };
+    let parts: Vec<_> = parts.iter().map(part).collect::<Option<_>>()?;
+    released(py, || Split { separator, is_stripped }.cut(data, &parts)).map(columns)
+}
+
+#[pyfunction]
+pub fn count_tokens(
+    py: Python,
+    data: &[u8],
+    separator: Option<u8>,
+    is_stripped: bool,
+) -> Option<Vec<ArrowColumn>> {
+    let split = separator.map(|separator| Split { separator, is_stripped });
+    let arrays = released(py, || {
+        let found = tokens::count(data, split)?;
+        let numbers = [found.counts, found.numbers, found.lengths].map(|own| array(own, None));
+        Some([found.distinct.finish()].into_iter().chain(numbers).collect())
+    });
+    arrays.map(columns)
+}

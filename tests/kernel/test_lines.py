@@ -1,0 +1,187 @@
+"""Fields and tokens of lines: the kernel against Python's `split`, alone and in compiled jobs."""
+
+import random
+import runpy
+import textwrap
+from collections import Counter
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import keyfold as kf
+from keyfold.compiler import cutting
+from keyfold.compiler.ir import Part
+from keyfold.compiler.operations.characters import SPACES
+
+pytestmark = pytest.mark.usefixtures("with_kernel")
+
+WORDS = ["the", "The", "a", "it's", "end.", "(so)", "x-ray", "ÉTÉ", "猫", "あ、", "—", "©", "😀"]
+WORDS += ["fifteen-letters", "sixteen--letters", "long" * 20, "\0", "a\0", '"', "\ufeff", "\u200b"]
+NUMBERS = ["0", "7", "-12", "2.5", "-0.0", "1e3", "3.", "123456789.25", "007", "+5", " 4", "-0"]
+NUMBERS += [str(2**53 + 1), "", "1.2.3"]
+
+
+def lines_of(pick, cells, gaps, count):
+    def line():
+        return "".join(pick(gaps) + pick(cells) for _ in range(pick([0, 1, 2, 3, 4, 4, 4, 9])))[1:]
+
+    return [line() for _ in range(count)]
+
+
+def written(pick, lines):
+    end = pick(["\n", "\r\n"])
+    return (end.join(lines) + (pick([end, ""]) if lines[-1] else end)).encode()
+
+
+def part_of(fields, form, index):
+    with suppress(IndexError, ValueError):
+        return len(fields) if form == "count" else eval(form)(fields[index])
+    return None
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_fields_are_pythons(seed):
+    pick = random.Random(seed).choice
+    separator = pick(",\t |\0")
+    lines = lines_of(pick, WORDS + NUMBERS * 2, [separator], pick([1, 5, 1500]))
+    lines.insert(0, separator * pick([0, 63, 64, 20_000]))
+    forms = ("str", "int", "float")
+    parts = {Part("count"), *(Part(form, index) for form in forms for index in (0, 3, -1, -3))}
+    expected = {p.name: [part_of(line.split(separator), *p) for line in lines] for p in parts}
+    found = cutting.cut_lines(written(pick, lines), separator, False, parts).struct.unnest()
+    assert repr(found.select(list(expected)).to_dict(as_series=False)) == repr(expected)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_tokens_are_pythons(seed):
+    pick = random.Random(seed).choice
+    separator = pick([None, None, " "])
+    gaps = [*SPACES.replace("\n", "").replace("\r", ""), *" " * 20]
+    lines = lines_of(pick, WORDS, gaps, pick([1, 5, 1500]))
+    lines.insert(0, "w" * pick([1, 62, 63, 64, 16_383, 16_384, 40_000]) + pick(gaps))
+    tokens = cutting.tokens_of_lines(written(pick, lines), separator, False)
+    expected = [line.split(separator) for line in lines]
+    assert tokens.lengths.to_list() == list(map(len, expected))
+    assert tokens.distinct.gather(tokens.numbers).to_list() == list(chain(*expected))
+    assert [*zip(tokens.distinct, tokens.counts, strict=True)] == [
+        *Counter(chain(*expected)).items()
+    ]
+
+
+def test_no_other_character_is_a_space():
+    every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
+    tokens = cutting.tokens_of_lines(every.encode(), None, False)
+    assert tokens.distinct.gather(tokens.numbers).to_list() == every.split()
+
+
+@pytest.mark.parametrize("texts", [["a\nb,c", ""], ["a,b\r", "c"], ["", ""], ["a", "b\r\nc d"]])
+def test_a_line_end_inside_a_text_ends_nothing(texts):
+    found = cutting.cut(pl.Series(texts), ",", {Part("str", -1)}).struct[0]
+    assert found.to_list() == [text.split(",")[-1] for text in texts]
+    lengths = cutting.tokens_of(pl.Series(texts), None).lengths
+    assert lengths.to_list() == [len(text.split()) for text in texts]
+
+
+def test_it_declines_what_is_unusual():
+    parts, unique = {Part("str")}, " ".join(map(str, range(40_000))).encode()
+    for data in b"a,\xff\n", b"a\rb\n", b"a\r":
+        assert cutting.cut_lines(data, ",", False, parts) is None
+    for data in b"a\n b\n", "a\u3000\r\n".encode():
+        assert cutting.cut_lines(data, ",", True, parts) is None
+    assert cutting.tokens_of_lines(b"a \xff", None, False) is None
+    assert cutting.tokens_of_lines(unique, None, False) is None
+
+
+LOOPS = [
+    "for w in line.split():\n    yield w.lower(), 1",
+    "for w in line.strip().lower().split():\n    if w not in STOP:\n        yield w, 1",
+    "for w in line.strip().split(' '):\n    yield w.strip(string.punctuation), len(w)",
+    'return [(w[0], len(w)) for w in re.findall(r"[\\w\']+", line.lower())]',
+    "ws = [w.upper() for w in line.split() if w.isalpha()]\nws = [w for w in ws if len(w) > 1]\n"
+    "for w in ws:\n    yield len(w) % 2, len(w)",
+    "yield 'a', -1\nfor w in words(line):\n    kf.increment(w[:1], 2)\n    yield 'a', len(w)\n"
+    "    for part in w.split('-'):\n        yield 'a', len(part) * 10\nyield 'a', -2",
+    "if line.startswith('the'):\n    return\nfor sentence in line.split('.'):\n"
+    "    for w in re.sub(r'[^\\w\\s]', '', sentence).replace('x', ' ').split():\n"
+    "        yield w[:1], len(w)",
+    "for w in line.split():\n    if w == 'ΟΔΟΣ':\n        break\n    kf.increment('words')\n"
+    "    yield w[0], len(w)",
+]
+OTHERS = [
+    "ws = [w for w in line.split()]\nfor w in ws:\n    yield w, len(ws)",
+    "for w in line.split():\n    yield w, len(line)",
+    "for w in re.findall(r'^\\w+|a\\s\\w|[^a-z]+', line):\n    yield w, 1",
+    "for w in line.replace('a t', '').split():\n    yield w, 1",
+    "ws = [1 // (len(w) - 4) for w in line.split()]\nif 'a' in line:\n"
+    "    for w in ws:\n        yield w, 1",
+]
+FOLDS = ["sum(vs)", "(len(vs), max(vs))", "vs"]
+
+
+def job_of(mapper, fold, combines=False):
+    Path("job.py").write_text(
+        "import re, string\nimport keyfold as kf\nSTOP = {'the', 'a'}\n"
+        "def words(text):\n    for w in text.lower().split():\n        yield w\n"
+        f"def mapper(line):\n{textwrap.indent(mapper, '    ')}\n"
+        f"def reducer(key, values):\n    vs = list(values)\n    yield key, {fold}\n"
+    )
+    defined = runpy.run_path("job.py")
+    combiner = defined["reducer"] if combines else None
+    data = kf.read("in.txt", bad_records="skip")
+    return data.map_reduce(defined["mapper"], defined["reducer"], combiner=combiner)
+
+
+def compare(job, same_without_kernel, **options):
+    """With the plain path, and with plain Python."""
+    options, seen = {"engine": "inline", "check": False, **options}, []
+    for compile in True, False:
+        rows = job.collect(stats=(stats := {}), compile=compile, **options).rows()
+        seen.append((repr(rows), stats["counters"], stats["stages"][0]["records_mapped"]))
+    assert seen[0] == seen[1]
+    same_without_kernel(job, **options)
+
+
+@pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning")
+@pytest.mark.parametrize("fold", FOLDS)
+@pytest.mark.parametrize("mapper", LOOPS + OTHERS)
+def test_a_loop_over_words_gives_what_python_does(mapper, fold, same_without_kernel, results_of):
+    pick = random.Random(mapper + fold).choice
+    lines = lines_of(pick, [*WORDS * 3, "ΟΔΟΣ", "e\u0301"], [*"     \t\xa0\u2028"], 120)
+    Path("in.txt").write_bytes(written(pick, lines))
+    counted = results_of(cutting, "tokens_of_lines")
+    job = job_of(mapper, fold, combines=fold == "sum(vs)" and pick([True, False]))
+    compare(job, same_without_kernel, split_size=pick([None, 2500]))
+    assert any(counted) or mapper in OTHERS
+
+
+@pytest.mark.parametrize("combines", [True, False])
+def test_a_word_count_makes_no_column_of_lines_or_words(combines, monkeypatch):
+    Path("in.txt").write_text("Été à\u2003Paris, à\n" * 500)
+    monkeypatch.delattr("keyfold.formats.lines.Lines.take")
+    monkeypatch.setattr("keyfold.compiler.execute._MOST_ELEMENTS", 100)
+    found = job_of(LOOPS[3], "sum(vs)", combines).collect(check=False, stats=(stats := {}))
+    assert (found.rows(), stats["records_compiled"]) == (
+        [("p", 2500), ("à", 1000), ("é", 1500)],
+        500,
+    )
+
+
+@pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning")
+@pytest.mark.parametrize(
+    "mapper",
+    [
+        "f = line.split(',')\nif f[0] != 'the':\n    yield f[1], float(f[-1])",
+        "a, b, c, d = line.strip().split(',')\nyield a, int(d)",
+        "f = line.lower().split(',')\ntry:\n    yield len(f), int(f[2])\n"
+        "except (ValueError, IndexError):\n    kf.increment('bad')",
+    ],
+)
+def test_fields_give_what_python_does(mapper, same_without_kernel, results_of):
+    pick = random.Random(mapper).choice
+    Path("in.txt").write_bytes(written(pick, lines_of(pick, WORDS + NUMBERS * 5, [","], 90)))
+    cut = results_of(cutting, "cut_lines")
+    compare(job_of(mapper, "vs"), same_without_kernel, split_size=700)
+    assert any(fields is not None for fields in cut)

@@ -59,7 +59,6 @@ def rows_by_range(
     """See `kernel/src/partitioner.rs`."""
 
 def sorted_rows(keys: pl.DataFrame) -> ArrowColumn | None: ...
-
 def count_lines(data: bytes) -> int | None:
     """None unless they are UTF-8."""
 

@@ -253,6 +253,8 @@ class _Run:
                     rows.define(result.name, partial(rows.evaluate, instruction))
                 case ir.Cut(result):
                     rows.define(result.name, partial(self._cut, instruction, rows))
+                case ir.Load(result):
+                    rows.define(result.name, partial(self._load, instruction, rows))
                 case ir.Guard(holds):
                     if (passed := rows[holds.name]).sum() < rows.height:
                         passed = passed.fill_null(False)
@@ -311,6 +313,15 @@ class _Run:
             yield _TalliedSite(tallied, site)
         if run.left:
             self.left.append(rows[_RECORD].gather(tokens.texts_with(pl.concat(run.left))))
+
+    def _load(self, load: ir.Load, rows: _Rows) -> pl.Series:
+        from keyfold.compiler import loading
+
+        if (lines := self._lines_of(load.text)) and self.whole.height < 2 * rows.height:
+            fields = loading.load_lines(lines, self.whole.height, load.fields)
+            if fields is not None:
+                return fields if rows is self.whole else fields.gather(rows[_RECORD])
+        return loading.load(rows[load.text.name], load.fields)
 
     def _collected(self, body: ir.Block, rows: _Rows, result: Column) -> pl.Series:
         owner = f"{result.name} owner"

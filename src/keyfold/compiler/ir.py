@@ -158,6 +158,30 @@ class Cut:
     parts: set[Part]
 
 
+class JsonField(NamedTuple):
+    """A value of one type. Of a dict, it is whether it has a key. `object` stands for any type."""
+
+    path: tuple[str, ...]
+    kind: type
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.__name__} {self.path!a}"
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.List(TEXT) if self.kind is list else DTYPES.get(self.kind, BOOL)
+
+
+@dataclass(frozen=True)
+class Load:
+    """Defines a struct of some fields of a JSON object, all found in one pass."""
+
+    result: Column
+    text: Column
+    fields: set[JsonField]
+
+
 @dataclass(frozen=True)
 class Guard:
     """Leaves to Python the record of each row for which this isn't true."""
@@ -217,7 +241,7 @@ class Increment:
     amount: Column
 
 
-Instruction = Let | Cut | Guard | Leave | Branch | Loop | Tally | Collect | Emit | Increment
+Instruction = Let | Cut | Load | Guard | Leave | Branch | Loop | Tally | Collect | Emit | Increment
 Block = tuple[Instruction, ...]
 
 

@@ -41,6 +41,10 @@ class Compilation:
     sampler: Callable[[], str] = str
     parts: defaultdict[str, set[ir.Part]] = field(default_factory=lambda: defaultdict(set))
     """For each split, the parts that any path takes from it."""
+    json_fields: defaultdict[str, set[ir.JsonField]] = field(
+        default_factory=lambda: defaultdict(set)
+    )
+    """The same for each `json.loads`."""
     folds: set[ir.Fold] = field(default_factory=set)
     paths: int = 0
     left: Refusal | None = None

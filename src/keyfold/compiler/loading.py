@@ -53,11 +53,11 @@ def load_lines(lines: bytes, count: int, fields: Set[JsonField]) -> pl.Series | 
 
 def _by_python(texts: pl.Series, fields: Sequence[JsonField]) -> pl.Series:
     lines = texts.fill_null("").cast(pl.Binary).to_list()
-    records = all_records(lines) or [(all_records([line]) or [_ABSENT])[0] for line in lines]
+    records = all_records(lines) or [(all_records([line]) or [None])[0] for line in lines]
     return _struct(fields, [_column(records, field) for field in fields])
 
 
-def _column(values: list[Any], field: JsonField) -> pl.Series:
+def _column(values: Sequence[Any], field: JsonField) -> pl.Series:
     for key in field.path:
         values = [own.get(key, _ABSENT) if type(own) is dict else _ABSENT for own in values]
     if (kind := field.kind) is object:

@@ -91,7 +91,7 @@ def jobs(data):
 
 @pytest.fixture
 def scans(results_of):
-    return results_of(JsonReader, "_by_kernel")
+    return results_of(JsonReader, "parse")
 
 
 @pytest.fixture
@@ -112,9 +112,8 @@ def test_regular_files_are_all_scanned(
     text = end.join(events(draw, count, numbers)) + draw.choice(["", end])
     for job in draw.sample(jobs(kf.read(save("in.jsonl", text))), 2):
         same_without_kernel(job, split_size=len(text) // draw.randint(1, 3) + 1)
-        assert scans.pop() is not None
-        assert surveys.pop() is not None
-        scans.clear()
+        assert scans[-1] is not None
+        assert surveys[-1] is not None
 
 
 @fewer
@@ -131,6 +130,7 @@ def test_tables_are_the_same(with_kernel, save, monkeypatch, scans, draw, number
     with monkeypatch.context() as patch:
         patch.setenv("KEYFOLD_KERNEL", "0")
         plain = tables()
+    scans.clear()
     for found, expected in zip(tables(), plain, strict=True):
         assert_frame_equal(found, expected, check_exact=True)
     assert scans
@@ -160,7 +160,16 @@ def test_a_wide_table_comes_in_several_batches(save, same_without_kernel, monkey
     monkeypatch.setattr(jsonl, "CELLS_IN_A_BATCH", 7)
     data = kf.read(save("in.jsonl", '{"x":1}\n\n' * 30 + '{"x":"no"}\n'))
     assert "line 61" in same_without_kernel(data.summarize(s=kf.sum("x")))
-    assert [batch.frame.height for batch in scans] == [8, 8, 8, 7]
+    assert [batch.frame.height for batch in scans if batch] == [8, 8, 8, 7]
+
+
+@pytest.mark.parametrize("last", ['{"x":4}', '{"x":4.5}', '{"x":"no"}', '{"x":4', ""])
+def test_small_files_are_scanned_together(save, same_without_kernel, scans, last):
+    for number, text in enumerate(['{"x":1}\r\n{"x":2}', '{"x":3}\n', '{"x":0}\n' + last]):
+        save(f"in/{number}.jsonl", text)
+    data = kf.read("in", file_column="file")
+    same_without_kernel(data.summarize(by="file", s=kf.sum("x")), split_size="1MB")
+    assert max(batch.frame.height for batch in scans if batch) >= 4 or last == '{"x":4'
 
 
 def test_changed_records_are_written_as_python_writes_them(save, same_without_kernel, results_of):

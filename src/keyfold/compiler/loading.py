@@ -53,7 +53,8 @@ def load_lines(lines: bytes, count: int, fields: Set[JsonField]) -> pl.Series | 
 
 def _by_python(texts: pl.Series, fields: Sequence[JsonField]) -> pl.Series:
     lines = texts.fill_null("").cast(pl.Binary).to_list()
-    records = all_records(lines) or [(all_records([line]) or [None])[0] for line in lines]
+    each = (all_records([line]) for line in lines)
+    records: Sequence[Any] = all_records(lines) or [own[0] if own else None for own in each]
     return _struct(fields, [_column(records, field) for field in fields])
 
 

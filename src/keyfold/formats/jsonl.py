@@ -1,7 +1,7 @@
 """JSON Lines. It has no header, so its columns come from a survey of its records."""
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cache
@@ -17,7 +17,7 @@ from keyfold.formats.chunks import Chunk
 from keyfold.formats.json_decoding import Record, all_records, python_records, record_of
 from keyfold.formats.json_kernel import AS_WRITTEN, OF_RUNG, Passed, Shape, Wanted
 from keyfold.formats.json_schema import JsonSchema
-from keyfold.formats.line_reader import LineReader
+from keyfold.formats.line_reader import CHUNK_SIZE, ChunkReader
 from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.options import KB
@@ -53,7 +53,7 @@ class _Decoded(NamedTuple):
     records: list[Record]
 
 
-class JsonReader(LineReader):
+class JsonReader(ChunkReader):
     sparse = True
     schema = JsonSchema()
 
@@ -73,6 +73,10 @@ class JsonReader(LineReader):
             reader.columns = {key: schema.dtype_of(key) for key in keys}
         return reader
 
+    @property
+    def layout(self) -> Hashable:  # type: ignore[override]
+        return self.schema if kernel.is_on() and not self.schema.check else None
+
     def holds_the_gil(self, names: Sequence[str]) -> bool:
         return self._wanted(names) is None or not all(map(self._shape, names))
 
@@ -90,16 +94,32 @@ class JsonReader(LineReader):
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
-        width = sum(self.schema.type.at(name).width for name in names)
-        most, check = CELLS_IN_A_BATCH // (width or 1) + 1, self.schema.check
-        wanted = self._wanted(names)
-        for chunk in self.chunks(span, extent, reject):
+        check, can_scan = self.schema.check, self._wanted(names) is not None
+        size = CHUNK_SIZE // 4 if RECORD in names else CHUNK_SIZE  # whole lines are copied often
+        for chunk in self.chunks(span, extent, reject, size):
             if check and not all(map(check, _types_ahead(chunk))):
                 check = None
-            if wanted is not None and (batch := self._by_kernel(chunk, names, wanted, most)):
+            if batch := self.parse(chunk, names):
                 yield batch
-            elif wanted is None or not chunk.retry_smaller():
-                yield from self._by_python(chunk, names, most)
+            elif not (can_scan and chunk.retry_smaller()):
+                yield from self._by_python(chunk, names)
+
+    def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
+        """By the kernel, unless it declines. It gives back the rows that are too many."""
+        if (wanted := self._wanted(names)) is None:
+            return None
+        found = json_kernel.scan(chunk.data, wanted, self._most_rows(names))
+        if not (found and _take(chunk, passed := found[0])):
+            return None
+        columns = dict(zip(names, found[1], strict=True))
+        for name, (_, shape) in zip(names, wanted, strict=True):
+            if shape == AS_WRITTEN and name != RECORD:
+                columns[name] = self._column_of_json(name, columns[name])
+        numbers = cache(lambda: sorted({*range(passed.lines)} - dict(passed.odd).keys()))
+        return _batch(frame_of(columns, passed.lines - len(passed.odd)), numbers, chunk)
+
+    def _most_rows(self, names: Sequence[str]) -> int:
+        return CELLS_IN_A_BATCH // (sum(self.schema.type.at(n).width for n in names) or 1) + 1
 
     def _wanted(self, names: Sequence[str]) -> list[Wanted] | None:
         """None if the kernel can't find these fields."""
@@ -120,18 +140,6 @@ class JsonReader(LineReader):
             return OF_RUNG.get(rung)
         return None if (dtype := schema.dtype_of(name)) == OBJECTS else json_kernel.shape_of(dtype)
 
-    def _by_kernel(
-        self, chunk: Chunk, names: Sequence[str], wanted: Sequence[Wanted], most: int
-    ) -> Batch | None:
-        if not (found := json_kernel.scan(chunk.data, wanted, most)) or not _take(chunk, found[0]):
-            return None
-        passed, columns = found[0], dict(zip(names, found[1], strict=True))
-        for name, (_, shape) in zip(names, wanted, strict=True):
-            if shape == AS_WRITTEN and name != RECORD:
-                columns[name] = self._column_of_json(name, columns[name])
-        numbers = cache(lambda: sorted({*range(passed.lines)} - dict(passed.odd).keys()))
-        return _batch(frame_of(columns, passed.lines - len(passed.odd)), numbers, chunk)
-
     def _column_of_json(self, name: str, written: pl.Series) -> pl.Series:
         lines = ('{"":' + written.fill_null("null") + "}").cast(pl.Binary)
         rows = len(lines) * _BYTES_AT_A_TIME // (int(lines.estimated_size()) + 1) + 1
@@ -139,8 +147,8 @@ class JsonReader(LineReader):
         columns = (self._column(name, values_at(python_records(own), "")) for own in parts)
         return pl.concat(columns, rechunk=True)
 
-    def _by_python(self, chunk: Chunk, names: Sequence[str], most: int) -> Iterator[Batch]:
-        frames, numbers = list[pl.DataFrame](), array("q")
+    def _by_python(self, chunk: Chunk, names: Sequence[str]) -> Iterator[Batch]:
+        frames, numbers, most = list[pl.DataFrame](), array("q"), self._most_rows(names)
         for some in filter(None, (_decoded(chunk, *block) for block in _blocks(chunk, most))):
             columns = {
                 name: pl.Series(list(map(bytes.strip, some.lines)), dtype=pl.Binary)

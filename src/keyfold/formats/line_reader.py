@@ -35,7 +35,9 @@ class LineFile:
         """Guess how many bytes lie between the start of a line and the next record."""
         return 0
 
-    def chunks(self, span: Span, extent: Extent, reject: Reject) -> Iterator[Chunk]:
+    def chunks(
+        self, span: Span, extent: Extent, reject: Reject, most: int = CHUNK_SIZE
+    ) -> Iterator[Chunk]:
         """The span's lines. Each chunk must be parsed before the next is asked for."""
         stop = span.stop
         if stop is None and self.file.splittable:  # lines that were added since are left out
@@ -51,7 +53,7 @@ class LineFile:
             else:
                 extent.end, extent.lines = len(stream.read(self.body)), self.lines_above
             while stop is None or extent.end < stop:
-                size = CHUNK_SIZE if stop is None else min(stop - extent.end, CHUNK_SIZE)
+                size = most if stop is None else min(stop - extent.end, most)
                 first = Place(self.name, extent.lines + 1, "", extent.start)
                 chunk = Chunk(lines, size, first, reject, self.file.encoding)
                 if not chunk.data:

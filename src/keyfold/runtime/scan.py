@@ -106,6 +106,10 @@ class SpanSplit(ABC, Generic[Out]):
     size: int
     placement: Placement = field(default=Placement.ANY_THREAD, kw_only=True, repr=False)
 
+    def __fingerprint__(self) -> object:
+        """Where it runs may depend on the kernel, and changes no result."""
+        return {name: value for name, value in vars(self).items() if name != "placement"}
+
     def starting_at(self, start: int) -> Self:
         return replace(self, span=Span(start, self.span.stop))
 

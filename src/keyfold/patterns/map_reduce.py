@@ -62,8 +62,8 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
     except Refusal as refusal:
         steps = replace(steps, format=None)
         compiled = tuple(_described_in_python(job, sources, refusal))
-        if not node.takes_pairs:
-            source = _layout(node).records_of(_parsed(node, source))
+        if not node.takes_pairs:  # so placed, the pass that finds types makes no records
+            source = _layout(node).records_of(_parsed(node, source), Placement.PYTHON)
     impure = {r for r in _FOLDING if not _is_pure(getattr(job, r), sources)}
     are_pure = bool(steps.format) and not (impure or job.order_by)
     steps = replace(steps, are_pure=are_pure)

@@ -11,7 +11,7 @@ from keyfold import kernel
 from keyfold.errors import UsageError, first_line
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
-from keyfold.runtime.stage import Flow, Frames, Step
+from keyfold.runtime.stage import Flow, Frames, Placement, Step
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.objects import column_of, python_values
 from keyfold.types.views import Form, View, frame_of
@@ -40,8 +40,10 @@ class RecordLayout:
             return cls(rows.views, shape, rows)
         return cls(columns.record_views(shape), shape)
 
-    def records_of(self, frames: Frames) -> Flow[Records]:
-        return frames.then(Step(self._in_batches))
+    def records_of(
+        self, frames: Frames, placement: Placement = Placement.ANY_THREAD
+    ) -> Flow[Records]:
+        return frames.then(Step(self._in_batches, placement=placement))
 
     def _in_batches(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[Records]:
         return (batch for frame in frames for batch in self.batches(frame, context))

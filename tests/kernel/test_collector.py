@@ -174,10 +174,10 @@ def test_folds_run_as_columns_after_a_python_mapper(results_of, compiles):
 
     combined, reduced = results_of(folding, "combined"), results_of(folding, "reduced")
     job = kf.from_data(range(9)).map_reduce(mapper, add_up, combiner=add_up)
-    found = job.collect(engine="inline", compile=compiles, check=False, partitions=1).rows()
+    found = job.collect(engine="inline", compile=compiles, check=False).rows()
     assert found == [("(0,)", (4.5, 3)), ("(1,)", (6.0, 3)), ("(2,)", (7.5, 3))]
-    ran = [[result is not None for result in results] for results in (combined, reduced)]
-    assert ran == [[True] * compiles] * 2
+    ran = [{result is not None for result in results} for results in (combined, reduced)]
+    assert ran == [{True} if compiles else set()] * 2
 
 
 def test_a_python_mapper_runs_once_even_if_a_float_joins_its_integers():

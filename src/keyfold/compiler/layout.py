@@ -59,7 +59,9 @@ def _objects(column: pl.Series) -> Iterable[Any]:
         return column.to_list()
     names = column.struct.fields
     rows = zip(*map(_objects, column.struct.unnest()), strict=True)
-    return rows if names[0][0] == _MARKS[tuple] else (container_of(names, row) for row in rows)
+    if names[0][0] == _MARKS[dict]:
+        return (container_of(names, row) for row in rows)
+    return rows if names[0][0] == _MARKS[tuple] else map(list, rows)
 
 
 def from_python(values: Sequence[Any], dtype: Any) -> pl.Series | None:

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext, redirect_stdout, suppress
+from contextlib import closing, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -44,6 +44,10 @@ class LocalEngine(Engine):
         rounds = max(input_size // (largest * self.options.workers) + 1, 2)  # so none ends idle
         return max(input_size // (rounds * self.options.workers) + 1, smallest)
 
+    def expect(self, tasks: int) -> None:
+        if tasks > 1:
+            self._pool.start(min(tasks, self.options.workers))
+
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         self._long_record_lock.release()
         tasks = iter(tasks)
@@ -53,6 +57,10 @@ class LocalEngine(Engine):
             with nullcontext() if is_columnar else redirect_stdout(sys.stderr):
                 outcome = self._run_here(first.pop(), report)
             yield outcome
+            return
+        if first and first[0].placement == Placement.NEW_PROCESS:
+            with closing(WorkerPool(self.scratch)) as pool:  # trials are quicker than its start
+                yield from map(pool.run, chain(_drained(first), tasks))
             return
         abandoned, moved = threading.Event(), threading.Event()
         pending = deque[Future[Outcome]]()

@@ -53,16 +53,23 @@ class WorkerPool:
         self._all = set(self._idle)
         self._scratch, self._lock, self._closed = scratch, threading.Lock(), False
 
+    def start(self, count: int) -> None:
+        """Have so many workers ready, or getting ready."""
+        with self._lock:
+            while len(self._all) < count:
+                self._idle.append(worker := Worker())
+                self._all.add(worker)
+
     def run(self, task: Task, proceed: Callable[[], None] = lambda: None) -> Outcome:
         """The task is run again if its worker dies, unless `proceed` raises."""
-        store, reuse = BlockStore(self._scratch), task.placement != Placement.NEW_PROCESS
+        store = BlockStore(self._scratch)
         trail = Trail(store.path.with_suffix(".trail"))
         try:
             pickled = dump_spilling(task, store)
             for attempt in range(_ATTEMPTS):
                 proceed()
                 try:
-                    return self._attempt(pickled, trail if attempt else None, reuse)
+                    return self._attempt(pickled, trail if attempt else None)
                 except WorkerEnded as death:
                     cause, trail = str(death), trail.after_a_death()
         finally:
@@ -76,7 +83,7 @@ class WorkerPool:
         )
         return Outcome(Skipped(task.settings.policy), extent=trail.extent, failure=failure)
 
-    def _attempt(self, task: bytes, trail: Trail | None, reuse: bool) -> Outcome:
+    def _attempt(self, task: bytes, trail: Trail | None) -> Outcome:
         with self._lock:
             if self._closed:
                 raise WorkerEnded("was stopped")
@@ -92,7 +99,7 @@ class WorkerPool:
             raise
         with self._lock:
             # Polars' allocator holds on to what it has freed for longer than the next task waits.
-            if reuse and not (self._closed or outcome.had_long_records):
+            if not (self._closed or outcome.had_long_records):
                 self._idle.append(worker)
                 return outcome
         self._dismiss(worker)

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from keyfold import kernel
 from keyfold.compiler import programs
 from keyfold.compiler.ir import Refusal, emitted_types
 from keyfold.compiler.purity import Function, pure
@@ -61,7 +60,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         compiled = tuple(_described(node, job, steps, mapper, first))
     except Refusal as refusal:
         steps = replace(steps, format=None)
-        compiled = tuple(_described_in_python(job, sources, refusal))
+        compiled = tuple(_described_in_python(job, steps, refusal))
         if not node.takes_pairs:  # so placed, the pass that finds types makes no records
             source = _layout(node).records_of(_parsed(node, source), Placement.PYTHON)
     impure = {r for r in _FOLDING if not _is_pure(getattr(job, r), sources)}
@@ -136,13 +135,12 @@ def _first_records(node: MapReduce, source: Frames, driver: Driver) -> FrameSlic
     return None
 
 
-def _described_in_python(job: Job, sources: Sources | None, refusal: Refusal) -> Iterator[str]:
-    """Only the kernel makes columns of a Python mapper's pairs."""
-    may_compile = _FOLDING if kernel.is_on() and not job.order_by else ()
-    roles = [role for role in may_compile if _is_pure(getattr(job, role), sources)]
-    yield how_it_runs("mapper" if roles else "job", refusal)
-    for role in roles:
-        yield f"the {role} is pure, and compiles if it only folds plain values of one type"
+def _described_in_python(job: Job, steps: JobSteps, refusal: Refusal) -> Iterator[str]:
+    folds = (steps.runner(job, role) for role in _FOLDING if getattr(job, role))
+    may_compile = [fold for fold in folds if fold.may_follow_python()]
+    yield how_it_runs("mapper" if may_compile else "job", refusal)
+    for fold in may_compile:
+        yield from fold.described(set(), derives=False)[0]
 
 
 def _described(

@@ -37,6 +37,9 @@ class Engine(ABC):
         """Consecutive blocks in groups of up to about a size, each for one task to take."""
         return groups_by_size(blocks, size)
 
+    def expect(self, tasks: int) -> None:  # noqa: B027
+        """So many tasks that call the user's Python will follow the next ones."""
+
     @abstractmethod
     def split_size(self, input_size: int, python: bool) -> int:
         """The size of a split when the user names none."""

@@ -162,6 +162,7 @@ class Scheduler:
             highest = max(each.placement for each in (*steps[:position], trial))
             if trial.calls_python and highest >= Placement.PYTHON:  # it may leave state behind
                 trial = replace(trial, placement=Placement.NEW_PROCESS)
+                self._launcher.engine.expect(len(input.splits))
             work = ((0, split, input.guesses) for split in samples.for_trials(input.splits))
             for outcome in list(self._launcher.launch((*steps[:position], trial), work)):
                 match outcome.failure:

@@ -47,7 +47,7 @@ class Placement(IntEnum):
     WORKER_PROCESS = auto()
     """It never runs in the caller's process, whose state it could change."""
     NEW_PROCESS = auto()
-    """It runs in a process that no other task will use."""
+    """It runs in a process that no later set of tasks will use."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Running a combiner or a reducer: as an aggregation where it compiles, and else on each key."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from keyfold import kernel
 from keyfold.compiler import programs
 from keyfold.compiler.ir import Refusal, emitted_types
 from keyfold.compiler.programs import PairProgram
@@ -99,12 +101,22 @@ class ReduceRunner:
 
     def described(self, pair_types: Set[Any], derives: bool) -> tuple[list[str], Set[Any]]:
         """For `--explain`: how it runs on pairs of these types, and the types that it emits."""
+        if not pair_types and self.may_follow_python():
+            fact = f"the {self.name} is pure, and compiles if it folds plain values of one type"
+            return [fact], set()
         try:
             program = self._compiled(*pair_types)
         except Refusal as refusal:
             return [how_it_runs(self.name, refusal)], set()
         derived = ["a combiner is derived from it"] * (derives and folding.can_derive(program))
         return [how_it_runs(self.name), *derived], emitted_types(program.block)
+
+    def may_follow_python(self) -> bool:
+        """Whether it may compile for pairs from Python. Only the kernel makes columns of those."""
+        with suppress(Refusal):
+            pure(self.function, self.sources)
+            return kernel.is_on() and not self.serialization.order_by
+        return False
 
     def _compiled(self, *pair_types: Any) -> PairProgram:
         if len(pair_types) != 1:

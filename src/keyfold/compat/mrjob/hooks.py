@@ -120,10 +120,17 @@ class Hooks:
             if self._is_pure or prove():
                 mapper = replace(mapper, grouped=grouped, programs=self._programs)
                 return mapper.on_frames((as_frame(b) for b in given if b.data), TEXT_LINES, prove)
-        texts = map(_as_utf_8, given)
-        return [
-            mapper.on_records(Records(b.data.decode().split("\n")[:-1], b.locate) for b in texts)
-        ]
+        return [mapper.on_records(chain.from_iterable(map(_as_records, given)))]
+
+
+def _as_records(batch: LineBatch) -> Iterator[Records]:
+    """So few lines at a time that they stay in the processor's cache."""
+    data, start, before = _as_utf_8(batch).data, 0, 0
+    while start < len(data):
+        end = data.find(b"\n", start + 2**17) + 1 or len(data)
+        lines = str(memoryview(data)[start:end], "utf-8").split("\n")[:-1]
+        yield Records(lines, partial(lambda first, row: batch.locate(first + row), before))
+        start, before = end, before + len(lines)
 
 
 def as_frame(batch: LineBatch) -> FrameSlice:

@@ -192,6 +192,17 @@ def test_a_python_mapper_runs_once_even_if_a_float_joins_its_integers():
     assert calls == list(range(8)[::-1])
 
 
+@pytest.mark.parametrize("reducer", [total, ends, gather])
+@pytest.mark.parametrize("last", [127, 128, -129])
+def test_small_integers_are_shuffled_as_bytes_and_come_back_whole(results_of, reducer, last):
+    numbers, stats = [-128] + [127] * 4000 + [last], {}
+    job = kf.from_data(numbers).map_reduce(lambda n: iter([("all", n)]), reducer)
+    reduced = results_of(folding, "reduced")
+    assert job.collect(engine="inline", stats=stats).rows() == list(reducer("all", numbers))
+    assert stats["bytes_shuffled"] < 4 * len(numbers)
+    assert {result is not None for result in reduced} == {reducer is not gather}
+
+
 def test_a_list_is_taken_as_it_was_when_yielded():
     def pairs(*first):
         yield from first

@@ -3,12 +3,13 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keyfold as kf
-from keyfold.udf.keys import encode_all
+from keyfold.udf.keys import encode_all, encode_column
 
 numbers = st.one_of(
     st.booleans(),
@@ -62,3 +63,10 @@ def test_mixed_types_sort_in_the_documented_order():
 def test_anything_else_is_refused(key):
     with pytest.raises(kf.KeyfoldError, match="A key is None, a number"):
         counted([key])
+
+
+@given(st.lists(st.integers(-(2**54), 2**54)) | st.lists(st.floats()))
+def test_a_column_of_numbers_is_encoded_as_each_one_is(given_keys):
+    for some in given_keys, [key for key in given_keys if abs(key) < 2**53]:
+        if some:
+            assert encode_column(pl.Series(some)).to_list() == encode_all(some)

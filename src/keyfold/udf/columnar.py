@@ -1,5 +1,6 @@
 """Pairs that are held in columns: as a batch, and on their way through the shuffle."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -179,10 +180,15 @@ class Runs:
     @classmethod
     def all_in(cls, frame: pl.DataFrame) -> Iterator[tuple[pl.Series, "Runs"]]:
         """For each type of runs in a shuffled frame: which rows they are, and the runs."""
+        alike = defaultdict[pl.DataType, list[pl.Series]](list)
         for column in frame:
-            if column.name.startswith(_RUNS) and (mask := column.is_not_null()).any():
-                key, lists, *filling = column.filter(mask).struct.unnest()
-                yield mask, cls(key, lists, (filling[0], filling[1]) if filling else None)
+            if column.name.startswith(_RUNS) and column.count():
+                alike[_widened(column.dtype)].append(column)
+        for dtype, (column, *others) in alike.items():
+            if others:
+                column = pl.select(pl.coalesce(c.cast(dtype) for c in [column, *others]))[:, 0]
+            key, lists, *filling = column.filter(mask := column.is_not_null()).struct.unnest()
+            yield mask, cls(key, lists, (filling[0], filling[1]) if filling else None)
 
     def __len__(self) -> int:
         return int(self.lengths.sum())
@@ -190,7 +196,7 @@ class Runs:
     @property
     def dtype(self) -> pl.DataType:
         """That of its pairs."""
-        value = Runs(self.keys, self.lists.clear()).values.dtype
+        value = _widened(Runs(self.keys, self.lists.clear()).values.dtype)
         return pl.Struct({"key": self.keys.dtype, "value": value})
 
     @property
@@ -202,6 +208,18 @@ class Runs:
         """Of all rows, end to end."""
         leaves = (leaf.explode(empty_as_null=False) for leaf in layout.leaves(self.lists))
         return layout.from_leaves(self.lists.dtype, leaves)
+
+    def narrowed(self) -> "Runs":
+        """Small integers take one byte. Without a combiner, they can be most of a shuffle."""
+
+        def narrow(leaf: pl.Series) -> pl.Series:
+            if leaf.dtype != pl.List(pl.Int64):
+                return leaf
+            is_small = leaf.explode(empty_as_null=False).is_between(-128, 127).all()
+            return leaf.cast(pl.List(pl.Int8)) if is_small else leaf
+
+        lists = layout.from_leaves(self.lists.dtype, map(narrow, layout.leaves(self.lists)))
+        return Runs(self.keys, lists, self.filling)
 
     def to_frame(self, encoded: pl.Series) -> pl.DataFrame:
         """`encoded` has the bytes that the keys sort by."""
@@ -216,6 +234,15 @@ class Runs:
             more, filler = map(layout.to_python, self.filling)
             runs = map(chain, runs, map(repeat, filler, more))
         return zip(layout.to_python(self.keys), runs, strict=True)
+
+
+def _widened(dtype: Any) -> pl.DataType:
+    """As it was before `Runs.narrowed`."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _widened(field.dtype) for field in dtype.fields})
+    if isinstance(dtype, pl.List):
+        return pl.List(_widened(dtype.inner))
+    return pl.Int64() if dtype == pl.Int8 else dtype
 
 
 def in_runs(values: pl.Series, lengths: pl.Series) -> Iterator[Iterator[Any]]:

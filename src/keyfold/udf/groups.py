@@ -17,6 +17,7 @@ import polars as pl
 from keyfold import kernel
 from keyfold.compiler.layout import to_python
 from keyfold.pickling import dump_each
+from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import keys
 from keyfold.udf.columnar import KEY, Pairs, Runs, WeightedPairs, by_key, in_runs
@@ -146,6 +147,7 @@ class ColumnGroups(Collected):
 
     def to_frame(self) -> pl.DataFrame:
         runs = self._runs()
+        runs = runs.narrowed() if len(runs) > len(runs.keys) else runs
         return runs.to_frame(self.serialization.encode_column(runs.keys))
 
 
@@ -154,10 +156,12 @@ def regroup(keys: KeyRange, serialization: Serialization) -> Iterable[Group]:
 
     frames = keys.sorted_frames((KEY, _ORDER) if serialization.order_by else (KEY,))
     if keys.fits and not serialization.order_by:
-        frames = iter(whole := list(frames))
-        for rows, runs in Runs.all_in(*whole):
+        (frame,) = keys.frames()
+        frame = frame if frame[KEY].is_sorted() else sorted_by(frame, (KEY,))
+        for rows, runs in Runs.all_in(frame):
             if rows.all() and not runs.filling:
-                return _joined(runs, whole[0][KEY])
+                return _joined(runs, frame[KEY])
+        frames = iter([frame])
     return serialization.for_a_reducer(_joined_row_by_row(frames))
 
 

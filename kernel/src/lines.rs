@@ -30,12 +30,12 @@ enum Column {
 }
 
 /// Some whole lines of a chunk.
-pub struct Lines<'a> {
+pub struct Lines<'a, 'b> {
     data: &'a [u8],
     /// Of each field, and then of what follows the last.
-    starts: &'a [u32],
+    starts: &'b [u32],
     /// The number of each line's first field, and then of all fields.
-    firsts: &'a [u32],
+    firsts: &'b [u32],
     has_returns: bool,
 }
 
@@ -83,10 +83,10 @@ impl Split {
     }
 
     /// Hands the lines on, a few hundred at a time.
-    pub fn each_window(
+    pub fn each_window<'a>(
         self,
-        data: &[u8],
-        mut take: impl FnMut(&Lines) -> Option<()>,
+        data: &'a [u8],
+        mut take: impl FnMut(&Lines<'a, '_>) -> Option<()>,
     ) -> Option<()> {
         let text = text(data).filter(|text| !text.is_empty() && !text.ends_with('\r'))?;
         if !self.separator.is_ascii() || matches!(self.separator, b'\r' | b'\n') {
@@ -117,15 +117,15 @@ impl Split {
     }
 }
 
-impl<'a> Lines<'a> {
+impl<'a> Lines<'a, '_> {
     /// The number of fields in each.
     pub fn widths(&self) -> impl Iterator<Item = u32> {
         self.firsts.windows(2).map(|pair| pair[1] - pair[0])
     }
 
-    /// Of all lines, end to end.
-    pub fn fields(&self) -> impl Iterator<Item = Field<'a>> {
-        (0..self.firsts[self.firsts.len() - 1] as usize).map(|number| self.field(number))
+    /// In all of them.
+    pub fn field_count(&self) -> usize {
+        self.firsts[self.firsts.len() - 1] as usize
     }
 
     #[inline(always)]
@@ -137,8 +137,9 @@ impl<'a> Lines<'a> {
         })
     }
 
+    /// They are numbered through all the lines.
     #[inline(always)]
-    fn field(&self, number: usize) -> Field<'a> {
+    pub fn field(&self, number: usize) -> Field<'a> {
         let (start, end) = self.span(number, number + 1);
         Field::new(self.data, start, end)
     }

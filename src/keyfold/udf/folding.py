@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.compiler import layout, programs
 from keyfold.compiler.execute import TooLarge, Unfit, execute
-from keyfold.compiler.ir import Fold
+from keyfold.compiler.ir import FLOAT, INT, TEXT, Fold
 from keyfold.compiler.programs import PairProgram
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf.columnar import (
@@ -24,6 +25,8 @@ from keyfold.udf.columnar import (
 )
 
 _COUNT = Fold("count", 0)
+_ROW = Fold("min", -1)
+"""Finds the first row of a key."""
 
 
 def combined(
@@ -75,11 +78,12 @@ def reduced(keys: KeyRange, reducer: Callable[[Any], PairProgram | None]) -> Ite
 def _reduced(program: PairProgram, runs: Runs, encoded: pl.Series) -> Iterable[Any] | None:
     if (by_run := _by_run(program.folds, runs)) is None:
         return None
-    parts = by_run.drop(KEY).to_dict()
-    row = pl.int_range(len(encoded), eager=True)
-    merges = map(_merge, program.folds)
-    folded = by_key(encoded, {"row": row, **parts}, pl.col("row").min(), *merges).sort(KEY)
-    return _finished(program, runs.keys.gather(folded["row"]), folded)
+    columns = by_run.drop(KEY).to_dict() | {_ROW.name: pl.int_range(len(encoded), eager=True)}
+    # Keys of these types are equal just if their bytes are, and the kernel takes them.
+    are_plain = all(leaf.dtype in (TEXT, INT) for leaf in layout.leaves(runs.keys))
+    folded = _grouped([*program.folds, _ROW], runs.keys if are_plain else encoded, columns)
+    folded = folded[encoded.gather(folded[_ROW.name]).arg_sort()]
+    return _finished(program, runs.keys.gather(folded[_ROW.name]), folded)
 
 
 def _by_run(folds: Iterable[Fold], runs: Runs) -> pl.DataFrame | None:
@@ -100,22 +104,43 @@ def _by_key(folds: Iterable[Fold], pairs: Pairs | WeightedPairs) -> pl.DataFrame
         return None
     leaves = layout.leaves(pairs.values)
     columns = {fold.name: leaves[fold.leaf] for fold in folds if fold != _COUNT}
-    if not isinstance(pairs, WeightedPairs):
-        return by_key(pairs.keys, columns, *(_aggregate(fold, fold.name) for fold in folds))
-    columns |= {f.name: columns[f.name] * pairs.weights for f in folds if f.how == "sum"}
-    return by_key(pairs.keys, columns | {_COUNT.name: pairs.weights}, *map(_merge, folds))
+    if isinstance(pairs, WeightedPairs):
+        columns |= {f.name: columns[f.name] * pairs.weights for f in folds if f.how == "sum"}
+        columns |= {_COUNT.name: pairs.weights} if _COUNT in folds else {}
+    return _grouped(folds, pairs.keys, columns)
 
 
-def _merge(fold: Fold) -> pl.Expr:
-    """Of a column of partial results."""
-    return _aggregate(fold._replace(how="sum") if fold == _COUNT else fold, fold.name)
+def _grouped(folds: Iterable[Fold], keys: pl.Series, columns: dict[str, pl.Series]) -> pl.DataFrame:
+    """A row for each key. Each fold has a column, except for a count of rows."""
+    hows = {f.name: "sum" if f == _COUNT and f.name in columns else f.how for f in folds}
+    if (folded := _by_kernel(hows, keys, columns)) is not None:
+        return folded
+    return by_key(keys, columns, *(_aggregate(how, name) for name, how in hows.items()))
 
 
-def _aggregate(fold: Fold, name: str) -> pl.Expr:
+def _by_kernel(
+    hows: dict[str, str], keys: pl.Series, columns: dict[str, pl.Series]
+) -> pl.DataFrame | None:
+    parts = layout.leaves(keys)
+    are_numbers = all(column.dtype in (INT, FLOAT) for column in columns.values())
+    if not (kernel.is_on() and are_numbers and all(part.dtype in (TEXT, INT) for part in parts)):
+        return None
+    from keyfold._kernel import fold_frames
+
+    frame = pl.DataFrame({str(n): c for n, c in enumerate([*parts, *columns.values()])})
+    if not (found := fold_frames([frame.rechunk()], len(parts), [[hows[n]] for n in columns])):
+        return None
+    totals = dict(zip(columns, found.totals, strict=True))
+    folded = {n: found.sizes if how == "count" else totals[n][how] for n, how in hows.items()}
+    distinct = keys.gather(pl.Series(found.first_rows))
+    return pl.DataFrame({KEY: distinct} | {name: pl.Series(own) for name, own in folded.items()})
+
+
+def _aggregate(how: str, name: str) -> pl.Expr:
     def widened(result: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return result.cast(pl.Int64) if dtype.is_integer() else result
 
-    result = pl.len() if fold == _COUNT else getattr(pl.col(name), fold.how)()
+    result = pl.len() if how == "count" else getattr(pl.col(name), how)()
     return result.pipe_with_dtype(widened).alias(name)
 
 

@@ -71,6 +71,14 @@ def test_tokens_are_pythons(seed):
     ]
 
 
+def test_a_large_vocabulary_is_counted():
+    pick = random.Random(0).choices
+    vocabulary = [f"{n:x}" * (1 + n % 7) for n in range(9000)]
+    words = pick(vocabulary, [1 / (n + 1) for n in range(9000)], k=100_000)
+    tokens = cutting.tokens_of_lines(" ".join(words).encode(), None, False)
+    assert [*zip(tokens.distinct, tokens.counts, strict=True)] == [*Counter(words).items()]
+
+
 def test_no_other_character_is_a_space():
     every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
     tokens = cutting.tokens_of_lines(every.encode(), None, False)

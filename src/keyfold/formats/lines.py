@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 from io import BytesIO
 from itertools import islice
+from typing import cast
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from keyfold.options import KB, MB
 LONG_LINE = 1 * MB
 """Polars' parsers take several times a longer line's size, so it goes around them."""
 
-_FIRST_FEW, _START = 1000, 256 * KB
+_FIRST_FEW, _START = 20_000, 256 * KB
 _LINE_END = re.compile(rb"\r\n?|\n")
 # Polars takes any buffer that starts like gzip, zlib or zstd for compressed, as a line that
 # starts with `x^` does, and it drops a leading byte-order mark.
@@ -86,8 +87,8 @@ class Lines:
 
     def take(self, rows: pl.Series) -> pl.Series:
         """These rows, which ascend. For a sample or a header, only the first lines are split."""
-        if "column" not in vars(self) and (rows < _FIRST_FEW).all():
-            size = sum(map(len, islice(BytesIO(self.data), _FIRST_FEW)))
+        if "column" not in vars(self) and (last := cast(int, rows.max() or 0)) < _FIRST_FEW:
+            size = sum(map(len, islice(BytesIO(self.data), last + 1)))
             if size < len(self.data):
                 return Lines(self.data[:size], self._ends, self._decoding).column.gather(rows)
         return self.column if len(rows) == len(self.column) else self.column.gather(rows)

@@ -2,7 +2,7 @@
 
 import reprlib
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -79,9 +79,15 @@ class RecordCursor:
     def __init__(self, role: str, batches: Iterable[Records], noun: str = "record") -> None:
         self._role, self._noun = role, noun
         self._current: tuple[Records, Iterator[Any]] | None = None
-        self.records: Iterator[Any] = chain.from_iterable(self._follow(batches))
+        self._batches = self._follow(batches)
+        self.records: Iterator[Any] = chain.from_iterable(self._batches)
 
-    def _follow(self, batches: Iterable[Records]) -> Iterator[Iterable[Any]]:
+    def close(self) -> None:
+        """If it is left before its end, a cycle would keep the input's chunk in memory."""
+        self._batches.close()
+        self._current, self.records = None, iter(())
+
+    def _follow(self, batches: Iterable[Records]) -> Generator[Iterable[Any]]:
         for batch in batches:
             self._current = batch, iter(batch.items)
             yield trail.following(self._current[1], self._note)

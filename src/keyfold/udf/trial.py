@@ -6,12 +6,13 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from keyfold.errors import WrongCombiner, counted
+from keyfold.formats.lines import LONG_LINE
 from keyfold.runtime import trail
 from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt
@@ -67,8 +68,8 @@ def unobserved() -> Iterator[None]:
 
 def _sample(job: Job, batches: Iterable[Records]) -> ObjectGroups:
     groups, emit, count, deadline = ObjectGroups(AS_OBJECTS), emitting(job.mapper), 0, None
-    with suppress(Exception, SystemExit):
-        for record in islice(RecordCursor("mapper", batches).records, _RECORDS):
+    with closing(RecordCursor("mapper", batches)) as cursor, suppress(Exception, SystemExit):
+        for record in map(_shortened, islice(cursor.records, _RECORDS)):
             deadline = deadline or time.monotonic() + _SECONDS
             with suppress(Exception, SystemExit):
                 groups.add(pairs := AS_OBJECTS.listed(islice(emit(record), _PAIRS)))
@@ -76,6 +77,11 @@ def _sample(job: Job, batches: Iterable[Records]) -> ObjectGroups:
             if count >= _PAIRS or time.monotonic() > deadline:
                 break
     return groups
+
+
+def _shortened(record: Any) -> Any:
+    """A list of a long line's words would take many times its size, for a few thousand pairs."""
+    return record[:LONG_LINE] if type(record) is str else record
 
 
 def _enough_to_answer(job: Job, key: Any, values: list[Any], deadline: float) -> list[Any]:

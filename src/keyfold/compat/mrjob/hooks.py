@@ -141,7 +141,9 @@ def as_frame(batch: LineBatch) -> FrameSlice:
 
 
 def _stripped(batch: LineBatch) -> LineBatch:
-    data = batch.data.replace(b"\r\n", b"\n") if b"\r" in batch.data else batch.data
+    if b"\r" not in batch.data:
+        return batch
+    data = batch.data.replace(b"\r\n", b"\n")
     return replace(batch, data=_RETURNS_AT_THE_END.sub(b"\n", data) if b"\r" in data else data)
 
 
@@ -149,7 +151,7 @@ def _as_utf_8(batch: LineBatch) -> LineBatch:
     """A line that isn't UTF-8 is read as Latin-1."""
     batch = _stripped(batch)
     with suppress(UnicodeDecodeError):
-        if batch.data.isascii() or batch.data.decode():
+        if batch.lines.are_surely_utf_8 or batch.data.decode():
             return batch
     return replace(batch, data="\n".join(map(to_text, batch.data.split(b"\n"))).encode())
 

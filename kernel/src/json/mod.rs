@@ -86,7 +86,7 @@ impl Scanner {
         self.wanted.iter().map(|(_, shape)| Column::new(shape)).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_record<'a>(&self, lines: &mut Lines<'a>, found: &mut Found<'a>) -> bool {
         found.fill(None);
         found[0] = lines.next(|parser| self.object(&self.nodes[0], parser, found));
@@ -100,23 +100,26 @@ impl Scanner {
         found: &mut Found<'a>,
     ) -> Option<Value<'a>> {
         let mut likely = 0;
-        parser.members(|parser, key| {
-            let Some(number) = node.keys.find(&key.text(), likely) else {
-                return parser.value().map(drop);
-            };
-            likely = number + 1;
-            let child = node.children[number];
-            if found[child].is_some() {
-                self.forget(child, found); // of two equal keys, the last counts
-            }
-            found[child] = Some(match &self.nodes[child] {
-                inner if !inner.children.is_empty() && parser.peek() == b'{' => {
-                    self.object(inner, parser, found)?
+        parser.members(
+            #[inline(always)]
+            |parser, key| {
+                let Some(number) = node.keys.find(&key.text(), likely) else {
+                    return parser.value().map(drop);
+                };
+                likely = number + 1;
+                let child = node.children[number];
+                if found[child].is_some() {
+                    self.forget(child, found); // of two equal keys, the last counts
                 }
-                _ => parser.value()?,
-            });
-            Some(())
-        })
+                found[child] = Some(match &self.nodes[child] {
+                    inner if !inner.children.is_empty() && parser.peek() == b'{' => {
+                        self.object(inner, parser, found)?
+                    }
+                    _ => parser.value()?,
+                });
+                Some(())
+            },
+        )
     }
 
     fn forget(&self, node: usize, found: &mut Found) {

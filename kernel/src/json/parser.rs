@@ -75,6 +75,9 @@ pub struct Parser<'a> {
     data: &'a [u8],
     at: usize,
     depth: usize,
+    /// A bit for each of the 64 bytes before `searched_to`, set if plain text would end at it.
+    marks: u64,
+    searched_to: usize,
     /// How often it has met something that the standard lacks.
     extensions: usize,
     /// Of the keys in the objects that are open.
@@ -110,14 +113,20 @@ impl<'a> Parser<'a> {
         &mut self,
         mut each: impl FnMut(&mut Self, Value<'a>) -> Option<()>,
     ) -> Option<Value<'a>> {
-        self.several(OBJECT, b'}', |parser| {
-            let extensions = parser.extensions;
-            let key = (parser.peek() == b'"').then(|| parser.text())??;
-            // Keys that differ in half of a surrogate pair would come out equal.
-            (parser.peek() == b':' && parser.extensions == extensions).then_some(())?;
-            parser.at += 1;
-            each(parser, key)
-        })
+        self.several(
+            OBJECT,
+            b'}',
+            #[inline(always)]
+            |parser| {
+                let extensions = parser.extensions;
+                (parser.peek() == b'"').then_some(())?;
+                let key = parser.text()?;
+                // Keys that differ in half of a surrogate pair would come out equal.
+                (parser.peek() == b':' && parser.extensions == extensions).then_some(())?;
+                parser.at += 1;
+                each(parser, key)
+            },
+        )
     }
 
     /// The same, but `None` if a key may have come twice.
@@ -127,11 +136,14 @@ impl<'a> Parser<'a> {
         mut each: impl FnMut(&mut Self, &[u8]) -> Option<()>,
     ) -> Option<Value<'a>> {
         let outer = self.hashes.len();
-        let object = self.members(|parser, key| {
-            let key = key.text();
-            parser.hashes.push(FixedState::default().hash_one(&*key));
-            each(parser, &key)
-        });
+        let object = self.members(
+            #[inline(always)]
+            |parser, key| {
+                let key = key.text();
+                parser.hashes.push(FixedState::default().hash_one(&*key));
+                each(parser, &key)
+            },
+        );
         let own = &mut self.hashes[outer..];
         own.sort_unstable();
         let are_distinct = own.is_sorted_by(|first, second| first < second);
@@ -171,7 +183,12 @@ impl<'a> Parser<'a> {
 
     fn other(&mut self, first: u8) -> Option<u8> {
         match first {
-            b'{' => self.members(|parser, _| parser.value().map(drop)).map(|_| OBJECT),
+            b'{' => self
+                .members(
+                    #[inline(always)]
+                    |parser, _| parser.value().map(drop),
+                )
+                .map(|_| OBJECT),
             b'[' => self.elements(|parser| parser.value().map(drop)).map(|_| LIST),
             b'n' => self.take(b"null").then_some(NULL),
             b't' => self.take(b"true").then_some(BOOLEAN),
@@ -207,8 +224,14 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn digits(&mut self) -> Option<usize> {
         let start = self.at;
-        self.pass_until(|bytes| !is_at_most(bytes - u8x16::splat(b'0'), 9));
-        (self.at > start).then(|| self.at - start)
+        loop {
+            let digits = is_at_most(u8x16::from_array(self.ahead()) - u8x16::splat(b'0'), 9);
+            let count = digits.to_bitmask().trailing_ones() as usize;
+            self.at += count;
+            if count < 16 {
+                return (self.at > start).then(|| self.at - start);
+            }
+        }
     }
 
     #[inline(always)]
@@ -216,10 +239,7 @@ impl<'a> Parser<'a> {
         let (start, mut is_escaped) = (self.at, false);
         self.at += 1;
         loop {
-            self.pass_until(|bytes| {
-                let is = |byte| bytes.simd_eq(u8x16::splat(byte));
-                is(b'"') | is(b'\\') | is_at_most(bytes, 0x1f)
-            });
+            self.pass_plain_text();
             if self.take(b"\"") {
                 return Some(Value { is_escaped, ..self.since(start, TEXT) });
             }
@@ -229,16 +249,23 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A line feed must be among the bytes that `stops` marks.
+    /// Up to a quote, a backslash or a control character. One search serves many short texts.
     #[inline(always)]
-    fn pass_until(&mut self, stops: impl Fn(u8x16) -> u8x16) {
+    fn pass_plain_text(&mut self) {
         loop {
-            let rest = &self.data[self.at..];
-            let bytes = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
-            match stops(u8x16::from_array(bytes)).to_bitmask() {
-                0 => self.at += 16,
-                found => return self.at += found.trailing_zeros() as usize,
+            if self.at < self.searched_to {
+                match self.marks >> (self.at + 64 - self.searched_to) {
+                    0 => self.at = self.searched_to,
+                    ahead => return self.at += ahead.trailing_zeros() as usize,
+                }
             }
+            let quarters: [u8x16; 4] = wide::bytemuck::cast(self.ahead::<64>());
+            self.searched_to = self.at + 64;
+            self.marks = quarters.iter().rev().fold(0, |marks, &bytes| {
+                let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+                let own = is(b'"') | is(b'\\') | is_at_most(bytes, 0x1f);
+                marks << 16 | u64::from(own.to_bitmask())
+            });
         }
     }
 
@@ -249,6 +276,13 @@ impl<'a> Parser<'a> {
             self.at += word.len();
         }
         is_next
+    }
+
+    /// Line feeds stand for what lies past the end.
+    #[inline(always)]
+    fn ahead<const N: usize>(&self) -> [u8; N] {
+        let rest = &self.data[self.at..];
+        rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
     }
 
     #[inline(always)]
@@ -311,7 +345,7 @@ impl<'a> Lines<'a> {
         }
         let rest = &parser.data[start..];
         let line = memchr::memchr(b'\n', rest).map_or(rest, |end| &rest[..=end]);
-        parser.at = start + line.len();
+        (parser.at, parser.searched_to) = (start + line.len(), 0);
         self.odd.push((number, line));
         None
     }
@@ -323,7 +357,7 @@ fn is_at_most(bytes: u8x16, most: u8) -> u8x16 {
 }
 
 #[cold]
-fn padded(rest: &[u8]) -> [u8; 16] {
+fn padded<const N: usize>(rest: &[u8]) -> [u8; N] {
     std::array::from_fn(|index| rest.get(index).copied().unwrap_or(b'\n'))
 }
 

@@ -4,15 +4,14 @@ use foldhash::HashMap;
 
 use super::parser::{FLOAT, INTEGER, NULL, Parser, Value};
 
-/// The keys to keep, each with its new name.
+/// The keys to keep, each with what to write before its value.
 pub type Renamed = HashMap<Vec<u8>, String>;
 
 /// As `"a":1,"b":[2, 3]`. Values stay as they were written.
 pub fn write_members(object: Value, renamed: &Renamed, out: &mut Vec<u8>) -> Option<()> {
     object.parser().distinct_members(|parser, key| {
         if let (Some(name), value) = (renamed.get(key), parser.value()?) {
-            write_text(name.as_bytes(), out);
-            out.push(b':');
+            out.extend_from_slice(name.as_bytes());
             out.extend_from_slice(value.written().bytes());
             out.push(b',');
         }

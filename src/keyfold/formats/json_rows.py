@@ -73,9 +73,13 @@ def _json_column(column: pl.Series) -> list[Any]:
     return list(map(msgspec.Raw, json_values(column)))
 
 
+def _label(name: str) -> str:
+    return msgspec.json.encode(name).decode() + ":"
+
+
 def _member(name: str, values: pl.Series) -> pl.Expr:
     """`"name":value`, or null where there is no value."""
-    return pl.lit(msgspec.json.encode(name).decode() + ":") + pl.lit(values)
+    return pl.lit(_label(name)) + pl.lit(values)
 
 
 def _json_texts(column: pl.Series) -> pl.Series:
@@ -150,7 +154,7 @@ class _FromRecord:
         """The same fields as JSON without the braces, or null for an unusual record."""
         if len(self.views) > 1 or any(len(keys) > 1 for keys in self.keys.values()):
             return None
-        names = [(key, name) for name, (key,) in self.keys.items()]
+        names = [(key, _label(name)) for name, (key,) in self.keys.items()]
         wanted: list[Wanted] = [([()], Shape.of("members", dict, inner=names))]
         if self.is_selected:
             wanted = [([()], Shape.of("boolean", dict))]

@@ -136,3 +136,14 @@ def test_a_long_document_is_indexed_in_pieces_as_it_would_be_whole(monkeypatch):
         whole, pieces = (kf.search(name, query, k=None).rows() for name in ("whole", "pieces"))
         assert whole
         assert pieces == whole
+
+
+@pytest.mark.parametrize("start", ["", " " * 2**20], ids=["at its start", "further on"])
+def test_a_combiner_is_tried_on_the_words_of_a_long_line(start):
+    def count(word, ones):
+        yield word, len(list(ones))
+
+    lines = kf.from_data([start + "word " * 220_000])
+    job = lines.map_reduce(lambda line: ((w, 1) for w in line.split()), count, combiner=count)
+    with pytest.raises(kf.WrongCombiner):
+        job.collect()

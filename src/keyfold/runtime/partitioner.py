@@ -98,6 +98,8 @@ class RangePartitioner:
 
     def _by_kernel(self, keys: pl.Series) -> list[pl.Series] | None:
         """The rows of each range."""
+        if has_long_rows(keys) or has_long_rows(self.last):  # handing them over takes copies
+            return None
         columns = keys, _values(self.last), _values(self.alone)
         is_plain = keys.dtype in _FOR_THE_KERNEL and keys.dtype == columns[1].dtype
         if not (is_plain and kernel.is_on()):

@@ -21,7 +21,7 @@ from keyfold.udf.failures import RecordCursor, Records, shown
 from keyfold.udf.groupings import Grouping
 from keyfold.udf.groups import ObjectGroups
 from keyfold.udf.job import Job
-from keyfold.udf.pairs import emitting
+from keyfold.udf.pairs import Emit, Pair, emitting
 from keyfold.udf.serialization import AS_OBJECTS
 
 _RECORDS, _PAIRS, _KEYS, _VALUES = 20_000, 3_000, 30, 100
@@ -69,19 +69,23 @@ def unobserved() -> Iterator[None]:
 def _sample(job: Job, batches: Iterable[Records]) -> ObjectGroups:
     groups, emit, count, deadline = ObjectGroups(AS_OBJECTS), emitting(job.mapper), 0, None
     with closing(RecordCursor("mapper", batches)) as cursor, suppress(Exception, SystemExit):
-        for record in map(_shortened, islice(cursor.records, _RECORDS)):
+        for record in islice(cursor.records, _RECORDS):
             deadline = deadline or time.monotonic() + _SECONDS
             with suppress(Exception, SystemExit):
-                groups.add(pairs := AS_OBJECTS.listed(islice(emit(record), _PAIRS)))
+                groups.add(pairs := _first_pairs(emit, record))
                 count += len(pairs)
             if count >= _PAIRS or time.monotonic() > deadline:
                 break
     return groups
 
 
-def _shortened(record: Any) -> Any:
-    """A list of a long line's words would take many times its size, for a few thousand pairs."""
-    return record[:LONG_LINE] if type(record) is str else record
+def _first_pairs(emit: Emit, record: Any) -> list[Pair]:
+    """The start of a very long line serves if it gives enough. All its words would fill memory."""
+    if isinstance(record, str) and len(record) > LONG_LINE:
+        with suppress(Exception):
+            if len(pairs := AS_OBJECTS.listed(islice(emit(record[:LONG_LINE]), _PAIRS))) == _PAIRS:
+                return pairs
+    return AS_OBJECTS.listed(islice(emit(record), _PAIRS))
 
 
 def _enough_to_answer(job: Job, key: Any, values: list[Any], deadline: float) -> list[Any]:

@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import keyfold as kf
+from keyfold.errors import WrongCombiner
 from keyfold.search import postings
 from keyfold.storage.long_records import allocator_settings
 from keyfold.types.rowwise import without_scalars
@@ -145,5 +146,5 @@ def test_a_combiner_is_tried_on_the_words_of_a_long_line(start):
 
     lines = kf.from_data([start + "word " * 220_000])
     job = lines.map_reduce(lambda line: ((w, 1) for w in line.split()), count, combiner=count)
-    with pytest.raises(kf.WrongCombiner):
+    with pytest.raises(WrongCombiner):
         job.collect()

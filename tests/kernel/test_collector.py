@@ -180,6 +180,24 @@ def test_folds_run_as_columns_after_a_python_mapper(results_of, compiles):
     assert ran == [{True} if compiles else set()] * 2
 
 
+def test_a_reducer_that_is_too_deep_to_compile_runs_as_python(keyfold, save):
+    job = "def mapper(line): return iter([(int(line), 1)])\ndef reducer(n, _):\n if n < 0: pass\n"
+    job += "".join(f" elif n == {n}: yield n, {-n}\n" for n in range(250))
+    done = keyfold("run", save("job.py", job), save("in.txt", "249\n"), "--engine=inline")
+    assert done.out == "key,value\n249,-249\n"
+
+
+@pytest.mark.parametrize("size", [20_000, 20_001])
+def test_no_column_is_made_of_a_large_table_for_a_reducer(results_of, size):
+    def named(key, values):
+        yield names.get(key, "?"), sum(values)
+
+    names, reduced = dict.fromkeys(range(size), "name"), results_of(folding, "reduced")
+    job = kf.from_data([7]).map_reduce(lambda n: iter([(n, 1)]), named)
+    assert job.collect(engine="inline").rows() == [("name", 1)]
+    assert {result is not None for result in reduced} == {size == 20_000}
+
+
 def test_a_python_mapper_runs_once_even_if_a_float_joins_its_integers():
     def mapper(n):
         sys.stdin.calls.append(n)

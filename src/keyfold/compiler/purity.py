@@ -7,6 +7,7 @@ unobservable only if it changes nothing. The proof also replaces every outer nam
 import ast
 import builtins
 import inspect
+import math
 import os
 import re
 import sys
@@ -41,18 +42,25 @@ class Function:
     is_generator: bool
 
 
-def pure(function: Callable[..., Any], sources: Sources | None) -> Function:
+def pure(
+    function: Callable[..., Any], sources: Sources | None, most_items: float = math.inf
+) -> Function:
+    """`most_items` is for each table that it reads from outside."""
     if sources is None:
         raise Refusal("--no-compile was given")
-    proof = _Proof(sources)
-    result = proof.function(function)
+    proof = _Proof(sources, most_items)
+    try:
+        result = proof.function(function)
+    except RecursionError:
+        raise Refusal("it is nested too deeply") from None
     if proof.reads_mutable and proof.may_extend:
         raise proof.may_extend
     return result
 
 
 class _Proof:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, most_items: float) -> None:
+        self._most_items = most_items
         self._sources, self._open = sources, list[FunctionType]()
         self._proved: dict[int, tuple[object, Any]] = {}
         self.reads_mutable = False
@@ -111,6 +119,8 @@ class _Proof:
             if not kinds & _CONTAINERS or kinds - _ATOMS - _CONTAINERS:
                 return kinds <= _ATOMS
             containers = [item for item in level if type(item) in _CONTAINERS]
+            if sum(map(len, containers)) > self._most_items:
+                raise Refusal(f"it reads a table of more than {self._most_items:,} items")
             level = list(chain(*containers, *(c.values() for c in containers if type(c) is dict)))
         return False
 

@@ -22,7 +22,7 @@ from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.job import Job, name_of
 from keyfold.udf.json_mappers import json_format
 from keyfold.udf.records import RecordLayout
-from keyfold.udf.reducing import how_it_runs
+from keyfold.udf.reducing import how_it_may_run, how_it_runs
 from keyfold.udf.shipping import Pickled
 from keyfold.udf.steps import JobSteps
 from keyfold.udf.text_times import TextTimes
@@ -63,7 +63,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         compiled = tuple(_described_in_python(job, steps, refusal))
         if not node.takes_pairs:  # so placed, the pass that finds types makes no records
             source = _layout(node).records_of(_parsed(node, source), Placement.PYTHON)
-    impure = {r for r in _FOLDING if not _is_pure(getattr(job, r), sources)}
+    impure = {r for r in _FOLDING if steps.format and not _is_pure(getattr(job, r), sources)}
     are_pure = bool(steps.format) and not (impure or job.order_by)
     steps = replace(steps, are_pure=are_pure)
 
@@ -136,11 +136,11 @@ def _first_records(node: MapReduce, source: Frames, driver: Driver) -> FrameSlic
 
 
 def _described_in_python(job: Job, steps: JobSteps, refusal: Refusal) -> Iterator[str]:
+    """Proving a function pure also notes its source, which a worker may have no file for."""
     folds = (steps.runner(job, role) for role in _FOLDING if getattr(job, role))
     may_compile = [fold for fold in folds if fold.may_follow_python()]
     yield how_it_runs("mapper" if may_compile else "job", refusal)
-    for fold in may_compile:
-        yield from fold.described(set(), derives=False)[0]
+    yield from (how_it_may_run(fold.name) for fold in may_compile)
 
 
 def _described(

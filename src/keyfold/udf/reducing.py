@@ -1,5 +1,6 @@
 """Running a combiner or a reducer: as an aggregation where it compiles, and else on each key."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ from keyfold.udf.pairs import Emit, PairStream
 from keyfold.udf.serialization import Group, Serialization
 
 _DERIVING = "a derived combiner is exact"
+_MOST_ITEMS = 20_000
+"""Each task would make a column of a larger table, while Python looks up each key only once."""
 _HOLDS, _REFUTED = Guess(0, final=False), Guess(1, final=True)
 
 
@@ -89,7 +92,7 @@ class ReduceRunner:
         for batch in batches:
             runs, known = None, guesses.get(_DERIVING) or context.guesses.get(_DERIVING)
             if (pairs := _compiled_pairs(batch)) and known != _REFUTED:
-                program = self._program(pairs.dtype)
+                program = self._program(pairs.dtype, derives=True)
                 if program and folding.can_derive(program):
                     runs = folding.derived(program, pairs)
             if len(batch):
@@ -102,10 +105,9 @@ class ReduceRunner:
     def described(self, pair_types: Set[Any], derives: bool) -> tuple[list[str], Set[Any]]:
         """For `--explain`: how it runs on pairs of these types, and the types that it emits."""
         if not pair_types and self.may_follow_python():
-            fact = f"the {self.name} is pure, and compiles if it folds plain values of one type"
-            return [fact], set()
+            return [how_it_may_run(self.name)], set()
         try:
-            program = self._compiled(*pair_types)
+            program = self._compiled(*pair_types, derives=derives)
         except Refusal as refusal:
             return [how_it_runs(self.name, refusal)], set()
         derived = ["a combiner is derived from it"] * (derives and folding.can_derive(program))
@@ -114,22 +116,22 @@ class ReduceRunner:
     def may_follow_python(self) -> bool:
         """Whether it may compile for pairs from Python. Only the kernel makes columns of those."""
         with suppress(Refusal):
-            pure(self.function, self.sources)
+            pure(self.function, self.sources, _MOST_ITEMS)
             return kernel.is_on() and not self.serialization.order_by
         return False
 
-    def _compiled(self, *pair_types: Any) -> PairProgram:
+    def _compiled(self, *pair_types: Any, derives: bool) -> PairProgram:
         if len(pair_types) != 1:
             raise Refusal("its pairs are Python objects, or of several types")
         if self.serialization.order_by:
             raise Refusal("its values are sorted by a function")
-        function = pure(self.function, self.sources)
+        function = pure(self.function, self.sources, math.inf if derives else _MOST_ITEMS)
         return programs.for_fold(function, pair_types[0], self.keyed, self.regroups_floats)
 
-    def _program(self, pair_type: Any) -> PairProgram | None:
+    def _program(self, pair_type: Any, derives: bool = False) -> PairProgram | None:
         if (purpose := (self.name, pair_type)) not in self.programs:
             try:
-                self.programs[purpose] = self._compiled(pair_type)
+                self.programs[purpose] = self._compiled(pair_type, derives=derives)
             except Refusal:
                 self.programs[purpose] = None
         program: PairProgram | None = self.programs[purpose]
@@ -138,6 +140,10 @@ class ReduceRunner:
 
 def how_it_runs(name: str, refusal: Refusal | None = None) -> str:
     return f"the {name} runs as " + (f"Python: {refusal}" if refusal else "columns")
+
+
+def how_it_may_run(name: str) -> str:
+    return f"the {name} is pure, and compiles if it folds plain values of one type"
 
 
 def _compiled_pairs(batch: Collected) -> Pairs | WeightedPairs | None:

@@ -110,6 +110,9 @@ GRAMMAR = {
         ; <str>.rsplit(<sep>, <index>) ; list(<str>.partition(<sep>))
         ; re.split(r'\\W+', <str>)
         ; [w + v for w in <list> for v in <list>]""",
+    "words": """<str>.split() ; <str>.lower().split() ; <str>.strip().split(<sep>)
+        ; re.findall(<pattern>, <str>.upper()) ; re.sub(<pattern>, ' ', <str>).split()
+        ; [w.strip('-') for w in <words> if w != '1']""",
     "num": "<int> ; <float>",
     "any": """<str> ; <int> ; <float> ; <bool> ; number(<str>) ; max(<num>, <num>)
         ; SIZES.get(<str>)""",
@@ -239,6 +242,10 @@ class RandomJob:
         nested = [
             lambda: line(f"for {name} in <list>:") + inner([name], True),
             lambda: line(f"for {name} in <list>:") + inner([name], True),
+            lambda: (
+                line(f"for {name} in <words>:")
+                + _indented(self._block({"str": [name]}, depth - 1, True))
+            ),
             lambda: line(f"for {name} in (<str>, 'b'):") + inner([name], True),
             lambda: line("if <test>:") + inner(),
             lambda: line("if <test>:") + inner() + "else:\n" + inner(),

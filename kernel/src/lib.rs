@@ -13,5 +13,6 @@ pub mod numbers;
 pub mod partitioner;
 #[cfg(feature = "python")]
 mod python;
+pub mod spaces;
 pub mod tables;
 pub mod tokens;

@@ -1,18 +1,22 @@
-//! The scan of lines of text, which gives fields as `line.split(separator)` would.
-//! It takes only UTF-8 in which every carriage return is part of a line's end.
+//! The scan of lines of UTF-8, which gives fields as `line.split(separator)` or `line.split()` would.
 
 use arrow_data::ArrayData;
 
 use crate::columns::{Field, Number, Numbers, Texts, Values};
 use crate::delimited::{likely_rows, separators::Separators};
 use crate::numbers;
+use crate::spaces::{Spaces, is_space};
 
 /// How lines are cut.
 #[derive(Clone, Copy)]
-pub struct Split {
-    pub separator: u8,
-    /// The job strips each line first. The scan declines a chunk in which that would matter.
-    pub is_stripped: bool,
+pub enum Split {
+    AtSpaces,
+    /// The scan declines a carriage return that isn't part of a line's end. If the job strips each
+    /// line first, it also declines a chunk in which that would matter.
+    At {
+        separator: u8,
+        is_stripped: bool,
+    },
 }
 
 /// What is wanted of each line. An index may count from the end, as in Python.
@@ -34,14 +38,11 @@ pub struct Lines<'a, 'b> {
     data: &'a [u8],
     /// Of each field, and then of what follows the last.
     starts: &'b [u32],
+    /// Then `starts` has each one's end too.
+    are_words: bool,
     /// The number of each line's first field, and then of all fields.
     firsts: &'b [u32],
     has_returns: bool,
-}
-
-/// As for Python's `str.isspace`.
-pub fn is_space(character: char) -> bool {
-    character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
 /// The last may lack its line feed. `None` unless it is UTF-8.
@@ -86,35 +87,70 @@ impl Split {
     pub fn each_window<'a>(
         self,
         data: &'a [u8],
-        mut take: impl FnMut(&Lines<'a, '_>) -> Option<()>,
+        take: impl FnMut(&Lines<'a, '_>) -> Option<()>,
     ) -> Option<()> {
-        let text = text(data).filter(|text| !text.is_empty() && !text.ends_with('\r'))?;
-        if !self.separator.is_ascii() || matches!(self.separator, b'\r' | b'\n') {
+        let text = text(data).filter(|text| !text.is_empty())?;
+        match self {
+            Self::AtSpaces => at_spaces(text, take),
+            Self::At { separator, is_stripped } => {
+                at_separators(text, separator, is_stripped, take)
+            }
+        }
+    }
+}
+
+fn at_spaces<'a>(text: &'a str, mut take: impl FnMut(&Lines<'a, '_>) -> Option<()>) -> Option<()> {
+    let (data, mut spaces, mut edges) = (text.as_bytes(), Spaces::new(text), vec![]);
+    while !spaces.is_done() {
+        let mut firsts = vec![0];
+        spaces.advance(&mut edges, &mut firsts);
+        (1..firsts.len()).for_each(|line| firsts[line] += firsts[line - 1]);
+        let lines =
+            Lines { data, starts: &edges, firsts: &firsts, are_words: true, has_returns: false };
+        take(&lines)?;
+        edges.drain(..2 * lines.field_count());
+    }
+    Some(())
+}
+
+fn at_separators<'a>(
+    text: &'a str,
+    separator: u8,
+    is_stripped: bool,
+    mut take: impl FnMut(&Lines<'a, '_>) -> Option<()>,
+) -> Option<()> {
+    if !separator.is_ascii() || matches!(separator, b'\r' | b'\n') || text.ends_with('\r') {
+        return None;
+    }
+    let data = text.as_bytes();
+    let mut separators = Separators::new(data, separator, None);
+    let (mut starts, mut firsts, mut count) = (vec![0], vec![0], 1);
+    while !separators.is_done() {
+        let (known, mut whole) = (count, 0);
+        count = separators.advance(&mut starts, count);
+        firsts.resize(firsts.len().max(count - known + 1), 0);
+        for (field, &start) in (known as u32..).zip(&starts[known..count]) {
+            firsts[whole + 1] = field; // it stays only after a line's end, which saves a branch
+            whole += usize::from(data.get(start as usize - 1).is_none_or(|&end| end == b'\n'));
+        }
+        let has_returns = separators.has_returns;
+        let lines = Lines {
+            data,
+            starts: &starts,
+            firsts: &firsts[..=whole],
+            are_words: false,
+            has_returns,
+        };
+        if separators.is_irregular || is_stripped && lines.are_padded(text) {
             return None;
         }
-        let mut separators = Separators::new(data, self.separator, None);
-        let (mut starts, mut firsts, mut count) = (vec![0], vec![0], 1);
-        while !separators.is_done() {
-            let (known, mut whole) = (count, 0);
-            count = separators.advance(&mut starts, count);
-            firsts.resize(firsts.len().max(count - known + 1), 0);
-            for (field, &start) in (known as u32..).zip(&starts[known..count]) {
-                firsts[whole + 1] = field; // it stays only after a line's end, which saves a branch
-                whole += usize::from(data.get(start as usize - 1).is_none_or(|&end| end == b'\n'));
-            }
-            let has_returns = separators.has_returns;
-            let lines = Lines { data, starts: &starts, firsts: &firsts[..=whole], has_returns };
-            if separators.is_irregular || self.is_stripped && lines.are_padded(text) {
-                return None;
-            }
-            take(&lines)?;
-            if let taken @ 1.. = firsts[whole] as usize {
-                starts.copy_within(taken..count, 0);
-                count -= taken;
-            }
+        take(&lines)?;
+        if let taken @ 1.. = firsts[whole] as usize {
+            starts.copy_within(taken..count, 0);
+            count -= taken;
         }
-        Some(())
     }
+    Some(())
 }
 
 impl<'a> Lines<'a, '_> {
@@ -140,7 +176,10 @@ impl<'a> Lines<'a, '_> {
     /// They are numbered through all the lines.
     #[inline(always)]
     pub fn field(&self, number: usize) -> Field<'a> {
-        let (start, end) = self.span(number, number + 1);
+        let (start, end) = match self.are_words {
+            true => (self.starts[2 * number] as usize, self.starts[2 * number + 1] as usize),
+            false => self.span(number, number + 1),
+        };
         Field::new(self.data, start, end)
     }
 

@@ -63,7 +63,7 @@ def count_lines(data: bytes) -> int | None:
     """None unless they are UTF-8."""
 
 def cut_lines(
-    data: bytes, separator: int, is_stripped: bool, parts: Sequence[tuple[str, int]]
+    data: bytes, separator: int | None, is_stripped: bool, parts: Sequence[tuple[str, int]]
 ) -> list[ArrowColumn] | None:
     """See `kernel/src/lines.rs`, and `compiler.ir.Part`."""
 

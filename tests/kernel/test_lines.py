@@ -42,12 +42,13 @@ def part_of(fields, form, index):
     return None
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(36))
 def test_fields_are_pythons(seed):
     pick = random.Random(seed).choice
-    separator = pick(",\t |\0")
-    lines = lines_of(pick, WORDS + NUMBERS * 2, [separator], pick([1, 5, 1500]))
-    lines.insert(0, separator * pick([0, 63, 64, 20_000]))
+    separator = pick([*",\t |\0", None, None])
+    gaps = separator or " \t\x1f\xa0\u3000"
+    lines = lines_of(pick, WORDS + NUMBERS * 2, gaps, pick([1, 5, 1500]))
+    lines.insert(0, pick([gaps[0], gaps[0] + "w"]) * pick([0, 63, 64, 20_000]))
     forms = ("str", "int", "float")
     parts = {Part("count"), *(Part(form, index) for form in forms for index in (0, 3, -1, -3))}
     expected = {p.name: [part_of(line.split(separator), *p) for line in lines] for p in parts}
@@ -85,10 +86,10 @@ def test_no_other_character_is_a_space():
     assert tokens.distinct.gather(tokens.numbers).to_list() == every.split()
 
 
-@pytest.mark.parametrize("texts", [["a\nb,c", ""], ["a,b\r", "c"], ["", ""], ["a", "b\r\nc d"]])
+@pytest.mark.parametrize("texts", [["a\nb,c", ""], ["a\r", "c"], ["", ""], ["a", "b\r\nc d"]])
 def test_a_line_end_inside_a_text_ends_nothing(texts):
-    found = cutting.cut(pl.Series(texts), ",", {Part("str", -1)}).struct[0]
-    assert found.to_list() == [text.split(",")[-1] for text in texts]
+    found = cutting.cut(pl.Series(texts), ",", {Part("str")}, pl.Series).struct[0]
+    assert found.to_list() == [text.split(",")[0] for text in texts]
     lengths = cutting.tokens_of(pl.Series(texts), None).lengths
     assert lengths.to_list() == [len(text.split()) for text in texts]
 
@@ -183,6 +184,7 @@ def test_a_word_count_makes_no_column_of_lines_or_words(combines, monkeypatch):
     [
         "f = line.split(',')\nif f[0] != 'the':\n    yield f[1], float(f[-1])",
         "a, b, c, d = line.strip().split(',')\nyield a, int(d)",
+        "if f := line.replace(',', ' ').split():\n    yield f[-1], len(f) + int(f[1])",
         "f = line.lower().split(',')\ntry:\n    yield len(f), int(f[2])\n"
         "except (ValueError, IndexError):\n    kf.increment('bad')",
     ],

@@ -4,7 +4,8 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, make_array};
-use keyfold_kernel::lines::{self, Part, Split, is_space};
+use keyfold_kernel::lines::{self, Part, Split};
+use keyfold_kernel::spaces::is_space;
 use keyfold_kernel::tokens;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -13,15 +14,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let data = piece.repeat(if choice & 56 == 0 { 17_000 / (piece.len() + 1) + 1 } else { 1 });
     let separator = [Some(b','), Some(b' '), Some(0), None][usize::from(choice % 4)];
     let is_stripped = choice & 4 == 0;
-    let split = separator.map(|separator| Split { separator, is_stripped });
+    let split = separator.map_or(Split::AtSpaces, |separator| Split::At { separator, is_stripped });
     let index = isize::from(choice as i8 >> 6);
     let parts = [Part::Count, Part::Text(index), Part::Integer(index), Part::Float(index)];
-    let (columns, tokens) = (split.and_then(|split| split.cut(&data, &parts)), tokens::count(&data, split));
+    let (columns, tokens) = (split.cut(&data, &parts), tokens::count(&data, split));
     let Ok(text) = std::str::from_utf8(&data) else {
         return assert!(columns.is_none() && tokens.is_none() && lines::count(&data).is_none());
     };
 
-    let lines = text.lines().map(|line| if is_stripped { line.trim_matches(is_space) } else { line });
+    let lines =
+        text.lines().map(|line| if is_stripped { line.trim_matches(is_space) } else { line });
     let fields = |line| match separator {
         Some(separator) => str::split(line, char::from(separator)).collect::<Vec<_>>(),
         None => str::split(line, is_space).filter(|word| !word.is_empty()).collect(),
@@ -37,10 +39,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let field = fields.get(first.wrapping_add_signed(index)).copied();
             let value = |part: usize| columns[part].as_primitive::<Int64Type>().value(row);
             assert_eq!(value(0), fields.len() as i64);
-            assert_eq!(columns[1].is_valid(row).then(|| columns[1].as_string_view().value(row)), field);
+            assert_eq!(
+                columns[1].is_valid(row).then(|| columns[1].as_string_view().value(row)),
+                field
+            );
             assert!(columns[2].is_null(row) || field.unwrap().parse() == Ok(value(2)));
             let float = columns[3].as_primitive::<Float64Type>().value(row).to_bits();
-            assert!(columns[3].is_null(row) || field.unwrap().parse().map(f64::to_bits) == Ok(float));
+            assert!(
+                columns[3].is_null(row) || field.unwrap().parse().map(f64::to_bits) == Ok(float)
+            );
         }
     }
     if let Some(tokens) = tokens {

@@ -17,7 +17,7 @@ pub fn count_lines(py: Python, data: &[u8]) -> Option<usize> {
 pub fn cut_lines(
     py: Python,
     data: &[u8],
-    separator: u8,
+    separator: Option<u8>,
     is_stripped: bool,
     parts: Vec<(String, isize)>,
 ) -> Option<Vec<ArrowColumn>> {
@@ -29,7 +29,7 @@ pub fn cut_lines(
         _ => None,
     };
     let parts: Vec<_> = parts.iter().map(part).collect::<Option<_>>()?;
-    released(py, || Split { separator, is_stripped }.cut(data, &parts)).map(columns)
+    released(py, || split(separator, is_stripped).cut(data, &parts)).map(columns)
 }
 
 #[pyfunction]
@@ -39,11 +39,14 @@ pub fn count_tokens(
     separator: Option<u8>,
     is_stripped: bool,
 ) -> Option<Vec<ArrowColumn>> {
-    let split = separator.map(|separator| Split { separator, is_stripped });
     let arrays = released(py, || {
-        let found = tokens::count(data, split)?;
+        let found = tokens::count(data, split(separator, is_stripped))?;
         let numbers = [found.counts, found.numbers, found.lengths].map(|own| array(own, None));
         Some([found.distinct.finish()].into_iter().chain(numbers).collect())
     });
     arrays.map(columns)
+}
+
+fn split(separator: Option<u8>, is_stripped: bool) -> Split {
+    separator.map_or(Split::AtSpaces, |separator| Split::At { separator, is_stripped })
 }

@@ -4,7 +4,7 @@ The kernel takes texts as lines. Where they are the records themselves, those ar
 were read, and no column of them is made.
 """
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -30,25 +30,30 @@ def as_numbers(dtype: pl.DataType, texts: pl.Series) -> pl.Series:
     return values
 
 
-def cut(texts: pl.Series, separator: str, parts: Set[Part]) -> pl.Series:
+def cut(
+    texts: pl.Series, separator: str | None, parts: Set[Part], lists: Callable[[], pl.Series]
+) -> pl.Series:
     """A struct with a field for each part, which is null where a text is too short."""
     lines = _as_lines(texts, separator) if _kernel_splits_at(separator) else None
     if lines and (fields := cut_lines(lines, separator, False, parts)) is not None:
         return fields
-    first = cache(lambda: texts.str.split_exact(separator, max(part.index for part in parts)))
-    every = cache(lambda: texts.str.split(separator))
+    last = max(part.index for part in parts)
+    first = cache(lambda: texts.str.split_exact(separator or "", last))
 
     def column(form: str, index: int) -> pl.Series:
-        if form == "count":
+        if form == "count" and separator:
             return texts.str.count_matches(separator, literal=True).cast(INT) + 1
-        field = every().list.get(index, null_on_oob=True) if index < 0 else first().struct[index]
+        if form == "count":
+            return lists().list.len().cast(INT)
+        is_early = separator and index >= 0
+        field = first().struct[index] if is_early else lists().list.get(index, null_on_oob=True)
         return field if form == "str" else as_numbers(_NUMBERS[form], field)
 
     return pl.DataFrame({part.name: column(*part) for part in parts}).to_struct()
 
 
 def cut_lines(
-    lines: bytes, separator: str, are_stripped: bool, parts: Set[Part]
+    lines: bytes, separator: str | None, are_stripped: bool, parts: Set[Part]
 ) -> pl.Series | None:
     """The same by the kernel, unless it declines."""
     if not _kernel_splits_at(separator):
@@ -56,7 +61,8 @@ def cut_lines(
     from keyfold._kernel import cut_lines as scan
 
     _keep_freed_memory()
-    if not (found := scan(lines, ord(separator), are_stripped, order := list(parts))):
+    byte, order = ord(separator) if separator else None, list(parts)
+    if not (found := scan(lines, byte, are_stripped, order)):
         return None
     columns = dict(zip(order, map(pl.Series, found), strict=True))
     for part, column in columns.items():

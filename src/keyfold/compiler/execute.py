@@ -292,7 +292,7 @@ class _Run:
             fields = cutting.cut_lines(lines, separator, isinstance(text, ir.Stripped), parts)
             if fields is not None:
                 return fields if rows is self.whole else fields.gather(rows[_RECORD])
-        return cutting.cut(rows[text.name], separator, parts)
+        return cutting.cut(rows[text.name], separator, parts, lambda: rows[split.lists.name])
 
     def _tokens(self, text: Column, separator: str | None, rows: _Rows) -> cutting.Tokens | None:
         if rows is self.whole and (lines := self._lines_of(text)):

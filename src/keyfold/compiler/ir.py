@@ -154,8 +154,10 @@ class Cut:
 
     result: Column
     text: Column
-    separator: str
+    separator: str | None
     parts: set[Part]
+    lists: Column
+    """The whole split, for what has no quicker way."""
 
 
 class JsonField(NamedTuple):

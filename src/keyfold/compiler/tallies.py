@@ -10,7 +10,7 @@ from typing import Any
 
 from keyfold.compiler import ir
 from keyfold.compiler.ir import Block, Collect, Column, Guard, Instruction, Let, Loop
-from keyfold.compiler.operations.text import SplitText, Words
+from keyfold.compiler.operations.text import SplitText
 
 
 def with_tallies(block: Block, outer: Mapping[str, Let]) -> Block:
@@ -37,7 +37,7 @@ def _flattened(block: Block) -> Iterator[Instruction]:
     for instruction in block:
         match instruction:
             case Collect(result, (*first, Loop() as loop)) if all(
-                isinstance(each, Let | Guard) for each in first
+                isinstance(each, Let | ir.Cut | Guard) for each in first
             ):
                 yield from (*first, Collect(result, (loop,)))
             case _:
@@ -62,7 +62,7 @@ def _tally(
                     return None
                 loop = replace(first, body=(Collect(result, first.body), loop))
                 moved.insert(0, instruction)
-    if isinstance(text := loop.lists, SplitText):
+    if isinstance(text := loop.lists, SplitText) and text.separator:
         return ir.Tally(text.text, text.separator, loop.element, loop.body, (*moved, given))
     steps = list[Let]()
     while (step := lets.get(text.name)) and step.by_word:
@@ -70,7 +70,7 @@ def _tally(
         text = _subject(step)
     if not steps:
         return None
-    if len(steps) == 1 and isinstance(loop.lists, Words):
+    if len(steps) == 1 and isinstance(loop.lists, SplitText):
         return ir.Tally(text, None, loop.element, loop.body, (*moved, given))
     texts = {_subject(step).name for step in steps}
     tests = {name: let for name, let in lets.items() if let.by_word and _subject(let).name in texts}

@@ -149,10 +149,6 @@ def _join(path: Path, glue: str, parts: Any) -> Column:
     return path.let(TEXT, lambda *xs: pl.concat_str(xs, separator=glue), *parts)
 
 
-class Words(Column):
-    """A split at white space."""
-
-
 @operation(str.split, text)
 @operation(str.split, text, fixed(type(None)))
 def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Column:
@@ -164,7 +160,8 @@ def _split_at_spaces(path: Path, value: Column, separator: None = None) -> Colum
         return texts.str.split(" ").list.filter(pl.element() != "")
 
     whole = value.whole if isinstance(value, Stripped) else value
-    return Words(path.let_by_word(TEXTS, lambda x: x.map_batches(words, TEXTS), whole).name, TEXTS)
+    split = path.let_by_word(TEXTS, lambda x: x.map_batches(words, TEXTS), whole)
+    return _with_parts(path, split, whole, None)
 
 
 @operation(str.split, text, filled_text, _a_count)
@@ -215,7 +212,7 @@ class SplitText(Column):
     """A split. If only its length and some fields are used, the lists are never made."""
 
     text: Column
-    separator: str
+    separator: str | None
     cut: Column
     """A struct of the parts that any path takes."""
 
@@ -234,10 +231,19 @@ class SplitField(Column):
 
 @operation(str.split, text, filled_text)
 def _split(path: Path, value: Column, separator: str) -> SplitText:
-    whole = path.let(TEXTS, lambda x, by: x.str.split(by), value, separator)
+    split = path.let(TEXTS, lambda x, by: x.str.split(by), value, separator)
+    return _with_parts(path, split, value, separator)
+
+
+def _with_parts(path: Path, split: Column, value: Column, separator: str | None) -> SplitText:
     cut = Column(path.new_name(), pl.Struct({}))
-    path.add(Cut(cut, value, separator, path.compilation.parts[cut.name]))
-    return SplitText(whole.name, TEXTS, text=value, separator=separator, cut=cut)
+    path.add(Cut(cut, value, separator, path.compilation.parts[cut.name], split))
+    return SplitText(split.name, TEXTS, text=value, separator=separator, cut=cut)
+
+
+@operation(bool, fixed(SplitText), shortcut=True)
+def _has_fields(path: Path, fields: SplitText) -> Column | bool:
+    return bool(fields.separator) or path.let(BOOL, lambda n: n > 0, _field_count(path, fields))
 
 
 @operation(len, fixed(SplitText), shortcut=True)

@@ -19,8 +19,7 @@ notes = st.sampled_from(["", "x^", "\ufeffa", " b ", "NA", "plain", "plain", 'q"
     least=st.integers(0, 9),
     run=runs,
 )
-def test_columns_that_are_parsed_late_equal_a_plain_loops(save_rows, monkeypatch, rows, least, run):
-    monkeypatch.setattr("keyfold.formats.delimited.DelimitedReader.fetches_cheaply", lambda _: True)
+def test_columns_that_are_parsed_late_equal_a_plain_loops(save_rows, rows, least, run):
     data = kf.read(save_rows("in.csv", ["note", "n"], rows))
     data.filter(f"n >= {least}").write("o.csv", overwrite=True, **run)
     with Path("o.csv").open(newline="") as file:

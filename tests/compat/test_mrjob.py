@@ -81,6 +81,23 @@ def test_the_compiler_takes_a_job_with_counters_and_what_its_init_has_set(comman
     assert (out, err.count("seen")) == (b'"b"\t3\n"cc"\t1\n', 2)
 
 
+def test_a_mapper_of_json_values_compiles(command, job, save):
+    methods = """
+    INPUT_PROTOCOL = JSONValueProtocol
+    def mapper(self, key, event):
+        yield event["user"]["city"], (key, event.get("n", 1))
+    """
+    script = job(methods, top="from mrjob.protocol import JSONValueProtocol")
+    lines = [
+        '{"user":{"city":"é"},"n":5}',
+        '{"user":{"city":"b"}}',
+        '{"user":{"city":"c"},"n":NaN}',
+    ]
+    out, _ = command("mrjob", "--stats", "stats.json", script, save("in.txt", "\r\n".join(lines)))
+    assert out == b'"\\u00e9"\t[null, 5]\n"b"\t[null, 1]\n"c"\t[null, NaN]\n'
+    assert json.loads(Path("stats.json").read_text())["records_compiled"] == 2
+
+
 @pytest.mark.parametrize(("settings", "tasks"), [([], 1), (["-D", "mapred.reduce.tasks=2"], 2)])
 def test_a_step_with_a_final_has_one_reduce_task_by_default(command, job, settings, tasks):
     script = job(COUNT, "def reducer_final(self):\n    yield 'end', 0")

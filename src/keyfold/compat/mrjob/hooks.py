@@ -1,12 +1,14 @@
 """A phase's hooks, translated into the runners of keyfold's own functions."""
 
+import ast
 import inspect
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 import polars as pl
@@ -14,7 +16,12 @@ import polars as pl
 from keyfold.compat import text
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.phases import Phase, belongs_to
-from keyfold.compat.mrjob.protocol import JSONProtocol, TextValueProtocol, to_text
+from keyfold.compat.mrjob.protocol import (
+    JSONProtocol,
+    JSONValueProtocol,
+    TextValueProtocol,
+    to_text,
+)
 from keyfold.compat.mrjob.serialization import AS_JSON, as_json
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compat.text import LineBatch
@@ -29,7 +36,7 @@ from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.groups import Collected
 from keyfold.udf.mapping import MapRunner
-from keyfold.udf.pairs import PairStream, calling
+from keyfold.udf.pairs import Emit, PairStream, calling
 from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
 from keyfold.udf.reducing import ReduceRunner
 
@@ -76,14 +83,15 @@ class Hooks:
 
     def pure_mapper(self) -> Function:
         """As a function of the line alone."""
-        if not self._takes_text:
+        if not (self._takes(TextValueProtocol) or self._takes(JSONValueProtocol)):
             raise Refusal("it doesn't get lines of text")
         function = pure(self._step["mapper"], self._sources)
         if len(function.signature.parameters) != 2:
             raise Refusal("it doesn't take a key and a line")
         key, line = function.signature.parameters.values()
         signature = inspect.Signature([line, key.replace(default=None, kind=key.KEYWORD_ONLY)])
-        return replace(function, signature=signature)
+        loading = [_loading(line.name, function.body[0])] * self._takes(JSONValueProtocol)
+        return replace(function, signature=signature, body=loading + function.body)
 
     def written(self, streams: Iterable[PairStream], context: Context) -> Iterator[bytes]:
         """As lines, through the phase's protocol."""
@@ -100,27 +108,52 @@ class Hooks:
                         held.clear()
         yield bytes(held)
 
-    @property
-    def _takes_text(self) -> bool:
-        return belongs_to(self._read, TextValueProtocol) and "mapper_raw" not in self._phase.hooks
+    def _takes(self, protocol: type) -> bool:
+        return belongs_to(self._read, protocol) and "mapper_raw" not in self._phase.hooks
 
-    def _mapped(self, given: Any, context: Context, grouped: bool) -> Iterable[PairStream]:
+    def _mapped(self, given: Any, context: Context, grouped: bool) -> Iterator[PairStream]:
         mapper = MapRunner(str(self._phase), self._emit, context, arguments=iter)
         if "mapper_raw" in self._phase.hooks:
-            return [mapper.on_records([Records([self._job.options.args])], noun="file")]
-        if self._phase.takes_pairs:
-            return [mapper.on_records(given)]
-        if not self._takes_text:
-            mapper = replace(mapper, arguments=lambda lines: (self._read(line) for line in lines))
-            batches = map(_stripped, given)
-            return [mapper.on_records(Records(b.lines.as_bytes(), b.locate) for b in batches)]
-        mapper = replace(mapper, emit=partial(self._emit, None), arguments=None)
+            yield mapper.on_records([Records([self._job.options.args])], noun="file")
+        elif self._phase.takes_pairs:
+            yield mapper.on_records(given)
+        elif self._takes(TextValueProtocol):
+            yield from self._on_texts(given, mapper, partial(self._emit, None), grouped)
+        elif not self._takes(JSONValueProtocol):
+            yield self._through_the_protocol(given, mapper)
+        else:
+            for are_texts, batches in groupby(given, _is_utf_8):
+                if are_texts:
+                    yield from self._on_texts(batches, mapper, self._emit_for_json, grouped)
+                else:
+                    yield self._through_the_protocol(batches, mapper)
+
+    def _emit_for_json(self, line: str) -> Any:
+        return self._emit(None, json.loads(line))
+
+    def _through_the_protocol(self, given: Iterable[LineBatch], mapper: MapRunner) -> PairStream:
+        mapper = replace(mapper, arguments=lambda lines: (self._read(line) for line in lines))
+        batches = map(_stripped, given)
+        return mapper.on_records(Records(b.lines.as_bytes(), b.locate) for b in batches)
+
+    def _on_texts(
+        self, given: Iterable[LineBatch], mapper: MapRunner, emit: Emit, grouped: bool
+    ) -> Iterable[PairStream]:
+        mapper = replace(mapper, emit=emit, arguments=None)
         with suppress(Refusal):
             prove = cache(self.pure_mapper)
             if self._is_pure or prove():
                 mapper = replace(mapper, grouped=grouped, programs=self._programs)
                 return mapper.on_frames((as_frame(b) for b in given if b.data), TEXT_LINES, prove)
         return [mapper.on_records(chain.from_iterable(map(_as_records, given)))]
+
+
+def _loading(name: str, first: ast.stmt) -> ast.stmt:
+    """`name = json.loads(name)`, to go before a function's first statement."""
+    loads: Any = json.loads
+    value = ast.Call(ast.Constant(loads), [ast.Name(name, ast.Load())], [])
+    statement = ast.Assign([ast.Name(name, ast.Store())], value)
+    return ast.fix_missing_locations(ast.copy_location(statement, first))
 
 
 def _as_records(batch: LineBatch) -> Iterator[Records]:
@@ -147,12 +180,17 @@ def _stripped(batch: LineBatch) -> LineBatch:
     return replace(batch, data=_RETURNS_AT_THE_END.sub(b"\n", data) if b"\r" in data else data)
 
 
+def _is_utf_8(batch: LineBatch) -> bool:
+    with suppress(UnicodeDecodeError):
+        return batch.lines.are_surely_utf_8 or bool(batch.data.decode())
+    return False
+
+
 def _as_utf_8(batch: LineBatch) -> LineBatch:
     """A line that isn't UTF-8 is read as Latin-1."""
     batch = _stripped(batch)
-    with suppress(UnicodeDecodeError):
-        if batch.lines.are_surely_utf_8 or batch.data.decode():
-            return batch
+    if _is_utf_8(batch):
+        return batch
     return replace(batch, data="\n".join(map(to_text, batch.data.split(b"\n"))).encode())
 
 

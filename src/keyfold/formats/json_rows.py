@@ -29,6 +29,8 @@ from keyfold.types.views import Form, View
 
 _ROWS_AT_A_TIME = 5000
 """As Python's objects, more would no longer fit the processor's cache."""
+_ROWS_TO_SPLICE = 10_000
+"""Their text is copied a few times on the way."""
 _FEW_ROWS = 2
 """A long record comes with at most one other, and Polars would copy it several times."""
 
@@ -216,13 +218,17 @@ class JsonRows:
             case [_FromRecord(is_whole=True, views=[record])] if not frame[record.name].has_nulls():
                 return frame[record.name]
         if kernel.is_on() and frame.height > _FEW_ROWS:
-            parts = [own for part in self._parts if (own := part.members(frame)) is not None]
-            if len(parts) == len(self._parts):
-                lines = _objects_of(pl.select(own.alias(str(n)) for n, own in enumerate(parts)))
-                if not lines.has_nulls():
-                    return lines
-                return lines.scatter(odd := lines.is_null().arg_true(), self._encoded(frame[odd]))
+            return pl.concat(map(self._spliced, frame.iter_slices(_ROWS_TO_SPLICE)))
         return self._encoded(frame)
+
+    def _spliced(self, frame: pl.DataFrame) -> pl.Series:
+        """From the text of the records, as far as the kernel can take those apart."""
+        parts = [own for part in self._parts if (own := part.members(frame)) is not None]
+        if len(parts) < len(self._parts):
+            return self._encoded(frame)
+        lines = _objects_of(pl.select(own.alias(str(n)) for n, own in enumerate(parts)))
+        odd = lines.is_null().arg_true()
+        return lines.scatter(odd, self._encoded(frame[odd])) if len(odd) else lines
 
     def _encoded(self, frame: pl.DataFrame) -> pl.Series:
         lines = list[bytes]()
@@ -237,9 +243,12 @@ class JsonRows:
 
 def _objects_of(members: pl.DataFrame) -> pl.Series:
     """Null where some part is."""
-    inside = pl.concat_str(pl.when(pl.all() != "").then(pl.all()), separator=",", ignore_nulls=True)
-    objects = pl.concat_str(pl.lit("{"), inside, pl.lit("}"))
-    return members.select(pl.when(pl.all_horizontal(pl.all().is_not_null())).then(objects))[:, 0]
+    first, *others = map(pl.col, members.columns)
+    pieces, is_begun = [pl.lit("{"), first], first != ""
+    for part in others:
+        pieces += [pl.when(is_begun & (part != "")).then(pl.lit(",")).otherwise(pl.lit("")), part]
+        is_begun |= part != ""
+    return members.select(pl.concat_str(*pieces, pl.lit("}"))).to_series()
 
 
 def _from_record(names: Collection[str], columns: Columns, form: Form) -> _FromRecord:

@@ -35,12 +35,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    with _a_worker_for_a_small_job(given), loaded(given) as result:
+    with _an_early_worker(given), loaded(given) as result:
         shared.deliver(result, given)
 
 
-def _a_worker_for_a_small_job(given: Namespace) -> AbstractContextManager[None]:
-    """Importing Polars here and then in a worker would be most of its time.
+def _an_early_worker(given: Namespace) -> AbstractContextManager[None]:
+    """Importing Polars here and then in a worker would be most of a small job's time.
 
     A job that turns out to compile needs none, so only a core that is idle anyway is spent on it.
     """
@@ -48,7 +48,7 @@ def _a_worker_for_a_small_job(given: Namespace) -> AbstractContextManager[None]:
     may_need_one = options.engine == "local" and options.workers > 1 and not given.explain
     are_files = all(map(os.path.isfile, given.inputs))
     is_small = are_files and sum(map(os.path.getsize, given.inputs)) <= SMALL_INPUT
-    if may_need_one and is_small and machine.has_an_idle_core():
+    if may_need_one and (is_small or not options.compile) and machine.has_an_idle_core():
         return starting_early(preload="keyfold.patterns.map_reduce")
     return nullcontext()
 

@@ -1,5 +1,7 @@
-//! The scan of lines of UTF-8, which gives fields as `line.split(separator)` or `line.split()` would.
+//! The scan of lines of UTF-8, which gives the fields of `line.split(separator)` or `line.split()`.
 
+use arrow_array::BooleanArray;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_data::ArrayData;
 
 use crate::columns::{Field, Number, Numbers, Texts, Values};
@@ -20,17 +22,20 @@ pub enum Split {
 }
 
 /// What is wanted of each line. An index may count from the end, as in Python.
-#[derive(Clone, Copy, Debug)]
 pub enum Part {
     Count,
+    Has(isize),
+    Equals(isize, String),
     Text(isize),
     Integer(isize),
     Float(isize),
 }
 
 enum Column {
+    Truths(BooleanBufferBuilder),
     Texts(Texts),
-    Numbers(Numbers),
+    /// With the text of each that is null.
+    Numbers(Numbers, Texts),
 }
 
 /// Some whole lines of a chunk.
@@ -59,26 +64,33 @@ pub fn text(data: &[u8]) -> Option<&str> {
 }
 
 impl Split {
-    /// A column for each part. It is null where a line is too short, and for a number that isn't
-    /// written as programs write them.
-    pub fn cut(self, data: &[u8], parts: &[Part]) -> Option<Vec<ArrayData>> {
+    /// A column for each part. A text or a number is null where a line is too short, and so is a
+    /// number that isn't written as programs write them. Their fields follow as a further column.
+    pub fn cut(self, data: &[u8], parts: &[Part]) -> Option<Vec<Vec<ArrayData>>> {
         let rows = likely_rows(data);
         let new = |part: &Part| match part {
+            Part::Has(_) | Part::Equals(..) => Column::Truths(BooleanBufferBuilder::new(rows)),
             Part::Text(_) => Column::Texts(Texts::with_capacity(rows)),
-            Part::Count | Part::Integer(_) => Column::Numbers(Numbers::with_capacity(rows)),
-            Part::Float(_) => Column::Numbers(Numbers {
-                values: Values::Floats(Vec::with_capacity(rows)),
-                ..Numbers::with_capacity(0)
-            }),
+            Part::Count | Part::Integer(_) => {
+                Column::Numbers(Numbers::with_capacity(rows), Texts::with_capacity(0))
+            }
+            Part::Float(_) => {
+                let values = Values::Floats(Vec::with_capacity(rows));
+                Column::Numbers(
+                    Numbers { values, ..Numbers::with_capacity(0) },
+                    Texts::with_capacity(0),
+                )
+            }
         };
         let mut columns: Vec<_> = parts.iter().map(new).collect();
         self.each_window(data, |lines| {
-            columns.iter_mut().zip(parts).for_each(|(column, &part)| column.extend(lines, part));
+            columns.iter_mut().zip(parts).for_each(|(column, part)| column.extend(lines, part));
             Some(())
         })?;
         let finish = |column| match column {
-            Column::Texts(texts) => texts.finish(),
-            Column::Numbers(numbers) => numbers.finish(),
+            Column::Truths(mut truths) => vec![BooleanArray::from(truths.finish()).into()],
+            Column::Texts(texts) => vec![texts.finish()],
+            Column::Numbers(numbers, others) => vec![numbers.finish(), others.finish()],
         };
         Some(columns.into_iter().map(finish).collect())
     }
@@ -89,11 +101,11 @@ impl Split {
         data: &'a [u8],
         take: impl FnMut(&Lines<'a, '_>) -> Option<()>,
     ) -> Option<()> {
-        let text = text(data).filter(|text| !text.is_empty())?;
+        i32::try_from(data.len()).ok().filter(|&size| size > 0)?;
         match self {
-            Self::AtSpaces => at_spaces(text, take),
+            Self::AtSpaces => at_spaces(text(data)?, take),
             Self::At { separator, is_stripped } => {
-                at_separators(text, separator, is_stripped, take)
+                at_separators(data, separator, is_stripped, take)
             }
         }
     }
@@ -114,33 +126,38 @@ fn at_spaces<'a>(text: &'a str, mut take: impl FnMut(&Lines<'a, '_>) -> Option<(
 }
 
 fn at_separators<'a>(
-    text: &'a str,
+    data: &'a [u8],
     separator: u8,
     is_stripped: bool,
     mut take: impl FnMut(&Lines<'a, '_>) -> Option<()>,
 ) -> Option<()> {
-    if !separator.is_ascii() || matches!(separator, b'\r' | b'\n') || text.ends_with('\r') {
+    if !separator.is_ascii() || matches!(separator, b'\r' | b'\n') || data.ends_with(b"\r") {
         return None;
     }
-    let data = text.as_bytes();
     let mut separators = Separators::new(data, separator, None);
-    let (mut starts, mut firsts, mut count) = (vec![0], vec![0], 1);
+    let (mut starts, mut firsts, mut count, mut width) = (vec![0], vec![], 1, 1);
+    let ends_a_line = |start: u32| data.get(start as usize - 1).is_none_or(|&end| end == b'\n');
     while !separators.is_done() {
-        let (known, mut whole) = (count, 0);
+        let (known, lines_before) = (count, separators.line_ends);
         count = separators.advance(&mut starts, count);
-        firsts.resize(firsts.len().max(count - known + 1), 0);
-        for (field, &start) in (known as u32..).zip(&starts[known..count]) {
-            firsts[whole + 1] = field; // it stays only after a line's end, which saves a branch
-            whole += usize::from(data.get(start as usize - 1).is_none_or(|&end| end == b'\n'));
+        let whole = separators.line_ends - lines_before;
+        // As a rule, each line has as many fields as the one before it.
+        firsts.clear();
+        firsts.extend((0..=whole).map(|line| (line * width) as u32));
+        if whole * width >= count || !firsts[1..].iter().all(|&n| ends_a_line(starts[n as usize])) {
+            let mut line = 0;
+            firsts.push(0);
+            for (field, &start) in (known as u32..).zip(&starts[known..count]) {
+                firsts[line + 1] = field; // it stays only after a line's end, which saves a branch
+                line += usize::from(ends_a_line(start));
+            }
+            firsts.pop();
+            width = (firsts[whole] - firsts[whole - 1]) as usize;
         }
         let has_returns = separators.has_returns;
-        let lines = Lines {
-            data,
-            starts: &starts,
-            firsts: &firsts[..=whole],
-            are_words: false,
-            has_returns,
-        };
+        let lines = Lines { data, starts: &starts, firsts: &firsts, are_words: false, has_returns };
+        let end = data.len().min(starts[lines.field_count()] as usize);
+        let text = text(&data[end.min(starts[0] as usize)..end])?;
         if separators.is_irregular || is_stripped && lines.are_padded(text) {
             return None;
         }
@@ -166,11 +183,20 @@ impl<'a> Lines<'a, '_> {
 
     #[inline(always)]
     fn column(&self, index: isize) -> impl Iterator<Item = Option<Field<'a>>> {
-        self.firsts.windows(2).map(move |pair| {
-            let (first, end) = (pair[0] as usize, pair[1] as usize);
-            let number = if index < 0 { end } else { first }.wrapping_add_signed(index);
-            (first..end).contains(&number).then(|| self.field(number))
-        })
+        (0..self.firsts.len() - 1).map(move |line| self.number(line, index).map(|n| self.field(n)))
+    }
+
+    #[inline(always)]
+    fn truths(&self, index: isize, holds: impl Fn(usize) -> bool) -> BooleanBuffer {
+        let is_true = |line| self.number(line, index).is_some_and(&holds);
+        BooleanBuffer::collect_bool(self.firsts.len() - 1, is_true)
+    }
+
+    #[inline(always)]
+    fn number(&self, line: usize, index: isize) -> Option<usize> {
+        let (first, end) = (self.firsts[line] as usize, self.firsts[line + 1] as usize);
+        let number = if index < 0 { end } else { first }.wrapping_add_signed(index);
+        (first..end).contains(&number).then_some(number)
     }
 
     /// They are numbered through all the lines.
@@ -190,39 +216,52 @@ impl<'a> Lines<'a, '_> {
         (start, end - usize::from(self.has_returns && self.data[start..end].ends_with(b"\r")))
     }
 
+    /// `text` has just these lines.
     fn are_padded(&self, text: &str) -> bool {
         self.firsts.windows(2).any(|pair| {
             let (start, end) = self.span(pair[0] as usize, pair[1] as usize);
-            text[start..end].starts_with(is_space) || text[start..end].ends_with(is_space)
+            let line = &text[start - self.starts[0] as usize..][..end - start];
+            line.starts_with(is_space) || line.ends_with(is_space)
         })
     }
 }
 
 impl Column {
-    fn extend(&mut self, lines: &Lines, part: Part) {
+    fn extend(&mut self, lines: &Lines, part: &Part) {
         match (self, part) {
-            (Self::Texts(texts), Part::Text(index)) => {
-                for field in lines.column(index) {
-                    match field {
-                        Some(field) => texts.push(field),
-                        None => texts.push_null(),
-                    }
-                }
+            (Self::Truths(truths), &Part::Has(index)) => {
+                truths.append_buffer(&lines.truths(index, |_| true))
             }
-            (Self::Numbers(column), Part::Integer(index) | Part::Float(index)) => {
+            (Self::Truths(truths), Part::Equals(index, text)) => {
+                let is_it = |number| lines.field(number).bytes() == text.as_bytes();
+                truths.append_buffer(&lines.truths(*index, is_it))
+            }
+            (Self::Texts(texts), &Part::Text(index)) => {
+                lines.column(index).for_each(|field| push(texts, field))
+            }
+            (Self::Numbers(column, others), &Part::Integer(index) | &Part::Float(index)) => {
                 for field in lines.column(index) {
                     match (field.and_then(numbers::parse), part) {
                         (None, _) | (Some(Number::Float(_)), Part::Integer(_)) => {
-                            column.push_null()
+                            column.push_null();
+                            push(others, field);
                         }
                         (Some(number), _) => column.push(number),
                     }
                 }
             }
-            (Self::Numbers(column), Part::Count) => {
+            (Self::Numbers(column, _), Part::Count) => {
                 lines.widths().for_each(|width| column.push(Number::Integer(width.into())))
             }
             _ => unreachable!("the column was made for its part"),
         }
+    }
+}
+
+#[inline(always)]
+fn push(texts: &mut Texts, field: Option<Field>) {
+    match field {
+        Some(field) => texts.push(field),
+        None => texts.push_null(),
     }
 }

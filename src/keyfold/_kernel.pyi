@@ -63,8 +63,8 @@ def count_lines(data: bytes) -> int | None:
     """None unless they are UTF-8."""
 
 def cut_lines(
-    data: bytes, separator: int | None, is_stripped: bool, parts: Sequence[tuple[str, int]]
-) -> list[ArrowColumn] | None:
+    data: bytes, separator: int | None, is_stripped: bool, parts: Sequence[tuple[str, int, str]]
+) -> list[list[ArrowColumn]] | None:
     """See `kernel/src/lines.rs`, and `compiler.ir.Part`."""
 
 def count_tokens(data: bytes, separator: int | None, is_stripped: bool) -> list[ArrowColumn] | None:

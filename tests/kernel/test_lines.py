@@ -36,9 +36,14 @@ def written(pick, lines):
     return (end.join(lines) + (pick([end, ""]) if lines[-1] else end)).encode()
 
 
-def part_of(fields, form, index):
-    with suppress(IndexError, ValueError):
-        return len(fields) if form == "count" else eval(form)(fields[index])
+def part_of(fields, form, index, text):
+    if form == "count":
+        return len(fields)
+    field = fields[index] if -len(fields) <= index < len(fields) else None
+    if form in ("has", "equals"):
+        return field is not None if form == "has" else field == text
+    with suppress(ValueError):
+        return None if field is None else {"str": str, "int": int, "float": float}[form](field)
     return None
 
 
@@ -49,11 +54,14 @@ def test_fields_are_pythons(seed):
     gaps = separator or " \t\x1f\xa0\u3000"
     lines = lines_of(pick, WORDS + NUMBERS * 2, gaps, pick([1, 5, 1500]))
     lines.insert(0, pick([gaps[0], gaps[0] + "w"]) * pick([0, 63, 64, 20_000]))
-    forms = ("str", "int", "float")
-    parts = {Part("count"), *(Part(form, index) for form in forms for index in (0, 3, -1, -3))}
-    expected = {p.name: [part_of(line.split(separator), *p) for line in lines] for p in parts}
-    found = cutting.cut_lines(written(pick, lines), separator, False, parts).struct.unnest()
-    assert repr(found.select(list(expected)).to_dict(as_series=False)) == repr(expected)
+    if seed % 3 == 0:  # most lines are of one width
+        lines = [gaps[0].join(map(pick, [WORDS, NUMBERS] * 2)) for _ in range(2000)] + lines
+    forms = ("count", "has", "equals", "str", "int", "float")
+    parts = {Part(form, index, pick(["a", ""])) for form in forms for index in (0, 3, -1, -3)}
+    found = cutting.cut_lines(written(pick, lines), separator, False, parts)
+    split = [line.split(separator) for line in lines]
+    for part in parts:
+        assert repr(found(part).to_list()) == repr([part_of(fields, *part) for fields in split])
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -88,7 +96,7 @@ def test_no_other_character_is_a_space():
 
 @pytest.mark.parametrize("texts", [["a\nb,c", ""], ["a\r", "c"], ["", ""], ["a", "b\r\nc d"]])
 def test_a_line_end_inside_a_text_ends_nothing(texts):
-    found = cutting.cut(pl.Series(texts), ",", {Part("str")}, pl.Series).struct[0]
+    found = cutting.cut(pl.Series(texts), ",", {Part("str")}, pl.Series)(Part("str"))
     assert found.to_list() == [text.split(",")[0] for text in texts]
     lengths = cutting.tokens_of(pl.Series(texts), None).lengths
     assert lengths.to_list() == [len(text.split()) for text in texts]
@@ -194,4 +202,4 @@ def test_fields_give_what_python_does(mapper, same_without_kernel, results_of):
     Path("in.txt").write_bytes(written(pick, lines_of(pick, WORDS + NUMBERS * 5, [","], 90)))
     cut = results_of(cutting, "cut_lines")
     compare(job_of(mapper, "vs"), same_without_kernel, split_size=700)
-    assert any(fields is not None for fields in cut)
+    assert any(cut)

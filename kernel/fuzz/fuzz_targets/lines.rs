@@ -16,7 +16,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let is_stripped = choice & 4 == 0;
     let split = separator.map_or(Split::AtSpaces, |separator| Split::At { separator, is_stripped });
     let index = isize::from(choice as i8 >> 6);
-    let parts = [Part::Count, Part::Text(index), Part::Integer(index), Part::Float(index)];
+    let parts = [
+        Part::Count,
+        Part::Text(index),
+        Part::Integer(index),
+        Part::Float(index),
+        Part::Has(index),
+        Part::Equals(index, "a".into()),
+    ];
     let (columns, tokens) = (split.cut(&data, &parts), tokens::count(&data, split));
     let Ok(text) = std::str::from_utf8(&data) else {
         return assert!(columns.is_none() && tokens.is_none() && lines::count(&data).is_none());
@@ -31,7 +38,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let rows: Vec<_> = lines.map(fields).collect();
     assert_eq!(lines::count(&data), Some(rows.len()));
     if let Some(columns) = columns {
-        let columns: Vec<_> = columns.into_iter().map(make_array).collect();
+        let columns: Vec<_> = columns.iter().map(|own| make_array(own[0].clone())).collect();
         columns.iter().for_each(|column| column.to_data().validate_full().unwrap());
         assert!(columns.iter().all(|column| column.len() == rows.len()));
         for (row, fields) in rows.iter().enumerate() {
@@ -39,6 +46,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let field = fields.get(first.wrapping_add_signed(index)).copied();
             let value = |part: usize| columns[part].as_primitive::<Int64Type>().value(row);
             assert_eq!(value(0), fields.len() as i64);
+            assert_eq!(columns[4].as_boolean().value(row), field.is_some());
+            assert_eq!(columns[5].as_boolean().value(row), field == Some("a"));
             assert_eq!(
                 columns[1].is_valid(row).then(|| columns[1].as_string_view().value(row)),
                 field

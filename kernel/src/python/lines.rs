@@ -19,17 +19,20 @@ pub fn cut_lines(
     data: &[u8],
     separator: Option<u8>,
     is_stripped: bool,
-    parts: Vec<(String, isize)>,
-) -> Option<Vec<ArrowColumn>> {
-    let part = |(form, index): &(String, isize)| match form.as_str() {
+    parts: Vec<(String, isize, String)>,
+) -> Option<Vec<Vec<ArrowColumn>>> {
+    let part = |(form, index, text): &(String, isize, String)| match form.as_str() {
         "count" => Some(Part::Count),
+        "has" => Some(Part::Has(*index)),
+        "equals" => Some(Part::Equals(*index, text.clone())),
         "str" => Some(Part::Text(*index)),
         "int" => Some(Part::Integer(*index)),
         "float" => Some(Part::Float(*index)),
         _ => None,
     };
     let parts: Vec<_> = parts.iter().map(part).collect::<Option<_>>()?;
-    released(py, || split(separator, is_stripped).cut(data, &parts)).map(columns)
+    let arrays = released(py, || split(separator, is_stripped).cut(data, &parts))?;
+    Some(arrays.into_iter().map(columns).collect())
 }
 
 #[pyfunction]

@@ -27,34 +27,43 @@ def as_numbers(dtype: pl.DataType, texts: pl.Series) -> pl.Series:
         values.scatter(
             others, texts.gather(others).str.strip_chars(" \t").cast(dtype, strict=False)
         )
-    return values
+    lengths = texts.str.len_bytes()  # Python has a limit, which leading zeros can reach
+    return values.set(lengths >= 100, None) if dtype == INT and (lengths >= 100).any() else values
+
+
+Parts = Callable[[Part], pl.Series]
+"""A text or a number is null where the split is too short."""
 
 
 def cut(
     texts: pl.Series, separator: str | None, parts: Set[Part], lists: Callable[[], pl.Series]
-) -> pl.Series:
-    """A struct with a field for each part, which is null where a text is too short."""
+) -> Parts:
     lines = _as_lines(texts, separator) if _kernel_splits_at(separator) else None
-    if lines and (fields := cut_lines(lines, separator, False, parts)) is not None:
-        return fields
+    if lines and (found := cut_lines(lines, separator, False, parts)):
+        return found
     last = max(part.index for part in parts)
     first = cache(lambda: texts.str.split_exact(separator or "", last))
 
-    def column(form: str, index: int) -> pl.Series:
+    def column(part: Part) -> pl.Series:
+        form, index, text = part
         if form == "count" and separator:
             return texts.str.count_matches(separator, literal=True).cast(INT) + 1
         if form == "count":
             return lists().list.len().cast(INT)
         is_early = separator and index >= 0
         field = first().struct[index] if is_early else lists().list.get(index, null_on_oob=True)
-        return field if form == "str" else as_numbers(_NUMBERS[form], field)
+        if form in _NUMBERS:
+            return as_numbers(_NUMBERS[form], field)
+        if form == "str":
+            return field
+        return field.is_not_null() if form == "has" else field.eq_missing(text)
 
-    return pl.DataFrame({part.name: column(*part) for part in parts}).to_struct()
+    return column
 
 
 def cut_lines(
     lines: bytes, separator: str | None, are_stripped: bool, parts: Set[Part]
-) -> pl.Series | None:
+) -> Parts | None:
     """The same by the kernel, unless it declines."""
     if not _kernel_splits_at(separator):
         return None
@@ -64,13 +73,15 @@ def cut_lines(
     byte, order = ord(separator) if separator else None, list(parts)
     if not (found := scan(lines, byte, are_stripped, order)):
         return None
-    columns = dict(zip(order, map(pl.Series, found), strict=True))
-    for part, column in columns.items():
-        if part.form in _NUMBERS and column.has_nulls():  # such as 007, which the kernel leaves
-            others = column.is_null().arg_true()
-            texts = columns[Part("str", part.index)].gather(others)
-            column.scatter(others, as_numbers(column.dtype, texts))
-    return pl.DataFrame({part.name: column for part, column in columns.items()}).to_struct()
+    arrays = dict(zip(order, found, strict=True))
+
+    def column(part: Part) -> pl.Series:
+        values, *texts = map(pl.Series, arrays[part])
+        if texts and len(texts[0]):  # such as 007, which the kernel leaves
+            values.scatter(values.is_null().arg_true(), as_numbers(values.dtype, texts[0]))
+        return values
+
+    return column
 
 
 @dataclass(frozen=True)

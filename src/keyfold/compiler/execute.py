@@ -55,10 +55,8 @@ class _Rows:
         return column.gather(picks)
 
     def evaluate(self, let: ir.Let) -> pl.Series:
-        names = {operand.name for operand in let.operands if isinstance(operand, Column)}
-        frame = pl.DataFrame({name: self[name] for name in names} or None)
-        result = let.kernel(*(pl.col(o.name) if isinstance(o, Column) else o for o in let.operands))
-        column = frame.select(result).to_series()
+        frame = pl.DataFrame({name: self[name] for name in let.inputs} or None)
+        column = frame.select(let.expression).to_series()
         return column if len(column) == self.height else column.new_from_index(0, self.height)
 
     def where(self, mask: pl.Series) -> "_Rows":
@@ -222,6 +220,10 @@ class _TalliedSite:
         return Repeated(values.filter(weights > 0), weights.filter(weights > 0), written_out)
 
 
+def _part(cut: Callable[[], cutting.Parts], part: ir.Part) -> pl.Series:
+    return cut()(part)
+
+
 def _at(keys: Sequence[pl.Series | int], rows: pl.Series) -> list[Any]:
     return [key if isinstance(key, int) else key.gather(rows) for key in keys]
 
@@ -251,8 +253,10 @@ class _Run:
             match instruction:
                 case ir.Let(result):
                     rows.define(result.name, partial(rows.evaluate, instruction))
-                case ir.Cut(result):
-                    rows.define(result.name, partial(self._cut, instruction, rows))
+                case ir.Cut(result, parts=parts):
+                    found = cache(partial(self._cut, instruction, rows))
+                    for part in parts:
+                        rows.define(part.name_in(result), partial(_part, found, part))
                 case ir.Load(result):
                     rows.define(result.name, partial(self._load, instruction, rows))
                 case ir.Guard(holds):
@@ -286,12 +290,12 @@ class _Run:
         whole = text.whole if isinstance(text, ir.Stripped) else text
         return self.lines if whole.name == LINE else None
 
-    def _cut(self, split: ir.Cut, rows: _Rows) -> pl.Series:
+    def _cut(self, split: ir.Cut, rows: _Rows) -> cutting.Parts:
         text, separator, parts = split.text, split.separator, split.parts
         if (lines := self._lines_of(text)) and self.whole.height < 4 * rows.height:
             fields = cutting.cut_lines(lines, separator, isinstance(text, ir.Stripped), parts)
-            if fields is not None:
-                return fields if rows is self.whole else fields.gather(rows[_RECORD])
+            if fields:
+                return fields if rows is self.whole else lambda p: fields(p).gather(rows[_RECORD])
         return cutting.cut(rows[text.name], separator, parts, lambda: rows[split.lists.name])
 
     def _tokens(self, text: Column, separator: str | None, rows: _Rows) -> cutting.Tokens | None:

@@ -6,9 +6,10 @@ is finite.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -136,21 +137,39 @@ class Let:
     if it does for each. Words are those of `str.split()`.
     """
 
+    @property
+    def inputs(self) -> set[str]:
+        return {operand.name for operand in self.operands if isinstance(operand, Column)}
+
+    @cached_property
+    def expression(self) -> pl.Expr:
+        return self.kernel(*(pl.col(o.name) if isinstance(o, Column) else o for o in self.operands))
+
 
 class Part(NamedTuple):
-    """Of a split: a field as `str`, `int` or `float`, or the `count` of all fields."""
+    """Of a split: the `count` of its fields; whether it `has` a field, or that `equals` a text; or
+    the field as `str`, `int` or `float`.
+    """
 
     form: str
     index: int = 0  # type: ignore[assignment]
+    text: str = ""
 
-    @property
-    def name(self) -> str:
-        return f"{self.form} {self.index}"
+    def name_in(self, cut: Column) -> str:
+        return f"{cut.name} {self.form} {self.index} {self.text!a}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutPart(Column):
+    """The `Cut` whose result is `cut` defines it, if anything reads it."""
+
+    cut: Column
+    part: Part
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Defines a struct of some parts of a text, all found in one pass."""
+    """Defines a column for each of some parts of a text, all found in one pass."""
 
     result: Column
     text: Column
@@ -245,6 +264,28 @@ class Increment:
 
 Instruction = Let | Cut | Load | Guard | Leave | Branch | Loop | Tally | Collect | Emit | Increment
 Block = tuple[Instruction, ...]
+_DEFINING = ("result", "element")
+
+
+def within(code: Block | Instruction) -> Iterator[Instruction]:
+    """These instructions, and all that they hold."""
+    for instruction in code if isinstance(code, tuple) else (code,):
+        yield instruction
+        for name in "body", "then", "otherwise":
+            yield from within(getattr(instruction, name, ()))
+
+
+def columns_read(code: Block | Instruction) -> Iterator[Column]:
+    for instruction in within(code):
+        given = (part for name, part in vars(instruction).items() if name not in _DEFINING)
+        operands = getattr(instruction, "operands", ())
+        yield from (each for each in (*given, *operands) if isinstance(each, Column))
+
+
+def outer_names(code: Block | Instruction) -> set[str]:
+    """Of the columns that it reads and doesn't define."""
+    read = {(c.cut if isinstance(c, CutPart) else c).name for c in columns_read(code)}
+    return read - {c.name for i in within(code) for n, c in vars(i).items() if n in _DEFINING}
 
 
 def emitted_types(block: Block) -> set[pl.DataType]:

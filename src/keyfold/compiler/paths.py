@@ -40,7 +40,7 @@ class Compilation:
 
     sampler: Callable[[], str] = str
     parts: defaultdict[str, set[ir.Part]] = field(default_factory=lambda: defaultdict(set))
-    """For each split, the parts that any path takes from it."""
+    """For each split, the parts that any path reads."""
     json_fields: defaultdict[str, set[ir.JsonField]] = field(
         default_factory=lambda: defaultdict(set)
     )
@@ -105,9 +105,12 @@ class Path:
 
     def require(self, error: type[Exception], kernel: ir.Kernel, *operands: Any) -> None:
         """Where this is false, Python is sure to raise the error."""
+        self.require_true(error, self.let(BOOL, kernel, *operands))
+
+    def require_true(self, error: type[Exception], holds: Column) -> None:
         if not self.catching:
-            self.guard(kernel, *operands)
-        elif not self.holds(kernel, *operands):
+            self.add(ir.Guard(holds))
+        elif not self.decide(holds):
             raise Raised(error)
 
     def nested(self, write: Callable[["Path"], object]) -> ir.Block:

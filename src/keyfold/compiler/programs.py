@@ -76,7 +76,11 @@ def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) 
 
 def _program(write: Any, compilation: Compilation) -> PairProgram:
     try:
-        block = with_tallies(explore(write, compilation), {})
+        block = explore(write, compilation)
+        for column in ir.columns_read(block):
+            if isinstance(column, ir.CutPart):
+                compilation.parts[column.cut.name].add(column.part)
+        block = with_tallies(block, {})
     except (RecursionError, TypeError, UnicodeError) as error:
         raise Refusal(f"compiling it raised {type(error).__name__}") from None
     if not ir.emitted_types(block):

@@ -5,8 +5,7 @@ into the body too, if it treats each word by itself: `findall(line.lower())`, or
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 from keyfold.compiler import ir
 from keyfold.compiler.ir import Block, Collect, Column, Guard, Instruction, Let, Loop
@@ -57,8 +56,9 @@ def _tally(
     for instruction in reversed(before):
         match instruction:
             case Collect(result, (Loop() as first,)) if result.name == loop.lists.name:
-                others = [each for each in (*before, *after) if not _is_among(each, moved)]
-                if result.name in _named(others, False) or not _reads_only_its_element(first):
+                others = tuple(each for each in (*before, *after) if not _is_among(each, moved))
+                is_shared = any(column.name == result.name for column in ir.columns_read(others))
+                if is_shared or not _reads_only_its_element(first):
                     return None
                 loop = replace(first, body=(Collect(result, first.body), loop))
                 moved.insert(0, instruction)
@@ -80,7 +80,7 @@ def _tally(
 
 
 def _reads_only_its_element(loop: Loop) -> bool:
-    return _named(loop.body, defined=False) <= {loop.element.name, *_named(loop.body, defined=True)}
+    return ir.outer_names(loop.body) <= {loop.element.name}
 
 
 def _subject(step: Let) -> Column:
@@ -91,14 +91,3 @@ def _subject(step: Let) -> Column:
 
 def _is_among(instruction: Instruction, others: Sequence[Instruction]) -> bool:
     return any(instruction is other for other in others)
-
-
-def _named(code: Any, defined: bool) -> set[str]:
-    """The columns that some instructions define, or else those that they read."""
-    if isinstance(code, tuple | list):
-        return set[str]().union(*(_named(each, defined) for each in code))
-    if not isinstance(code, Instruction):
-        return {code.name} if isinstance(code, Column) and not defined else set()
-    parts = {field.name: getattr(code, field.name) for field in fields(code)}
-    own = {parts.pop(name).name for name in ("result", "element") if name in parts}
-    return _named(list(parts.values()), defined) | (own if defined else set())

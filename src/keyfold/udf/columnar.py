@@ -34,11 +34,15 @@ class Pairs:
 
     @property
     def keys(self) -> pl.Series:
-        return self.column.struct[0]
+        return self._parts[0]
 
     @property
     def values(self) -> pl.Series:
-        return self.column.struct[1]
+        return self._parts[1]
+
+    @cached_property
+    def _parts(self) -> list[pl.Series]:
+        return self.column.struct.unnest().get_columns()
 
     @property
     def dtype(self) -> pl.DataType:
@@ -139,7 +143,8 @@ def _merged(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -
 
 
 def has_negative_zero(column: pl.Series) -> bool:
-    return column.dtype == pl.Float64 and bool((column.filter(column == 0).pow(-1) < 0).any())
+    """Its bits are those of the least integer."""
+    return column.dtype == pl.Float64 and column.reinterpret(dtype=pl.Int64).min() == -(2**63)
 
 
 def by_key(

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler.cutting import as_numbers
-from keyfold.compiler.ir import FLOAT, INT, Column, Kernel, Part, kind_of
+from keyfold.compiler.ir import FLOAT, INT, Column, CutPart, Kernel, Part, kind_of
 from keyfold.compiler.operations.characters import SPACES
 from keyfold.compiler.operations.table import (
     exact,
@@ -21,7 +21,7 @@ from keyfold.compiler.operations.table import (
     real,
     text,
 )
-from keyfold.compiler.operations.text import SplitField
+from keyfold.compiler.operations.text import part_of
 from keyfold.compiler.paths import LeftToPython, Path
 
 _EXACT_IN_A_FLOAT = 2**53
@@ -172,9 +172,10 @@ _NEAR_A_NUMBER = {INT: "", FLOAT: ".eE"}
 
 def _parse(dtype: pl.DataType, path: Path, written: Column) -> Column:
     """Python also reads `1_0`, other scripts' digits, any length, and more kinds of space."""
-    if isinstance(written, SplitField):
-        part = Part("int" if dtype == INT else "float", written.index)
-        value = written.split.part(path, part, dtype)
+    value: Column
+    if isinstance(written, CutPart):
+        form = "int" if dtype == INT else "float"
+        value = part_of(written.cut, Part(form, written.part.index), dtype)
     else:
         value = path.let(dtype, lambda x: x.map_batches(partial(as_numbers, dtype), dtype), written)
     if path.catching and not path.holds(pl.Expr.is_not_null, value):
@@ -183,10 +184,7 @@ def _parse(dtype: pl.DataType, path: Path, written: Column) -> Column:
         path.guard(lambda x: ~x.str.contains("(?i)inf|nan"), written)
         path.require(ValueError, lambda x: x.str.contains(fits) & ~x.str.contains(unfit), written)
         raise LeftToPython
-    if dtype == INT:
-        path.guard(lambda x, t: x.is_not_null() & (t.str.len_bytes() < 100), value, written)
-    else:
-        path.guard(pl.Expr.is_finite, value)
+    path.guard(pl.Expr.is_not_null if dtype == INT else pl.Expr.is_finite, value)
     return value
 
 

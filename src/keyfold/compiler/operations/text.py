@@ -13,6 +13,7 @@ from keyfold.compiler.ir import (
     TEXT,
     Column,
     Cut,
+    CutPart,
     Part,
     Refusal,
     Stripped,
@@ -214,19 +215,18 @@ class SplitText(Column):
     text: Column
     separator: str | None
     cut: Column
-    """A struct of the parts that any path takes."""
-
-    def part(self, path: Path, part: Part, dtype: pl.DataType) -> Column:
-        path.compilation.parts[self.cut.name].add(part)
-        return path.let(dtype, lambda cut: cut.struct.field(part.name), self.cut)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SplitField(Column):
-    """One of its fields, which can be read as a number in the same pass."""
+def part_of(cut: Column, part: Part, dtype: pl.DataType) -> CutPart:
+    return CutPart(part.name_in(cut), dtype, cut=cut, part=part)
 
-    split: SplitText
-    index: int
+
+def _ascii_text(value: Any) -> bool:
+    return type(value) is str and value.isascii()
+
+
+def _a_field(value: Any) -> bool:
+    return isinstance(value, CutPart) and value.part.form == "str"
 
 
 @operation(str.split, text, filled_text)
@@ -236,7 +236,7 @@ def _split(path: Path, value: Column, separator: str) -> SplitText:
 
 
 def _with_parts(path: Path, split: Column, value: Column, separator: str | None) -> SplitText:
-    cut = Column(path.new_name(), pl.Struct({}))
+    cut = Column(path.new_name(), pl.Null())
     path.add(Cut(cut, value, separator, path.compilation.parts[cut.name], split))
     return SplitText(split.name, TEXTS, text=value, separator=separator, cut=cut)
 
@@ -248,11 +248,16 @@ def _has_fields(path: Path, fields: SplitText) -> Column | bool:
 
 @operation(len, fixed(SplitText), shortcut=True)
 def _field_count(path: Path, fields: SplitText) -> Column:
-    return fields.part(path, Part("count"), INT)
+    return part_of(fields.cut, Part("count"), INT)
 
 
 @operation(operator.getitem, fixed(SplitText), _an_index, shortcut=True)
 def _field(path: Path, fields: SplitText, index: int) -> Column:
-    field = fields.part(path, Part("str", index), TEXT)
-    path.require(IndexError, pl.Expr.is_not_null, field)
-    return SplitField(field.name, TEXT, split=fields, index=index)
+    path.require_true(IndexError, part_of(fields.cut, Part("has", index), BOOL))
+    return part_of(fields.cut, Part("str", index), TEXT)
+
+
+@operation(operator.eq, _a_field, _ascii_text, shortcut=True)
+def _field_equals(path: Path, field: CutPart, other: str) -> Column:
+    """As in the test for a header, which needs no column of the field."""
+    return part_of(field.cut, Part("equals", field.part.index, other), BOOL)

@@ -9,6 +9,9 @@ use crate::delimited::{likely_rows, separators::Separators};
 use crate::numbers;
 use crate::spaces::{Spaces, is_space};
 
+/// So many bytes stay in the processor's first cache for a second pass.
+const CACHED: usize = 16 * 1024;
+
 /// How lines are cut.
 #[derive(Clone, Copy)]
 pub enum Split {
@@ -50,11 +53,18 @@ pub struct Lines<'a, 'b> {
     has_returns: bool,
 }
 
-/// The last may lack its line feed. `None` unless it is UTF-8.
-pub fn count(data: &[u8]) -> Option<usize> {
-    text(data)?;
-    let is_unfinished = data.last().is_some_and(|&byte| byte != b'\n');
-    Some(memchr::memchr_iter(b'\n', data).count() + usize::from(is_unfinished))
+/// The number of lines, of which the last may lack its line feed, and whether there is a carriage
+/// return. `None` unless they are UTF-8.
+pub fn count(data: &[u8]) -> Option<(usize, bool)> {
+    let (mut rest, mut lines, mut has_returns) = (data, 0, false);
+    while !rest.is_empty() {
+        let is_inside = |at: &usize| rest.get(*at).is_some_and(|byte| byte & 0xc0 == 0x80);
+        let size = (CACHED..CACHED + 4).find(|at| !is_inside(at))?.min(rest.len());
+        let piece = text(rest.split_off(..size)?)?.as_bytes();
+        lines += memchr::memchr_iter(b'\n', piece).count();
+        has_returns = has_returns || memchr::memchr(b'\r', piece).is_some();
+    }
+    Some((lines + usize::from(data.last().is_some_and(|&byte| byte != b'\n')), has_returns))
 }
 
 /// `None` also if an offset wouldn't fit 31 bits.
@@ -188,8 +198,15 @@ impl<'a> Lines<'a, '_> {
 
     #[inline(always)]
     fn truths(&self, index: isize, holds: impl Fn(usize) -> bool) -> BooleanBuffer {
-        let is_true = |line| self.number(line, index).is_some_and(&holds);
-        BooleanBuffer::collect_bool(self.firsts.len() - 1, is_true)
+        let (count, mut bits) = (self.firsts.len() - 1, vec![]);
+        for first in (0..count).step_by(64) {
+            let mut word = 0;
+            for line in first..count.min(first + 64) {
+                word |= u64::from(self.number(line, index).is_some_and(&holds)) << (line - first);
+            }
+            bits.push(word.to_le());
+        }
+        BooleanBuffer::new(bits.into(), 0, count)
     }
 
     #[inline(always)]

@@ -59,8 +59,8 @@ def rows_by_range(
     """See `kernel/src/partitioner.rs`."""
 
 def sorted_rows(keys: pl.DataFrame) -> ArrowColumn | None: ...
-def count_lines(data: bytes) -> int | None:
-    """None unless they are UTF-8."""
+def count_lines(data: bytes) -> tuple[int, bool] | None:
+    """And whether there is a carriage return. None unless they are UTF-8."""
 
 def cut_lines(
     data: bytes, separator: int | None, is_stripped: bool, parts: Sequence[tuple[str, int, str]]

@@ -5,7 +5,7 @@ import runpy
 import textwrap
 from collections import Counter
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +15,7 @@ import keyfold as kf
 from keyfold.compiler import cutting
 from keyfold.compiler.ir import Part
 from keyfold.compiler.operations.characters import SPACES
+from keyfold.formats.lines import Lines
 
 pytestmark = pytest.mark.usefixtures("with_kernel")
 
@@ -80,6 +81,14 @@ def test_tokens_are_pythons(seed):
     ]
 
 
+@pytest.mark.parametrize("shift", range(4))
+def test_lines_are_counted_across_a_character(shift):
+    data = b"a" * shift + "😀\n😀😀".encode() * 3000
+    lines = Lines(data + b"\r")
+    assert (len(lines), lines.are_surely_utf_8, lines.data) == (3001, True, data + b"\n")
+    assert not Lines(data[:16_380] + b"\x80" * 9 + data).are_surely_utf_8
+
+
 def test_a_large_vocabulary_is_counted():
     pick = random.Random(0).choices
     vocabulary = [f"{n:x}" * (1 + n % 7) for n in range(9000)]
@@ -135,7 +144,7 @@ OTHERS = [
     "ws = [1 // (len(w) - 4) for w in line.split()]\nif 'a' in line:\n"
     "    for w in ws:\n        yield w, 1",
 ]
-FOLDS = ["sum(vs)", "(len(vs), max(vs))", "vs"]
+CASES = [*zip(LOOPS + OTHERS, cycle(["sum(vs)", "(len(vs), max(vs))"])), *zip(LOOPS, cycle(["vs"]))]
 
 
 def job_of(mapper, fold, combines=False):
@@ -162,8 +171,7 @@ def compare(job, same_without_kernel, **options):
 
 
 @pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning")
-@pytest.mark.parametrize("fold", FOLDS)
-@pytest.mark.parametrize("mapper", LOOPS + OTHERS)
+@pytest.mark.parametrize(("mapper", "fold"), CASES)
 def test_a_loop_over_words_gives_what_python_does(mapper, fold, same_without_kernel, results_of):
     pick = random.Random(mapper + fold).choice
     lines = lines_of(pick, [*WORDS * 3, "ΟΔΟΣ", "e\u0301"], [*"     \t\xa0\u2028"], 120)

@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         None => str::split(line, is_space).filter(|word| !word.is_empty()).collect(),
     };
     let rows: Vec<_> = lines.map(fields).collect();
-    assert_eq!(lines::count(&data), Some(rows.len()));
+    assert_eq!(lines::count(&data), Some((rows.len(), text.contains('\r'))));
     if let Some(columns) = columns {
         let columns: Vec<_> = columns.iter().map(|own| make_array(own[0].clone())).collect();
         columns.iter().for_each(|column| column.to_data().validate_full().unwrap());

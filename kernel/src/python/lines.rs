@@ -9,7 +9,7 @@ use crate::lines::{self, Part, Split};
 use crate::tokens;
 
 #[pyfunction]
-pub fn count_lines(py: Python, data: &[u8]) -> Option<usize> {
+pub fn count_lines(py: Python, data: &[u8]) -> Option<(usize, bool)> {
     released(py, || lines::count(data))
 }
 

@@ -103,4 +103,5 @@ class _LineSplit(SpanSplit[LineBatch]):
             chunk.lines = len(lines)
             context.outcome.metrics["records_read"] += chunk.lines
             context.report(extent.bytes_done)
-            yield LineBatch(lines.with_line_feeds(), self.split, chunk.place(0, b""), chunk.lines)
+            first, is_plain = chunk.place(0, b""), lines.are_surely_utf_8 and not lines.has_returns
+            yield LineBatch(lines.with_line_feeds(), self.split, first, chunk.lines, is_plain)

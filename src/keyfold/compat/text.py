@@ -37,6 +37,8 @@ class LineBatch:
     first: Place | None = None
     count: int | None = None
     """Of its lines, if that is known."""
+    is_plain: bool = False
+    """It is known to be UTF-8, and to hold no carriage return."""
 
     @property
     def lines(self) -> Lines:

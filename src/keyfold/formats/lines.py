@@ -52,11 +52,19 @@ class Lines:
     def __init__(
         self, data: bytes, ends: LineEnds = LineEnds.ANY, decoding: Decoding = Decoding.UTF_8
     ) -> None:
-        self.data = without_lone_returns(data) if ends is LineEnds.ANY else data
-        self._ends, self._decoding = ends, decoding
+        self.data, self._ends, self._decoding = data, ends, decoding
+        if ends is LineEnds.ANY and self.has_returns:
+            self.data = without_lone_returns(data)
+            vars(self).pop("_counted")
 
     def __len__(self) -> int:
-        return self._counted or count(self.data, "\n") + (self.data[-1:] not in b"\n")
+        if self._counted:
+            return self._counted[0]
+        return count(self.data, "\n") + (self.data[-1:] not in b"\n")
+
+    @property
+    def has_returns(self) -> bool:
+        return self._counted[1] if self._counted else b"\r" in self.data
 
     @property
     def are_surely_utf_8(self) -> bool:
@@ -64,7 +72,7 @@ class Lines:
         return bool(self._counted) or self.data.isascii()
 
     @cached_property
-    def _counted(self) -> int | None:
+    def _counted(self) -> tuple[int, bool] | None:
         if not kernel.is_on():
             return None
         from keyfold._kernel import count_lines

@@ -174,7 +174,7 @@ def as_frame(batch: LineBatch) -> FrameSlice:
 
 
 def _stripped(batch: LineBatch) -> LineBatch:
-    if b"\r" not in batch.data:
+    if batch.is_plain or b"\r" not in batch.data:
         return batch
     data = batch.data.replace(b"\r\n", b"\n")
     return replace(batch, data=_RETURNS_AT_THE_END.sub(b"\n", data) if b"\r" in data else data)
@@ -182,7 +182,7 @@ def _stripped(batch: LineBatch) -> LineBatch:
 
 def _is_utf_8(batch: LineBatch) -> bool:
     with suppress(UnicodeDecodeError):
-        return batch.lines.are_surely_utf_8 or bool(batch.data.decode())
+        return batch.is_plain or batch.lines.are_surely_utf_8 or bool(batch.data.decode())
     return False
 
 

@@ -31,7 +31,7 @@ from keyfold.compiler.source import Sources
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.types.views import ROW, Form, View
-from keyfold.udf.columnar import Pairs
+from keyfold.udf.columnar import Pairs, WeightedPairs
 from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.groups import Collected
@@ -96,7 +96,8 @@ class Hooks:
     def written(self, streams: Iterable[PairStream], context: Context) -> Iterator[bytes]:
         """As lines, through the phase's protocol."""
         held, is_json = bytearray(), belongs_to(self._write, JSONProtocol)
-        for pairs, errors in streams:
+        for given, errors in streams:
+            pairs = given.written_out() if isinstance(given, WeightedPairs) else given
             columns = is_json and isinstance(pairs, Pairs) and AS_JSON.columns(pairs)
             with errors:
                 for lines in _json_lines(columns) if columns else _lines(iter(pairs), self._write):

@@ -100,6 +100,7 @@ class PhaseSteps:
     def _started(
         self, context: Context, split: InputSplit | None = None
     ) -> AbstractContextManager[TaskEnvironment]:
+        context.require_process()
         is_map, counters = not self.phase.is_sorted, context.outcome.counters
         scratch = context.store.path.parent
         return self.environment.for_task(is_map, context.number, split, counters, scratch)

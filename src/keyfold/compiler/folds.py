@@ -126,7 +126,10 @@ class Advanced(Restricted):
     def after_the_loop(self, values: Values, first: Any) -> Any:
         if self.how == "sum" and kind_of(first) is float and not values.regroups_floats:
             raise Refusal(_KEEPS_ITS_ORDER)
-        return apply(values.path, _MERGES[self.how], first, values.folded(self.how, self.part))
+        folded = values.folded(self.how, self.part)
+        if self.how == "sum" and type(first) is int and first == 0:  # where `sum` starts too
+            return folded
+        return apply(values.path, _MERGES[self.how], first, folded)
 
 
 def _advance(how: str, path: Path, carried: Carried, part: Any) -> Advanced:

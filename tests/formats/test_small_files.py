@@ -49,3 +49,17 @@ def test_a_warning_counts_each_line_once(save):
 def test_files_with_one_header_may_write_numbers_differently(save):
     data = saved(save, ["a;1,5\nb;1,250\n", "a;2.5\nb;1.250\n", "a;1\n"], header="k;x\n")
     assert data.summarize(by="k", s=kf.sum("x")).collect().rows() == [("a", 5.0), ("b", 2.5)]
+
+
+@pytest.mark.parametrize(("header", "row"), [("k,x\n", "a,1"), ("x\n", "1")])
+def test_empty_lines_at_the_end_are_counted(save, results_of, header, row):
+    batches, stats = results_of(scan, "read_together"), {}
+    bodies = [f"{row}\n\n", "\n", f"{row}\r\n\r\n\r\n", row]
+    saved(save, bodies, header).write("out.csv", stats=stats)
+    assert (stats["records_written"], stats["blank_rows"]) == (3, 4)
+    assert [batch.frame.height for batch in batches] == [3]
+
+
+def test_a_first_file_with_only_a_title_gives_no_other_its_header(save):
+    with pytest.raises(kf.KeyfoldError, match="has no column 'Report'"):
+        saved(save, ["", "\nk,x\na,1\n"], header="Report,\n").collect()

@@ -4,6 +4,7 @@ import io
 import lzma
 import sys
 import zlib
+from contextlib import nullcontext
 from importlib import import_module
 
 import pytest
@@ -77,3 +78,21 @@ def test_decompressing_ahead_keeps_the_order_and_finds_damage(save, monkeypatch,
             data.collect()
     else:
         assert data.collect()["line"].to_list() == lines
+
+
+@pytest.mark.parametrize("before_the_border", [1, 12, 20])
+def test_a_gzip_header_may_lie_across_two_blocks(before_the_border):
+    first, plain = gzip.compress(b"a\n"), gzip.compress(b"b\n")
+    with_name_and_comment = plain[:3] + b"\x18" + plain[4:10] + b"b.csv\0a comment\0" + plain[10:]
+    stored = first.ljust(compression._BLOCK - before_the_border, b"\0") + with_name_and_comment
+    assert compression.by_name(".gz").open(io.BytesIO(stored)).read() == gzip.decompress(stored)
+
+
+def test_what_was_read_ahead_does_not_count_as_done(monkeypatch):
+    monkeypatch.setattr(streams, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(streams, "_PIECE", 10)
+    stored = io.BytesIO(bytes(1000))
+    with streams.DecodedFile(stored, None, stored.tell, nullcontext, False) as decoded:
+        decoded.read(10)
+        decoded._ahead[-1].result()
+        assert decoded.tell() == 10 < stored.tell()

@@ -69,13 +69,15 @@ impl Syntax {
                         Column::Texts(texts) => {
                             rows.column(*position).for_each(|field| rows.push_text(field, texts))
                         }
-                        Column::Numbers(numbers) => {
+                        Column::Numbers(numbers) if *as_numbers => {
                             *as_numbers = self.push_numbers(rows, *position, numbers).is_some();
                             has_text |= !*as_numbers;
                         }
+                        Column::Numbers(_) => {}
                     }
                 }
-                (!has_text).then_some(())
+                // Going on finds all columns with late text, which then cost one more pass in all.
+                (!has_text || rows.before > 0).then_some(())
             });
             if !has_text {
                 let finish = |column| match column {

@@ -108,8 +108,9 @@ class DelimitedReader(ChunkReader):
 
     @cached_property
     def _header_line(self) -> bytes:
-        """If it is the first line, and plainly a header."""
-        if self.lines_above != 1 or not self._header.telltale or len(self.columns) < 2:
+        """If it is the first line, and plainly a header. One with gaps may be a title."""
+        others = self._header.cells[1:]
+        if not (self.lines_above == 1 and self._header.telltale and others and all(others)):
             return b""
         with self.open() as stream:
             return line if (line := stream.read(self.body)).endswith(b"\n") else b""

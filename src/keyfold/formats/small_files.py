@@ -13,7 +13,7 @@ from keyfold.errors import BadRecord, KeyfoldError, Place, Warnings
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import line_breaks
-from keyfold.formats.reader import Batch, Reader
+from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB
 
 SMALL_FILE = 256 * KB
@@ -24,8 +24,11 @@ def can_share_a_chunk(reader: Reader) -> bool:
     return bool(is_plain) and 0 < reader.size <= SMALL_FILE
 
 
-def read_together(parser: Reader, readers: Sequence[Reader], names: Sequence[str]) -> Batch | None:
-    """The files have the parser's `layout`. None unless every line is a good record.
+def read_together(
+    parser: Reader, readers: Sequence[Reader], names: Sequence[str], extent: Extent
+) -> Batch | None:
+    """The files have the parser's `layout`. None unless each line is a good record, or an empty
+    line at the end of its file.
 
     Otherwise a record might run on into the next file, so each file must be read by itself.
     """
@@ -37,14 +40,17 @@ def read_together(parser: Reader, readers: Sequence[Reader], names: Sequence[str
         if batch and batch.frame.height == sum(chunk.counts) and warnings == Warnings():
             numbers = pl.int_range(len(readers), dtype=pl.UInt32, eager=True)
             files = numbers.repeat_by(pl.Series(chunk.counts)).explode().drop_nulls()
+            extent.blank_rows += chunk.empty_lines
             return batch._replace(files=files)
     return None
 
 
 class _JoinedChunk(Chunk):
     def __init__(self, readers: Sequence[ChunkReader]) -> None:
-        bodies = [_lines_of(reader) for reader in readers]
+        whole = [_lines_of(reader) for reader in readers]
+        bodies = [own and own + b"\n" for own in (body.rstrip(b"\r\n") for body in whole)]
         self._readers, self.counts = readers, list(map(line_breaks, bodies))
+        self.empty_lines = sum(map(_empty_lines_at_end, whole))
         self._first_lines = [0, *accumulate(self.counts)]
         data = b"".join(bodies)
         lines = LineStream(BufferedReader(BytesIO(data)), readers[0].ends)
@@ -62,8 +68,12 @@ def _lines_of(reader: ChunkReader) -> bytes:
         data = stream.read(reader.size)
         if not data.endswith(b"\n"):
             data += LineStream(stream, reader.ends).take()
-    body = data[reader.body :]
-    return body if body[-1:] in b"\n" else body + b"\n"
+    return data[reader.body :]
+
+
+def _empty_lines_at_end(body: bytes) -> int:
+    filled = len(body.rstrip(b"\r\n"))
+    return max(line_breaks(body[filled:]) - bool(filled), 0)
 
 
 def _refuse(error: BadRecord) -> NoReturn:

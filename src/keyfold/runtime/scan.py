@@ -151,9 +151,11 @@ class FileSplit(SpanSplit[pl.DataFrame]):
         reject = (lambda error: None) if self.options.counted else context.reject
         for files in _sharing_chunks(self.projections):
             tops, readers = _top_columns(files[0], names), [each.reader for each in files]
+            extent = Extent()
             if len(files) > 1 and (
-                batch := read_together(self._reader(files[0], folds=False), readers, tops)
+                batch := read_together(self._reader(files[0], folds=False), readers, tops, extent)
             ):
+                metrics["blank_rows"] += extent.blank_rows
                 context.report(done := done + sum(reader.size for reader in readers))
                 yield files, batch
                 continue

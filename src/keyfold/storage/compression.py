@@ -10,6 +10,8 @@ from typing import Any, BinaryIO, NamedTuple
 from keyfold.options import KB
 
 _BLOCK = 256 * KB
+_LONGEST_HEADER = 72 * KB
+"""isal takes a gzip header with several optional parts for damaged if it comes in two pieces."""
 
 
 class Compression(NamedTuple):
@@ -116,8 +118,8 @@ class _Decompressed(io.RawIOBase):
 
     def _next_member(self) -> bool:
         rest = self._member.unused_data.lstrip(b"\0")
-        while not rest and (more := self._compressed.read(_BLOCK)):
-            rest = more.lstrip(b"\0")
+        while len(rest) < _LONGEST_HEADER and (more := self._compressed.read(_BLOCK)):
+            rest = (rest + more).lstrip(b"\0")
         if rest:
             self._member, self._unread = self._codec.decompressor(), rest
         return bool(rest)

@@ -55,8 +55,8 @@ class DecodedFile(io.RawIOBase):
         if encoding:
             self._source = io.TextIOWrapper(content, encoding, "surrogateescape", "")
         self._position, self._naming_errors, self._ready = position, naming_errors, memoryview(b"")
-        self._ends_at_damage, self._given = ends_at_damage, 0
-        self._thread, self._ahead = ThreadPoolExecutor(1), deque[Future[bytes]]()
+        self._ends_at_damage, self._given, self._stored_at = ends_at_damage, 0, 0
+        self._thread, self._ahead = ThreadPoolExecutor(1), deque[Future[tuple[bytes, int]]]()
         self.damage: KeyfoldError | None = None
 
     def readable(self) -> bool:
@@ -67,13 +67,14 @@ class DecodedFile(io.RawIOBase):
         super().close()
 
     def tell(self) -> int:
-        """In the file as it is stored."""
-        return self._position()
+        """In the file as it is stored, without what the thread has read ahead."""
+        return self._stored_at
 
     def readinto(self, buffer: Any) -> int:
         if not (self._ready or self.damage):
             try:
-                self._ready = memoryview(self._next_piece(len(buffer)))
+                piece, self._stored_at = self._next_piece(len(buffer))
+                self._ready = memoryview(piece)
             except KeyfoldError as error:
                 if not self._ends_at_damage:
                     raise
@@ -83,15 +84,17 @@ class DecodedFile(io.RawIOBase):
         self._given += len(data)
         return len(data)
 
-    def _next_piece(self, wanted: int) -> bytes:
+    def _next_piece(self, wanted: int) -> tuple[bytes, int]:
         if self._given < _WORTH_A_THREAD:
             return self._read(min(wanted, _PIECE))
         while len(self._ahead) < _PIECES_AHEAD:
             self._ahead.append(self._thread.submit(self._read, _PIECE))
         return self._ahead.popleft().result()
 
-    def _read(self, size: int) -> bytes:
+    def _read(self, size: int) -> tuple[bytes, int]:
+        """A piece, and the position after it."""
         with self._naming_errors():
             more: str | bytes = self._source.read(size)
         # What didn't decode stays invalid, for the parser to find in its record.
-        return more.encode(errors="surrogatepass") if isinstance(more, str) else more
+        piece = more.encode(errors="surrogatepass") if isinstance(more, str) else more
+        return piece, self._position()

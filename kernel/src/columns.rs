@@ -37,6 +37,10 @@ impl<'a> Field<'a> {
         &self.onward[..self.length]
     }
 
+    pub fn next_byte(self) -> Option<u8> {
+        self.onward.get(self.length).copied()
+    }
+
     /// Its bytes with the first lowest, and zeros after them. There must be fewer than 16.
     #[inline(always)]
     pub fn packed(self) -> u128 {

@@ -63,3 +63,11 @@ def test_empty_lines_at_the_end_are_counted(save, results_of, header, row):
 def test_a_first_file_with_only_a_title_gives_no_other_its_header(save):
     with pytest.raises(kf.KeyfoldError, match="has no column 'Report'"):
         saved(save, ["", "\nk,x\na,1\n"], header="Report,\n").collect()
+
+
+def test_an_empty_line_of_text_is_a_record(save, results_of):
+    batches, bodies = results_of(scan, "read_together"), ["a\n\n", "\n", "\r\nb\r\n\r\n", "c"]
+    for number, body in enumerate(bodies):
+        save(f"in/{number}.txt", body)
+    assert kf.read("in").collect()["line"].to_list() == "".join(bodies).splitlines()
+    assert batches[0]

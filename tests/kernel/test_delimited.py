@@ -125,3 +125,13 @@ def test_a_sum_past_64_bits_is_exact(save, same_without_kernel):
     data = kf.read(save("in.csv", "x\n" + f"{2**53 - 1}\n" * 2000))
     answer, *_ = same_without_kernel(data.summarize(s=kf.sum("x")))
     assert answer == b'{"s":%d}\n' % ((2**53 - 1) * 2000)
+
+
+@given(draw=st.randoms(use_true_random=True))
+def test_a_quote_inside_an_unquoted_field_is_a_character(with_kernel, save, scans, draw):
+    fields = ['5"', 'a""b', 'x"y"', '"a""b"', '"c,\n"', "plain", '"' * 4, "l" * 61 + '"']
+    text = "".join(",".join(draw.choices(fields, k=2)) + "\n" for _ in range(30))
+    scans.clear()
+    found = kf.read(save("in.csv", "a,b\n" + text)).collect()
+    assert found.rows() == list(map(tuple, csv.reader(io.StringIO(text), strict=True)))
+    assert all(scans)

@@ -1,6 +1,6 @@
 //! The rows that `cat` leaves in the middle of a file: its header again, and titles above that.
 
-use super::rows::{Rows, with_single_quotes};
+use super::rows::Rows;
 
 /// Finds the rows that may repeat the header, in any order and letter case.
 pub struct Header {
@@ -33,8 +33,8 @@ impl Header {
     #[cold]
     fn has_only_names(&self, rows: &Rows, row: usize) -> bool {
         (0..rows.width).all(|position| {
-            let field = rows.field(row, position).bytes();
-            let text = rows.quote.map_or(field.into(), |quote| with_single_quotes(field, quote));
+            let field = rows.field(row, position);
+            let text = rows.with_single_quotes(field).unwrap_or_else(|| field.bytes().into());
             self.names.contains(&String::from_utf8_lossy(&text).to_lowercase())
         })
     }

@@ -1,5 +1,5 @@
-//! The scan of CSV and TSV. It takes a chunk only if all of it is regular: UTF-8, with quotes only
-//! around fields, and with no row that is blank, of another width, or made of the header's names.
+//! The scan of CSV and TSV. It takes a chunk only if all of it is regular: UTF-8, with nothing after
+//! a closing quote, and with no row that is blank, of another width, or made of the header's names.
 
 mod headers;
 mod rows;

@@ -45,17 +45,20 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub fn push_text(&self, field: Field, texts: &mut Texts) {
-        match self.quote {
-            _ if field.bytes().is_empty() => texts.push_null(),
-            Some(quote) if self.has_doubled_quotes && field.bytes().contains(&quote) => {
-                texts.push(Field::of(&with_single_quotes(field.bytes(), quote)))
-            }
-            _ => texts.push(field),
+        match self.with_single_quotes(field) {
+            Some(text) => texts.push(Field::of(&text)),
+            None if field.bytes().is_empty() => texts.push_null(),
+            None => texts.push(field),
         }
     }
-}
 
-pub fn with_single_quotes(text: &[u8], quote: u8) -> Vec<u8> {
-    let pieces = text.split_inclusive(|&byte| byte == quote);
-    pieces.step_by(2).flatten().copied().collect()
+    /// `None` if it has no doubled ones. Outside quotes, two are two.
+    #[inline(always)]
+    pub fn with_single_quotes(&self, field: Field) -> Option<Vec<u8>> {
+        let quote = self.quote.filter(|_| self.has_doubled_quotes)?;
+        (field.next_byte() == Some(quote) && field.bytes().contains(&quote)).then(|| {
+            let pieces = field.bytes().split_inclusive(|&byte| byte == quote);
+            pieces.step_by(2).flatten().copied().collect()
+        })
+    }
 }

@@ -22,7 +22,7 @@ pub struct Separators<'a> {
     may_open: u64,
     has_closed: u64,
     has_returned: u64,
-    /// A quote that isn't around a field, or a carriage return without a line feed.
+    /// Text after a closing quote, or a carriage return without a line feed.
     pub is_irregular: bool,
     pub has_quotes: bool,
     pub has_doubled_quotes: bool,
@@ -112,17 +112,20 @@ impl<'a> Separators<'a> {
     fn in_block(&mut self, block: &Block, real: u64, matches: impl Fn(&Block, u8) -> u64) -> u64 {
         let line_feeds = matches(block, b'\n') & real;
         let returns = matches(block, b'\r');
-        let quotes = self.quote.map_or(0, |quote| matches(block, quote));
+        let mut quotes = self.quote.map_or(0, |quote| matches(block, quote));
         let mut separators = matches(block, self.delimiter) | line_feeds;
         let mut may_open = separators;
         if quotes | self.inside | self.has_closed != 0 {
-            let inside = running_parity(quotes) ^ self.inside;
+            let mut inside = running_parity(quotes) ^ self.inside;
+            if quotes & inside & !((separators | quotes) << 1 | self.may_open) != 0 {
+                quotes = self.without_stray_quotes(quotes, separators);
+                inside = running_parity(quotes) ^ self.inside;
+            }
             let (opening, closing) = (quotes & inside, quotes & !inside);
             separators &= !inside;
             may_open = separators | closing;
             let after_closing = closing << 1 | self.has_closed;
-            self.is_irregular |= opening & !(may_open << 1 | self.may_open) != 0
-                || after_closing & !(separators | returns | opening) != 0;
+            self.is_irregular |= after_closing & !(separators | returns | opening) != 0;
             self.has_quotes = true;
             self.has_doubled_quotes |= after_closing & opening != 0;
             (self.inside, self.has_closed) = ((inside >> 63).wrapping_neg(), closing >> 63);
@@ -135,6 +138,20 @@ impl<'a> Separators<'a> {
         self.line_ends += line_feeds.count_ones() as usize;
         self.record_ends += (line_feeds & separators).count_ones() as usize;
         separators
+    }
+
+    /// A quote inside an unquoted field, as in `5" disk`, is only a character.
+    #[cold]
+    fn without_stray_quotes(&self, mut quotes: u64, separators: u64) -> u64 {
+        let (mut kept, mut is_inside) = (0, self.inside != 0);
+        while quotes != 0 {
+            let quote = quotes & quotes.wrapping_neg();
+            if is_inside || quote & ((separators | kept) << 1 | self.may_open) != 0 {
+                (kept, is_inside) = (kept | quote, !is_inside);
+            }
+            quotes ^= quote;
+        }
+        kept
     }
 
     #[inline(always)]

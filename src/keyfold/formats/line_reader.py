@@ -100,6 +100,8 @@ class LineReader(LineFile, Reader):
 class ChunkReader(LineReader):
     """It makes one batch of each chunk."""
 
+    skips_empty_lines = True
+
     @abstractmethod
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch | None:
         """None if the chunk was given back, to come again in smaller ones."""

@@ -47,10 +47,13 @@ def read_together(
 
 class _JoinedChunk(Chunk):
     def __init__(self, readers: Sequence[ChunkReader]) -> None:
-        whole = [_lines_of(reader) for reader in readers]
-        bodies = [own and own + b"\n" for own in (body.rstrip(b"\r\n") for body in whole)]
+        bodies, self.empty_lines = list(map(_lines_of, readers)), 0
+        if readers[0].skips_empty_lines:
+            filled = [body.rstrip(b"\r\n") for body in bodies]
+            ends = zip(bodies, map(len, filled), strict=True)
+            self.empty_lines = sum(line_breaks(body[end:]) - bool(end) for body, end in ends)
+            bodies = [own and own + b"\n" for own in filled]
         self._readers, self.counts = readers, list(map(line_breaks, bodies))
-        self.empty_lines = sum(map(_empty_lines_at_end, whole))
         self._first_lines = [0, *accumulate(self.counts)]
         data = b"".join(bodies)
         lines = LineStream(BufferedReader(BytesIO(data)), readers[0].ends)
@@ -68,12 +71,8 @@ def _lines_of(reader: ChunkReader) -> bytes:
         data = stream.read(reader.size)
         if not data.endswith(b"\n"):
             data += LineStream(stream, reader.ends).take()
-    return data[reader.body :]
-
-
-def _empty_lines_at_end(body: bytes) -> int:
-    filled = len(body.rstrip(b"\r\n"))
-    return max(line_breaks(body[filled:]) - bool(filled), 0)
+    body = data[reader.body :]
+    return body if body[-1:] in b"\n" else body + b"\n"
 
 
 def _refuse(error: BadRecord) -> NoReturn:

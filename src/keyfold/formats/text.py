@@ -14,6 +14,8 @@ LINE = "line"
 
 
 class TextReader(ChunkReader):
+    skips_empty_lines = False
+
     def __init__(self, file: InputFile, skip_rows: int | None = None) -> None:
         super().__init__(file, skip_rows)
         self.columns = {LINE: pl.String()}

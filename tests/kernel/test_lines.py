@@ -1,5 +1,6 @@
 """Fields and tokens of lines: the kernel against Python's `split`, alone and in compiled jobs."""
 
+import gc
 import random
 import runpy
 import textwrap
@@ -192,6 +193,17 @@ def test_a_word_count_makes_no_column_of_lines_or_words(combines, monkeypatch):
         [("p", 2500), ("à", 1000), ("é", 1500)],
         500,
     )
+
+
+def test_compiling_leaves_no_cycle_that_holds_the_input():
+    Path("in.txt").write_text("not kept\n")
+    gc.disable()
+    try:
+        job_of(LOOPS[0], "sum(vs)").collect(engine="inline")
+        kept = [each for each in gc.get_objects() if type(each) is Lines]
+    finally:
+        gc.enable()
+    assert b"not kept\n" not in [lines.data for lines in kept]
 
 
 @pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning")

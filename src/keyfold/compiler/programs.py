@@ -83,6 +83,8 @@ def _program(write: Any, compilation: Compilation) -> PairProgram:
         block = with_tallies(block, {})
     except (RecursionError, TypeError, UnicodeError) as error:
         raise Refusal(f"compiling it raised {type(error).__name__}") from None
+    finally:
+        compilation.sampler = str  # cycles outlive this call, and would keep the input's chunk
     if not ir.emitted_types(block):
         raise compilation.left or Refusal("it yields nothing")
     is_whole = not (compilation.left or compilation.catches)

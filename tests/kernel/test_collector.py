@@ -3,7 +3,7 @@ import json
 import math
 import sys
 import tracemalloc
-from collections import namedtuple
+from collections import UserString, namedtuple
 from datetime import date
 from enum import IntEnum
 from itertools import chain
@@ -238,6 +238,12 @@ def test_a_late_pair_of_another_type_keeps_its_place():
     assert list(map(type, collected(pairs))) == [ColumnGroups, ObjectGroups]
     job = kf.from_data([0]).map_reduce(lambda _: iter(pairs), gather)
     assert repr(list(job)) == repr(in_a_dict(pairs))
+
+
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_a_key_that_equals_an_earlier_one_joins_it(monkeypatch, switch):
+    monkeypatch.setenv("KEYFOLD_KERNEL", switch)
+    assert spelled(collected([("a", 1), (UserString("a"), 2)])) == "[('a', [1, 2])]"
 
 
 def test_the_bytes_of_text_count_toward_the_budget():

@@ -84,9 +84,18 @@ class ObjectGroups(Collected):
             return group_pairs(how, emitted, self.values)
         for key, value in map(how.as_pair, emitted):
             value = how.copy(value)
-            self.values.setdefault(how.dict_key(key), []).append(value)
+            if how.is_json or (values := self._known(key)) is None:
+                values = self.values.setdefault(how.dict_key(key), [])
+            values.append(value)
             count += 1
         return count
+
+    def _known(self, key: Any) -> list[Any] | None:
+        """A key that equals an earlier one needs no check."""
+        try:
+            return self.values.get(key)
+        except Exception:  # it has no hash, as the check will say
+            return None
 
     def to_frame(self) -> pl.DataFrame:
         if order_by := self.serialization.order_by:

@@ -81,6 +81,14 @@ def test_the_compiler_takes_a_job_with_counters_and_what_its_init_has_set(comman
     assert (out, err.count("seen")) == (b'"b"\t3\n"cc"\t1\n', 2)
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-compile"]])
+def test_a_failure_shows_the_line_as_the_mapper_got_it(command, job, flags):
+    script = job("def mapper(self, _, line):\n    yield line, int(line)")
+    Path("in.txt").write_bytes(b"1\r\nx\r\n")
+    _, err = command("mrjob", *flags, script, "in.txt", status=1)
+    assert "in.txt, line 2: x\n" in err
+
+
 def test_a_mapper_of_json_values_compiles(command, job, save):
     methods = """
     INPUT_PROTOCOL = JSONValueProtocol

@@ -159,7 +159,8 @@ def _loading(name: str, first: ast.stmt) -> ast.stmt:
 
 def _as_records(batch: LineBatch) -> Iterator[Records]:
     """So few lines at a time that they stay in the processor's cache."""
-    data, start, before = _as_utf_8(batch).data, 0, 0
+    batch = _as_utf_8(batch)
+    data, start, before = batch.data, 0, 0
     while start < len(data):
         end = data.find(b"\n", start + 2**17) + 1 or len(data)
         lines = str(memoryview(data)[start:end], "utf-8").split("\n")[:-1]
@@ -169,7 +170,8 @@ def _as_records(batch: LineBatch) -> Iterator[Records]:
 
 def as_frame(batch: LineBatch) -> FrameSlice:
     """Its lines are split only if the compiled mapper needs them whole."""
-    lines, name = _as_utf_8(batch).lines, TEXT_LINES.views[0].name
+    batch = _as_utf_8(batch)
+    lines, name = batch.lines, TEXT_LINES.views[0].name
     rows = pl.int_range(len(batch), dtype=pl.UInt32, eager=True).to_frame(ROW)
     return FrameSlice(rows, batch.locate, lambda some: [lines.take(some).alias(name)], lines.data)
 

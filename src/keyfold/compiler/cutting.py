@@ -16,8 +16,6 @@ from keyfold.formats.lines import LineEnds, Lines
 from keyfold.options import MB
 
 _NUMBERS = {"int": INT, "float": FLOAT}
-_MOST_BYTES = 128 * MB
-"""A loop may have repeated a text many times, without copying it so far."""
 
 
 def as_numbers(dtype: pl.DataType, texts: pl.Series) -> pl.Series:
@@ -38,7 +36,7 @@ Parts = Callable[[Part], pl.Series]
 def cut(
     texts: pl.Series, separator: str | None, parts: Set[Part], lists: Callable[[], pl.Series]
 ) -> Parts:
-    lines = _as_lines(texts, separator) if _kernel_splits_at(separator) else None
+    lines = _as_lines(texts, separator)
     if lines and (found := cut_lines(lines, separator, False, parts)):
         return found
     last = max(part.index for part in parts)
@@ -111,7 +109,7 @@ class Tokens:
 
 
 def tokens_of(texts: pl.Series, separator: str | None) -> Tokens | None:
-    lines = _as_lines(texts, separator) if _kernel_splits_at(separator) else None
+    lines = _as_lines(texts, separator)
     return tokens_of_lines(lines, separator, False) if lines else None
 
 
@@ -141,9 +139,14 @@ def _kernel_splits_at(separator: str | None) -> bool:
     return is_a_byte and kernel.is_on()
 
 
+def may_be_joined(texts: pl.Series) -> bool:
+    """A loop may have repeated a text many times, without copying it so far."""
+    return texts.str.len_bytes().cast(INT).sum() < 128 * MB
+
+
 def _as_lines(texts: pl.Series, separator: str | None) -> bytes | None:
-    """None if splitting the lines would give something else."""
-    if texts.has_nulls() or texts.str.len_bytes().cast(INT).sum() > _MOST_BYTES:
+    """None unless the kernel splits the lines as Python would split the texts."""
+    if not _kernel_splits_at(separator) or texts.has_nulls() or not may_be_joined(texts):
         return None
     lines = _joined(texts)
     if len(Lines(lines, LineEnds.LINE_FEED)) == len(texts):

@@ -10,15 +10,13 @@ from typing import Any
 import polars as pl
 
 from keyfold import kernel
-from keyfold.compiler.ir import INT, JsonField
+from keyfold.compiler.cutting import may_be_joined
+from keyfold.compiler.ir import JsonField
 from keyfold.formats import json_kernel
 from keyfold.formats.json_decoding import all_records
 from keyfold.formats.json_kernel import KINDS, Shape
 from keyfold.formats.writers import with_line_ends
-from keyfold.options import MB
 
-_MOST_BYTES = 128 * MB
-"""A loop may have repeated a text many times, without copying it so far."""
 _ROWS_AT_A_TIME = 2000
 _ABSENT = object()
 
@@ -35,7 +33,7 @@ _SHAPES = {
 
 
 def load(texts: pl.Series, fields: Set[JsonField]) -> pl.Series:
-    if kernel.is_on() and texts.str.len_bytes().cast(INT).sum() < _MOST_BYTES:
+    if kernel.is_on() and may_be_joined(texts):
         # JSON allows a tab wherever it allows a line end, and nowhere else.
         lines = with_line_ends(texts.str.replace_many(["\n", "\r"], ["\t", "\t"]))
         if (found := load_lines(lines, len(texts), fields)) is not None:

@@ -18,7 +18,8 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto
 
 test-plain: $(VENV)/has-test
-	KEYFOLD_KERNEL=0 $(BIN)/python -m pytest -n auto tests/formats tests/patterns tests/udf tests/compiler
+	KEYFOLD_KERNEL=0 $(BIN)/python -m pytest -n auto tests/formats tests/udf tests/compiler \
+		tests/patterns/test_summarize.py tests/runtime/test_shuffle.py
 
 test-hadoop: $(VENV)/has-hadoop
 	HADOOP_JARS=$(abspath $(VENV))/hadoop $(BIN)/python -m pytest tests/hadoop

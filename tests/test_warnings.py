@@ -33,8 +33,8 @@ def test_one_kind_for_many_files_names_the_first_and_counts_the_rest():
 
 def _warn_of_sevens(frames, context):
     for frame in frames:
-        if len(rows := (frame[View("n", Form.KEY).name] == 7).arg_true()):
-            warn("A line has a seven.", place=context.place(frame, rows[0]), lines=len(rows))
+        for row in (frame[View("n", Form.KEY).name] == 7).arg_true():
+            warn("A line has a seven.", place=context.place(frame, row), lines=1)
         yield frame
 
 

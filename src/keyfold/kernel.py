@@ -32,4 +32,14 @@ def _is_built() -> bool:
         import_module("keyfold._kernel")
     except ImportError:
         return False
+    _keep_freed_memory()
     return True
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives memory back once twice the largest buffer that it has freed is unused.
+
+    A chunk and its columns pass that, so each batch would have to fault in all its pages again.
+    This buffer is nearly the largest that counts, and is never touched.
+    """
+    bytes(31 * 2**20)

@@ -67,7 +67,6 @@ def cut_lines(
         return None
     from keyfold._kernel import cut_lines as scan
 
-    _keep_freed_memory()
     byte, order = ord(separator) if separator else None, list(parts)
     if not (found := scan(lines, byte, are_stripped, order)):
         return None
@@ -119,19 +118,8 @@ def tokens_of_lines(lines: bytes, separator: str | None, are_stripped: bool) -> 
         return None
     from keyfold._kernel import count_tokens
 
-    _keep_freed_memory()
     found = count_tokens(lines, ord(separator) if separator else None, are_stripped)
     return Tokens(*map(pl.Series, found)) if found else None
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc gives memory back once twice the largest buffer that it has freed is unused.
-
-    A chunk and its columns pass that, so each batch would have to fault in all its pages again.
-    This buffer is nearly the largest that counts, and is never touched.
-    """
-    bytes(31 * MB)
 
 
 def _kernel_splits_at(separator: str | None) -> bool:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from copy import copy
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import NoReturn
 
@@ -54,7 +54,7 @@ class DelimitedReader(ChunkReader):
         with self.from_body() as lines:
             head = lines.sample(_SAMPLE_SIZE)
             is_all = not lines.sample(1)
-        self.dialect = dialect.sniff(head, file, options)
+        self.dialect, mark = dialect.sniff(head, file, options), codecs.BOM_UTF8 * bool(self.body)
         self.delimiter, self.notation = self.dialect.delimiter, self.dialect.notation
         self.syntax = self.dialect.syntax
         self.skip_lines(self.dialect.lines_above)
@@ -62,6 +62,7 @@ class DelimitedReader(ChunkReader):
         self._titles = titles = self._read_titles() if options.header else []
         self._header = Header(self._read_header(options.header), has_titles=bool(titles))
         self.columns = dict.fromkeys(self._header.names, pl.String())
+        self._header_line = (mark + head)[: self.body] * self._starts_with_a_plain_header()
         self._header_key = *self._header.cells, *self.columns, *titles
         self.untyped = frozenset(self.columns)
         self._numbers: Set[str] = frozenset()
@@ -88,10 +89,8 @@ class DelimitedReader(ChunkReader):
 
     def for_another(self, file: InputFile) -> "DelimitedReader | None":
         """For a file with the very same header line, which tells how its fields are separated."""
-        if not self._header_line or (file.format, file.encoding) != (
-            self.file.format,
-            self.file.encoding,
-        ):
+        is_alike = file.format == self.file.format and file.encoding == self.file.encoding
+        if not (is_alike and self._header_line.endswith(b"\n")):
             return None
         file.require_text()
         with file.open() as stream:
@@ -106,14 +105,10 @@ class DelimitedReader(ChunkReader):
         reader._warn_of_totals(start + head if is_all else file.tail(4 * KB))
         return reader
 
-    @cached_property
-    def _header_line(self) -> bytes:
-        """If it is the first line, and plainly a header. One with gaps may be a title."""
+    def _starts_with_a_plain_header(self) -> bool:
+        """One with gaps may be a title."""
         others = self._header.cells[1:]
-        if not (self.lines_above == 1 and self._header.telltale and others and all(others)):
-            return b""
-        with self.open() as stream:
-            return line if (line := stream.read(self.body)).endswith(b"\n") else b""
+        return bool(self.lines_above == 1 and self._header.telltale and others and all(others))
 
     @property
     def layout(self) -> Hashable:  # type: ignore[override]

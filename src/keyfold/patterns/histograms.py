@@ -11,7 +11,9 @@ from functools import partial
 
 import polars as pl
 
-_HISTOGRAM = pl.List(pl.Struct({"value": pl.Float64, "count": pl.Int64}))
+_HISTOGRAM = pl.List(pl.Struct({"value": pl.Float64, "count": pl.UInt32}))
+"""An entry counts within one batch. Sums of entries need more bits."""
+_WIDE_ENTRY = pl.Struct({"value": pl.Float64, "count": pl.Int64})
 _SAMPLE = 20_000
 
 
@@ -31,13 +33,13 @@ def quantile(histograms: pl.Expr, fraction: float) -> pl.Expr:
 
 def quantile_in_parts(parts: Callable[[], Iterator[pl.Series]], fraction: float) -> float:
     """For one key. Its histogram is cut down to the two ranks that matter, and what lies around."""
-    counts = [int(entries.struct["count"].sum()) for entries in parts()]
+    counts = [int(entries.struct["count"].cast(pl.Int64).sum()) for entries in parts()]
     rank, below, kept = (sum(counts) - 1) * fraction, 0, []
     for count, entries in zip(counts, parts(), strict=True):
         if below <= math.ceil(rank) and math.floor(rank) < below + count:
-            kept.append(entries.sort())
+            kept.append(entries.sort().cast(_WIDE_ENTRY))
         else:
-            kept.append(pl.Series([{"value": math.nan, "count": count}], dtype=entries.dtype))
+            kept.append(pl.Series([{"value": math.nan, "count": count}], dtype=_WIDE_ENTRY))
         below += count
     return float(_by_counts(pl.concat(kept).implode(), fraction).item())
 
@@ -45,9 +47,9 @@ def quantile_in_parts(parts: Callable[[], Iterator[pl.Series]], fraction: float)
 def of_lists(lists: pl.Series) -> pl.Series:
     lists = lists.list.drop_nulls()
     if not _repeat_often(lists):
-        return lists.list.eval(pl.struct(value=pl.element(), count=pl.lit(1, pl.Int64)))
+        return lists.list.eval(pl.struct(value=pl.element(), count=pl.lit(1, pl.UInt32)))
     entries = _entries(lists.list.sort().alias("value"))
-    return _collapsed(entries.with_columns(count=pl.lit(1, pl.Int64)), len(lists))
+    return _collapsed(entries.with_columns(count=pl.lit(1, pl.UInt32)), len(lists))
 
 
 def _repeat_often(lists: pl.Series) -> bool:
@@ -84,7 +86,8 @@ def _quantile(histograms: pl.Series, fraction: float) -> pl.Series:
     if (entries["count"] == 1).all():  # selecting is several times as quick as sorting
         values = histograms.list.eval(pl.element().struct["value"])
         return values.list.agg(pl.element().quantile(float(fraction), "linear"))
-    return _by_counts(_collapsed(entries.sort("list", "value"), len(histograms)), fraction)
+    entries = entries.cast({"count": pl.Int64}).sort("list", "value")
+    return _by_counts(_collapsed(entries, len(histograms)), fraction)
 
 
 def _by_counts(histograms: pl.Series, fraction: float) -> pl.Series:

@@ -66,16 +66,19 @@ impl Texts {
     /// It must be UTF-8.
     #[inline(always)]
     pub fn push(&mut self, text: Field) {
-        let view = match text.bytes().first_chunk() {
-            Some(start) if text.length > LONGEST_INLINE_TEXT => {
-                let offset = self.long.len() as u128;
-                self.long.extend_from_slice(text.bytes());
-                u128::from(u32::from_le_bytes(*start)) | offset << 64
-            }
-            _ => text.packed(),
-        };
-        self.views.push(view << 32 | text.length as u128);
+        self.views.push(view_of(text, &mut self.long));
         self.nulls.append_non_null();
+    }
+
+    /// As `push`, but an empty text is null.
+    #[inline(always)]
+    pub fn extend<'a>(&mut self, texts: impl Iterator<Item = Field<'a>>) {
+        let (known, long) = (self.views.len(), &mut self.long);
+        self.views.extend(texts.map(|text| view_of(text, long)));
+        match &self.views[known..] {
+            new if new.contains(&0) => new.iter().for_each(|&view| self.nulls.append(view != 0)),
+            new => self.nulls.append_n_non_nulls(new.len()),
+        }
     }
 
     pub fn push_null(&mut self) {
@@ -92,6 +95,20 @@ impl Texts {
         // SAFETY: `push` made each view, from UTF-8. To check that again would double its cost.
         unsafe { array.nulls(self.nulls.finish()).build_unchecked() }
     }
+}
+
+/// A text that doesn't fit in its view goes to the end of `long`.
+#[inline(always)]
+fn view_of(text: Field, long: &mut Vec<u8>) -> u128 {
+    let view = match text.bytes().first_chunk() {
+        Some(start) if text.length > LONGEST_INLINE_TEXT => {
+            let offset = long.len() as u128;
+            long.extend_from_slice(text.bytes());
+            u128::from(u32::from_le_bytes(*start)) | offset << 64
+        }
+        _ => text.packed(),
+    };
+    view << 32 | text.length as u128
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

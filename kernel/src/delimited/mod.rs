@@ -66,6 +66,9 @@ impl Syntax {
             let records = self.each_window(data, |rows| {
                 for (column, (position, as_numbers)) in columns.iter_mut().zip(&mut wanted) {
                     match column {
+                        Column::Texts(texts) if !rows.has_doubled_quotes => {
+                            texts.extend(rows.column(*position))
+                        }
                         Column::Texts(texts) => {
                             rows.column(*position).for_each(|field| rows.push_text(field, texts))
                         }

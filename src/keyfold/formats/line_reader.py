@@ -109,4 +109,6 @@ class ChunkReader(LineReader):
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
-        return filter(None, (self.parse(c, names) for c in self.chunks(span, extent, reject)))
+        size = CHUNK_SIZE // 2 if len(names) > 3 else CHUNK_SIZE  # a field takes 16 bytes
+        chunks = self.chunks(span, extent, reject, size)
+        return filter(None, (self.parse(chunk, names) for chunk in chunks))

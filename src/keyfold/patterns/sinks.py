@@ -30,7 +30,7 @@ from keyfold.types.views import RECORD, Form
 if TYPE_CHECKING:
     from keyfold.formats.json_rows import JsonRows
 
-_ENCODED_AT_A_TIME = 32 * MB
+_ENCODED_AT_A_TIME = 4 * MB
 
 
 def frames(

@@ -18,7 +18,7 @@ from keyfold.runtime.shuffle import Partition
 from keyfold.runtime.stage import Stage, Step, StoredSplit
 from keyfold.runtime.stats import StageStats
 
-_WORTH_SHARING = 4 * MB
+_WORTH_SHARING = 12 * MB
 """Less shuffled data than this is reduced faster by one thread than it is partitioned."""
 _TASKS_FOR_A_WORKER = 8
 """More partitioning tasks take less memory, but leave more blocks, which a cluster can't afford."""

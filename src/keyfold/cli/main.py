@@ -36,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if "_ARGCOMPLETE" in os.environ:  # a shell is asking, and the process ends with the answer
         import_module("argcomplete").autocomplete(_overview(with_flags=True))
     arguments = sys.argv[1:] if arguments is None else arguments
-    name = _overview().parse_args(arguments[:1] or ["--help"]).command
+    if (name := arguments[0] if arguments else "--help") not in COMMANDS:
+        name = _overview().parse_args([name]).command  # which prints something, and exits
     command = import_module(f"keyfold.cli.{name}")
     failed, misused = getattr(command, "FAILED", 1), getattr(command, "MISUSED", 2)
     try:

@@ -1,6 +1,7 @@
 """Where the records and fields of delimited text end, given its delimiter, quote and escape."""
 
 import re
+from functools import cached_property
 
 import polars as pl
 
@@ -39,13 +40,18 @@ class Syntax:
         start = mark + _repeated(field + d)
         self.record = re.compile(rb"(%s%s)(?:\r\n?|\n|(?<![\r\n])\Z)" % (start, field))
         """Its first group is the record without its line end."""
-        self.unfinished = re.compile(rb"%s%s%s\Z" % (start, gap, unclosed))
+        self._unfinished = rb"%s%s%s\Z" % (start, gap, unclosed)
+        self._fields = rb"(?:\A%s|%s)%s(?:%s(%s)%s|(%s))" % (mark, d, gap, q, inside, q, bare)
+        self._regular, self._escaped = f"(?:{regular.decode()})", escaped
+
+    @cached_property
+    def unfinished(self) -> re.Pattern[bytes]:
         """The start of a record, whose last field goes on in the next line."""
-        self._field = re.compile(
-            rb"(?:\A%s|%s)%s(?:%s(%s)%s|(%s))" % (mark, d, gap, q, inside, q, bare)
-        )
-        self._regular = f"(?:{regular.decode()})"
-        self._escaped = re.compile(escaped)
+        return re.compile(self._unfinished)
+
+    @cached_property
+    def _field(self) -> re.Pattern[bytes]:
+        return re.compile(self._fields)
 
     def __fingerprint__(self) -> object:
         return self.delimiter, self.quote, self.escape, self.spaced
@@ -74,9 +80,9 @@ class Syntax:
         if not escape or escape not in record:
             return [bare or quoted.replace(2 * quote, quote) for quoted, bare in found]
         if not quote:
-            return [self._escaped.sub(rb"\1", bare) for _, bare in found]
+            return [re.sub(self._escaped, rb"\1", bare) for _, bare in found]
         return [
-            bare.replace(escape + quote, quote) or self._escaped.sub(rb"\1", quoted)
+            bare.replace(escape + quote, quote) or re.sub(self._escaped, rb"\1", quoted)
             for quoted, bare in found
         ]
 

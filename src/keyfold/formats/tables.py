@@ -29,10 +29,10 @@ class TableReader(Reader):
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
-        for start, stop in self._batches(span.start, span.stop or self.rows):
-            if not self._may_matter(start, stop):
-                extent.passed_over += stop - start
-                continue
+        if not self._may_matter(span.start, end := span.stop or self.rows):
+            extent.passed_over += end - span.start
+            return
+        for start, stop in self._batches(span.start, end):
             frame = self.fetch(names, start, stop) if names else pl.DataFrame(height=stop - start)
             whole = cache(partial(self.fetch, list(self.columns), start, stop))
             yield Batch(frame, partial(self._locate, self.first_row + start, whole))

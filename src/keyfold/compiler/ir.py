@@ -18,6 +18,9 @@ INT: pl.DataType = pl.Int64()
 FLOAT: pl.DataType = pl.Float64()
 BOOL: pl.DataType = pl.Boolean()
 TEXT: pl.DataType = pl.String()
+NONE: pl.DataType = pl.Null()
+ITEMS, TAG = ":", "|"
+"""The fields that mark a struct as a dict with any keys, and as a union: see `layout`."""
 DTYPES: dict[type, pl.DataType] = {
     bool: BOOL,
     int: INT,

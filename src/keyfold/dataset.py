@@ -320,9 +320,9 @@ class Dataset:
 def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
     """Files, folders or globs, as paths or URLs, in the order given. `"-"` is standard input.
 
-    The options are `format`, `pattern`, `delimiter`, `quote`, `escape`, `encoding`, `header`,
-    `skip_rows`, `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`, `file_column`,
-    `null`, `types`, `date_format`, `bad_records`, `rejects` and `max_bad`.
+    The options are `format`, `pattern`, `record_start`, `delimiter`, `quote`, `escape`, `encoding`,
+    `header`, `skip_rows`, `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`,
+    `file_column`, `null`, `types`, `date_format`, `bad_records`, `rejects` and `max_bad`.
     """
     return read_inputs(file_names(inputs), ReadOptions.of(options), stream_format="csv")
 

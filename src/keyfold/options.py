@@ -11,6 +11,8 @@ from keyfold import machine
 from keyfold.errors import BadRecord, RecordError, UsageError
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "text")
+WHOLE_FILES = ("file", "binary")
+"""The formats of input in which each file is one record."""
 TYPES = ("int", "float", "text", "bool", "date", "datetime")
 JOINS = ("inner", "left", "right", "full", "semi", "anti")
 STRATEGIES = ("auto", "replicated", "repartition", "semi")
@@ -186,10 +188,13 @@ class Options:
 @dataclass(frozen=True, eq=False, repr=False)
 class ReadOptions(Options):
     format: str | None = _option(
-        None, "--from", f"{', '.join(FORMATS)}; by default the extension decides",
-        _one_of(*FORMATS), "FORMAT")
+        None, "--from", f"{', '.join(FORMATS)}; by default the extension decides. "
+        "With file or binary, each file is one row", _one_of(*FORMATS, *WHOLE_FILES), "FORMAT")
     pattern: str | None = _option(
         None, "--pattern", "named groups turn lines into columns; apache is built in", str, "REGEX")
+    record_start: str | None = _option(
+        None, "--record-start", "a record of text runs from a line that matches to the next", str,
+        "REGEX")
     delimiter: str | None = _option(
         None, "--delimiter", "the character between fields, or tab", _delimiter, "CHAR")
     quote: str = _option(
@@ -232,6 +237,13 @@ class ReadOptions(Options):
     """The options serve other inputs too, so those that name a column may not be for this one."""
 
     def __post_init__(self) -> None:
+        if self.record_start is not None and self.format not in (None, "text"):
+            raise UsageError(f"--record-start joins lines of text, so --from can't be "
+                             f"{self.format}.")
+        if self.format in WHOLE_FILES and self.skip_rows:
+            raise UsageError(f"--from {self.format} reads whole files. Leave out --skip-rows.")
+        if self.format == "binary" and self.encoding:
+            raise UsageError("--from binary doesn't decode. With --encoding, use --from file.")
         if self.decimal_comma and self.decimal_point:
             raise UsageError("Give either --decimal-comma or --decimal-point.")
         if self.bad_records != "skip" and (self.rejects or self.max_bad is not None):

@@ -55,7 +55,8 @@ def configure(parser: ArgumentParser) -> None:
     add("-A", "--after-context", type=int, metavar="N", help="print N lines after each match")
     add("-B", "--before-context", type=int, metavar="N", help="print N lines before each match")
     add("-C", "--context", type=int, metavar="N", help="both")
-    shared.add_options(parser.add_argument_group("reading"), ReadOptions, only=["encoding"])
+    reading = parser.add_argument_group("reading")
+    shared.add_options(reading, ReadOptions, only=["record_start", "encoding"])
     writing = parser.add_argument_group("writing")
     writing.add_argument("--output", metavar="PATH", help="a file, or DIR/ for a folder")
     shared.add_options(writing, WriteOptions, only=["overwrite", "limit"])
@@ -102,7 +103,8 @@ def run(given: Namespace) -> int:
     with explaining(options) if given.explain else running(options, progress) as driver:
         found = finding.find(names, reading, "text", driver.spool, go_on)
         several = len(names) > 1 or len(found) + len(errors) > 1 or located(names[0]).is_dir()
-        listing = Listing(found, search, _layout(given, several), writing.limit, go_on)
+        layout = _layout(given, several)
+        listing = Listing(found, search, layout, writing.limit, go_on, reading.record_start)
         if given.explain:
             print(explain(listing.flow, driver.options), end="")
             return 0

@@ -22,6 +22,8 @@ _SMALLEST_CHUNK = 256 * KB
 class LineStream:
     """A stream that is read up to line ends, and takes back what was read too much."""
 
+    too_long_advice = ""
+
     def __init__(self, stream: BufferedReader, ends: LineEnds) -> None:
         self._stream = stream
         self._ends = b"\r\n" if ends is LineEnds.ANY else b"\n"
@@ -40,6 +42,10 @@ class LineStream:
                 self.give_back(data[other:])
                 return data[:other]
         return data
+
+    def start_of_last(self, data: bytes, size: int) -> int:
+        """Where the last record starts, in what `take(size)` gave."""
+        return self.after_last_end(data, size - 1)
 
     def after_last_end(self, data: bytes, stop: int) -> int:
         return max(data.rfind(end, 0, stop) for end in self._ends) + 1
@@ -97,9 +103,10 @@ class Chunk:
         """The parser counts them, and the blank rows that it skips."""
         self.blank_rows = 0
         if self.size > LONGEST_RECORD:
-            start = source.after_last_end(self.data, size - 1)
+            start = source.start_of_last(self.data, size)
             if self.size - start > LONGEST_RECORD:
-                raise self.too_long(line_breaks(self.data[:start]), self.data[start : start + KB])
+                index, record = line_breaks(self.data[:start]), self.data[start : start + KB]
+                raise self.too_long(index, record, source.too_long_advice)
 
     def take(self, size: int = 1) -> bytes:
         more = self._source.take(size)

@@ -5,7 +5,8 @@ import re
 
 from keyfold.errors import BadRecord, Place
 from keyfold.formats.reader import Reject
-from keyfold.storage.files import ENCODING_ADVICE, InputFile
+from keyfold.formats.whole_files import decoded
+from keyfold.storage.files import InputFile
 from keyfold.storage.formats import extension
 
 _UNSEEN = (
@@ -39,14 +40,9 @@ def text_of(file: InputFile, reject: Reject) -> str | None:
     with file.open() as stream:
         data = stream.read()
     try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        start = data.rfind(b"\n", 0, error.start) + 1
-        content = data[start : error.end + 80].partition(b"\n")[0].decode(errors="backslashreplace")
-        advice = f"{ENCODING_ADVICE} If it isn't text, leave it out with a glob."
-        problem = f"This document is not valid {file.encoding or 'UTF-8'}."
-        reject(BadRecord(problem, Place(file.name, line, content), advice))
+        text = decoded(data, file, "document", "If it isn't text, leave it out with a glob.")
+    except BadRecord as error:
+        reject(error)
         return None
     # An HTML parser would take <script/> to last to the end.
     if extension(file.name) in (".xhtml", ".xhtm"):

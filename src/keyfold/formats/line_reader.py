@@ -9,6 +9,7 @@ from io import BufferedReader
 from keyfold.errors import Place
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.lines import LineEnds
+from keyfold.formats.multiline import RecordStream
 from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
 from keyfold.options import MB
 from keyfold.storage.files import InputFile
@@ -18,6 +19,9 @@ CHUNK_SIZE = 16 * MB
 
 class LineFile:
     """A file that is read in chunks of whole lines, from any byte on."""
+
+    record_start: str | None = None
+    """If a record has several lines, what its first one matches. Chunks are then whole records."""
 
     def __init__(self, file: InputFile, ends: LineEnds, keeps_mark: bool = False) -> None:
         """A byte-order mark is left out, unless it `keeps_mark`."""
@@ -33,7 +37,12 @@ class LineFile:
 
     def find_record(self, lines: LineStream) -> int:
         """Guess how many bytes lie between the start of a line and the next record."""
-        return 0
+        return len(lines.rest_of_record()) if isinstance(lines, RecordStream) else 0
+
+    def _records(self, stream: BufferedReader) -> LineStream:
+        if self.record_start is None:
+            return LineStream(stream, self.ends)
+        return RecordStream(stream, self.ends, self.record_start)
 
     def chunks(
         self, span: Span, extent: Extent, reject: Reject, most: int = CHUNK_SIZE
@@ -43,15 +52,16 @@ class LineFile:
         if stop is None and self.file.splittable:  # lines that were added since are left out
             stop = self.file.size or None  # the files of /proc have no size
         with self.open() as stream:
-            lines = LineStream(stream, self.ends)
             extent.file, extent.start = self.name, span.start
             if span.guessed:
-                extent.start = stream.seek(span.start - 1) + len(lines.take())
-                extent.start += self.find_record(lines)
+                extent.start = stream.seek(span.start - 1)
+                extent.start += len(LineStream(stream, self.ends).take())
+                extent.start += self.find_record(self._records(stream))
             if extent.start:
                 extent.end, extent.lines = stream.seek(extent.start), 0
             else:
                 extent.end, extent.lines = len(stream.read(self.body)), self.lines_above
+            lines = self._records(stream)
             while stop is None or extent.end < stop:
                 size = most if stop is None else min(stop - extent.end, most)
                 first = Place(self.name, extent.lines + 1, "", extent.start)

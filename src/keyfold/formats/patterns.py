@@ -36,10 +36,12 @@ def checked(regex: str) -> str:
 
 
 class PatternReader(TextReader):
-    def __init__(self, file: InputFile, pattern: str, skip_rows: int | None) -> None:
-        super().__init__(file, skip_rows)
+    def __init__(
+        self, file: InputFile, pattern: str, skip_rows: int | None, record_start: str | None = None
+    ) -> None:
+        super().__init__(file, skip_rows, record_start)
         self.regex = checked(BUILT_IN.get(pattern, pattern))
-        self.layout = "pattern", self.regex
+        self.layout = self.layout and ("pattern", self.regex)
         groups = pl.Series([""]).str.extract_groups(self.regex).struct.fields
         self.columns = {name: pl.String() for name in groups if not name.isdigit()}
         self.untyped = frozenset(self.columns)
@@ -58,8 +60,9 @@ class PatternReader(TextReader):
         groups = text.str.extract_groups(self.regex).struct.unnest()
         empty = (groups.select(pl.all_horizontal(pl.all().is_null())).to_series() & good).arg_true()
         failed = empty.filter(~text.gather(empty).str.contains(self.regex))
+        noun = "line" if self.record_start is None else "record"
         for row in failed:
-            chunk.reject(BadRecord("This line doesn't match --pattern.", lines.locate(row)))
+            chunk.reject(BadRecord(f"This {noun} doesn't match --pattern.", lines.locate(row)))
         kept = (good := good.scatter(failed, False)).arg_true()
         columns = {name: groups[name].replace(["", "-"], None).filter(good) for name in names}
         return Batch(frame_of(columns, len(kept)), lambda row: lines.locate(kept[row]))

@@ -10,6 +10,7 @@ from keyfold.errors import Place, RecordError, printable
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import Decoding, LineEnds, Lines
+from keyfold.formats.multiline import are_starts, joined
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.storage.files import InputFile, UnreadableFile
 
@@ -21,10 +22,11 @@ class RawLineReader(ChunkReader):
     """`file` is the number that it was given. A damaged file doesn't fail the task: after the lines
     that could be read comes a batch of one row, whose `problem` is the message."""
 
-    def __init__(self, file: InputFile, number: int) -> None:
+    def __init__(self, file: InputFile, number: int, record_start: str | None = None) -> None:
         file.require_text()
         super().__init__(file, ends=LineEnds.LINE_FEED)
         self.number, self.columns = number, COLUMNS
+        self.record_start = record_start
 
     def open(self) -> AbstractContextManager[BufferedReader]:
         return self.file.open(up_to_damage=True)
@@ -46,6 +48,9 @@ class RawLineReader(ChunkReader):
     def parse(self, chunk: Chunk, names: Sequence[str]) -> Batch:
         lines = Lines(chunk.data, self.ends, Decoding.ESCAPED).column
         chunk.lines = len(lines)
+        firsts: range | pl.Series = range(len(lines))
+        if self.record_start is not None:
+            lines, firsts = joined(lines, are_starts(lines, self.record_start))
         files = pl.repeat(self.number, len(lines), dtype=pl.UInt32, eager=True)
         frame = pl.DataFrame({FILE: files, LINE: lines, PROBLEM: lines.clear(len(lines))})
-        return Batch(frame, lambda row: chunk.place(row, lines[row].encode()))
+        return Batch(frame, lambda row: chunk.place(firsts[row], lines[row].encode()))

@@ -14,14 +14,15 @@ from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import line_breaks
 from keyfold.formats.reader import Batch, Extent, Reader
+from keyfold.formats.whole_files import WholeFileReader, batch_of
 from keyfold.options import KB
 
 SMALL_FILE = 256 * KB
 
 
 def can_share_a_chunk(reader: Reader) -> bool:
-    is_plain = isinstance(reader, ChunkReader) and reader.file.splittable and reader.layout
-    return bool(is_plain) and 0 < reader.size <= SMALL_FILE
+    is_plain = isinstance(reader, ChunkReader | WholeFileReader) and reader.file.splittable
+    return is_plain and bool(reader.layout) and 0 < reader.size <= SMALL_FILE
 
 
 def read_together(
@@ -32,6 +33,11 @@ def read_together(
 
     Otherwise a record might run on into the next file, so each file must be read by itself.
     """
+    if isinstance(parser, WholeFileReader):
+        with suppress(BadRecord):
+            whole = batch_of([each for each in readers if isinstance(each, WholeFileReader)], names)
+            return whole._replace(files=pl.int_range(len(readers), dtype=pl.UInt32, eager=True))
+        return None
     assert isinstance(parser, ChunkReader)
     warnings = Warnings()
     with warnings.gathering(), suppress(KeyfoldError):

@@ -26,10 +26,10 @@ _BATCH_SIZE = 16 * MB
 
 def documents(plan: Node, driver: Driver, id: str | None, text: Sequence[str]) -> Frames:
     """Without an id, the frames have none, and the documents' numbers will serve."""
-    if not (id or text) and isinstance(plan, Scan) and plan.shape == "line":
-        if plan.source.files:
+    if not (id or text) and isinstance(plan, Scan):
+        if plan.source.files and (plan.shape == "line" or plan.source.options.format == "file"):
             return _of_files(plan.source.files)
-        text = plan.columns.names
+        text = plan.columns.names if plan.shape == "line" else ()
     if not text:
         raise UsageError(
             "Name the column to index with --text, and the one that identifies a row with --id. "

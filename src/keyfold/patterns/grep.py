@@ -49,27 +49,44 @@ class Search:
 
 
 def mapper(
-    frames: Iterator[pl.DataFrame], context: Context, *, search: Search, before: int, after: int
+    frames: Iterator[pl.DataFrame],
+    context: Context,
+    *,
+    search: Search,
+    before: int,
+    after: int,
+    are_lines: bool,
 ) -> Iterator[pl.DataFrame]:
     """Lines are numbered within their batch, and a missing line after its last gives its length.
 
     The lines at a batch's ends go along too: they may be the context of another's match.
+    Records of several lines are numbered likewise, and `inner` counts the line ends within those
+    before each.
     """
     number, matches = pl.col("number"), pl.col("matches")
     near = (number <= after) | (number > pl.len().cast(pl.Int64) - 1 - before) | matches
     if before or after:
         near |= is_near_a_match(before, after)
     line = pl.col(LINE)
+    ends = pl.lit(0, pl.Int64) if are_lines else line.str.count_matches("\n").cast(pl.Int64)
     for frame in filter(len, frames):
         kept = frame.select(
             number=pl.int_range(1, pl.len() + 1),
             line=line,
-            matches=line.str.strip_suffix("\r").str.contains(search.regex) != search.invert,
+            matches=searched(are_lines).str.contains(search.regex) != search.invert,
+            inner=ends.cum_sum() - ends,
         ).filter(near)
-        end = pl.DataFrame([(frame.height + 1, None, None)], kept.schema, orient="row")
+        inner = 0 if are_lines else frame.select(ends.sum()).item()
+        end = pl.DataFrame([(frame.height + 1, None, None, inner)], kept.schema, orient="row")
         yield kept.vstack(end).with_columns(
             file=pl.lit(frame[FILE][0], pl.UInt32), problem=pl.lit(frame[PROBLEM][0], pl.String)
         )
+
+
+def searched(are_lines: bool) -> pl.Expr:
+    """The text without the carriage returns at its lines' ends."""
+    text = pl.col(LINE).str.strip_suffix("\r")
+    return text if are_lines else text.str.replace_all("\r\n", "\n", literal=True)
 
 
 def is_near_a_match(before: int, after: int) -> pl.Expr:

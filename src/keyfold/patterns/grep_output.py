@@ -12,6 +12,7 @@ import polars as pl
 
 from keyfold.errors import KeyfoldError
 from keyfold.formats.escaping import escaped, restored
+from keyfold.formats.patterns import checked
 from keyfold.formats.raw_lines import RawLineReader
 from keyfold.formats.writers import with_line_ends
 from keyfold.patterns import grep
@@ -40,14 +41,18 @@ class Listing:
         layout: Layout,
         limit: int | None,
         on_error: Callable[[KeyfoldError], None],
+        record_start: str | None = None,
     ) -> None:
         """`on_error` hears of each file that can't be read. If it returns, the search goes on."""
         self._search, self._layout, self._on_error = search, layout, on_error
         self._failed: set[int] = set()
+        self._are_lines = record_start is None
+        if record_start is not None:
+            checked(record_start)
         readers = []
         for number, file in enumerate(files):
             try:
-                readers.append(RawLineReader(file, number))
+                readers.append(RawLineReader(file, number, record_start))
             except KeyfoldError as error:
                 self._fail(number, error)
         names = (f"({f.name})" if f.name == STANDARD_INPUT else f.name for f in files)
@@ -55,7 +60,9 @@ class Listing:
         self._tallied = layout.counts or layout.names_only
         self._context = None if self._tallied or layout.only_matching else layout.context
         before, after = self._context or (0, 0)
-        mapper = partial(grep.mapper, search=search, before=before, after=after)
+        mapper = partial(
+            grep.mapper, search=search, before=before, after=after, are_lines=self._are_lines
+        )
         self.flow: Frames = grep.scan(readers).then(
             Step(mapper, f"keeps the lines that {search.text}")
         )
@@ -118,11 +125,11 @@ class Listing:
     def _spelled(self, frame: pl.DataFrame, name: str) -> pl.Series:
         line = pl.col("line")
         if self._layout.only_matching:
-            parts = line.str.strip_suffix("\r").str.extract_all(self._search.regex)
+            parts = grep.searched(self._are_lines).str.extract_all(self._search.regex)
             frame = frame.with_columns(parts).explode("line").filter(line != "")
         mark = pl.when("matches").then(pl.lit(":")).otherwise(pl.lit("-"))
         prefix = [pl.lit(name), mark] * self._layout.names + [
-            pl.col("number"),
+            pl.col("number") + pl.col("inner"),
             mark,
         ] * self._layout.numbers
         return computed(frame.get_columns(), pl.concat_str(*prefix, line))
@@ -131,9 +138,10 @@ class Listing:
 def _shown(batches: Iterable[pl.DataFrame], before: int, after: int) -> Iterator[pl.DataFrame]:
     """One file's matches and their context, under their true line numbers."""
     number = pl.col("number")
-    offset, last_shown, carried = 0, 0, list[pl.DataFrame]()
+    offset, inner, last_shown, carried = 0, 0, 0, list[pl.DataFrame]()
     for batch in batches:
-        frame = pl.concat([*carried, batch.with_columns(number + offset)])
+        frame = pl.concat([*carried, batch.with_columns(number + offset, pl.col("inner") + inner)])
+        inner += batch["inner"][-1]
         offset += batch["number"][-1] - 1
         is_new = number.is_between(last_shown + 1, offset)
         shown = frame.filter(grep.is_near_a_match(before, after) & is_new)

@@ -2,10 +2,11 @@
 
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
 from keyfold.formats.delimited import DelimitedReader
-from keyfold.formats.patterns import PatternReader
+from keyfold.formats.patterns import PatternReader, checked
 from keyfold.formats.reader import Reader
 from keyfold.formats.text import TextReader
-from keyfold.options import BadRecordPolicy, ReadOptions
+from keyfold.formats.whole_files import WholeFileReader
+from keyfold.options import WHOLE_FILES, BadRecordPolicy, ReadOptions
 from keyfold.patterns.open_files import OpenFiles
 from keyfold.plan.named_fields import FirstSteps
 from keyfold.plan.nodes import Read
@@ -21,9 +22,11 @@ def open_files(read: Read, driver: Driver, steps: FirstSteps | None = None) -> S
     names, options, stream_format = list(read.names), read.options, read.stream_format
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
+    if options.record_start is not None:
+        checked(options.record_start)
     driver.rejects.policies.append(BadRecordPolicy.of(options))
     found = finding.find(names, options, stream_format, driver.spool)
-    filled = [file for file in found if file.size] or found[:1]
+    filled = [file for file in found if file.size or file.format in WHOLE_FILES] or found[:1]
     text = [file for file in filled if file.format == "text"]
     if text and (table := next((file for file in filled if file.format != "text"), None)):
         text[0].require_text()
@@ -38,7 +41,9 @@ def open_files(read: Read, driver: Driver, steps: FirstSteps | None = None) -> S
         first,
         *finding.for_each(lambda f: _reader(f, options, first), filled[1:], are_remote),
     ]
-    formats = " and ".join(dict.fromkeys(file.format for file in filled))
+    formats = " and ".join(
+        dict.fromkeys("whole" if f.format == "file" else f.format for f in filled)
+    )
     size = sum(file.size for file in filled)
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
     shape: Shape = "row" if not text or options.pattern or options.file_column else "line"
@@ -68,10 +73,12 @@ def _reader(file: files.InputFile, options: ReadOptions, first: Reader | None = 
             from keyfold.formats.arrow import ArrowReader
 
             reader = ArrowReader(file)
+        case "file" | "binary":
+            reader = WholeFileReader(file)
         case _ if options.pattern:
-            reader = PatternReader(file, options.pattern, options.skip_rows)
+            reader = PatternReader(file, options.pattern, options.skip_rows, options.record_start)
         case _:
-            reader = TextReader(file, options.skip_rows)
+            reader = TextReader(file, options.skip_rows, options.record_start)
     if options.decimal_comma or options.decimal_point:
         reader.notation = Notation.COMMA if options.decimal_comma else Notation.POINT
     return reader

@@ -102,7 +102,8 @@ class Source:
 
     @property
     def gives_plain_lines(self) -> bool:
-        return self.shape == "line" and bool(self.files) and not self.options.null
+        is_plain = not self.options.null and self.options.record_start is None
+        return self.shape == "line" and bool(self.files) and is_plain
 
     def only_as_numbers(self, views: Set[View]) -> frozenset[str]:
         """The columns of text of which these views need nothing but numbers."""

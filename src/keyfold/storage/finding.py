@@ -122,6 +122,8 @@ class _Finder:
     def files(self, entry: Location, glob: str) -> list[InputFile]:
         with self.going_on():
             file = _as_it_is(entry, self.spool)
+            if self.options.format == "binary" and not glob:
+                return [replace(file, format="binary")]
             with naming_errors(file.name), file.path.open("rb") as stored:
                 head = stored.read(signatures.HEAD_SIZE)
                 if signatures.is_zip(head, file.name):
@@ -146,6 +148,8 @@ class _Finder:
                 yield self._identified(file, content, content.read(signatures.HEAD_SIZE))
 
     def _identified(self, file: InputFile, content: BinaryIO, head: bytes) -> InputFile:
+        if self.options.format == "binary":
+            return replace(file, format="binary")
         if codec := compression.of(head, file.name):
             content.seek(0)
             head = io.BufferedReader(codec.open(content), 1).read(signatures.HEAD_SIZE)
@@ -162,7 +166,8 @@ class _Finder:
 
     def _format(self, file: InputFile) -> str:
         options, format = self.options, format_of(file.name)
-        if options.pattern and not (options.one_of_several and format != "text"):
+        is_for_text = options.pattern or options.record_start is not None
+        if is_for_text and not (options.one_of_several and format != "text"):
             format = "text"
         elif format == "text":
             is_a_stream = not (file.version or (file.member and extension(file.name)))

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := pyproject.toml constraints.txt kernel/Cargo.toml $(shell find kernel/src -name '*.rs')
 
-.PHONY: demo docs test test-plain test-hadoop lint kernel-checks bench bench-memory bench-spark
+.PHONY: demo docs test test-plain test-hadoop lint kernel-checks bench bench-jobs bench-memory bench-spark
 
 demo: $(VENV)/has-keyfold
 	$(BIN)/python examples/make_samples.py demo
@@ -37,6 +37,9 @@ kernel-checks:
 
 bench: $(VENV)/has-bench $(VENV)/has-hadoop
 	HADOOP_JARS=$(abspath $(VENV))/hadoop $(BIN)/python benchmarks/run.py $(ARGS)
+
+bench-jobs: $(VENV)/has-bench
+	$(BIN)/python benchmarks/mrjob_jobs.py $(ARGS)
 
 bench-memory: $(VENV)/has-bench
 	$(BIN)/python benchmarks/memory.py $(ARGS)

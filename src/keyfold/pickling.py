@@ -5,6 +5,7 @@ import io
 import marshal
 import pickle
 import reprlib
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from types import CodeType
@@ -42,6 +43,16 @@ def _dump_value(value: Any) -> bytes:
         ) from None
 
 
+def is_cached_by_value(value: Any) -> bool:
+    """cloudpickle sends a function under `functools.cache` by name, even if none leads to it."""
+    if type(value) is not _CACHED_FUNCTION:
+        return False
+    found: Any = sys.modules.get(value.__module__)
+    for name in getattr(value, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    return found is not value or value.__module__.startswith("__main__")
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     @classmethod
     def dumps(cls, value: Any) -> bytes:
@@ -49,8 +60,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return buffer.getvalue()
 
     def reducer_override(self, value: Any) -> Any:
-        # cloudpickle sends a function under `functools.cache` by name, even from `__main__`.
-        if type(value) is _CACHED_FUNCTION and value.__module__.startswith("__main__"):
+        if is_cached_by_value(value):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if type(value) is CodeType:  # cloudpickle drops the file name, which tracebacks need
             return marshal.loads, (marshal.dumps(value),)

@@ -14,6 +14,7 @@ from pathlib import Path
 from keyfold import engines
 from keyfold.errors import KeyfoldError, printable
 from keyfold.options import RunOptions
+from keyfold.runtime import kept
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.progress import Progress
 from keyfold.storage.commit import Outputs
@@ -37,6 +38,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
             page = enter(outputs.new_report(options.report, "--report", report.START))
         scratch = Path(enter(private_folder(options.tmp_dir)))
         engine = enter(closing(engines.start(options, scratch)))
+        stack.callback(kept.forget, engine.run_id)
         with closing(Progress(visible)) as bar:
             driver = Driver.of(engine, bar, measuring.observe if options.report else None, outputs)
             enter(driver.rejects)

@@ -44,6 +44,9 @@ class LocalEngine(Engine):
         rounds = max(input_size // (largest * self.options.workers) + 1, 2)  # so none ends idle
         return max(input_size // (rounds * self.options.workers) + 1, smallest)
 
+    def runs_in_caller(self, size: int) -> bool:
+        return size <= SMALL_INPUT and JOB_MODULE not in sys.modules
+
     def expect(self, tasks: int) -> None:
         if tasks > 1:
             self._pool.start(min(tasks, self.options.workers))

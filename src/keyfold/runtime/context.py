@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
 from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError, Warnings
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
+from keyfold.pickling import dump
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.guesses import Evidence, Guess, Guesses
 from keyfold.runtime.lookalikes import KeySample
@@ -40,6 +42,8 @@ class TaskSettings(NamedTuple):
     meter: "Meter | None" = None
     first_serial: int = 0
     """Tasks that read input are numbered through the whole run. This is task 0's serial."""
+    run: str = ""
+    """Tells this run from any other that a process serves."""
 
     def __fingerprint__(self) -> object:
         return self.side_files, self.policy
@@ -89,6 +93,28 @@ class Outcome:
     """Returned rather than raised: a task that started in mid-record fails for no real reason."""
 
 
+class Shipped(Protocol):
+    """The user's functions, as they travel."""
+
+    def load(self, context: "Context") -> Any: ...
+
+
+class Copy:
+    """The user's functions, as one task has loaded them."""
+
+    def __init__(self, shipped: Shipped, value: Any, is_watched: bool) -> None:
+        self.shipped, self.value = shipped, value
+        self._at_first = self._state() if is_watched else None
+
+    def has_changed(self) -> bool:
+        return self._at_first is None or self._state() != self._at_first
+
+    def _state(self) -> int | None:
+        with suppress(Exception):  # it holds a connection by now
+            return hash(dump(self.value))
+        return None
+
+
 @dataclass
 class Context:
     """What a running task's steps can reach."""
@@ -115,6 +141,9 @@ class Context:
     """Or where its rows were first read, if it comes from an earlier task."""
     guessing_steps: Iterator[int] = field(default_factory=count)
     """Gives each step that guesses types a number to file them under."""
+    copies: list[Copy] = field(default_factory=list)
+    watches_copies: bool = False
+    """Whether it may be asked if they have changed."""
 
     @property
     def number(self) -> int:

@@ -1,5 +1,6 @@
 """What an engine must do: run tasks, and bring blocks to them."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
@@ -19,6 +20,7 @@ class Engine(ABC):
 
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
+        self.run_id = os.urandom(8).hex()
 
     @property
     def parallelism(self) -> int:
@@ -36,6 +38,10 @@ class Engine(ABC):
     def groups_by_size(self, blocks: list[Block], size: int) -> list[list[Block]]:
         """Consecutive blocks in groups of up to about a size, each for one task to take."""
         return groups_by_size(blocks, size)
+
+    def runs_in_caller(self, size: int) -> bool:
+        """Whether a lone Python task of this size runs in this process, and workers can help."""
+        return False
 
     def expect(self, tasks: int) -> None:  # noqa: B027
         """So many tasks that call the user's Python will follow the next ones."""

@@ -33,7 +33,9 @@ class Launcher(NamedTuple):
         """The outcomes, in the order of the work. `key` is what they will be shuffled by."""
         started, label = deque[Task](), self.progress.label
         policy, budget = self.accounting.rejects.policy, self.engine.memory_budget
-        settings = TaskSettings(budget, self.side_files, policy, self.meter, first_serial)
+        settings = TaskSettings(
+            budget, self.side_files, policy, self.meter, first_serial, self.engine.run_id
+        )
         kept = self.checkpoint.keeping(steps, settings, key) if self.checkpoint else lambda t: t
 
         def tasks() -> Iterator[Task]:

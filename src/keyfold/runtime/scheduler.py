@@ -13,7 +13,7 @@ import polars as pl
 
 from keyfold.errors import Place, WorkerDied, WrongCombiner
 from keyfold.options import MB
-from keyfold.runtime import samples, shuffle_planning
+from keyfold.runtime import samples, shuffle_planning, slow_items
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
@@ -44,6 +44,8 @@ class _Ready(NamedTuple):
     origin: StageStats | str
     """The stage that it reduces, or else what it reads."""
     is_a_scan: bool = False
+    is_timed: bool = False
+    """Its one split is shared out if its items prove slow."""
 
 
 class Scheduler:
@@ -98,14 +100,24 @@ class Scheduler:
         return _Ready(Verifier(partitions), steps, stats)
 
     def _scan(self, scan: InputFormat[Any], steps: Steps) -> _Ready:
+        engine, is_timed = self._launcher.engine, False
         if selection := self._observer.select(scan):
             splits, steps = selection[0], (selection[1], *steps)
         else:
             size, is_kept = self._options.split_size, bool(self._launcher.checkpoint)
             calls_python = any(step.calls_python for step in steps)
-            usual = self._launcher.engine.split_size(scan.size, calls_python)
+            usual = engine.split_size(scan.size, calls_python)
+            placement = max((step.placement for step in steps), default=Placement.ANY_THREAD)
+            may_be_slow = placement == Placement.PYTHON and slow_items.are_items(scan)
+            if may_be_slow and engine.parallelism > 1 and not (size or is_kept):
+                if engine.runs_in_caller(scan.size):
+                    is_timed = not any(step.numbered for step in steps)
+                else:
+                    tasks = slow_items.TASKS_FOR_A_WORKER * engine.parallelism
+                    usual = min(usual, scan.size // tasks + 1)
             splits = [*scan.splits(size or (_CHECKPOINT_SPLIT if is_kept else usual), not is_kept)]
-        return _Ready(self._accounting.origins.register(splits), steps, scan.description, True)
+        input = self._accounting.origins.register(splits)
+        return _Ready(input, steps, scan.description, True, is_timed)
 
     def _run(
         self,
@@ -124,7 +136,7 @@ class Scheduler:
             if self._options.check and self._options.combine:
                 self._try_combiners(ready.input, steps)
             ready.input.early = early
-            yield from self._pass(tasks.label, ready.input, steps, key)
+            yield from self._pass(tasks.label, ready.input, steps, key, ready.is_timed)
 
         with closing(outcomes()) as accepted:
             yield from self._accounting.counted(tasks, accepted)
@@ -172,10 +184,17 @@ class Scheduler:
                 self._accounting.trials += [block.data().decode() for block in outcome.blocks]
 
     def _pass(
-        self, label: str, input: Verifier, steps: Steps, key: tuple[str, ...] = ()
+        self,
+        label: str,
+        input: Verifier,
+        steps: Steps,
+        key: tuple[str, ...] = (),
+        is_timed: bool = False,
     ) -> Generator[Outcome]:
         self._launcher.progress.begin(label, sum(split.size for split in input.splits))
         launch = partial(self._launcher.launch, steps, key=key, first_serial=input.first_serial)
+        if is_timed:
+            return input.outcomes(slow_items.sharing_if_slow(input, launch, self._launcher.engine))
         return input.outcomes(launch)
 
 

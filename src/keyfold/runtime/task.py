@@ -73,6 +73,7 @@ class Task:
                 running.reset(token)
 
     def _attempt(self, context: Context) -> None:
+        context.watches_copies = getattr(self.split, "watches_copies", False)
         streams: list[Iterator[Any]] = [self._read(context)]
         for step in self.steps:
             streams.append(step.run(map(without_scalars, streams[-1]), context))
@@ -121,6 +122,7 @@ class Task:
 def _let_go(context: Context, lock: LongRecordLock) -> None:
     """Cycles would keep the last chunk alive. Only a long record is worth a search for them."""
     context.locate = context.fetch = context.lines = None
+    context.copies.clear()
     if lock.is_held:
         gc.collect()
 

@@ -57,7 +57,7 @@ class RecordFunction(Computation):
         assert self.times
         self.times.warn_of(frame)
         assert self.layout
-        function = self.function.load(context)
+        function = self.function.loaded(context)
         cursor = RecordCursor(self.role, self.layout.batches(frame, context))
         if context.skips:
             function = cursor.skipping_bad_records(function, context, otherwise=_SKIPPED)

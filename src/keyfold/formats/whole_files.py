@@ -19,6 +19,8 @@ PATH, CONTENT = "path", "content"
 _LARGEST = 2 * GB - 1
 """Arrow keeps a value's length in 32 bits."""
 _COST_OF_OPENING = 4 * KB
+_LENIENCE = 4
+"""A file is copied less often than a line that is parsed, so only larger ones take turns."""
 _AS_BYTES = "To read its bytes, use --from binary."
 
 
@@ -62,10 +64,10 @@ class WholeFileReader(Reader):
         if size <= _LARGEST:
             with self.file.open() as stream:
                 if size:
-                    wait_if_long(size)
+                    wait_if_long(size // _LENIENCE)
                     return stream.read(size)
                 while data.tell() <= _LARGEST and data.write(stream.read(1 * MB)):
-                    wait_if_long(data.tell())
+                    wait_if_long(data.tell() // _LENIENCE)
         if max(size, data.tell()) > _LARGEST:
             advice = "Read it by lines, or give its path to a mapper with kf.from_data."
             raise BadRecord(

@@ -32,7 +32,7 @@ TASKS_FOR_A_WORKER = 8
 
 _PATIENCE, _WORTH_WORKERS = 0.2, 0.8
 """Seconds that must have passed, and seconds that the rest must be expected to take."""
-_BATCH_SECONDS, _FEWEST_BATCHES = 0.05, 6
+_BATCH_SECONDS = 0.05
 
 
 def are_items(scan: InputFormat[Any]) -> bool:
@@ -100,7 +100,9 @@ class _TimedSplit:
             if may_stop and is_sure and is_slow and (may_stop := self._workers_agree(context)):
                 self.stop = done
                 return
-            size = max(1, min(int(_BATCH_SECONDS / each), self._items // _FEWEST_BATCHES))
+            # One quick item says little, but each batch costs a quick job a millisecond.
+            most = left if done > 1 else self._items // 4
+            size = max(1, min(int(_BATCH_SECONDS / each), most))
 
     def _workers_agree(self, context: Context) -> bool:
         """Not if the functions carry state from item to item, or rely on the script's process."""

@@ -38,7 +38,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
             page = enter(outputs.new_report(options.report, "--report", report.START))
         scratch = Path(enter(private_folder(options.tmp_dir)))
         engine = enter(closing(engines.start(options, scratch)))
-        stack.callback(kept.forget, engine.run_id)
+        stack.callback(kept.forget, str(engine.scratch))
         with closing(Progress(visible)) as bar:
             driver = Driver.of(engine, bar, measuring.observe if options.report else None, outputs)
             enter(driver.rejects)

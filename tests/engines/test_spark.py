@@ -1,5 +1,6 @@
 """What only a cluster can get wrong. `test_every_engine.py` has the jobs themselves."""
 
+import functools
 import os
 import random
 import shutil
@@ -65,6 +66,19 @@ def test_killed_executors_change_neither_answer_nor_counters(spark, numbers, tmp
     assert kf.read("out").collect().rows() == [(k, sum(range(k, COUNT, 50))) for k in range(50)]
     assert stats["counters"] == {"mapped": COUNT, "reduced": 50}
     assert len(list(tmp_path.glob("attempt-*"))) > 4, "lost blocks were made again"
+
+
+@ON_SPARK
+@pytest.mark.usefixtures("spark")
+def test_a_worker_keeps_a_cached_function_for_one_run(tmp_path):
+    @functools.cache
+    def model():
+        return os.getpid(), os.urandom(8).hex()
+
+    job = kf.from_data(range(8)).map_reduce(lambda n: [model()])
+    first, second = (set(job.collect(engine="spark").rows()) for _ in range(2))
+    assert len(first) == len(dict(first)), "one load for each process"
+    assert not first & second
 
 
 @ON_SPARK

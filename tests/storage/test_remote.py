@@ -54,6 +54,13 @@ def test_folders_and_globs_are_read_as_on_disk(bucket, save):
     assert values(bucket.url) == [1, 2, 3, 4]
 
 
+def test_whole_files(bucket):
+    contents = {"a": b"one\n", "b": b"two", "c": b"", "d.gz": gzip.compress(b"three")}
+    names = [bucket.put(f"in/{key}", content) for key, content in contents.items()]
+    found = kf.read(names, format="file").collect().rows()
+    assert found == list(zip(names, ["one\n", "two", "", "three"], strict=True))
+
+
 def test_odd_keys_lose_no_rows(bucket):
     for key in "both", "both/p.csv", "gap/a.csv", "gap//b.csv":
         bucket.put(key, b"a\n1\n" * key.endswith("csv"))

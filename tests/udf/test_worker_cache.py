@@ -56,6 +56,11 @@ def test_a_job_file_loads_once_in_each_process(save, keyfold):
     assert len(set(loads())) == len(loads()) <= 3  # the combiner's check has a process of its own
 
 
+def test_explaining_loads_once(save, keyfold):
+    keyfold("run", save("job.py", JOB), save("a", LINES), "--explain")
+    assert len(loads()) == 1
+
+
 def test_a_script_loads_once_in_each_run(save):
     save("a", LINES)
     runs = """

@@ -43,7 +43,7 @@ class TaskSettings(NamedTuple):
     first_serial: int = 0
     """Tasks that read input are numbered through the whole run. This is task 0's serial."""
     run: str = ""
-    """Tells this run from any other that a process serves."""
+    """Tells this run from others that a process serves: the driver's scratch folder."""
 
     def __fingerprint__(self) -> object:
         return self.side_files, self.policy

@@ -1,6 +1,5 @@
 """What an engine must do: run tasks, and bring blocks to them."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
@@ -20,7 +19,6 @@ class Engine(ABC):
 
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
-        self.run_id = os.urandom(8).hex()
 
     @property
     def parallelism(self) -> int:

@@ -34,7 +34,7 @@ class Launcher(NamedTuple):
         started, label = deque[Task](), self.progress.label
         policy, budget = self.accounting.rejects.policy, self.engine.memory_budget
         settings = TaskSettings(
-            budget, self.side_files, policy, self.meter, first_serial, self.engine.run_id
+            budget, self.side_files, policy, self.meter, first_serial, str(self.engine.scratch)
         )
         kept = self.checkpoint.keeping(steps, settings, key) if self.checkpoint else lambda t: t
 

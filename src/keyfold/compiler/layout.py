@@ -137,6 +137,7 @@ def by_alternative(column: pl.Series) -> list[tuple[pl.Series, pl.Series]]:
     if mark_of(column.dtype) != TAG:
         return [(numbers(len(column)), column)]
     tags, *fields = column.struct.unnest()
+    tags = tags.fill_null(0)  # inside another union's unused field
     rows = ((tags == tag).arg_true() for tag in range(len(fields)))
     return [(own, field.gather(own)) for own, field in zip(rows, fields, strict=True)]
 

@@ -44,8 +44,8 @@ def collect(
 
 def _in_columns(pairs: Iterable[Any], how: Serialization) -> Pairs | WeightedPairs | None:
     if isinstance(pairs, WeightedPairs):
-        return pairs.converted(how.columns)
-    return how.columns(pairs) if isinstance(pairs, Pairs) and len(pairs) else None
+        return pairs.converted(how.for_grouping)
+    return how.for_grouping(pairs) if isinstance(pairs, Pairs) and len(pairs) else None
 
 
 def in_batches(

@@ -11,6 +11,8 @@ import polars as pl
 
 from keyfold.compiler import layout
 from keyfold.compiler.execute import Emitted, Repeated, merged, order_of
+from keyfold.compiler.ir import BOOL, FLOAT, INT, ITEMS, TAG
+from keyfold.compiler.lists import Lists
 from keyfold.runtime.aggregation import aggregated
 
 KEY = "key"
@@ -25,6 +27,10 @@ class Pairs:
 
     column: pl.Series
     one_for_a_key: bool = False
+
+    @classmethod
+    def of(cls, keys: pl.Series, values: pl.Series, one_for_a_key: bool = False) -> "Pairs":
+        return cls(layout.struct({"(0": keys, "(1": values}), one_for_a_key)
 
     def __len__(self) -> int:
         return len(self.column)
@@ -147,6 +153,42 @@ def has_negative_zero(column: pl.Series) -> bool:
     return column.dtype == pl.Float64 and column.reinterpret(dtype=pl.Int64).min() == -(2**63)
 
 
+def parts_of(column: pl.Series) -> Iterator[pl.Series]:
+    """The column, and at any depth its fields and the elements of its lists."""
+    yield column
+    if isinstance(column.dtype, pl.Struct):
+        yield from chain.from_iterable(map(parts_of, column.struct.unnest()))
+    elif isinstance(column.dtype, pl.List):
+        yield from parts_of(Lists.of(column).elements)
+
+
+def has_union(column: pl.Series) -> bool:
+    return any(layout.mark_of(part.dtype) == TAG for part in parts_of(column.clear()))
+
+
+def may_be_spelled_unalike(keys: pl.Series) -> bool:
+    """Whether some may be equal and yet differ: 0.0 and -0.0, 1 and 1.0, dicts in two orders."""
+    for part in parts_of(keys):
+        mark = layout.mark_of(part.dtype)
+        if mark == ITEMS or has_negative_zero(part):
+            return True
+        if mark == TAG:
+            options = (parts_of(own) for own in part.clear().struct.unnest().drop(TAG))
+            types = [{inner.dtype for inner in own} for own in options]
+            numbers = [own & {INT, FLOAT, BOOL} for own in types if own & {INT, FLOAT, BOOL}]
+            dicts = [own for own in types if "{" in map(layout.mark_of, own)]
+            if len(dicts) > 1 or (len(numbers) > 1 and len(set().union(*numbers)) > 1):
+                return True
+    return False
+
+
+def for_each_type(union: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`convert` gives the same type for all alternatives."""
+    found = layout.by_alternative(union)
+    rows, parts = zip(*[each for each in found if len(each[0])] or found[:1], strict=True)
+    return layout.interleaved(rows, list(map(convert, parts)))
+
+
 def by_key(
     key: pl.Series, columns: dict[str, pl.Series], *aggregates: pl.Expr, ordered: bool = False
 ) -> pl.DataFrame:
@@ -163,7 +205,7 @@ class Runs:
 
     keys: pl.Series
     lists: pl.Series
-    """Of the shape of a value, with a list in place of each scalar."""
+    """Of the shape of a value, with a list in place of each of its `layout.leaves`."""
     filling: tuple[pl.Series, pl.Series] | None = None
     """How many more values a row stands for, and one that serves for each of them."""
 

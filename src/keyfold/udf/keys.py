@@ -17,7 +17,9 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.udf.columnar import has_negative_zero
+from keyfold.compiler.ir import TAG
+from keyfold.compiler.layout import mark_of
+from keyfold.udf.columnar import for_each_type, has_negative_zero
 from keyfold.udf.failures import InvalidOutput, shown
 
 # The order of the types. A tuple ends with a zero byte, so a shorter one sorts first.
@@ -67,6 +69,10 @@ def encode_all(keys: Iterable[Any]) -> list[bytes]:
 
 def encode_column(keys: pl.Series) -> pl.Series:
     """The same bytes for compiled keys. Text, numbers and tuples need no Python for each."""
+    if not len(keys):
+        return pl.Series(dtype=pl.Binary)
+    if mark_of(keys.dtype) == TAG:
+        return for_each_type(keys, encode_column)
     if isinstance(keys.dtype, pl.Struct):
         parts = map(encode_column, keys.struct.unnest())
         return reduce(add, parts, pl.Series([_TUPLE])) + pl.Series([_END])

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import polars as pl
+
 from keyfold import kernel
 from keyfold.compiler import layout
 from keyfold.udf import keys
-from keyfold.udf.columnar import Pairs, Runs, has_negative_zero
+from keyfold.udf.columnar import Pairs, Runs, has_union, may_be_spelled_unalike
 from keyfold.udf.pairs import Pair, as_pair, snapshot
 
 Group = tuple[Any, Iterable[Any]]
@@ -45,12 +47,23 @@ class Serialization:
         return in_order
 
     def columns(self, pairs: Pairs) -> Pairs | None:
-        """Compiled pairs as they would arrive, unless Python must group them.
+        """Compiled pairs as they would arrive, unless Python must copy them."""
+        return pairs
 
-        Polars wouldn't keep the first spelling of a zero.
-        """
-        has_zero = any(map(has_negative_zero, layout.leaves(pairs.keys)))
-        return None if self.order_by or has_zero else pairs
+    def for_grouping(self, given: Pairs) -> Pairs | None:
+        """The same, with keys that are equal just if their leaves are."""
+        if self.order_by or not (pairs := self.columns(given)):
+            return None
+        if not (self.is_json or layout.is_hashable(pairs.keys.dtype)):
+            return None
+        if may_be_spelled_unalike(pairs.keys):
+            return None
+        if not has_union(pairs.keys):
+            return pairs
+        # A union can hold one value in several ways, such as None as a null of any type.
+        encoded = self.encode_column(pairs.keys).to_frame("key").with_row_index()
+        first = encoded.select(pl.col("index").first().over("key")).to_series()
+        return Pairs.of(pairs.keys.gather(first), pairs.values)
 
     def listed(self, emitted: Iterable[Any]) -> list[Pair]:
         """Each pair as it is at the moment that it is yielded."""

@@ -4,8 +4,8 @@ mrjob sorts by the bytes of a key's text, which is why this can't be keyfold's o
 """
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import re
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,9 @@ import polars as pl
 from keyfold.compat.mrjob.protocol import to_json
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compiler import layout
-from keyfold.udf.columnar import Pairs, Runs
+from keyfold.compiler.ir import ITEMS, TAG
+from keyfold.compiler.lists import Lists
+from keyfold.udf.columnar import Pairs, Runs, for_each_type
 from keyfold.udf.pairs import Pair, as_pair
 from keyfold.udf.serialization import Group, Serialization
 
@@ -84,39 +86,89 @@ class JsonSerialization(Serialization):
 
     def columns(self, pairs: Pairs) -> Pairs | None:
         """What JSON can't hold is left to Python, for its error."""
-        are_scalars = all(leaf.dtype in _SCALARS for leaf in layout.leaves(pairs.column))
-        if not are_scalars or super().columns(pairs) is None:
+        try:
+            return Pairs.of(_returned(pairs.keys), _returned(pairs.values), pairs.one_for_a_key)
+        except _NeedsPython:
             return None
-        parts = pl.DataFrame({c.name: _as_lists(c) for c in pairs.column.struct.unnest()})
-        return replace(pairs, column=parts.to_struct())
 
 
 AS_JSON = JsonSerialization()
 
 
-def _as_lists(column: pl.Series) -> pl.Series:
-    if not isinstance(column.dtype, pl.Struct):
+class _NeedsPython(Exception):
+    pass
+
+
+def _returned(column: pl.Series) -> pl.Series:
+    dtype, mark = column.dtype, layout.mark_of(column.dtype)
+    if dtype in _SCALARS:
         return column
-    fields = layout.container_of(column.struct.fields, map(_as_lists, column.struct.unnest()))
-    names = layout.field_names(fields if type(fields) is dict else list(fields))
-    inner = fields.values() if type(fields) is dict else fields
-    return pl.DataFrame(dict(zip(names, inner, strict=True))).to_struct()
+    if isinstance(dtype, pl.List):
+        return _with_elements(column, _returned)
+    if mark == ITEMS:
+        return layout.struct({ITEMS: _with_elements(column.struct.field(ITEMS), _returned_items)})
+    if not mark:
+        raise _NeedsPython
+    fields = {re.sub(r"^\(", "[", own.name): _returned(own) for own in column.struct.unnest()}
+    column = layout.struct(fields)
+    if mark == TAG:  # a tuple and a list may have become one type
+        return layout.converted(column, layout.common([column.dtype], nullable=False))
+    return column
+
+
+def _returned_items(items: pl.Series) -> pl.Series:
+    if not len(items):
+        return items
+    keys, values = items.struct.unnest()
+    if keys.dtype not in (pl.String, pl.Int64) or keys.has_nulls():
+        raise _NeedsPython
+    return Pairs.of(keys.cast(pl.String), _returned(values)).column
+
+
+def _with_elements(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`convert` changes nothing if it keeps the type."""
+    lists = Lists.of(column)
+    elements = convert(lists.elements)
+    is_same = elements.dtype == lists.elements.dtype
+    return column if is_same else Lists(elements, lists.lengths).column
 
 
 def as_json(column: pl.Series) -> pl.Series:
-    """As `to_json` gives each value. Polars writes floats and escapes in other ways."""
-    if isinstance(column.dtype, pl.Struct):
-        fields = layout.container_of(column.struct.fields, column.struct.unnest())
-        if type(fields) is not dict:
-            items = pl.concat_str(list(map(as_json, fields)), separator=", ")
-            return "[" + pl.select(items).to_series() + "]"
-    elif column.dtype in (pl.Int64, pl.Boolean):
+    """As `to_json` gives each value that has come back from JSON."""
+    dtype, mark = column.dtype, layout.mark_of(column.dtype)
+    if not len(column):
+        return pl.Series(dtype=pl.String)
+    if mark == TAG:
+        return for_each_type(column, as_json)
+    if mark == ITEMS:
+        return "{" + _joined(column.struct.field(ITEMS), _items_as_json) + "}"
+    if isinstance(dtype, pl.List):
+        return "[" + _joined(column, as_json) + "]"
+    if mark:
+        fields = layout.container_of(column.struct.fields, map(as_json, column.struct.unnest()))
+        brackets = "{}" if type(fields) is dict else "[]"
+        if type(fields) is dict:
+            fields = [f"{json.dumps(name)}: " + text for name, text in fields.items()]
+        items = pl.select(pl.concat_str(fields, separator=", ")).to_series()
+        return brackets[0] + items + brackets[1]
+    # Polars writes exponents and escapes in other ways.
+    if dtype == pl.String:
+        texts, are_alike = '"' + column + '"', column.str.contains(_NEEDS_NO_ESCAPE)
+    elif dtype == pl.Float64:
+        texts, are_alike = column.cast(pl.String), column.abs().is_between(1e-4, 1e15)
+    else:
         return column.cast(pl.String).fill_null("null")
-    elif column.dtype == pl.String:
-        odd = (~column.str.contains(_NEEDS_NO_ESCAPE).fill_null(False)).arg_true()
-        return ('"' + column + '"').scatter(odd, _by_python(column.gather(odd)))
-    return _by_python(column)
+    odd = (~are_alike.fill_null(False)).arg_true()
+    by_python = pl.Series(list(map(to_json, column.gather(odd).to_list())), dtype=pl.Binary)
+    return texts.scatter(odd, by_python.cast(pl.String))
 
 
-def _by_python(column: pl.Series) -> pl.Series:
-    return pl.Series(list(map(to_json, layout.to_python(column))), dtype=pl.Binary).cast(pl.String)
+def _items_as_json(items: pl.Series) -> pl.Series:
+    keys, values = map(as_json, items.struct.unnest())
+    return keys + ": " + values
+
+
+def _joined(column: pl.Series, written: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    lists = Lists.of(column)
+    texts = written(lists.elements) if len(lists.elements) else pl.Series(dtype=pl.String)
+    return Lists(texts, lists.lengths).column.list.join(", ")

@@ -5,6 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -24,9 +25,9 @@ from keyfold.arguments import (
     several,
 )
 from keyfold.errors import UsageError
+from keyfold.formats.collected import as_collected
 from keyfold.formats.fields import Fields
 from keyfold.formats.tables import FrameReader
-from keyfold.formats.writers import collected
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
 from keyfold.patterns import sinks
 from keyfold.patterns.lowering import lower, output
@@ -186,24 +187,30 @@ class Dataset:
         combiner: Reducer | None = None,
         order_by: Callable[[Any], Any] | None = None,
         files: Name | Iterable[Name] = (),
+        key_columns: Names | None = None,
+        value_columns: Names | None = None,
     ) -> "Dataset":
         """Run Python functions that yield (key, value) pairs. Only a reducer needs a shuffle.
 
         The mapper gets a `str` for a line, a `dict` for a row, and a pair after another job.
         With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
+
+        `key_columns` and `value_columns` make rows of the pairs. They name a key or value, the
+        parts of a tuple, or fields of a dict: `value_columns=["hours", "worst"]`.
         """
         from keyfold.udf.job import Job
 
         Job(mapper, combiner, reducer, order_by)  # which checks the functions
         source, side_files = self._pairs_or_rows, tuple(file_names(files))
         job = nodes.MapReduce((source,), mapper, combiner, reducer, order_by, side_files)
-        return Dataset(nodes.PairsToRows((job,)))
+        return named_columns(Dataset(nodes.PairsToRows((job,))), key_columns, value_columns)
 
     @property
     def _pairs_or_rows(self) -> Node:
         """Python code that follows a job gets the very objects that the job yielded."""
-        return self._plan.inputs[0] if isinstance(self._plan, nodes.PairsToRows) else self._plan
+        plan = self._plan
+        return plan.inputs[0] if isinstance(plan, nodes.PairsToRows) and not plan.is_named else plan
 
     def _run(self, driver: Driver, output: Callable[[Node], T], may_restart: bool = True) -> T:
         """JSON Lines is first read as if it had the fields that the job names."""
@@ -225,7 +232,7 @@ class Dataset:
             frame = self._run(
                 driver, lambda plan: pl.concat(sinks.frames(driver, plan, Form.STORED))
             )
-        return pl.DataFrame(list(map(collected, frame)))
+        return as_collected(frame)
 
     def write(self, path: Name, **options: Any) -> None:
         """Run, and write a file, a folder of parts (`"out/"`) or standard output (`"-"`).
@@ -331,6 +338,17 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
     if not names:
         raise UsageError("Name at least one input.")
     return Dataset(nodes.Read((), tuple(names), options, stream_format))
+
+
+def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dataset:
+    """A job with other names for its keys' columns or its values', where those are given."""
+    given = {"key_columns": keys, "value_columns": values}
+    names: dict[str, Any] = {
+        side: column_names(own, f"`{side}`") for side, own in given.items() if own is not None
+    }
+    if names and not isinstance(job._plan, nodes.PairsToRows):
+        raise UsageError("--key-columns and --value-columns need a job that ends in map_reduce.")
+    return Dataset(replace(job._plan, **names))
 
 
 def explain_index(

@@ -1,8 +1,10 @@
 """What can go wrong, worded for the person who ran the job."""
 
 import errno
+import math
 import os
 import re
+import reprlib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -218,6 +220,24 @@ def printable(text: str) -> str:
 def excerpt(text: str) -> str:
     """The start of a record or value, fit for one line of a message."""
     return printable(text[:_LONGEST_QUOTE]) + "..." * (len(text) > _LONGEST_QUOTE)
+
+
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxstring = self.maxother = 200
+        self.maxdict = self.maxlist = self.maxtuple = 30
+
+    def repr_int(self, number: int, level: int) -> str:
+        """Python refuses to spell a very long one."""
+        if number.bit_length() < 2000:
+            return super().repr_int(number, level)
+        return f"<an integer of about {int(math.log10(abs(number))) + 1:,} digits>"
+
+
+def shown(value: object) -> str:
+    """A Python value, fit for one line of a message."""
+    return excerpt(_Brief().repr(value))
 
 
 def first_line(error: BaseException) -> str:

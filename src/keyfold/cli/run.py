@@ -1,5 +1,5 @@
-"""Run a job file. It defines `mapper`, and optionally `combiner`, `reducer` and `order_by`;
-or it defines `pipeline(data)`, which returns a Dataset.
+"""Run a job file. It defines `mapper`, and optionally `combiner`, `reducer`, `order_by`,
+`key_columns` and `value_columns`; or it defines `pipeline(data)`, which returns a Dataset.
 
 example:
   keyfold run word_count.py books/ -o counts.csv
@@ -31,12 +31,22 @@ USAGE = "JOB.py INPUT... [OPTION]..."
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("job", metavar="JOB.py", help="the job file")
     shared.add_inputs(parser)
+    naming = parser.add_argument_group("naming the output's columns")
+    for side, example in ("key", "A,B"), ("value", "C,D"):
+        naming.add_argument(
+            f"--{side}-columns",
+            type=lambda text: shared.names(text) if text else [],
+            metavar=example,
+            help=f"names for the {side}, a tuple's parts, or a dict's fields",
+        )
     shared.add_shared_flags(parser, plots=True)
 
 
 def run(given: Namespace) -> None:
     with _an_early_worker(given), loaded(given) as result:
-        shared.deliver(result, given)
+        from keyfold.dataset import named_columns
+
+        shared.deliver(named_columns(result, given.key_columns, given.value_columns), given)
 
 
 def _an_early_worker(given: Namespace) -> AbstractContextManager[None]:
@@ -81,6 +91,8 @@ def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
             defined.get("reducer"),
             combiner=defined.get("combiner"),
             order_by=defined.get("order_by"),
+            key_columns=defined.get("key_columns"),
+            value_columns=defined.get("value_columns"),
         )
     try:
         result = defined["pipeline"](data)

@@ -196,6 +196,8 @@ def from_python(values: Sequence[Any], dtype: Any) -> pl.Series | None:
         return None
     if kinds == {datetime} and any(moment.tzinfo or moment.fold for moment in present):
         return None
+    if kinds == {int} and max(map(abs, present)) >> 64:  # Polars may print a traceback for it
+        return None
     with suppress(UnicodeError, OverflowError, TypeError):  # a lone surrogate, a huge integer
         return pl.Series(values, dtype=dtype)
     return None

@@ -8,7 +8,7 @@ from polars.io.plugins import register_io_source
 
 from keyfold.formats.writers import portable
 from keyfold.types.nested import flattened, leaves, with_leaves
-from keyfold.types.objects import OBJECTS, as_text
+from keyfold.types.objects import OBJECTS, as_text, naming_the_row
 
 _WIDE, _CELLS_IN_A_ROW_GROUP = 100, 12_000_000
 """Polars holds a whole row group in memory, with as many rows however wide they are."""
@@ -31,7 +31,10 @@ def write_columnar(
         return column
 
     def stored(*_: Any) -> Iterator[pl.DataFrame]:
-        return (pl.DataFrame([*map(stored_column, load())]) for load in loaders)
+        for load in loaders:
+            with naming_the_row(frame := load()):
+                frame = pl.DataFrame([*map(stored_column, frame)])
+            yield frame
 
     rows = register_io_source(stored, schema=(schema := next(stored()).schema))
     try:

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.errors import warn
 from keyfold.storage.compression import Compression
-from keyfold.types.far_dates import has_far_dates, has_infinite_dates, is_dated
+from keyfold.types.far_dates import has_far_dates
 from keyfold.types.nested import leaves, with_leaves
-from keyfold.types.objects import OBJECTS, as_text, exact_values, python_values, to_json
+from keyfold.types.objects import (
+    as_text,
+    exact_values,
+    naming_the_row,
+    to_json,
+)
 from keyfold.types.rowwise import without_scalars
 from keyfold.types.views import RECORD, frame_of
 
@@ -31,6 +35,10 @@ class LineWriter(NamedTuple):
         return self.rows(pl.DataFrame([[name] for name in names], orient="col"))
 
     def rows(self, frame: pl.DataFrame) -> bytes:
+        with naming_the_row(frame):
+            return self._encoded(frame)
+
+    def _encoded(self, frame: pl.DataFrame) -> bytes:
         buffer = BytesIO()
         if frame.columns == [RECORD] or (self.format == "text" and frame.width == 1):
             return self._compressed(with_line_ends(as_text(frame.to_series())))
@@ -103,16 +111,6 @@ def json_values(column: pl.Series) -> pl.Series:
         column = column.fill_nan(None)
     values = exact_values(as_text(column) if column.dtype.is_temporal() else column)
     return pl.Series(list(map(to_json, values)), dtype=pl.String)
-
-
-def collected(column: pl.Series) -> pl.Series:
-    """As the caller gets it. Polars panics when it prints an infinite date."""
-    if column.dtype == OBJECTS:
-        return pl.Series(column.name, python_values(column), pl.Object)
-    if has_infinite_dates(column):
-        warn(f"{column.name!r} has infinite dates, which Polars can't show, so its dates are text.")
-        column = with_leaves(column, lambda leaf: as_text(leaf) if is_dated(leaf.dtype) else leaf)
-    return portable(column)
 
 
 def portable(column: pl.Series) -> pl.Series:

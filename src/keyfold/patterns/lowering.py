@@ -88,7 +88,9 @@ def _lowered(node: Node, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
         case nodes.Store() | nodes.PairsToRows():
             from keyfold.udf import output
 
-            return (output.stored if isinstance(node, nodes.Store) else output.as_columns)(*inputs)
+            if isinstance(node, nodes.Store):
+                return output.stored(*inputs)
+            return output.as_columns(node, *inputs)
     pattern = import_module(f"keyfold.patterns.{_PATTERNS[type(node)]}")
     flow: Flow[Any] = pattern.lower(node, driver, *inputs)
     return flow

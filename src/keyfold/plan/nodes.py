@@ -364,11 +364,29 @@ class MapReduce(Node):
 
 
 class PairsToRows(Node):
-    """A job's pairs as the columns `key` and `value`."""
+    """A job's pairs as the columns `key` and `value`, or as those that the user named."""
+
+    key_columns: tuple[str, ...] | None = None
+    value_columns: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if twice := _repeated(self.makes):
+            raise UsageError(f"The job's output would have two columns named {twice!r}.")
+        if not self.makes:
+            raise UsageError("The job's output needs at least one column.")
+
+    def resolved(self) -> Node:
+        columns = replace(self.inputs[0].columns, names=tuple(self.makes))
+        return self.like_its_input(columns=columns, shape="row" if self.is_named else "pair")
+
+    @property
+    def is_named(self) -> bool:
+        return (self.key_columns, self.value_columns) != (None, None)
 
     @property
     def makes(self) -> Collection[str]:
-        return PAIR_COLUMNS
+        sides = zip(PAIR_COLUMNS, (self.key_columns, self.value_columns), strict=True)
+        return [name for noun, names in sides for name in ([noun] if names is None else names)]
 
 
 def gives_pairs(node: Node) -> bool:

@@ -86,7 +86,7 @@ def values_of(batch: Batch, key: Sequence[str] = (), named: bool = False) -> lis
 def _cell(value: Any) -> str:
     if isinstance(value, list) and len(value) > _LONGEST_LIST:
         return f"{shown(value[:_LONGEST_LIST]).removesuffix(']')}, ...]"
-    if isinstance(value, list | dict | tuple | bytes):
+    if isinstance(value, list | dict | tuple | bytes | int):
         return shown(value)
     return "(missing)" if value is None else excerpt(str(value))
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from keyfold.errors import shown
 from keyfold.report.example_observer import Chosen, Detail, ExampleObserver, FirstShuffle
 from keyfold.runtime import samples
 from keyfold.runtime.driver import Driver
@@ -93,4 +94,4 @@ class ExampleChooser:
         result = observer.result(self._flow)
         if isinstance(result, bytes):
             return sorted(map(repr, result.splitlines()))
-        return sorted(map(repr, zip(*map(python_values, result), strict=True)))
+        return sorted(map(shown, zip(*map(python_values, result), strict=True)))

@@ -3,8 +3,9 @@
 import dataclasses
 import json
 import pickle
-from collections.abc import Iterable, Mapping, Sequence, Set
-from contextlib import suppress
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -12,13 +13,17 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, excerpt
+from keyfold.errors import Place, RecordError, shown
 from keyfold.pickling import dump_each
 from keyfold.types.far_dates import far_text, far_values, has_far_dates, has_nanoseconds
 
 _PICKLE_FIELD = "keyfold.pickle"
 OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
 """The type of a column of pickles. Polars' own Object type can't leave the process."""
+
+_WHAT_TO_YIELD = (
+    "Yield numbers, text, dates, or containers of them. In Python, collect() takes any object."
+)
 
 _NATIVE: dict[type, pl.DataType] = {
     type(None): pl.Null(),
@@ -35,13 +40,24 @@ _NATIVE: dict[type, pl.DataType] = {
 
 
 def column_of(values: Sequence[Any]) -> pl.Series:
-    types = set(map(type, values))
-    if any(kind.__module__ == "numpy" for kind in types):
-        values = [value.item() if _is_numpy_number(value) else value for value in values]
+    values = without_numpy(values)
     if (dtype := _native_type(values)) is not None:
         with suppress(UnicodeError, OverflowError, TypeError):  # a lone surrogate, a huge span
             return pl.Series(values, dtype=dtype)
     return pickled(values)
+
+
+def without_numpy(values: Sequence[Any]) -> Sequence[Any]:
+    if any(kind.__module__ == "numpy" for kind in set(map(type, values))):
+        return [value.item() if _is_numpy_number(value) else value for value in values]
+    return values
+
+
+def are_small_numbers(values: Sequence[Any]) -> bool:
+    """Whether floats would hold them all exactly."""
+    return set(map(type, values)) <= {int, float, type(None)} and all(
+        type(value) is not int or abs(value) <= 2**53 for value in values
+    )
 
 
 def _is_numpy_number(value: Any) -> bool:
@@ -125,7 +141,40 @@ def as_plain_text(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, texts, pl.String)
 
 
+class Unwritable(RecordError):
+    """A value has no text."""
+
+
 def to_json(value: Any) -> str:
+    try:
+        return _json(value)
+    except RecursionError:
+        problem = "contains itself, or is nested too deeply"
+    except ValueError as error:
+        problem = "contains itself"
+        if "Circular" not in str(error):
+            problem = f"has an integer of more than {sys.get_int_max_str_digits():,} digits"
+    raise Unwritable(
+        f"A value that {problem} can't be written: {shown(value)}", None, _WHAT_TO_YIELD
+    )
+
+
+@contextmanager
+def naming_the_row(frame: pl.DataFrame) -> Iterator[None]:
+    """If one of the frame's values can't be written, the error shows the rest of its row."""
+    try:
+        yield
+    except Unwritable as error:
+        for row in zip(*map(python_values, frame), strict=True):
+            try:
+                list(map(to_json, row))
+            except Unwritable as own:
+                record = shown(dict(zip(frame.columns, row, strict=True)))
+                raise Unwritable(own.problem, Place("", 0, record), own.advice) from None
+        raise error from None
+
+
+def _json(value: Any) -> str:
     try:
         text = _plain_json(value)
     except TypeError:
@@ -140,17 +189,17 @@ def _json_of_other(value: Any) -> str:
     """What `json` refuses. Its `default` hook can't write a dict's keys or a Decimal's digits."""
     match value:
         case Mapping():
-            fields = (f"{_json_name(name)}: {to_json(item)}" for name, item in value.items())
+            fields = (f"{_json_name(name)}: {_json(item)}" for name, item in value.items())
             return "{" + ", ".join(fields) + "}"
         case Set():
             try:
-                return to_json(sorted(value))
+                return _json(sorted(value))
             except TypeError:
-                return to_json(sorted(value, key=to_json))
+                return _json(sorted(value, key=_json))
         case bytes() | bytearray():
             return _plain_json(_decoded(value))
         case Sequence():
-            return "[" + ", ".join(map(to_json, value)) + "]"
+            return "[" + ", ".join(map(_json, value)) + "]"
         case Decimal():
             return str(value)
         case date() | time():
@@ -158,17 +207,15 @@ def _json_of_other(value: Any) -> str:
         case timedelta():
             return _plain_json(as_text(pl.Series([value])).item())
     if dataclasses.is_dataclass(value):
-        return to_json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+        return _json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     if type(value).__module__ == "numpy":
-        return to_json(value.tolist())
-    raise KeyfoldError(
-        f"A {type(value).__name__} can't be written as JSON: {excerpt(repr(value))}\n"
-        "Yield numbers, text, dates, or containers of them. In Python, collect() takes any object."
-    )
+        return _json(value.tolist())
+    problem = f"A {type(value).__name__} can't be written as JSON: {shown(value)}"
+    raise Unwritable(problem, None, _WHAT_TO_YIELD)
 
 
 def _json_name(name: Any) -> str:
-    text = to_json(name)
+    text = _json(name)
     return text if text.startswith('"') else _plain_json(text)
 
 

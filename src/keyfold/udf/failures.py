@@ -1,6 +1,5 @@
 """Telling users which of their lines failed, and on which record."""
 
-import reprlib
 import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,23 +14,16 @@ from keyfold.errors import (
     KeyfoldError,
     Place,
     RecordError,
-    excerpt,
     first_line,
     printable,
 )
+from keyfold.errors import shown as shown
 from keyfold.runtime import trail
 
 if TYPE_CHECKING:  # a script that only defines a job for mrjob doesn't wait for Polars
     from keyfold.runtime.context import Context
 
 _PACKAGE = Path(__file__).parent.parent
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 200
-_brief.maxdict = _brief.maxlist = _brief.maxtuple = 30
-
-
-def shown(value: Any) -> str:
-    return excerpt(_brief.repr(value))
 
 
 class InvalidOutput(Exception):

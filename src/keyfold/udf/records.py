@@ -13,7 +13,7 @@ from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Flow, Frames, Placement, Step
 from keyfold.types.columns import Columns, Shape
-from keyfold.types.objects import column_of, python_values
+from keyfold.types.objects import are_small_numbers, column_of, python_values
 from keyfold.types.views import Form, View, frame_of
 from keyfold.udf.failures import Records
 
@@ -101,8 +101,6 @@ def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
 
 def _row_values(values: list[Any]) -> pl.Series:
     """As in a file, one fraction makes a column of floats."""
-    if set(map(type, values)) - {type(None)} == {int, float} and all(
-        type(value) is not int or abs(value) <= 2**53 for value in values
-    ):
+    if set(map(type, values)) >= {int, float} and are_small_numbers(values):
         return pl.Series(values, dtype=pl.Float64)
     return column_of(values)

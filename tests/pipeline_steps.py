@@ -700,13 +700,17 @@ def overview(draw, table):
     return f"{{0}}.summarize({by})", model
 
 
+def require_one_type(table, *names):
+    """The model has no columns of mixed types, which a Python function would give."""
+    cells = (row.cells[name] for row in table.rows for name in names)
+    if any(type(cell.in_record) not in (type(cell.value), type(None)) for cell in cells):
+        raise Unsuitable
+
+
 @draws("map_reduce", weight=4)
 def map_reduce(draw, table):
     key, value, counter = draw.column(table), draw.column(table), f"c{next(draw.numbers)}"
-    for name in key, value:
-        cells = (row.cells[name] for row in table.rows)
-        if any(type(cell.in_record) not in (type(cell.value), type(None)) for cell in cells):
-            raise Unsuitable  # the model has no columns of mixed types, which the job would give
+    require_one_type(table, key, value)
     k, v, role = field(table, key), field(table, value), table.columns[value].role
     mappers = [
         (f"[({k}, {v})]", role),
@@ -743,3 +747,47 @@ def map_reduce(draw, table):
         return table.made(roles, cells, pairs=True, ordered=ordered, joined=table.joined)
 
     return f"{{0}}.map_reduce({', '.join(f'{n}={f}' for n, f in code.items())})", model
+
+
+def two_fields(draw, table):
+    """A dict of two of a record's fields, as source, and the role of each."""
+    names = {"one": draw.column(table), "other": draw.column(table)}
+    require_one_type(table, *names.values())
+    source = ", ".join(f"{new!r}: {field(table, old)}" for new, old in names.items())
+    return f"{{{source}}}", {new: table.columns[old].role for new, old in names.items()}
+
+
+def mapping(method, wrapped, copies):
+    def step(draw, table):
+        row, roles = two_fields(draw, table)
+
+        def model(table):
+            rows = [own for _, [own] in table.call(eval(f"lambda r: {row}")) for _ in range(copies)]
+            if not rows:
+                raise Unsuitable  # the table would have no columns
+            cells = [map(Cell.of, own.values()) for own in rows]
+            return table.made(roles, cells, ordered=table.ordered, joined=table.joined)
+
+        return f"{{0}}.{method}(lambda r: {wrapped.replace('ROW', row)})", model
+
+    return step
+
+
+draws("map")(mapping("map", "ROW", copies=1))
+draws("flat_map")(mapping("flat_map", "[ROW, ROW]", copies=2))
+
+
+@draws("map_batches")
+def map_batches(draw, table):
+    name = draw.column(table)
+
+    def model(table):
+        cells = [
+            map(Cell.of, row[-1:]) for _, row in table.read(*table.all_as(plain), (plain, name))
+        ]
+        if not cells:
+            raise Unsuitable
+        roles = {"taken": table.columns[name].role}
+        return table.made(roles, cells, ordered=table.ordered, joined=table.joined)
+
+    return f"{{0}}.map_batches(lambda frame: frame.select(taken={name!r}))", model

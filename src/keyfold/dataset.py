@@ -39,14 +39,15 @@ from keyfold.plan.computations import Formula, NoneMissing
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
 from keyfold.plan.named_fields import NeedsSurvey
-from keyfold.plan.node import Node
+from keyfold.plan.node import Node, walk
 from keyfold.plan.source import Source
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
-from keyfold.storage.commit import is_stream
+from keyfold.storage.commit import is_stream, require_replaceable
 from keyfold.storage.files import STANDARD_STREAM
+from keyfold.storage.output_formats import output_format
 from keyfold.types.views import Form
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
@@ -85,7 +86,46 @@ class Dataset:
 
         A condition is SQL text, a Polars expression, or a function of a record.
         """
+        if callable(condition) and type(self._plan) is nodes.Tabulate:
+            return self._mapped("filter", condition)
         return self._then(nodes.Filter, a_condition(condition))
+
+    def map(self, function: Callable[[Any], Any]) -> "Dataset":
+        """One record for each record, in order: what the function returns. Dicts are rows.
+
+        >>> list(from_data(["a b", "c"]).map(lambda line: {"words": len(line.split())}))
+        [{'words': 2}, {'words': 1}]
+
+        A step that needs columns waits for all records, which are stored on disk if need be.
+        """
+        return self._mapped("map", function)
+
+    def flat_map(self, function: Callable[[Any], Iterable[Any] | None]) -> "Dataset":
+        """Like `map`, but the function yields any number of records, or returns a list of them.
+
+        >>> list(from_data(["a b", "c"]).flat_map(str.split))
+        ['a', 'b', 'c']
+        """
+        return self._mapped("flat_map", function)
+
+    def _mapped(self, method: Any, function: Callable[[Any], Any]) -> "Dataset":
+        from keyfold.udf.transforms import require_suitable
+
+        require_suitable(node := nodes.Map((self._pairs_or_rows,), function, method=method))
+        return Dataset(nodes.Tabulate((node,)))
+
+    def map_batches(self, function: Callable[[pl.DataFrame], Any]) -> "Dataset":
+        """Call a function on Polars frames of the rows. It returns a Polars, pandas or Arrow table.
+
+        >>> list(from_data({"n": [1, 2]}).map_batches(lambda frame: frame * 10))
+        [{'n': 10}, {'n': 20}]
+
+        Each row is in one batch, and no batch is empty. Where batches end is not promised.
+        """
+        from keyfold.udf.job import require_function
+
+        require_function("map_batches function", function, "frame")
+        return Dataset(nodes.MapBatches((self._plan,), function=function))
 
     def select(self, *columns: str) -> "Dataset":
         """Keep only these columns, in this order."""
@@ -208,9 +248,10 @@ class Dataset:
 
     @property
     def _pairs_or_rows(self) -> Node:
-        """Python code that follows a job gets the very objects that the job yielded."""
+        """Python code that follows a job or a `map` gets the very objects that it gave."""
         plan = self._plan
-        return plan.inputs[0] if isinstance(plan, nodes.PairsToRows) and not plan.is_named else plan
+        has_pairs = isinstance(plan, nodes.PairsToRows) and not plan.is_named
+        return plan.inputs[0] if has_pairs or type(plan) is nodes.Tabulate else plan
 
     def _run(self, driver: Driver, output: Callable[[Node], T], may_restart: bool = True) -> T:
         """JSON Lines is first read as if it had the fields that the job names."""
@@ -249,6 +290,10 @@ class Dataset:
                 stream = sys.stdout.buffer
                 self._run(driver, lambda plan: sinks.write_stream(driver, plan, stream, writing))
             else:  # closing a named pipe would end its reader
+                runs_ahead = any(isinstance(node, nodes.Tabulate) for node in walk(self._plan))
+                if runs_ahead and not is_stream(name):  # so that a wrong name wastes no work
+                    output_format(name, writing.format, of_lines=True)
+                    require_replaceable(name, writing.overwrite)
                 output = partial(sinks.write, driver, name=name, options=writing)
                 self._run(driver, output, may_restart=not is_stream(name))
 
@@ -294,7 +339,7 @@ class Dataset:
         from keyfold.udf.trial import unobserved
 
         with running(RunOptions.of(options | {"check": True, "combine": True})) as driver:
-            flow = output(resolve(self._plan, driver), driver, Form.WRITTEN)
+            flow = output(resolve(self._plan, driver, on_a_sample=True), driver, Form.WRITTEN)
             trying = driver.sampling()
             with unobserved():
                 trying.store(flow)
@@ -310,12 +355,15 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
+        from keyfold.udf.chaining import without_keys
         from keyfold.udf.records import RecordLayout
 
         with running(RunOptions.of({}), progress=False) as driver:
             plan = resolve(self._pairs_or_rows, driver, for_python=True)
             if nodes.gives_pairs(plan):
                 records = lower(plan, driver)
+                if plan.shape == "record":
+                    records = records.then(Step(without_keys))
             else:
                 layout = RecordLayout.of(plan.columns, plan.shape)
                 records = layout.records_of(lower(plan, driver, layout.views))
@@ -372,7 +420,7 @@ def _explained(
     from keyfold.report.walkthrough import follow
 
     with explaining(RunOptions.of(options)) as driver:
-        flow = lowered(resolve(plan, driver), driver)
+        flow = lowered(resolve(plan, driver, on_a_sample=True), driver)
         return explain(flow, driver.options) + follow(flow, driver)
 
 

@@ -113,6 +113,20 @@ def test_a_python_job(compile):
     assert stats["records_compiled"] == ROWS * compile
 
 
+def test_functions_of_records_and_of_batches():
+    def doubled(row):
+        kf.increment("rows")
+        return {"user": row["user"] % 5, "amount": row["amount"] * 2}
+
+    rows = ORDERS.map(doubled).flat_map(lambda row: [row] * (row["user"] > 0))
+    halved = rows.map_batches(lambda frame: frame.with_columns(pl.col("amount") // 2))
+    totals, stats = halved.summarize(by="user", total=kf.sum("amount")), {}
+    assert totals.collect(stats=stats, split_size="1MB").rows() == sql(
+        "select user % 5 k, sum(amount) from 'orders.csv' where k > 0 group by k order by k"
+    )
+    assert stats["counters"] == {"rows": ROWS}
+
+
 def test_side_files_counters_and_the_order_of_values(save):
     def mapper(row):
         kf.increment("rows")

@@ -20,6 +20,8 @@ from keyfold.formats.text import LINE
 
 FOLDED_KEY = "key"
 """The input of a fold's program, beside the folds."""
+RECORD = "chained record"
+"""The input of a mapper that follows another function."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,18 @@ def for_mapper(
             record = holding({name: _admitted(path, column) for name, column in row.items()})
         else:
             record = _admitted(path, Column(LINE, takes))
+        _call(Call(path, {}, True, mapper, partial(_emit, keyed), merges=True), record)
+
+    return _program(write, Compilation(sampler))
+
+
+def for_chained_mapper(
+    mapper: Function, takes: pl.DataType, sampler: Callable[[], str], keyed: bool
+) -> PairProgram:
+    """It takes what another program emitted, as in `layout`, with only finite floats."""
+
+    def write(path: Path) -> None:
+        record = path.unpacked(Column(RECORD, takes, optional=not takes.is_nested()))
         _call(Call(path, {}, True, mapper, partial(_emit, keyed), merges=True), record)
 
     return _program(write, Compilation(sampler))

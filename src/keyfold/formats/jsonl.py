@@ -26,12 +26,11 @@ from keyfold.types.json_types import (
     CELLS_IN_A_BATCH,
     JsonType,
     Scalar,
-    as_objects,
     merged,
     type_of,
     values_at,
 )
-from keyfold.types.objects import OBJECTS
+from keyfold.types.objects import OBJECTS, pickled
 from keyfold.types.rowwise import computed
 from keyfold.types.views import RECORD, frame_of
 
@@ -169,7 +168,7 @@ class JsonReader(ChunkReader):
         schema = self.schema
         if (rung := schema.rung_of(name)) is None:
             is_kept = schema.dtype_of(name) == OBJECTS
-            return as_objects(values) if is_kept else schema.type.at(name).column(values)
+            return pickled(values) if is_kept else schema.type.at(name).column(values)
         if schema.declared.get(name) == "int":
             values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
         if name in schema.guesses and (needed := type_of(values).scalar(rung)) != rung:

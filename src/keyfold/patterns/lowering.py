@@ -36,6 +36,9 @@ _PATTERNS: dict[type[Node], str] = {
     nodes.Trace: "trace",
     nodes.Summarize: "summarize",
     nodes.MapReduce: "map_reduce",
+    nodes.Map: "map_reduce",
+    nodes.Tabulate: "tabulate",
+    nodes.MapBatches: "tabulate",
     Join: "join.lowering",
 }
 """The modules whose `lower` takes the node, the driver and a flow for each input. They are imported
@@ -64,6 +67,7 @@ def lower(plan: Node, driver: Driver, views: Iterable[View] = ()) -> Flow[Any]:
         alone = node.with_inputs(())
         if has_a_join:
             own = node.source.estimated_size if isinstance(node, nodes.Scan) else 0
+            own += node.size if isinstance(node, nodes.Tabulate) else 0
             sizes[node] = own + sum(sizes[each] for each in node.inputs)
         if isinstance(alone, Join):
             alone = replace(alone, sizes=tuple(sizes[each] for each in node.inputs))

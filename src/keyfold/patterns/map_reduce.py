@@ -13,11 +13,14 @@ from keyfold.compiler.purity import Function, pure
 from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import MapReduce
+from keyfold.plan.nodes import Map, MapReduce
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import fetch_late
 from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
+from keyfold.udf import output, transforms
+from keyfold.udf.chaining import ChainedFormat, without_keys
 from keyfold.udf.columnar import KEY
+from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.job import Job, name_of
 from keyfold.udf.json_mappers import json_format
@@ -26,6 +29,7 @@ from keyfold.udf.reducing import how_it_may_run, how_it_runs
 from keyfold.udf.shipping import Pickled
 from keyfold.udf.steps import JobSteps
 from keyfold.udf.text_times import TextTimes
+from keyfold.udf.trial import unobserved
 
 _FOLDING = ("combiner", "reducer")
 
@@ -36,26 +40,35 @@ def resolved(node: MapReduce, driver: Driver) -> Node:
     if node.record_columns.has_records:
         format = FrameFormat(RecordLayout.of(node.record_columns, node.record_shape))
         with suppress(Refusal):
-            mapper = _pure_mapper(node, Sources(), driver)
-            format = json_format(mapper, node.record_columns, format.layout)
+            _pure_mapper(node, Sources(), driver)
+            format = json_format(pure(node.mapper, Sources()), node.record_columns, format.layout)
         record = (*format.layout.views, *(format.guards or ()))
         return replace(node, record=record, json_input=format)
     with suppress(Refusal):
-        mapper = _pure_mapper(node, Sources(), driver)
-        reads = programs.columns_read(mapper) if node.record_shape == "row" else None
-        return replace(node, compiles=True, reads=None if reads is None else frozenset(reads))
+        _pure_mapper(node, Sources(), driver)
+        node = replace(node, compiles=True)
+        if node.record_shape == "row":
+            reads = programs.columns_read(pure(node.mapper, Sources()))
+            node = replace(node, reads=None if reads is None else frozenset(reads))
     return node
 
 
+def _job(node: MapReduce) -> Job:
+    if isinstance(node, Map):
+        return transforms.as_job(node)
+    return Job(node.mapper, node.combiner, node.reducer, node.order_by)
+
+
 def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
-    job = Job(node.mapper, node.combiner, node.reducer, node.order_by)
+    job = _job(node)
     sources = Sources() if driver.options.compile else None
     if node.record_shape == "row":
         source = source.then(Step(TextTimes.among(node.record, node.record_columns).watch))
-    steps = JobSteps(Pickled(job, "job"), sources, None, False, driver.options.combine)
+    what = job.role if isinstance(node, Map) else "job"
+    steps = JobSteps(Pickled(job, what), sources, None, False, driver.options.combine)
     try:
         mapper = _pure_mapper(node, sources, driver)
-        steps = replace(steps, format=_format(node, mapper))
+        steps = replace(steps, format=_format(node, sources))
         first = _first_records(node, source, driver) if driver.options.explain else None
         compiled = tuple(_described(node, job, steps, mapper, first))
     except Refusal as refusal:
@@ -63,6 +76,8 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         compiled = tuple(_described_in_python(job, steps, refusal))
         if not node.takes_pairs:  # so placed, the pass that finds types makes no records
             source = _layout(node).records_of(_parsed(node, source), Placement.PYTHON)
+    if node.record_shape == "record":
+        source = source.then(Step(without_keys))
     impure = {r for r in _FOLDING if steps.format and not _is_pure(getattr(job, r), sources)}
     are_pure = bool(steps.format) and not (impure or job.order_by)
     steps = replace(steps, are_pure=are_pure)
@@ -71,11 +86,11 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         compiles = steps.format and role not in impure
         return Step(run, does, Placement.COMPILED if compiles else Placement.PYTHON, **more)
 
-    calls = f"calls {name_of(job.mapper)} on each {node.record_shape}"
+    calls = f"calls {name_of(node.mapper)} on each {node.record_shape}"
     if not job.reducer:
         return source.then(step("mapper", steps.map_only, calls, compiled=compiled))
     combiner = trial = None
-    may_run_again = not any(earlier.calls_python for earlier in source.steps)
+    may_run_again = all(earlier.placement <= Placement.COMPILED for earlier in source.steps)
     if job.combiner:
         does = f"calls {name_of(job.combiner)} on each key of a map task"
         combiner = step("combiner", steps.combine, does)
@@ -100,9 +115,14 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
 
 
 def _pure_mapper(node: MapReduce, sources: Sources | None, driver: Driver) -> Function:
-    if driver.options.compile and node.record_shape == "pair":
+    if driver.options.compile and node.record_shape == "pair" and not node.takes_pairs:
         raise Refusal("its records are pairs")
-    return pure(node.mapper, sources if driver.options.compile else None)
+    sources = sources if driver.options.compile else None
+    try:
+        return pure(_job(node).mapper, sources)
+    except Refusal:
+        pure(node.mapper, sources)  # whose reason names no line of keyfold's own
+        raise
 
 
 def _layout(node: MapReduce) -> RecordLayout:
@@ -111,9 +131,12 @@ def _layout(node: MapReduce) -> RecordLayout:
     )
 
 
-def _format(node: MapReduce, mapper: Function) -> FrameFormat:
+def _format(node: MapReduce, sources: Sources | None) -> FrameFormat:
+    if node.takes_pairs:
+        return ChainedFormat()
     format: FrameFormat = node.json_input or FrameFormat(_layout(node), node.fetches)
     if node.json_input and format.guards is None:
+        mapper = pure(node.mapper, sources)
         return json_format(mapper, node.record_columns, format.layout)  # which says why not
     return format
 
@@ -128,7 +151,20 @@ def _parsed(node: MapReduce, source: Frames) -> Frames:
     return source.then(Step(fetch_late)) if node.fetches else source
 
 
-def _first_records(node: MapReduce, source: Frames, driver: Driver) -> FrameSlice | None:
+def _first_pairs(node: MapReduce, source: Flow[Any], driver: Driver) -> FrameSlice | None:
+    first = None
+    with suppress(KeyfoldError), unobserved():
+        first = output.first_batch(source, driver)
+    if isinstance(first, Records):
+        raise Refusal("the step before it gives Python objects, and not columns")
+    if first is None:
+        return None
+    return ChainedFormat.slice_of(first.values if node.record_shape == "record" else first.column)
+
+
+def _first_records(node: MapReduce, source: Flow[Any], driver: Driver) -> FrameSlice | None:
+    if node.takes_pairs:
+        return _first_pairs(node, source, driver)
     with suppress(KeyfoldError):
         if frames := [block.frame() for block in driver.sampling().stream(_parsed(node, source))]:
             return FrameSlice(pl.concat(frames), lambda row: None)

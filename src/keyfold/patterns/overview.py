@@ -65,17 +65,28 @@ def _should_run_once(node: Node) -> bool:
         return node.is_overview
     computations = (each for each in vars(node).values() if isinstance(each, Computation))
     calls_python = any(each.placement > Placement.ANY_THREAD for each in computations)
-    return calls_python or isinstance(node, nodes.MapReduce)
+    return calls_python or (
+        isinstance(node, nodes.MapReduce | nodes.Tabulate) and bool(node.inputs)
+    )
 
 
 def stands_alone(plan: Node, uses: Counter[Node]) -> bool:
     """Whether it can run ahead of the whole plan, which would then count nothing a second time."""
     return all(
-        isinstance(node, Finished)
-        or (isinstance(node, nodes.Scan) and node.source.options.bad_records != "skip")
+        not (node.inputs or _skips(node))
         for node, inside in readers(plan).items()
         if uses[node] > inside
     )
+
+
+def may_run_ahead(plan: Node, uses: Counter[Node]) -> bool:
+    """The same, but steps may be repeated if they call no Python and skip no record."""
+    shared = (node for node, inside in readers(plan).items() if uses[node] > inside)
+    return not any(_should_run_once(n) or _skips(n) for node in shared for n in walk(node))
+
+
+def _skips(node: Node) -> bool:
+    return isinstance(node, nodes.Scan) and node.source.options.bad_records == "skip"
 
 
 def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:

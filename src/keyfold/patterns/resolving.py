@@ -1,6 +1,7 @@
 """Resolving a plan: opening its inputs, and checking each node's names against their columns."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from keyfold.errors import warning_once
 from keyfold.patterns import inputs
@@ -12,21 +13,26 @@ from keyfold.runtime.driver import Driver
 
 @warning_once()
 def resolve(
-    plan: Node, driver: Driver, *, for_python: bool = False, may_restart: bool = False
+    plan: Node,
+    driver: Driver,
+    *,
+    for_python: bool = False,
+    may_restart: bool = False,
+    on_a_sample: bool = False,
 ) -> Node:
     """It is `for_python` if its rows are wanted as a Python function gets them.
 
-    If the caller `may_restart`, running the result may raise `NeedsSurvey`.
+    If the caller `may_restart`, running the result may raise `NeedsSurvey`. If that will be run
+    only `on_a_sample`, so are the functions whose columns must be learnt first.
     """
-    ordered, before_an_overview = list(walk(plan)), set[Node]()
-    for node in reversed(ordered):
-        if node in before_an_overview or (isinstance(node, nodes.Summarize) and not node.named):
-            before_an_overview.update(node.inputs)
-    if before_an_overview:
+    ordered = list(walk(plan))
+    before_an_overview = _before(ordered, lambda n: isinstance(n, nodes.Summarize) and not n.named)
+    before_a_table = _before(ordered, lambda node: isinstance(node, nodes.Tabulate))
+    if looks_ahead := bool(before_an_overview or before_a_table):
         from keyfold.patterns import overview
 
     counts, uses = readers(plan), Counter[Node]()
-    steps = first_steps(ordered, counts, for_python, may_restart and not before_an_overview)
+    steps = first_steps(ordered, counts, for_python, may_restart and not looks_ahead)
 
     def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
         match node := old.with_inputs(sources):
@@ -44,7 +50,13 @@ def resolve(
                 driver.side_files.add(node.files)
                 job = map_reduce.resolved(node, driver)
                 runs_ahead = old in before_an_overview and overview.stands_alone(job, uses)
+                if old in before_a_table and counts[old] > 1 and not on_a_sample:
+                    runs_ahead = overview.may_run_ahead(job, uses)
                 return overview.Finished.of(job, driver) if runs_ahead else job
+            case nodes.Tabulate():
+                from keyfold.patterns import tabulate
+
+                return tabulate.resolved(node, driver, uses, on_a_sample)
         return node.resolved()
 
     def noting_uses(old: Node, sources: tuple[Node, ...]) -> Node:
@@ -52,3 +64,12 @@ def resolve(
         return new
 
     return rewrite(plan, noting_uses)
+
+
+def _before(ordered: list[Node], is_wanted: Callable[[Node], bool]) -> set[Node]:
+    """The nodes that lead to one that is wanted."""
+    found = set[Node]()
+    for node in reversed(ordered):
+        if node in found or is_wanted(node):
+            found.update(node.inputs)
+    return found

@@ -4,8 +4,8 @@ computes on. How it is run is up to its pattern.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import replace
-from typing import Any
+from dataclasses import field, replace
+from typing import Any, Literal
 
 import polars as pl
 
@@ -361,6 +361,45 @@ class MapReduce(Node):
     @property
     def uses(self) -> Set[View]:
         return set(self.record)
+
+
+class Map(MapReduce):
+    """A job without a reducer or keys. Its `mapper` is the function that its method was given."""
+
+    method: Literal["map", "flat_map", "filter"] = "map"
+
+    def resolved(self) -> MapReduce:
+        return replace(super().resolved(), shape="record")
+
+
+class Tabulate(Node):
+    """The records of a `Map` as a table. Resolving the plan runs it, to learn the columns."""
+
+    record: tuple[View, ...] = derived(())
+    stored: Any = derived(None)
+    """The flow that has been run and stored, in the place of its input."""
+    size: int = derived(0)
+    """The bytes that were stored."""
+    is_sampled: bool = derived(False)
+    """Its columns are those of the first records only."""
+
+    @property
+    def uses(self) -> Set[View]:
+        return set(self.record)
+
+    @property
+    def makes(self) -> Collection[str]:
+        """Without a record, it has no rows of any column."""
+        return self.columns.names or sorted({view.column for view in self.views})
+
+    def needs(self, views: Set[View]) -> Sequence[Set[View]]:
+        return [self.uses] * len(self.inputs)
+
+
+class MapBatches(Tabulate):
+    """The tables that a function gives for frames of its input's rows, as one."""
+
+    function: Callable[[pl.DataFrame], Any] = field(kw_only=True)
 
 
 class PairsToRows(Node):

@@ -96,7 +96,7 @@ class Outputs:
     def committer(
         self, name: str, overwrite: bool, as_hadoop: bool = False
     ) -> Iterator[JobCommitter]:
-        _require_replaceable(name, overwrite, as_hadoop)
+        require_replaceable(name, overwrite, as_hadoop)
         target, accepted = located(name).resolve(), dict[str, str]()
         if target in self._being_written:
             raise UsageError(f"Two outputs are named {printable(name)}. They need different names.")
@@ -108,7 +108,7 @@ class Outputs:
             except OSError as error:
                 raise cannot("write", name, error) from None
             yield JobCommitter(StagingFolder(staging), accepted)
-            _require_replaceable(name, overwrite, as_hadoop)  # something may have appeared since
+            require_replaceable(name, overwrite, as_hadoop)  # something may have appeared since
 
 
 def is_folder(name: str) -> bool:
@@ -121,7 +121,7 @@ def is_stream(name: str) -> bool:
     return special or name in ("/dev/stdout", "/dev/stderr")
 
 
-def _require_replaceable(name: str, overwrite: bool, as_hadoop: bool) -> None:
+def require_replaceable(name: str, overwrite: bool, as_hadoop: bool = False) -> None:
     path, shown = located(name).resolve(), printable(name)
     if path.is_dir():
         files = list(path.files())

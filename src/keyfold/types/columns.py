@@ -62,8 +62,9 @@ class Parsing(NamedTuple):
         return self._replace(in_record=self.in_record and self.in_record._replace(width=None))
 
 
-Shape = Literal["row", "line", "pair"]
-"""What a Python function gets for a record: a dict, a str, or a (key, value) tuple."""
+Shape = Literal["row", "line", "pair", "record"]
+"""What a Python function gets for a record: a dict, a str, a (key, value) tuple, or whatever the
+function of a `map` before it returned."""
 
 
 @dataclass(frozen=True)

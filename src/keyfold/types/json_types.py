@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.types.dotted import ANY_KEY, cuts, found_at
-from keyfold.types.objects import OBJECTS, pickled, to_json
+from keyfold.types.objects import OBJECTS, null_where_none, pickled, to_json
 
 MOST_FIELDS = 1000
 """Nested objects with more keys than this between them are maps, whose keys aren't kept."""
@@ -132,7 +132,7 @@ class JsonType:
 
     def column(self, values: Sequence[Any]) -> pl.Series:
         if self.dtype == OBJECTS:
-            return as_objects(values)
+            return pickled(values)
         if not self.dtype.is_nested():
             return (Scalar.TEXT if self.rung is None else self.rung).column(values)
         if not values:
@@ -141,10 +141,10 @@ class JsonType:
             lengths = pl.Series([len(value or ()) for value in values], dtype=pl.Int64)
             every = self.elements.column(list(chain.from_iterable(filter(None, values)))).implode()
             lists = pl.lit(every).list.slice(pl.lit(lengths.cum_sum() - lengths), pl.lit(lengths))
-            return _null_where_none(pl.select(lists).to_series(), values)
+            return null_where_none(pl.select(lists).to_series(), values)
         objects = [value or {} for value in values]
         fields = {name: own.column(_of_each(objects, name)) for name, own in self.fields.items()}
-        return _null_where_none(pl.DataFrame(fields).to_struct(), values)
+        return null_where_none(pl.DataFrame(fields).to_struct(), values)
 
     def at(self, *names: str) -> "JsonType":
         """That of the field with these dotted names, however the records spell them."""
@@ -257,15 +257,6 @@ def _values_under(values: Sequence[Any], key: str) -> list[Any] | None:
     except TypeError:  # some are no objects
         found = [each.get(key) if type(each) is dict else None for each in values]
     return found if any(map(is_not, found, repeat(None))) else None
-
-
-def as_objects(values: Sequence[Any]) -> pl.Series:
-    return _null_where_none(pickled(values), values)
-
-
-def _null_where_none(column: pl.Series, values: Sequence[Any]) -> pl.Series:
-    is_none = pl.Series([value is None for value in values], dtype=pl.Boolean)
-    return column.set(is_none, None) if is_none.any() else column
 
 
 def _as_text(value: Any) -> str | None:

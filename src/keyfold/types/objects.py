@@ -91,7 +91,14 @@ def common_type(dtypes: Iterable[pl.DataType]) -> pl.DataType:
 
 
 def pickled(values: Sequence[Any]) -> pl.Series:
-    return pl.Series(_PICKLE_FIELD, dump_each(values), pl.Binary).to_frame().to_struct()
+    """None is missing, as in any other column."""
+    column = pl.Series(_PICKLE_FIELD, dump_each(values), pl.Binary).to_frame().to_struct()
+    return null_where_none(column, values)
+
+
+def null_where_none(column: pl.Series, values: Sequence[Any]) -> pl.Series:
+    is_none = pl.Series([value is None for value in values], dtype=pl.Boolean)
+    return column.set(is_none, None) if is_none.any() else column
 
 
 def python_values(column: pl.Series) -> list[Any]:

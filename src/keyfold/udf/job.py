@@ -18,6 +18,8 @@ class Job:
     reducer: Reducer | None
     order_by: Callable[[Any], Any] | None = None
     """Gives a value's place among those of its key."""
+    role: str = "mapper"
+    """What messages call the mapper."""
 
     def __post_init__(self) -> None:
         require_function("mapper", self.mapper, "record")

@@ -12,6 +12,7 @@ from keyfold.compiler import layout
 from keyfold.errors import KeyfoldError, counted, printable
 from keyfold.plan.nodes import PairsToRows
 from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Barrier, Flow, Frames, Placement, Step, Stored, stored_first
 from keyfold.types.objects import OBJECTS, pickled, python_values
 from keyfold.udf import tables
@@ -26,6 +27,14 @@ def stored(pairs: Flow[Records | Pairs]) -> Flow[Records | Pairs]:
     """Compiled pairs stay in columns, so a task that reads only those needs no process."""
     kept = stored_first(pairs.then(Step(_packed)))
     return kept.then(Step(_unpacked, placement=Placement.COMPILED))
+
+
+def first_batch(pairs: Flow[Records | Pairs], driver: Driver) -> Records | Pairs | None:
+    """For `--explain`: the start of what a job gives for the start of its input."""
+    frames = [block.frame() for block in driver.sampling().stream(pairs.then(Step(_packed)))]
+    for column in (frame.to_series() for frame in frames if frame.height):
+        return Records(python_values(column)[0]) if column.dtype == OBJECTS else Pairs(column)
+    return None
 
 
 def _packed(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
@@ -160,7 +169,7 @@ def _to_frames(
             parts, own = side.split(cells, halves[0], context)
             columns.update(zip(side.columns, parts, strict=True))
             notes += own
-        yield tables.stored_frame(columns, context, named, notes)
+        yield tables.stored_frame(columns, len(batch), context, named, notes)
 
 
 def _with_common_types(stored: Stored, *, sides: Sequence[_Side]) -> Frames:

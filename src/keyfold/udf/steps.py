@@ -12,6 +12,7 @@ from keyfold.pickling import Unsent
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import trial
+from keyfold.udf.chaining import ChainedFormat
 from keyfold.udf.collector import collect, in_batches
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.failures import Records
@@ -46,7 +47,7 @@ class JobSteps:
         yield from in_batches(streams, AS_OBJECTS, context)
 
     def trial(self, batches: Iterator[Any], context: Context) -> Iterator[bytes]:
-        if format := self.format:
+        if (format := self.format) and not isinstance(format, ChainedFormat):
             parts = slices_of(batches, context, format.unparsed)
             batches = chain.from_iterable(map(format.records, parts))
         job = self.job.load(context)
@@ -89,9 +90,11 @@ class JobSteps:
         return self.programs if context.shares_process else {}
 
     def _mapped(self, job: Job, batches: Iterator[Any], context: Context) -> Iterator[PairStream]:
-        mapper = MapRunner("mapper", emitting(job.mapper), context, keyed=bool(job.reducer))
+        mapper = MapRunner(job.role, emitting(job.mapper), context, keyed=bool(job.reducer))
         if not self.format:
             return iter([mapper.on_records(batches)])
-        parts = slices_of(batches, context, self.format.unparsed)
         mapper = replace(mapper, programs=self._programs(context))
+        if isinstance(self.format, ChainedFormat):
+            return self.format.mapped(mapper, batches, lambda: pure(job.mapper, self.sources))
+        parts = slices_of(batches, context, self.format.unparsed)
         return mapper.on_frames(parts, self.format, lambda: pure(job.mapper, self.sources))

@@ -34,6 +34,7 @@ _NOTE, _MAY_BE_FLOATS = "@note ", "may be floats: "
 
 def stored_frame(
     columns: Mapping[str, Cells],
+    height: int,
     context: Context,
     as_rows: Iterable[str] = (),
     notes: Iterable[str] = (),
@@ -41,7 +42,7 @@ def stored_frame(
     """In the columns that are typed `as_rows` are, one fraction will make floats of all numbers."""
     made = {name: _column(cells, context) for name, cells in columns.items()}
     numbers = [_MAY_BE_FLOATS + name for name in as_rows if _may_be_floats(*made[name])]
-    frame = pl.DataFrame({written(name): column for name, (column, _) in made.items()})
+    frame = frame_of({written(name): column for name, (column, _) in made.items()}, height)
     return with_notes(frame, [*notes, *numbers])
 
 

@@ -16,3 +16,4 @@ mod python;
 pub mod spaces;
 pub mod tables;
 pub mod tokens;
+pub mod values;

@@ -1,6 +1,6 @@
 """The native kernel. Each loop releases the GIL if it can, and gives `None` to decline a batch."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, final
 
 import polars as pl
@@ -17,15 +17,32 @@ class ArrowColumn:
 
 @final
 class PlainCollector:
-    """Groups pairs that are laid out alike, of text, numbers, `None`, tuples and lists."""
+    """Makes columns of pairs of text, numbers, `None`, tuples, lists and dicts."""
 
     size: int
-    def __init__(self, is_json: bool) -> None: ...
+    def __init__(self, is_json: bool, groups: bool) -> None: ...
     def __len__(self) -> int: ...
     def add(self, emitted: Iterable[Any]) -> list[Any]:
         """Take some pairs. It stops at one that it declines, and gives that back in a list."""
-    def finish(self) -> list[Any] | None:
-        """The keys and their lists of values: each a column, or tuples and lists of columns."""
+    def finish(self) -> ArrowColumn | None:
+        """The column of a `Pairs`. If it groups, the fields are the keys and lists of `Runs`."""
+
+@final
+class Objects(Iterator[Any]):
+    def __next__(self) -> Any: ...
+
+@final
+class RunsOfObjects(Iterator[Objects]):
+    def __init__(self, values: Objects, lengths: Objects) -> None: ...
+    def __next__(self) -> Objects: ...
+
+def objects_in(frame: pl.DataFrame) -> Objects | None:
+    """The values of its one column, which must be in one chunk."""
+
+def pairs_from_json(data: bytes, keyed: bool) -> ArrowColumn | None: ...
+def column_as_json(frame: pl.DataFrame) -> ArrowColumn | None: ...
+def objects_as_json(emitted: Iterable[Any], keyed: bool, write: Callable[[Any], bytes]) -> bytes:
+    """Some lines. `write` makes that of a pair which is unusual."""
 
 def group_pairs(how: object, emitted: Iterable[Any], groups: dict[Any, list[Any]]) -> int: ...
 def list_pairs(how: object, emitted: Iterable[Any]) -> list[tuple[Any, Any]]: ...

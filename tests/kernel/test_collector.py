@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 import keyfold as kf
 from keyfold.compat.mrjob.serialization import AS_JSON
 from keyfold.udf import folding
-from keyfold.udf.collector import collect
+from keyfold.udf.collector import collect, in_batches
+from keyfold.udf.columnar import Pairs
 from keyfold.udf.groups import ColumnGroups, ObjectGroups
 from keyfold.udf.pairs import PairStream
 from keyfold.udf.serialization import AS_OBJECTS
@@ -231,6 +232,35 @@ def test_a_list_is_taken_as_it_was_when_yielded():
 
     assert spelled(collected(pairs())) == "[('a', [[0, 0], [1, 0]])]"
     assert spelled(collected(pairs(("a", b"")))) == "[('a', [b'', [0, 0], [1, 0]])]"
+
+
+NESTED = st.recursive(
+    st.none() | st.booleans() | TEXTS | INTEGERS | FLOATS,
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.lists(inner, min_size=1, max_size=2).map(tuple)
+        | st.dictionaries(some("", "a", "b", "\0"), inner, max_size=2)
+        | st.lists(INTEGERS, min_size=1, max_size=1).map(lambda one: one * 300)
+    ),
+    max_leaves=5,
+)
+
+
+@given(st.lists(st.tuples(TEXTS | st.tuples(TEXTS, INTEGERS), NESTED), min_size=1, max_size=6))
+def test_lists_dicts_and_mixed_types_become_columns(pairs):
+    for serialization, loop, _ in LOOPS:
+        (unboxed,) = collected(pairs, serialization)
+        assert isinstance(unboxed, ColumnGroups)
+        assert spelled([unboxed]) == repr(loop(pairs))
+
+
+@given(st.lists(st.tuples(NESTED, NESTED | ODD_JSON), min_size=1, max_size=6))
+def test_the_next_step_gets_what_json_gives_back(pairs):
+    context = SimpleNamespace(require_process=lambda: None)
+    batches = list(in_batches([PairStream(pairs)], AS_JSON, context))
+    assert repr(list(map(list, chain(*batches)))) == repr(json.loads(json.dumps(pairs)))
+    (plain,) = in_batches([PairStream([(key, key) for key, _ in pairs])], AS_JSON, context)
+    assert isinstance(plain, Pairs)
 
 
 def test_a_late_pair_of_another_type_keeps_its_place():

@@ -3,7 +3,7 @@
 mod column;
 mod keys;
 pub mod parser;
-mod spelling;
+pub mod spelling;
 pub mod survey;
 
 use arrow_data::ArrayData;

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use wide::u8x16;
@@ -85,6 +86,18 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// `read` must read one value. `None` unless that fills the range, and is standard JSON.
+    #[inline]
+    pub fn whole(
+        data: &'a [u8],
+        range: Range<usize>,
+        read: impl FnOnce(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        let mut parser = Self { data, at: range.start, ..Default::default() };
+        read(&mut parser)?;
+        (parser.at == range.end && parser.extensions == 0).then_some(())
+    }
+
     /// The next byte after any spaces.
     #[inline(always)]
     pub fn peek(&mut self) -> u8 {

@@ -61,19 +61,47 @@ pub fn write_as_python(parser: &mut Parser, out: &mut Vec<u8>) -> Option<()> {
 
 fn write_text(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    for &byte in text {
-        match byte {
-            b'"' | b'\\' => out.extend([b'\\', byte]),
-            0x08..=0x0a | 0x0c | 0x0d => out.extend([b'\\', b"btn fr"[usize::from(byte) - 8]]),
-            0..0x20 => out.extend(format!("\\u{byte:04x}").bytes()),
-            _ => out.push(byte),
+    text.iter().for_each(|&byte| write_byte(byte, out));
+    out.push(b'"');
+}
+
+/// As `json.dumps` does by default.
+#[inline]
+pub fn write_ascii_text(text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    let is_plain = |byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\');
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+        out.extend_from_slice(text.as_bytes());
+    } else {
+        for unit in text.encode_utf16() {
+            match unit {
+                0..0x7f => write_byte(unit as u8, out),
+                _ => write_escape(unit, out),
+            }
         }
     }
     out.push(b'"');
 }
 
+fn write_byte(byte: u8, out: &mut Vec<u8>) {
+    match byte {
+        b'"' | b'\\' => out.extend([b'\\', byte]),
+        0x08..=0x0a | 0x0c | 0x0d => out.extend([b'\\', b"btn fr"[usize::from(byte) - 8]]),
+        0..0x20 => write_escape(byte.into(), out),
+        _ => out.push(byte),
+    }
+}
+
+fn write_escape(unit: u16, out: &mut Vec<u8>) {
+    out.extend_from_slice(b"\\u");
+    out.extend([12, 8, 4, 0].map(|shift| b"0123456789abcdef"[usize::from(unit >> shift & 15)]));
+}
+
 /// Ryu finds the same digits as Python, which the standard library doesn't if two are as near.
-fn write_float(float: f64, out: &mut Vec<u8>) {
+pub fn write_float(float: f64, out: &mut Vec<u8>) {
+    if float.is_nan() {
+        return out.extend_from_slice(b"NaN");
+    }
     let mut buffer = ryu::Buffer::new();
     let text = if float.is_infinite() { "Infinity" } else { buffer.format(float.abs()) };
     out.extend(float.is_sign_negative().then_some(b'-'));

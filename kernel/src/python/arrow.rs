@@ -1,7 +1,7 @@
 //! Columns to and from Polars without a copy, through Arrow's PyCapsule interface.
 
-use arrow_array::RecordBatch;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_data::{ArrayData, ffi::FFI_ArrowArray};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use pyo3::exceptions::PyTypeError;
@@ -41,4 +41,12 @@ pub fn batches_of(frame: &Bound<PyAny>) -> PyResult<Vec<RecordBatch>> {
     // SAFETY: a capsule of this name holds a stream, which its consumer may move out of it.
     let reader = unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) };
     reader.and_then(Iterator::collect).map_err(|error| PyTypeError::new_err(error.to_string()))
+}
+
+/// Of a frame of one column, if it has just one.
+pub fn only_chunk(frame: &Bound<PyAny>) -> PyResult<Option<ArrayRef>> {
+    Ok(match &batches_of(frame)?[..] {
+        [batch] => batch.columns().first().cloned(),
+        _ => None,
+    })
 }

@@ -2,119 +2,90 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use arrow_data::ArrayData;
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use super::arrow::ArrowColumn;
 use super::released;
-use crate::collect::{Kind, PairBuffer, Rows};
+use crate::collect::PairBuffer;
+use crate::values::writing::{BOOLEAN, DEEPEST, DICT, FLOAT, INTEGER, LIST, Rows, TUPLE};
 
 /// A longer text gains nothing from a column, which would hold a copy each time that it is yielded.
 const LONGEST_TEXT: usize = 1000;
-const MOST_PARTS: usize = 64;
-/// So that offsets fit in 31 bits.
-const LARGEST_SIZE: usize = 1 << 31;
+/// Each length of tuple is a type, and each type of a union takes memory for all rows.
+const MOST_LENGTHS: u32 = 4;
+/// So that offsets fit in 31 bits, even after one huge pair.
+const LARGEST_SIZE: usize = 1 << 30;
 /// One call adds little more, so that Python can keep to its budget.
 const SIZE_OF_A_CALL: usize = 1 << 20;
 
-/// The keys or the values. All must be laid out as the first one is.
+/// The keys or the values.
+#[derive(Default)]
 struct Side {
-    /// The containers and scalars, with a container's items after it.
-    parts: Vec<Part>,
-    is_key: bool,
     is_json: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Scalar(Kind),
-    Tuple(usize),
-    List(usize),
+    /// They are compared by their bytes, so no two may be equal and yet be written unalike.
+    are_compared: bool,
+    must_be_finite: bool,
+    /// For each place in a key, the kind of number that it has held. So 1 never meets 1.0.
+    numbers: Vec<Option<u8>>,
+    place: usize,
+    /// A bit for each length that a tuple has had.
+    lengths: u64,
 }
 
 impl Side {
-    /// Writes what starts at the part `at`, and gives the next part. The first row adds the parts.
     #[inline]
-    fn write(&mut self, item: &Bound<PyAny>, at: usize, rows: &mut Rows) -> Option<usize> {
-        let kind = if let Ok(text) = item.cast_exact::<PyString>() {
-            rows.push_text(text.to_str().ok().filter(|text| text.len() <= LONGEST_TEXT)?);
-            Kind::Text
+    fn write(&mut self, item: &Bound<PyAny>, depth: usize, rows: &mut Rows) -> Option<()> {
+        self.place += 1;
+        let (kind, bits) = if let Ok(text) = item.cast_exact::<PyString>() {
+            let text = text.to_str().ok().filter(|text| text.len() <= LONGEST_TEXT)?;
+            rows.push_text(text.as_bytes());
+            return (rows.size() < LARGEST_SIZE).then_some(());
         } else if item.is_exact_instance_of::<PyInt>() {
-            rows.push_number(item.extract::<i64>().ok()? as u64);
-            Kind::Integer
+            (INTEGER, item.extract::<i64>().ok()? as u64)
         } else if let Ok(float) = item.cast_exact::<PyFloat>() {
-            // Keys are compared by their bits, which is wrong for NaN and a negative zero.
-            let number = float.value();
-            let is_odd = !number.is_finite() || number.to_bits() == (-0.0_f64).to_bits();
-            rows.push_number((!(self.is_key && is_odd)).then_some(number.to_bits())?);
-            Kind::Float
+            let (number, bits) = (float.value(), float.value().to_bits());
+            let is_odd = (self.must_be_finite && !number.is_finite())
+                || (self.are_compared && bits == (-0.0_f64).to_bits());
+            (FLOAT, (!is_odd).then_some(bits)?)
         } else if let Ok(truth) = item.cast_exact::<PyBool>() {
-            rows.push_number(truth.is_true().into());
-            Kind::Boolean
+            (BOOLEAN, truth.is_true().into())
         } else if item.is_none() {
             rows.push_none();
-            Kind::Unknown
+            return Some(());
         } else {
-            return self.write_container(item, at, rows);
+            return self.write_container(item, depth + 1, rows);
         };
-        match self.part(at, Part::Scalar(kind))? {
-            Part::Scalar(known @ Kind::Unknown) => *known = kind,
-            Part::Scalar(known) if *known == kind || kind == Kind::Unknown => {}
-            _ => return None,
+        if self.are_compared {
+            self.numbers.resize(self.numbers.len().max(self.place), None);
+            (*self.numbers[self.place - 1].get_or_insert(kind) == kind).then_some(())?;
         }
-        Some(at + 1)
+        rows.push_number(kind, bits);
+        Some(())
     }
 
-    fn write_container(&mut self, it: &Bound<PyAny>, at: usize, rows: &mut Rows) -> Option<usize> {
-        let converted;
-        let (items, is_list) = match it.cast_exact::<PyTuple>() {
-            Ok(tuple) => (tuple, self.is_json),
-            Err(_) => {
-                converted = it.cast_exact::<PyList>().ok()?.to_tuple();
-                (&converted, true)
+    fn write_container(&mut self, it: &Bound<PyAny>, depth: usize, rows: &mut Rows) -> Option<()> {
+        (depth <= DEEPEST && rows.size() < LARGEST_SIZE).then_some(())?;
+        if let Ok(tuple) = it.cast_exact::<PyTuple>() {
+            if !self.is_json {
+                self.lengths |= (1..64).contains(&tuple.len()).then(|| 1 << tuple.len())?;
+                (self.lengths.count_ones() <= MOST_LENGTHS).then_some(())?;
             }
-        };
-        let length = items.len();
-        let part = if is_list { Part::List(length) } else { Part::Tuple(length) };
-        let is_no_key = self.is_key && is_list && !self.is_json;
-        if length == 0 || is_no_key || *self.part(at, part)? != part {
-            return None;
+            rows.push_container(if self.is_json { LIST } else { TUPLE }, tuple.len());
+            return tuple.iter_borrowed().try_for_each(|item| self.write(&item, depth, rows));
         }
-        (0..length)
-            .try_fold(at + 1, |at, n| self.write(&*items.get_borrowed_item(n).ok()?, at, rows))
-    }
-
-    /// Only the first row can get past the last part: a later one's containers are as long.
-    #[inline]
-    fn part(&mut self, at: usize, first: Part) -> Option<&mut Part> {
-        if at == self.parts.len() && at < MOST_PARTS {
-            self.parts.push(first);
+        if let Ok(list) = it.cast_exact::<PyList>() {
+            (self.is_json || !self.are_compared).then_some(())?;
+            rows.push_container(LIST, list.len());
+            return list.iter().try_for_each(|item| self.write(&item, depth, rows));
         }
-        self.parts.get_mut(at)
-    }
-
-    fn kinds(&self) -> Vec<Kind> {
-        let kind = |part: &Part| if let Part::Scalar(kind) = part { Some(*kind) } else { None };
-        self.parts.iter().filter_map(kind).collect()
-    }
-}
-
-/// Columns in the place of scalars.
-fn nested<'py>(
-    py: Python<'py>,
-    parts: &mut std::slice::Iter<Part>,
-    columns: &mut std::vec::IntoIter<ArrayData>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let part = parts.next();
-    let Some(&(Part::Tuple(length) | Part::List(length))) = part else {
-        return columns.next().map(ArrowColumn).into_bound_py_any(py);
-    };
-    let items = (0..length).map(|_| nested(py, parts, columns)).collect::<PyResult<Vec<_>>>()?;
-    match part {
-        Some(Part::Tuple(_)) => PyTuple::new(py, items)?.into_bound_py_any(py),
-        _ => items.into_bound_py_any(py),
+        let dict = it.cast_exact::<PyDict>().ok().filter(|_| !self.are_compared)?;
+        rows.push_container(DICT, dict.len());
+        dict.iter().try_for_each(|(key, value)| {
+            (!self.is_json || key.is_exact_instance_of::<PyString>()).then_some(())?;
+            self.write(&key, depth, rows)?;
+            self.write(&value, depth, rows)
+        })
     }
 }
 
@@ -128,9 +99,10 @@ pub struct PlainCollector {
 #[pymethods]
 impl PlainCollector {
     #[new]
-    fn new(is_json: bool) -> Self {
-        let side = |is_key| Side { parts: vec![], is_key, is_json };
-        Self { keys: side(true), values: side(false), buffer: PairBuffer::default() }
+    fn new(is_json: bool, groups: bool) -> Self {
+        let keys = Side { is_json, are_compared: groups, must_be_finite: true, ..Side::default() };
+        let values = Side { is_json, must_be_finite: !groups, ..Side::default() };
+        Self { keys, values, buffer: PairBuffer::default() }
     }
 
     fn add<'py>(&mut self, emitted: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
@@ -138,7 +110,7 @@ impl PlainCollector {
         for pair in emitted.try_iter()? {
             let pair = pair?;
             let written = || self.write(&pair).is_some();
-            if full > LARGEST_SIZE
+            if full > 2 * LARGEST_SIZE
                 || !panic::catch_unwind(AssertUnwindSafe(written)).unwrap_or(false)
             {
                 self.buffer.drop_unfinished_pair();
@@ -150,8 +122,10 @@ impl PlainCollector {
                 break;
             }
         }
-        // After a panic here, `finish` finds that pairs are missing.
-        _ = panic::catch_unwind(AssertUnwindSafe(|| self.buffer.group()));
+        if self.keys.are_compared {
+            // After a panic here, `finish` finds that pairs are missing.
+            _ = panic::catch_unwind(AssertUnwindSafe(|| self.buffer.group()));
+        }
         Ok(declined)
     }
 
@@ -164,27 +138,23 @@ impl PlainCollector {
         self.buffer.size()
     }
 
-    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<Option<[Bound<'py, PyAny>; 2]>> {
-        let buffer = std::mem::take(&mut self.buffer);
-        let finished =
-            released(py, || Some(buffer.finish(&self.keys.kinds(), &self.values.kinds())));
-        let Some((keys, values)) = finished else { return Ok(None) };
-        Ok(Some([
-            nested(py, &mut self.keys.parts.iter(), &mut keys.into_iter())?,
-            nested(py, &mut self.values.parts.iter(), &mut values.into_iter())?,
-        ]))
+    fn finish(&mut self, py: Python) -> Option<ArrowColumn> {
+        let (buffer, groups) = (std::mem::take(&mut self.buffer), self.keys.are_compared);
+        let finished = || Some(if groups { buffer.into_runs() } else { buffer.into_pairs() });
+        released(py, finished).map(ArrowColumn)
     }
 }
 
 impl PlainCollector {
     #[inline]
-    fn write(&mut self, pair: &Bound<PyAny>) -> Option<usize> {
+    fn write(&mut self, pair: &Bound<PyAny>) -> Option<()> {
         let Ok(pair) = pair.cast_exact::<PyTuple>() else {
             return self.write(&pair.cast_exact::<PyList>().ok()?.to_tuple());
         };
         if pair.len() != 2 {
             return None;
         }
+        self.keys.place = 0;
         self.keys.write(&*pair.get_borrowed_item(0).ok()?, 0, &mut self.buffer.new_keys)?;
         self.values.write(&*pair.get_borrowed_item(1).ok()?, 0, &mut self.buffer.values)
     }

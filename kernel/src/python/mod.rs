@@ -12,6 +12,8 @@ mod json;
 mod lines;
 mod objects;
 mod partitioner;
+mod protocol;
+mod values;
 
 #[pymodule]
 fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -23,6 +25,12 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(objects::group_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(objects::list_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(objects::rows_as_dicts, module)?)?;
+    module.add_class::<values::Objects>()?;
+    module.add_class::<values::RunsOfObjects>()?;
+    module.add_function(wrap_pyfunction!(values::objects_in, module)?)?;
+    module.add_function(wrap_pyfunction!(protocol::pairs_from_json, module)?)?;
+    module.add_function(wrap_pyfunction!(protocol::column_as_json, module)?)?;
+    module.add_function(wrap_pyfunction!(protocol::objects_as_json, module)?)?;
     module.add_class::<fold::Folded>()?;
     module.add_function(wrap_pyfunction!(fold::fold_frames, module)?)?;
     module.add_class::<json::JsonScanner>()?;

@@ -21,6 +21,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.compiler.ir import DTYPES, INT, ITEMS, NONE, TAG
 from keyfold.compiler.lists import Lists, numbers
 
@@ -151,8 +152,33 @@ def interleaved(rows: Sequence[pl.Series], parts: Sequence[pl.Series]) -> pl.Ser
 
 def to_python(column: pl.Series) -> Iterator[Any]:
     """Only a slice at a time is held as objects."""
+    if column.dtype.is_nested() and (objects := by_kernel(column)):
+        return iter(objects)
     starts = range(0, len(column), _SLICE)
     return chain.from_iterable(_objects(column.slice(start, _SLICE)) for start in starts)
+
+
+def by_kernel(column: pl.Series) -> Any:
+    """The kernel's iterator over the values, if it is on and knows their type."""
+    if not kernel.is_on():
+        return None
+    from keyfold._kernel import objects_in
+
+    return objects_in(for_the_kernel(column))
+
+
+def for_the_kernel(column: pl.Series) -> pl.DataFrame:
+    """Polars exports a column of nothing but None with a buffer too many, so it gets a type."""
+
+    def typed(dtype: Any) -> Any:
+        if isinstance(dtype, pl.Struct):
+            return pl.Struct({name: typed(own) for name, own in dtype})
+        if isinstance(dtype, pl.List):
+            return pl.List(typed(dtype.inner))
+        return pl.Boolean() if dtype == NONE else dtype
+
+    dtype = typed(column.dtype)
+    return (column if dtype == column.dtype else column.cast(dtype)).rechunk().to_frame()
 
 
 def _objects(column: pl.Series) -> Iterable[Any]:

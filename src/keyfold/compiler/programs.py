@@ -79,6 +79,8 @@ def for_chained_mapper(
 
 def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) -> PairProgram:
     key, value = (field.dtype for field in pair.fields)
+    if "List(" in str(pair) or "'|'" in str(pair):
+        raise Refusal("its pairs hold lists, or values of several types")
 
     def write(path: Path) -> None:
         values = Values(_leaves(value, count()), path, regroups_floats)

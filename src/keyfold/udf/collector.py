@@ -1,24 +1,28 @@
 """The collector: it takes what functions emit, in batches that fit the task's memory."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from keyfold import kernel
-from keyfold.compiler import layout
 from keyfold.errors import KeyfoldError
+from keyfold.options import MB
 from keyfold.runtime.context import Context
-from keyfold.udf.columnar import Pairs, Runs, WeightedPairs
+from keyfold.udf.columnar import Pairs, Runs, WeightedPairs, may_be_spelled_unalike
 from keyfold.udf.failures import Records
 from keyfold.udf.groups import Collected, ColumnGroups, ObjectGroups
 from keyfold.udf.pairs import PairStream
 from keyfold.udf.records import RECORDS_IN_A_BATCH
 from keyfold.udf.serialization import Serialization
 
+if TYPE_CHECKING:
+    from keyfold._kernel import PlainCollector
+
 _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
 """As objects."""
+_BATCH_SIZE = 16 * MB
 
 
 def collect(
@@ -52,15 +56,35 @@ def in_batches(
     streams: Iterable[PairStream], serialization: Serialization, context: Context
 ) -> Iterator[Records | Pairs]:
     """Where no shuffle follows."""
-    for pairs, errors in streams:
-        if isinstance(pairs, Pairs) and not serialization.is_json:
+    for given, errors in streams:
+        if isinstance(given, Pairs) and (pairs := serialization.columns(given)):
             yield from pairs.slices()
             continue
         with errors:
-            rest = iter(pairs)
-            while some := serialization.listed(islice(rest, RECORDS_IN_A_BATCH)):
-                context.require_process()
-                yield Records(some)
+            rest = iter(given)
+            while batches := _next_batches(rest, serialization, context):
+                yield from batches
+
+
+def _next_batches(rest: Iterator[Any], how: Serialization, context: Context) -> list[Any]:
+    """Pairs for an mrjob job's next step are in columns, up to the first that can't be."""
+    batches: list[Any] = []
+    declined: list[Any] = []
+    if how.is_json and kernel.is_on():
+        from keyfold._kernel import PlainCollector
+
+        unboxed, before = PlainCollector(is_json=True, groups=False), -1
+        while not declined and before < len(unboxed) and unboxed.size < _BATCH_SIZE:
+            before = len(unboxed)
+            declined = unboxed.add(islice(rest, RECORDS_IN_A_BATCH))
+            context.require_process()
+        batches += [Pairs(_finished(unboxed))] if unboxed else []
+        if not declined:
+            return batches
+    if some := how.listed(chain(declined, islice(rest, RECORDS_IN_A_BATCH))):
+        context.require_process()
+        batches.append(Records(some))
+    return batches
 
 
 class _Buffer:
@@ -72,7 +96,7 @@ class _Buffer:
         if kernel.is_on() and not serialization.order_by:
             from keyfold._kernel import PlainCollector
 
-            self._unboxed = PlainCollector(serialization.is_json)
+            self._unboxed = PlainCollector(serialization.is_json, groups=True)
 
     def add(self, emitted: Iterator[Any]) -> bool:
         """Take some of what a function yields, and return whether there was anything."""
@@ -97,17 +121,19 @@ class _Buffer:
         self._object_count += (count := self._objects.add(emitted))
         return count > 0
 
-    def _columns(self) -> list[ColumnGroups]:
+    def _columns(self) -> list[Collected]:
         if not self._unboxed:
             return []
-        if not (finished := self._unboxed.finish()):
-            raise KeyfoldError("The native kernel failed. To run without it, set KEYFOLD_KERNEL=0.")
-        keys, lists = map(_as_struct, finished)
-        return [ColumnGroups(self._objects.serialization, Runs(keys, lists))]
+        how = self._objects.serialization
+        columns = ColumnGroups(how, runs := Runs(*_finished(self._unboxed).struct.unnest()))
+        if not (how.is_json and may_be_spelled_unalike(runs.keys)):
+            return [columns]
+        objects = ObjectGroups(how)  # another task's keys may equal these, but be written unalike
+        objects.add(columns)
+        return [objects]
 
 
-def _as_struct(columns: Any) -> pl.Series:
-    if not isinstance(columns, tuple | list):
-        return pl.Series(columns)
-    fields = zip(layout.field_names(columns), map(_as_struct, columns), strict=True)
-    return pl.DataFrame(dict(fields)).to_struct()
+def _finished(unboxed: "PlainCollector") -> pl.Series:
+    if not (column := unboxed.finish()):
+        raise KeyfoldError("The native kernel failed. To run without it, set KEYFOLD_KERNEL=0.")
+    return pl.Series(column)

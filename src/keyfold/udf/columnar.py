@@ -13,6 +13,7 @@ from keyfold.compiler import layout
 from keyfold.compiler.execute import Emitted, Repeated, merged, order_of
 from keyfold.compiler.ir import BOOL, FLOAT, INT, ITEMS, TAG
 from keyfold.compiler.lists import Lists
+from keyfold.errors import Place
 from keyfold.runtime.aggregation import aggregated
 
 KEY = "key"
@@ -21,12 +22,18 @@ _RUNS = "runs of "
 _SLICE = 100_000
 
 
+def _nowhere(index: int) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Pairs:
     """Pairs of one type. It can stand in for `Records`."""
 
     column: pl.Series
     one_for_a_key: bool = False
+    locate: Callable[[int], Place | None] = _nowhere
+    """Finds a pair's line, if it was read from one."""
 
     @classmethod
     def of(cls, keys: pl.Series, values: pl.Series, one_for_a_key: bool = False) -> "Pairs":
@@ -57,9 +64,6 @@ class Pairs:
     @cached_property
     def items(self) -> list[Any]:
         return list(self)
-
-    def locate(self, index: int) -> None:
-        return None
 
     def slices(self) -> Iterator["Pairs"]:
         return (Pairs(self.column.slice(n, _SLICE)) for n in range(0, len(self), _SLICE))
@@ -293,8 +297,15 @@ def _widened(dtype: Any) -> pl.DataType:
 
 
 def in_runs(values: pl.Series, lengths: pl.Series) -> Iterator[Iterator[Any]]:
-    rest = layout.to_python(values)
-    for length in layout.to_python(lengths):
-        yield (run := islice(rest, length))
+    if (objects := layout.by_kernel(values)) and (counts := layout.by_kernel(lengths)):
+        from keyfold._kernel import RunsOfObjects
+
+        return RunsOfObjects(objects, counts)
+    return _in_runs(layout.to_python(values), layout.to_python(lengths))
+
+
+def _in_runs(values: Iterator[Any], lengths: Iterator[int]) -> Iterator[Iterator[Any]]:
+    for length in lengths:
+        yield (run := islice(values, length))
         for _ in run:
             pass

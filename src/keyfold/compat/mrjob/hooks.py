@@ -4,25 +4,25 @@ import ast
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import Any
 
 import polars as pl
 
 from keyfold.compat import text
+from keyfold.compat.mrjob import json_lines
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.phases import Phase, belongs_to
 from keyfold.compat.mrjob.protocol import (
-    JSONProtocol,
     JSONValueProtocol,
     TextValueProtocol,
     to_text,
 )
-from keyfold.compat.mrjob.serialization import AS_JSON, as_json
+from keyfold.compat.mrjob.serialization import AS_JSON
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compat.text import LineBatch
 from keyfold.compiler.ir import Refusal
@@ -37,7 +37,7 @@ from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.groups import Collected
 from keyfold.udf.mapping import MapRunner
 from keyfold.udf.pairs import Emit, PairStream, calling
-from keyfold.udf.records import RECORDS_IN_A_BATCH, RecordLayout
+from keyfold.udf.records import RecordLayout
 from keyfold.udf.reducing import ReduceRunner
 
 TEXT_LINES = FrameFormat(RecordLayout((View(LINE, Form.WRITTEN),), "line"), unparsed=True)
@@ -67,8 +67,8 @@ class Hooks:
         if not self._phase.is_sorted:
             yield from self._mapped(given, context, grouped=not in_order)
         elif not self._phase.takes_pairs:
-            lines = chain.from_iterable(_stripped(batch).lines.as_bytes() for batch in given)
-            yield self.reduce_runner().on_groups(by_key(self._read(line) for line in lines))
+            pairs = chain.from_iterable(map(self._pairs_in, map(_stripped, given)))
+            yield self.reduce_runner().on_groups(by_key(pairs))
         elif isinstance(given, Collected):
             yield from self.reduce_runner().combine(given, context, in_order)
         else:
@@ -95,19 +95,30 @@ class Hooks:
 
     def written(self, streams: Iterable[PairStream], context: Context) -> Iterator[bytes]:
         """As lines, through the phase's protocol."""
-        held, is_json = bytearray(), belongs_to(self._write, JSONProtocol)
+        held, write = bytearray(), self._write
         for given, errors in streams:
             pairs = given.written_out() if isinstance(given, WeightedPairs) else given
-            columns = is_json and isinstance(pairs, Pairs) and AS_JSON.columns(pairs)
+            columns = (
+                isinstance(pairs, Pairs) and json_lines.is_json(write) and AS_JSON.columns(pairs)
+            )
             with errors:
-                for lines in _json_lines(columns) if columns else _lines(iter(pairs), self._write):
+                for some in (
+                    json_lines.of_columns(columns, write)
+                    if columns
+                    else json_lines.of_objects(pairs, write)
+                ):
                     if held and not columns:  # a few lines aren't worth a worker
                         context.require_process()
-                    held += lines
+                    held += some
                     if len(held) >= text.batch_size(context):
                         yield bytes(held)
                         held.clear()
         yield bytes(held)
+
+    def _pairs_in(self, batch: LineBatch) -> Iterable[Any]:
+        return json_lines.in_columns(batch, self._read) or (
+            self._read(line) for line in batch.lines.as_bytes()
+        )
 
     def _takes(self, protocol: type) -> bool:
         return belongs_to(self._read, protocol) and "mapper_raw" not in self._phase.hooks
@@ -120,22 +131,34 @@ class Hooks:
             yield mapper.on_records(given)
         elif self._takes(TextValueProtocol):
             yield from self._on_texts(given, mapper, partial(self._emit, None), grouped)
-        elif not self._takes(JSONValueProtocol):
-            yield self._through_the_protocol(given, mapper)
-        else:
+        elif self._takes(JSONValueProtocol) and self._may_compile():
             for are_texts, batches in groupby(given, _is_utf_8):
                 if are_texts:
                     yield from self._on_texts(batches, mapper, self._emit_for_json, grouped)
                 else:
-                    yield self._through_the_protocol(batches, mapper)
+                    yield from self._through_the_protocol(batches, mapper)
+        else:
+            yield from self._through_the_protocol(given, mapper)
+
+    def _may_compile(self) -> bool:
+        with suppress(Refusal):
+            return self._is_pure or bool(self.pure_mapper())
+        return False
 
     def _emit_for_json(self, line: str) -> Any:
         return self._emit(None, json.loads(line))
 
-    def _through_the_protocol(self, given: Iterable[LineBatch], mapper: MapRunner) -> PairStream:
-        mapper = replace(mapper, arguments=lambda lines: (self._read(line) for line in lines))
-        batches = map(_stripped, given)
-        return mapper.on_records(Records(b.lines.as_bytes(), b.locate) for b in batches)
+    def _through_the_protocol(
+        self, given: Iterable[LineBatch], mapper: MapRunner
+    ) -> Iterator[PairStream]:
+        reading = replace(mapper, arguments=lambda lines: (self._read(line) for line in lines))
+        batches: Iterator[Any] = (
+            json_lines.in_columns(batch, self._read)
+            or Records(batch.lines.as_bytes(), batch.locate)
+            for batch in map(_stripped, given)
+        )
+        for kind, alike in groupby(batches, type):
+            yield (mapper if kind is Pairs else reading).on_records(alike)
 
     def _on_texts(
         self, given: Iterable[LineBatch], mapper: MapRunner, emit: Emit, grouped: bool
@@ -195,13 +218,3 @@ def _as_utf_8(batch: LineBatch) -> LineBatch:
     if _is_utf_8(batch):
         return batch
     return replace(batch, data="\n".join(map(to_text, batch.data.split(b"\n"))).encode())
-
-
-def _lines(pairs: Iterator[Any], write: Callable[..., bytes]) -> Iterator[bytes]:
-    while lines := [write(key, value) + b"\n" for key, value in islice(pairs, RECORDS_IN_A_BATCH)]:
-        yield b"".join(lines)
-
-
-def _json_lines(pairs: Pairs) -> Iterator[bytes]:
-    for some in pairs.slices():
-        yield from text.as_bytes(as_json(some.keys) + "\t" + as_json(some.values))

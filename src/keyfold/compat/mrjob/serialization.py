@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.compat.mrjob.protocol import to_json
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compiler import layout
@@ -41,9 +42,10 @@ def returned(value: Any) -> Any:
 
 def _dict_key(key: Any) -> Any:
     """The key itself, a tuple for a list, or else its JSON."""
+    key = returned(key)
     if type(key) in _EQUAL_ONLY_IF_WRITTEN_ALIKE:
         return key
-    if type(key) in (tuple, list) and _EQUAL_ONLY_IF_WRITTEN_ALIKE.issuperset(map(type, key)):
+    if type(key) is list and _EQUAL_ONLY_IF_WRITTEN_ALIKE.issuperset(map(type, key)):
         return tuple(key)
     return to_json(key)
 
@@ -99,9 +101,17 @@ class _NeedsPython(Exception):
     pass
 
 
+def _stays_as_it_is(dtype: Any) -> bool:
+    if isinstance(dtype, pl.List):
+        return _stays_as_it_is(dtype.inner)
+    if mark := layout.mark_of(dtype):
+        return mark in "[{|" and all(_stays_as_it_is(field.dtype) for field in dtype.fields)
+    return dtype in _SCALARS
+
+
 def _returned(column: pl.Series) -> pl.Series:
     dtype, mark = column.dtype, layout.mark_of(column.dtype)
-    if dtype in _SCALARS:
+    if _stays_as_it_is(dtype):
         return column
     if isinstance(dtype, pl.List):
         return _with_elements(column, _returned)
@@ -138,6 +148,11 @@ def as_json(column: pl.Series) -> pl.Series:
     dtype, mark = column.dtype, layout.mark_of(column.dtype)
     if not len(column):
         return pl.Series(dtype=pl.String)
+    if kernel.is_on():
+        from keyfold._kernel import column_as_json
+
+        if written := column_as_json(layout.for_the_kernel(column)):
+            return pl.Series(written)
     if mark == TAG:
         return for_each_type(column, as_json)
     if mark == ITEMS:

@@ -47,8 +47,8 @@ def results_of(monkeypatch):
     def watch(owner, name):
         results, method = [], getattr(owner, name)
 
-        def watched(*arguments):
-            results.append(result := method(*arguments))
+        def watched(*arguments, **named):
+            results.append(result := method(*arguments, **named))
             return result
 
         monkeypatch.setattr(owner, name, watched)

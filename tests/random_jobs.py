@@ -46,8 +46,19 @@ PATTERNS = [
 TWO_GROUPS = [r"(\w+),(\d+)?", r"(?P<N>.*?)(,|$)", r"(a)|(b)", r"(\w+,?)+(.)", r"(\S*) ?(\S*)"]
 
 PRELUDE = """
-import json, math, re
+import csv, functools, hashlib, heapq, itertools, json, math, re, sys, zlib
+from collections import Counter, defaultdict, namedtuple
+from datetime import date, datetime, timedelta
+from operator import itemgetter
 import keyfold as kf
+
+Row = namedtuple("Row", "name size")
+CENTRES = [[0.0, 1.0], [2.5, -3.0], [7.0, 7.0]]
+PAIRS = {("a", 1): [1, 2], ("b", 2): []}
+FORMATS = "%Y-%m-%d", "%d/%b/%Y:%H:%M:%S %z", "%Y%m%d", "%m/%d/%Y %H:%M"
+TIMES = {"0": "2024-02-29", "1": "2023-02-29", "2": "1999-12-31 23:59:60",
+    "7": "0001-01-01T00:00:07", "12": "01/Jul/1995:00:00:01 -0400", "-3": "20200105",
+    "a": "1/5/2020 8:26", "b": "2020-1-5"}
 
 STOP = {"a", "the", "", 1}
 SMALL = [0, 1.0, True, 7, None]
@@ -66,6 +77,16 @@ def number(text):
     except ValueError:
         return None
 
+def distance(a, b):
+    return sum((x - y) ** 2 for x, y in zip(a, b))
+
+def longest(words):
+    best = None
+    for word in words:
+        if best is None or len(word) >= len(best):
+            best = word
+    return best
+
 def pieces(text):
     for piece in text.split(","):
         if piece:
@@ -83,18 +104,31 @@ GRAMMAR = {
         ; (<str> or <str>) ; NAMES.get(<int>, 'many') ; max(<list>)
         ; re.sub(<pattern>, '$0', <str>) ; <str>.capitalize() ; <str>.removeprefix('a')
         ; min(<str>, <str>) ; <str>[:<str>.find(<sep>)] ; ' '.join((<str>, <str>))
-        ; PLACES[<str>][1]""",
+        ; PLACES[<str>][1] ; <str>[<bound>:<bound>:<step>] ; max(<list>, key=len, default='')
+        ; min(<set>) ; Row(<str>, <int>).name ; next(iter(<list>), '-') ; <str>.title()
+        ; <time>.strftime('%a %H:%M') ; str(<time>.date()) ; '%5s %e' % (<any>, <num>)
+        ; hashlib.md5(<str>.encode()).hexdigest()[:4] ; json.dumps(<value>) ; repr(<key>)
+        ; <str>.translate({97: None, 44: ' ', 49: 98}) ; min(<counts>, key=<counts>.get)
+        ; functools.reduce(lambda a, b: b + a, <list>) ; max(<set>, key=len)""",
     "int": """max(<int>, <int>, <int>) ; (4, 5, 6)[<int>]
         ; int(<str>) ; int(<str>) ; len(<str>) ; len(<list>) ; <int> + <int>
         ; <int> - <int> ; <int> * <int> ; <int> // <int> ; <int> % <int> ; -<int> ; abs(<int>)
         ; int(<float>) ; round(<float>) ; <str>.find(<sep>) ; <str>.count(<sep>) ; SIZES[<str>]
         ; (<int>) ** 2 ; SIZES.get(<str>, 0) ; max(<int>, <int>) ; math.floor(<num>)
         ; math.ceil(<float>) ; sum(len(w) for w in <list>) ; sum(map(int, <list>))
-        ; <bool> + <int> ; sum([<int>, <int>])""",
+        ; <bool> + <int> ; sum([<int>, <int>]) ; sum(<ints>) ; min(<ints>) ; <ints>[<int>]
+        ; len(<set>) ; len(<counts>) ; <counts>[<str>] ; <counts>.get(<str>, -1) ; ord(<str>)
+        ; sum(<counts>.values()) ; <list>.count(<str>) ; <list>.index(<str>) ; <int> & <int>
+        ; (<int> * <int> + <int>) % <int> ; <int> >> 1 ; <int> ^ 5 ; <int> ** <index>
+        ; divmod(<int>, <int>)[<index>] ; zlib.crc32(<str>.encode()) ; <time>.weekday()
+        ; (<time> - <time>).days ; <time>.hour ; sum(len(w) for w in <set>)
+        ; min(range(3), key=lambda i: distance(<floats>, CENTRES[i]))""",
     "float": """float(<str>) ; float(<str>) ; float(<int>) ; <num> / <num> ; <float> + <num>
         ; <num> - <float> ; <float> * <num> ; <float> // <num> ; <float> % <num> ; -<float>
         ; round(<float>, 2) ; abs(<float>) ; math.sqrt(<num>) ; min(<float>, <float>)
-        ; <num> / 3""",
+        ; <num> / 3 ; <float> ** 2 ; <num> ** 0.5 ; math.log(<num>) ; math.log10(<num>)
+        ; math.exp(<num>) ; sum(<floats>, 0.5) ; max(<floats>) ; sum((<float>, <float>, <float>))
+        ; (<time> - <time>).total_seconds()""",
     "bool": """(<str>, <num>) != (<str>, <num>) ; <int> in range(1, 8)
         ; <num> < <num> ; <num> >= <num> ; <any> == <any> ; <any> != <any>
         ; <str> <= <str> ; <str> in <str> ; <str> not in STOP ; <int> in SMALL
@@ -102,32 +136,112 @@ GRAMMAR = {
         ; <str>.isdigit() ; <str>.isalpha() ; <str>.isalnum() ; <str>.isspace()
         ; <str>.isupper() ; <str>.islower() ; <any> is None ; <int> < <int> <= <int>
         ; <str> in (<str>, 'b') ; any(w in <str> for w in ('a', '1'))
-        ; all(w for w in [len(v) > 1 for v in <list>]) ; isinstance(<any>, (int, str))""",
+        ; all(w for w in [len(v) > 1 for v in <list>]) ; isinstance(<any>, (int, str))
+        ; <str> in <set> ; <str> in <counts> ; <int> in <ints> ; (<str>, <int>) in <pairs>
+        ; (<str>, <int>) in PAIRS ; <list> == <list> ; (<num>, <str>) < (<num>, <str>)
+        ; <num> < math.inf ; <num> > -sys.maxsize ; any(w > 'a' for w in <set>) ; all(<ints>)
+        ; <time> < <time> ; type(<any>) is int""",
     "list": """<str>.split() ; <str>.split(<sep>) ; <str>.split(<sep>) ; <str>.split(<sep>, 1)
         ; re.findall(<pattern>, <str>) ; re.compile(<pattern>).findall(<str>)
         ; list(pieces(<str>)) ; <list>[<bound>:<bound>]
         ; [w.lower() for w in <list> if len(w) > <index>] ; <str>.split(None, <index>)
         ; <str>.rsplit(<sep>, <index>) ; list(<str>.partition(<sep>))
         ; re.split(r'\\W+', <str>)
-        ; [w + v for w in <list> for v in <list>]""",
+        ; [w + v for w in <list> for v in <list>] ; sorted(<list>) ; sorted(<set>)
+        ; sorted(<list>, key=len, reverse=True) ; <list>[<bound>:<int>:<step>] ; <list> + <list>
+        ; list(<str>) ; list(reversed(<list>)) ; list(filter(None, <list>)) ; list(<counts>)
+        ; next(csv.reader([<str>])) ; [*<list>, <str>] ; list(map(clean, <list>))
+        ; list(itertools.chain(<list>, 'ab')) ; heapq.nsmallest(2, <list>, key=len)
+        ; [k for k, _ in <pairs>] ; list(dict.fromkeys(<list>)) ; sorted([<str>, <str>])""",
+    "ints": """[len(w) for w in <list>] ; list(map(int, <list>)) ; list(range(<int> % 5))
+        ; list(range(len(<list>), 0, -2)) ; list(<counts>.values()) ; [<int>, <int>]
+        ; sorted(<ints>, reverse=True) ; PAIRS.get((<str>, <int>), [0]) ; <ints>[1:]
+        ; [sum(c) for c in itertools.combinations(<ints>, 2)]""",
+    "floats": """[float(w) for w in <list>] ; [n / 10 for n in <ints>] ; sorted(<floats>)
+        ; [<float>, <float>] ; min(CENTRES, key=lambda c: abs(c[0] - <num>))""",
+    "pairs": """list(zip(<list>, <ints>)) ; [(w, i) for i, w in enumerate(<list>, 1)]
+        ; list(<counts>.items()) ; Counter(<list>).most_common(<index>) ; sorted(<pairs>)
+        ; sorted(<pairs>, key=itemgetter(1)) ; list(itertools.product(<list>, (1, 2)))
+        ; sorted(<pairs>, key=lambda p: (-p[1], p[0]))[:2] ; list(zip(*zip(*<pairs>)))""",
+    "set": """set(<list>) ; set(<list>) ; {w.lower() for w in <list>} ; <set> - {'a', '1'}
+        ; <set> & <set> ; <set> | {<str>}""",
+    "counts": "Counter(<list>) ; dict(<pairs>) ; {w: len(w) for w in <list>}",
+    "time": """datetime.fromisoformat(TIMES.get(<str>, '2001-02-03 04:05:06'))
+        ; datetime.strptime(TIMES.get(<str>, '2001-02-03'), FORMATS[<index>])
+        ; <time> + timedelta(hours=<int>) ; datetime(2000, 1, 31)""",
     "words": """<str>.split() ; <str>.lower().split() ; <str>.strip().split(<sep>)
         ; re.findall(<pattern>, <str>.upper()) ; re.sub(<pattern>, ' ', <str>).split()
         ; [w.strip('-') for w in <words> if w != '1']""",
     "num": "<int> ; <float>",
     "any": """<str> ; <int> ; <float> ; <bool> ; number(<str>) ; max(<num>, <num>)
-        ; SIZES.get(<str>)""",
-    "test": """<bool> ; <bool> ; <any> ; <list> ; <test> and <test> ; <test> or <test>
+        ; SIZES.get(<str>) ; longest(<list>) ; sum(<floats>)""",
+    "test": """<bool> ; <bool> ; <any> ; <list> ; <set> ; <test> and <test> ; <test> or <test>
         ; re.search(<pattern>, <str>) ; re.fullmatch(<pattern>, <str>)""",
-    "key": "<str> ; <str> ; <any> ; (<str>, <int>) ; None ; <int> ; (<bool>, (<float>,))",
+    "key": """<str> ; <str> ; <any> ; (<str>, <int>) ; None ; <int> ; (<bool>, (<float>,))
+        ; tuple(<list>[:2])""",
     "value": """<any> ; <int> ; 1 ; <list> ; (<num>, 1) ; [<str>, <int>] ; {'n': <any>}
-        ; [(w, <int>) for w in <list>]""",
+        ; [(w, <int>) for w in <list>] ; <ints> ; <floats> ; <pairs> ; dict(<counts>)
+        ; ('tag', <any>)""",
 }
+# Statements that leave a variable `@` of some type. `#` is a second name.
+UPDATES = [
+    ("int", "@ = 0\nfor # in <ints>:\n    if # > <int>:\n        @ += #"),
+    ("int", "@ = 1\nfor # in <ints>:\n    @ = (@ * 31 + #) % 1009"),
+    ("int", "@ = 0\nwhile @ < len(<list>) and <test>:\n    @ += 2"),
+    ("int", "for @, # in enumerate(<list>):\n    if # == <str>:\n        break\nelse:\n    @ = -1"),
+    ("float", "@ = <num>\nfor # in <floats>:\n    @ += #"),
+    ("float", "@ = math.inf\nfor # in <floats>:\n    if # <= @:\n        @ = #"),
+    ("float", "@ = 0.0\nfor # in CENTRES:\n    @ = max(@, distance(#, <floats>))"),
+    ("str", "@ = ''\nfor # in <list>:\n    @ += # + '.'"),
+    ("str", "@ = ''\nfor # in <set>:\n    if # > @:\n        @ = #"),
+    ("str", "@ = 'start'\nfor # in <list>:\n    yield (@, #), 1\n    @ = #"),
+    (
+        "str",
+        "@ = ''\nfor # in <list>:\n    try:\n        yield int(#), @\n"
+        "    except ValueError:\n        @ = #",
+    ),
+    ("str", "# = <list> + []\n@ = #.pop(<index>)\nyield @, #"),
+    (
+        "list",
+        "@ = []\nfor # in <list>:\n    if <test>:\n        @.append(#)\n    else:\n        @ += #",
+    ),
+    ("list", "@ = []\nfor # in <list>:\n    if # not in @:\n        @.append(#)"),
+    ("list", "@ = list(<list>)\n@.sort(key=len)\n@.insert(<index>, <str>)\n@[<index>] = <str>"),
+    ("list", "@ = <list> + []\n# = @\n#.append('alias')"),
+    ("list", "@ = []\nfor # in <list>:\n    @.append(#)\n    yield #, @"),
+    ("ints", "@ = [0, 0, 0]\nfor # in <ints>:\n    @[# % 4 - 1] += #"),
+    ("ints", "@ = [0] * 2\nfor # in <ints>:\n    @[0] += #\n    @[1] += 1"),
+    ("set", "@ = set()\nfor # in <list>:\n    @.add(#[:1])"),
+    ("counts", "@ = {}\nfor # in <list>:\n    @[#] = @.get(#, 0) + <int>"),
+    (
+        "counts",
+        "@ = {'a': 5}\nfor # in <list>:\n    if # in @:\n        @[#] += 1\n"
+        "    else:\n        @[#] = 1",
+    ),
+    ("counts", "@ = defaultdict(int)\nfor #, n in <pairs>:\n    @[#] += n"),
+    ("counts", "@ = Counter()\n@.update(<list>)\n@[<str>] += 2"),
+    ("counts", "@ = {}\nfor #, n in <pairs>:\n    @[#] = max(n, @.get(#, 0))"),
+    (
+        "pairs",
+        "# = {}\nfor w, n in <pairs>:\n    #.setdefault(w, []).append(n)\n"
+        "@ = [(w, n[-1]) for w, n in #.items()]",
+    ),
+    ("str", "@ = <str>\nfor # in <set>:\n    yield #, len(@)"),
+    ("int", "@ = len(<list>)\nfor # in range(@ - 1):\n    yield tuple(<list>[#:# + 2]), #"),
+]
 ATOMS = {
     "str": ["'a'", "''", "'é'", "'12'"],
     "int": ["0", "1", "3", "-2", "10", str(2**61)],
     "float": ["0.5", "0.0", "1.0", "-1.5", "10.0", "1e300"],
     "bool": ["True"],
     "list": ["'a b'.split()"],
+    "ints": ["[3, 1, 2]"],
+    "floats": ["[0.1, 0.2, 0.3]"],
+    "pairs": ["[('a', 1), ('b', 1)]"],
+    "set": ["{'a', '7'}"],
+    "counts": ["{'a': 1, '1': 2}"],
+    "time": ["datetime(2020, 3, 1, 12)"],
+    "step": ["-1", "2", "-2", "1"],
     "index": ["0", "0", "1", "1", "2", "-1"],
     "bound": ["", "", "0", "1", "3", "-1", "-9"],
     "sep": ["','", "','", "' '", "'a'", "', '", "'\\t'", "'\"'"],
@@ -151,6 +265,18 @@ REDUCERS = [
     "v = list(values)\ntry:\n    yield key, math.sqrt(sum(v))\nexcept ValueError:\n    yield 0, v",
     "vs = list(values)\nif max(vs) < 3:\n    raise ValueError(vs)\nyield key, max(vs)",
     "best = 0\nfor v in values:\n    best = max(best, v)\nyield str(key), best",
+    "yield key, sorted(values)[-2:]",
+    "yield key, len(set(values))",
+    "yield key, Counter(values).most_common(1)",
+    "for n, v in enumerate(values):\n    yield v, (key, n)",
+    "t = 0\nfor v in values:\n    if v:\n        t += v\nyield key, t",
+    "last = None\nfor v in values:\n    if v != last:\n        yield key, v\n    last = v",
+    "t = {'n': 0}\nfor v in values:\n    t['n'] += v['n']\nkf.increment('keys')\nyield key, t",
+    "a, b = [], []\nfor v in values:\n    if isinstance(v, str):\n        a.append(v)\n"
+    "    else:\n        b.append(v)\nyield a, b",
+    "yield key, max(values, key=lambda v: v[0])",
+    "first = next(values)\nfor v in values:\n    yield first, v",
+    "yield key, [x for v in values for x in v]",
 ]
 COMBINERS = [*REDUCERS[1:3], REDUCERS[11], "yield from ((key, v) for v in values)"]
 
@@ -165,6 +291,11 @@ class RandomJob:
 
     def _source(self):
         scope, first = {"str": ["record"], "list": ["record.split(',')"]}, ""
+        scope |= {"ints": ["[len(w) for w in record.split()]"], "set": ["set(record.split(','))"]}
+        scope |= {
+            "floats": ["[float(w) for w in record.split(',')]"],
+            "counts": ["Counter(record)"],
+        }
         if self.format == "csv":
             scope = {kind: [f"record['{kind}']"] for kind in ("str", "int", "float")}
             scope["str"].append("record.get('note', 'x')")
@@ -174,14 +305,21 @@ class RandomJob:
                 "str": ["o['s']", "o['in']['s']", "o.get('t', '')"],
                 "int": ["o['n']", "o.get('in', {}).get('n', 0)"],
                 "float": ["o['x']"],
-                "list": ["o['tags']"],
+                "list": ["o['tags']", "[e['s'] for e in o['es']]"],
+                "ints": ["o['ns']"],
+                "floats": ["o['xs']"],
                 "bool": ["('t' in o)"],
             }
         body = first + self._block(scope, 2, in_loop=False)
         functions = {"mapper(record)": body}
         if self.random.random() < 0.6:
-            folds = ["sum(vs)", "max(vs)", "len(vs)", "min(v for v in vs)"]
-            ending = self._block({"str": ["str(key)"], "int": folds}, 1, in_loop=False)
+            known = {
+                "str": ["str(key)"],
+                "int": ["sum(vs)", "max(vs)", "len(vs)", "min(v for v in vs)"],
+            }
+            if self.random.random() < 0.5:
+                known |= {"ints": ["vs"], "floats": ["vs"], "list": ["[str(v) for v in vs]"]}
+            ending = self._block(known, 1, in_loop=False)
             generated = ["vs = list(values)\n" + ending] * 8
             functions["reducer(key, values)"] = self.random.choice(REDUCERS + generated)
             if self.random.random() < 0.3:
@@ -239,6 +377,9 @@ class RandomJob:
                 *("str", f"{name}.group(1)", f"{name}[0]", f"{name}.groups()[1]"),
             ),
         ]
+        changed, update = pick(UPDATES)
+        update = update.replace("@", name).replace("#", f"{name}b")
+        simple += [lambda: line(update, changed, name, name)] * 5
         nested = [
             lambda: line(f"for {name} in <list>:") + inner([name], True),
             lambda: line(f"for {name} in <list>:") + inner([name], True),
@@ -270,7 +411,12 @@ class RandomJob:
             n, x = pick([0, 1, -5, 12, 2**70, None, 1.0]), pick([2.5, -0.0, 1e-7, 1e22, 3, True])
             inner = {"s": text(), "n": 2, "x": [{"s": 1}, "}"]}
             fields = {"s": text(), "n": n, "x": x, "in": inner, "tags": text().split(), "t": '"s":'}
-            names = self.random.sample(list(fields), pick([6, 6, 6, 4]))
+            fields |= {
+                "ns": pick([[], [1, 2], [n, 3]]),
+                "xs": [0.1, x],
+                "es": [inner] * pick([0, 2]),
+            }
+            names = self.random.sample(list(fields), pick([9, 9, 9, 7]))
             good = json.dumps({k: fields[k] for k in names}, ensure_ascii=pick([True, False]))
             return pick([*[good] * 20, good[:-1], good[:-1] + ',"s" :"again"}', "[1]", good + "x"])
 

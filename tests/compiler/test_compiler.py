@@ -67,13 +67,14 @@ def test_these_compile(save, source):
         ),
         ("n = 0\ndef mapper(l):\n    global n\n    n += 1\n    yield l, n", "line 4: `global n`"),
         ("D = {}\ndef mapper(l):\n    D[l] = 1\n    yield l, len(D)", "line 4: it changes"),
-        ("L = []\ndef mapper(l):\n    x = L\n    x += [l]\n    yield l, len(L)", "line 5: `x"),
-        ("len = id.__eq__\ndef mapper(l):\n    yield l, repr(len(l))", "line 4: `"),
         (
-            "def mapper(l):\n    n = 0\n    for w in l.split():\n        n += 1\n    yield l, n",
-            "`n`",
+            "L = []\ndef mapper(l):\n    x = L\n    x += [l]\n    yield l, len(L)",
+            "line 5: .* through `x`",
         ),
-        ("def mapper(l):\n    yield l, re.findall('(?<=a)b', l)", "line 3: the regular expression"),
+        ("len = id.__eq__\ndef mapper(l):\n    yield l, repr(len(l))", "line 4: `"),
+        ("def mapper(l):\n    yield l, re.match('(?<=a)b', l)", "line 3: the regular expression"),
+        ("def mapper(l):\n    yield l, list(set(l))", r"line 3: .*order of a set\. Use `sorted"),
+        ("def mapper(l):\n    yield hash(l), 1", "line 3: `hash`"),
         ("exec('def mapper(l): yield l, 1')", "source of mapper"),
         (
             "SEEN = set()\ndef mapper(l):\n    try:\n        yield 1 / len(l), len(SEEN)\n"
@@ -176,7 +177,7 @@ def test_small_files_that_are_taken_together_keep_their_places(save):
 
 
 def test_a_batch_that_loops_would_blow_up_is_halved(save, monkeypatch):
-    monkeypatch.setattr("keyfold.compiler.execute._MOST_ELEMENTS", 100)
+    monkeypatch.setattr("keyfold.compiler.lists.MOST_ELEMENTS", 100)
     data = kf.read(save("in.txt", "a b c\n" * 50))
     job = data.map_reduce(lambda l: [(a + b, 1) for a in l.split() for b in l.split()], total)  # noqa: E741
     rows, stats = run(job)

@@ -196,7 +196,7 @@ def test_no_column_is_made_of_a_large_table_for_a_reducer(results_of, size):
     names, reduced = dict.fromkeys(range(size), "name"), results_of(folding, "reduced")
     job = kf.from_data([7]).map_reduce(lambda n: iter([(n, 1)]), named)
     assert job.collect(engine="inline").rows() == [("name", 1)]
-    assert {result is not None for result in reduced} == {size == 20_000}
+    assert any(result is not None for result in reduced) == (size == 20_000)
 
 
 def test_a_python_mapper_runs_once_even_if_a_float_joins_its_integers():

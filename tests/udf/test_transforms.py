@@ -63,7 +63,7 @@ def test_a_function_of_rows_compiles_and_reads_only_its_fields(name):
     doubled, stats = kf.read(name).map(lambda row: {"c": row["a"] * 2}), {}
     assert doubled.filter("c > 2").collect(stats=stats).to_dicts() == [{"c": 4}]
     assert stats["records_compiled"] == 2
-    assert "the mapper runs as columns" in (explained := doubled.explain())
+    assert "the map function runs as columns" in (explained := doubled.explain())
     assert name != "in.csv" or "reads only a" in explained
 
 

@@ -11,7 +11,8 @@ from functools import cache, cached_property
 import polars as pl
 
 from keyfold import kernel
-from keyfold.compiler.ir import FLOAT, INT, Part
+from keyfold.compiler.ir import Part
+from keyfold.compiler.symbols import FLOAT, INT
 from keyfold.formats.lines import LineEnds, Lines
 from keyfold.options import MB
 

@@ -1,22 +1,31 @@
 """Python's expressions, evaluated on symbols."""
 
 import ast
-import inspect
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from keyfold.compiler import folds
-from keyfold.compiler.ir import Increment, Refusal, Restricted, holding, kind_of
 from keyfold.compiler.operations import apply
 from keyfold.compiler.operations.formatting import joined
-from keyfold.compiler.operations.table import know, of, present, text
-from keyfold.compiler.paths import LeftToPython, Path, Raised
-from keyfold.compiler.purity import Function
-from keyfold.runtime.task_api import increment
+from keyfold.compiler.operations.numbers import remainder_of_product
+from keyfold.compiler.operations.objects import attribute, called_object
+from keyfold.compiler.operations.sequences import items_for, split_first, transposed
+from keyfold.compiler.operations.table import is_known
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Raised, Refusal
+from keyfold.compiler.symbols import (
+    Function,
+    Method,
+    Once,
+    Symbol,
+    View,
+    holding,
+    is_sized,
+    items_of,
+)
+from keyfold.compiler.syntax import Nested
 
 OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
@@ -26,7 +35,11 @@ OPERATORS: dict[type, Any] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
     ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Not: operator.not_,
@@ -37,34 +50,27 @@ OPERATORS: dict[type, Any] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_TAKE_ITERATORS = (sum, min, max, any, all, list, tuple, str.join)
+_CONVERSIONS = {ord("s"): str, ord("r"): repr}
 
-know(map, increment, callable_early=False)
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """Stands in for a variable that mustn't be read."""
-
-    why: str
+SPENT = object()
+"""Stands in for an iterator that has been read, or that a loop would read again."""
 
 
 @dataclass
 class Evaluator(ABC):
     path: Path
     variables: dict[str, Any]
-    may_count: bool
-    """Not where Python might run the code another number of times."""
 
     @abstractmethod
     def called(self, function: Function, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
-        """What it returns, or the list of what it yields."""
-
-    @abstractmethod
-    def comprehended(self, element: ast.expr, loops: list[ast.comprehension]) -> Any: ...
+        """What it returns, or an iterator of what it yields."""
 
     def is_true(self, value: Any) -> bool:
         return self.path.decide(apply(self.path, bool, value))
+
+    def without_iterators(self) -> dict[str, Any]:
+        """The variables, for code that may run many times."""
+        return {name: SPENT if type(v) is Once else v for name, v in self.variables.items()}
 
     def value(self, node: ast.expr | None) -> Any:
         path = self.path
@@ -74,17 +80,19 @@ class Evaluator(ABC):
             case ast.Constant(constant):
                 return constant
             case ast.Name(name):
-                return self._variable(name)
+                return self.variable(name)
             case ast.Tuple(items) | ast.List(items):
-                return holding((tuple if type(node) is ast.Tuple else list)(map(self.value, items)))
+                return self._display(tuple if type(node) is ast.Tuple else list, items)
             case ast.Set(items):
-                return apply(path, set, holding(list(map(self.value, items))))
-            case ast.Dict(keys, values) if all(keys):
-                pairs = [(self.value(k), self.value(v)) for k, v in zip(keys, values, strict=True)]
-                if all(type(key) in (str, int) for key, _ in pairs):
-                    return holding(dict(pairs))
+                return apply(path, set, self._display(list, items))
+            case ast.Dict(keys, values):
+                return self._dict(keys, values)
             case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:
                 return apply(path, OPERATORS[type(sign)], self.value(operand))
+            case ast.BinOp(
+                ast.BinOp(ast.BinOp(a, ast.Mult(), b), ast.Add(), c), ast.Mod(), divisor
+            ):
+                return remainder_of_product(path, *map(self.value, (a, b, c, divisor)))
             case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
                 return apply(path, OPERATORS[type(sign)], self.value(left), self.value(right))
             case ast.BoolOp(sign, [*operands, last]):
@@ -98,47 +106,91 @@ class Evaluator(ABC):
                 return self.value(then if self.is_true(self.value(test)) else otherwise)
             case ast.NamedExpr(ast.Name(name), given):
                 self.variables[name] = self.value(given)
-                return self.variables[name]
+                return self.variable(name)
             case ast.Subscript(container, index):
                 return apply(path, operator.getitem, self.value(container), self.value(index))
             case ast.Slice(start, stop, step):
                 return slice(self.value(start), self.value(stop), self.value(step))
             case ast.Attribute(owner, name):
-                if not callable(member := self._member(subject := self.value(owner), name)):
-                    return apply(path, member, subject)
+                return attribute(path, self.value(owner), name)
             case ast.JoinedStr(parts):
                 return joined(path, list(map(self.value, parts)))
-            case ast.FormattedValue(given, -1, spec):
-                return apply(path, format, self.value(given), self.value(spec) or "")
-            case ast.ListComp(element, loops):
-                return self.comprehended(element, loops)
+            case ast.FormattedValue(given, conversion, spec) if conversion != ord("a"):
+                shown, form = self.value(given), self.value(spec) or ""
+                shown = apply(path, _CONVERSIONS[conversion], shown) if conversion > 0 else shown
+                return apply(path, format, shown, form)
+            case Nested(function=function, free=free):
+                variables = self.without_iterators()
+                captured = {each.id: variables[each.id] for each in free if each.id in variables}
+                return replace(function, captured=captured)
+            case ast.Call(ast.Constant(function), [ast.Name(name), *default], []) if (
+                function is next and type(self.variables.get(name)) is Once  # type: ignore[comparison-overlap]
+            ):
+                items = self.variable(name)
+                first, self.variables[name] = split_first(path, items, *map(self.value, default))
+                return first
+            case ast.Call(ast.Constant(function), [ast.Starred(items)], options) if (
+                function is zip and {each.arg for each in options} <= {"strict"}  # type: ignore[comparison-overlap]
+            ):
+                return transposed(path, self.value(items), *(self.value(o.value) for o in options))
             case ast.Call():
-                return self._call(node, iterated=False)
-        raise Refusal(f"`{_described(node)}` is not known to the compiler")
+                return self.call(*self.parts_of(node))
+        raise Refusal(f"this form of `{type(getattr(node, 'op', node)).__name__}` isn't compiled")
 
-    def iterated(self, node: ast.expr) -> Any:
-        """The value, where it is about to be iterated once. There a list can be a generator."""
-        if isinstance(node, ast.GeneratorExp):
-            return self._lazily(self.comprehended, node.elt, node.generators)
-        return self._call(node, iterated=True) if isinstance(node, ast.Call) else self.value(node)
-
-    def _lazily(self, make: Any, *arguments: Any) -> Any:
-        """Python would run this later or not at all, so no handler may see what it raises."""
-        before = self.path.catching, self.may_count
-        self.path.catching = self.may_count = False
-        try:
-            return make(*arguments)
-        except Raised:
-            raise LeftToPython from None
-        finally:
-            self.path.catching, self.may_count = before
-
-    def _variable(self, name: str) -> Any:
+    def variable(self, name: str) -> Any:
         if name not in self.variables:
-            raise LeftToPython
-        if isinstance(value := self.variables[name], Unknown):
-            raise Refusal(f"`{name}` {value.why}")
+            raise LeftToPython(f"`{name}` has no value")
+        if (value := self.variables[name]) is SPENT:
+            raise Refusal(f"the iterator `{name}` may be read twice", "Make a list of it first.")
+        if isinstance(value, Once) and not isinstance(value, View):
+            self.variables[name] = SPENT
         return value
+
+    def parts_of(self, node: ast.Call) -> tuple[Any, list[Any], dict[str, Any]]:
+        function, arguments = self.value(node.func), list[Any]()
+        for argument in node.args:
+            if isinstance(argument, ast.Starred):
+                count = len(getattr(function, "_fields", ())) - len(node.args) + 1
+                arguments += items_for(self.path, self.value(argument.value), max(count, 0))
+            else:
+                arguments.append(self.value(argument))
+        if not all(keyword.arg for keyword in node.keywords):
+            raise Refusal("`**` in a call isn't compiled", "Name the arguments.")
+        return function, arguments, {str(k.arg): self.value(k.value) for k in node.keywords}
+
+    def call(self, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+        if isinstance(function, Function):
+            return self.called(function, arguments, named)
+        if isinstance(function, Method):
+            return apply(self.path, function.function, function.subject, *arguments, **named)
+        if isinstance(function, Symbol) or not callable(function):
+            raise Raised(TypeError)
+        call = apply if is_known(function) else called_object
+        return call(self.path, function, *arguments, **named)
+
+    def _display(self, kind: type, nodes: list[ast.expr]) -> Any:
+        """A tuple or list, in which `*items` may stand for any number."""
+        done, items = kind(), list[Any]()
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                items.append(self.value(node))
+                continue
+            more = apply(self.path, kind, self.value(node.value))
+            done = apply(self.path, operator.add, done, holding(kind(items)))
+            done, items = apply(self.path, operator.add, done, more), []
+        last = holding(kind(items))
+        return apply(self.path, operator.add, done, last) if done else last
+
+    def _dict(self, keys: list[ast.expr | None], values: list[ast.expr]) -> Any:
+        pairs = list[Any]()
+        for key, node in zip(keys, values, strict=True):
+            if key:
+                pairs.append((self.value(key), self.value(node)))
+            elif is_sized(other := self.value(node), dict):
+                pairs += items_of(other).items()
+            else:
+                raise Refusal("`**` is compiled only for a dict with fixed keys")
+        return apply(self.path, dict, holding(list(map(holding, pairs))))
 
     def _chain(self, node: ast.Compare) -> Any:
         left, result = self.value(node.left), True
@@ -152,80 +204,10 @@ class Evaluator(ABC):
         if isinstance(sign, ast.In | ast.NotIn):
             result = apply(self.path, operator.contains, right, left)
         elif isinstance(sign, ast.Is | ast.IsNot):
-            if right is not None and type(right) is not bool:
-                raise Refusal("`is` is compiled only for None, True and False")
+            if right is not None and type(right) not in (bool, type):
+                raise Refusal("`is` is compiled only for None, True and False", "Use `==`.")
             result = apply(self.path, operator.is_, left, right)
         else:
             return apply(self.path, OPERATORS[type(sign)], left, right)
         negated = isinstance(sign, ast.NotIn | ast.IsNot)
         return apply(self.path, operator.not_, result) if negated else result
-
-    def _member(self, subject: Any, name: str) -> Any:
-        if subject is None:
-            raise Raised(AttributeError)
-        present(self.path, subject)
-        if isinstance(subject, Restricted):
-            raise Refusal(subject.why_not)
-        if not hasattr(kind_of(subject), name):
-            raise Refusal(f"`.{name}` can't be compiled for this {kind_of(subject).__name__}")
-        return getattr(kind_of(subject), name)
-
-    def _call(self, node: ast.Call, iterated: bool) -> Any:
-        if isinstance(node.func, ast.Attribute):
-            arguments = [self.value(node.func.value)]
-            if not callable(function := self._member(arguments[0], node.func.attr)):
-                raise LeftToPython
-        else:
-            function, arguments = self.value(node.func), []
-        match node.args:
-            case [ast.Starred(values)] if (
-                function is zip
-                and iterated
-                and not (any(keyword.arg != "strict" for keyword in node.keywords))
-            ):
-                return folds.transposed(self.path, self.value(values))
-            case [each, items] if function is map and iterated and not node.keywords:
-                return self.iterated(_as_generator(each, items))
-            case [only] if any(function is taker for taker in _TAKE_ITERATORS):
-                arguments.append(self.iterated(only))
-            case _:
-                arguments += map(self.value, node.args)
-        named = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
-        if isinstance(function, Function):
-            if not function.is_generator:
-                return self.called(function, arguments, named)
-            if iterated:
-                return self._lazily(self.called, function, arguments, named)
-            raise Refusal("a generator is compiled only where it is iterated at once")
-        if function is increment:
-            return self._increment(*_positional(function, arguments, named))
-        return apply(self.path, function, *_positional(function, arguments, named))
-
-    def _increment(self, *arguments: Any) -> None:
-        name, amount, *more = (*arguments, 1)[: max(len(arguments), 2)] if arguments else (0, 0)
-        if more or not (self.may_count and text(name) and of(int)(amount)):
-            raise Refusal("this counter can't be compiled")
-        present(self.path, name, amount)
-        self.path.add(Increment(self.path.packed(name), self.path.packed(amount)))
-
-
-def _positional(function: Any, arguments: list[Any], named: dict[str, Any]) -> Sequence[Any]:
-    if not named:
-        return arguments
-    if function is str.split and len(arguments) == 1:
-        named = {"sep": None} | named
-    with suppress(TypeError, ValueError):
-        if not (bound := inspect.signature(function).bind(*arguments, **named)).kwargs:
-            return bound.args
-    raise Refusal(f"the argument {next(iter(named))}= is not known to the compiler")
-
-
-def _as_generator(function: ast.expr, items: ast.expr) -> ast.GeneratorExp:
-    loop = ast.comprehension(ast.Name("@item", ast.Store()), items, [], 0)
-    return ast.GeneratorExp(ast.Call(function, [ast.Name("@item", ast.Load())], []), [loop])
-
-
-def _described(node: ast.AST) -> str:
-    """Its outer names are values by now, which would only confuse."""
-    sign = getattr(node, "op", node)
-    return getattr(node, "attr", type(sign).__name__)

@@ -1,114 +1,16 @@
-"""The intermediate form: typed columns, and instructions that act on all rows of a batch at once.
-
-Operations can rely on two things, and must keep them true: an integer fits 64 bits, and a float
-is finite.
-"""
+"""The intermediate form: instructions that act on all rows of a batch at once."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
 
-INT: pl.DataType = pl.Int64()
-FLOAT: pl.DataType = pl.Float64()
-BOOL: pl.DataType = pl.Boolean()
-TEXT: pl.DataType = pl.String()
-NONE: pl.DataType = pl.Null()
-ITEMS, TAG = ":", "|"
-"""The fields that mark a struct as a dict with any keys, and as a union: see `layout`."""
-DTYPES: dict[type, pl.DataType] = {
-    bool: BOOL,
-    int: INT,
-    float: FLOAT,
-    str: TEXT,
-    date: pl.Date(),
-    datetime: pl.Datetime("us"),
-}
-_KINDS = {dtype: kind for kind, dtype in DTYPES.items()}
-
-
-class Refusal(Exception):
-    """Why a function runs as Python."""
-
-    where = ""
-
-    def __str__(self) -> str:
-        return f"{self.where}: " * bool(self.where) + super().__str__()
-
-    def at(self, file: str, line: int) -> Refusal:
-        """The innermost place is the one to tell."""
-        self.where = self.where or f"{file}, line {line}"
-        return self
-
-
-class Symbol:
-    """A value that differs from record to record. Any other value stands for itself."""
-
-    @property
-    def kind(self) -> type:
-        """The type that Python would see."""
-        return type(self)
-
-
-class Restricted(Symbol):
-    """Only the operations that name its class may take it."""
-
-    why_not = "only sum, min, max and counting are compiled for the values"
-
-
-@dataclass(frozen=True)
-class Column(Symbol):
-    name: str
-    dtype: pl.DataType
-    optional: bool = False
-    """Whether it may be None."""
-
-    @property
-    def kind(self) -> type:
-        return list if isinstance(self.dtype, pl.List) else _KINDS.get(self.dtype, object)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Stripped(Column):
-    """A text without some white space at its ends. Most have none."""
-
-    whole: Column
-
-
-@dataclass(frozen=True)
-class Opaque(Restricted):
-    """An input of a type that no operation takes."""
-
-    why_not = "a column's type isn't compiled"
-
-
-@dataclass(frozen=True)
-class Composite(Symbol):
-    """A tuple, list or dict of a known size that holds symbols."""
-
-    items: Any
-
-    @property
-    def kind(self) -> type:
-        return type(self.items)
-
-
-def kind_of(value: Any) -> type:
-    return value.kind if isinstance(value, Symbol) else type(value)
-
-
-def holding(items: Any) -> Any:
-    values = items.values() if isinstance(items, dict) else items
-    return Composite(items) if any(isinstance(value, Symbol) for value in values) else items
-
-
-def items_of(container: Any) -> Any:
-    return container.items if isinstance(container, Composite) else container
+from keyfold.compiler.refusals import LeftToPython
+from keyfold.compiler.symbols import BOOL, DTYPES, TEXT, Column
 
 
 class Fold(NamedTuple):
@@ -149,6 +51,23 @@ class Let:
         return self.kernel(*(pl.col(o.name) if isinstance(o, Column) else o for o in self.operands))
 
 
+@dataclass(frozen=True)
+class Compute:
+    """The same by a function that takes a Series or `Lists` for each column, and constants."""
+
+    result: Column
+    function: Callable[..., Any]
+    operands: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class CallPython(Compute):
+    """Its function takes Python's values, and is called for each distinct row of operands.
+
+    The result is null where it raises an exception, or returns another type.
+    """
+
+
 class Part(NamedTuple):
     """Of a split: the `count` of its fields; whether it `has` a field, or that `equals` a text; or
     the field as `str`, `int` or `float`.
@@ -187,14 +106,18 @@ class JsonField(NamedTuple):
 
     path: tuple[str, ...]
     kind: type
+    element: type = str
+    """Of a list. A `dict` is given as JSON."""
 
     @property
     def name(self) -> str:
-        return f"{self.kind.__name__} {self.path!a}"
+        return f"{self.kind.__name__} {self.element.__name__} {self.path!a}"
 
     @property
     def dtype(self) -> pl.DataType:
-        return pl.List(TEXT) if self.kind is list else DTYPES.get(self.kind, BOOL)
+        if self.kind is list:
+            return pl.List(DTYPES.get(self.element, TEXT))
+        return DTYPES.get(self.kind, BOOL)
 
 
 @dataclass(frozen=True)
@@ -211,11 +134,14 @@ class Guard:
     """Leaves to Python the record of each row for which this isn't true."""
 
     holds: Column
+    reason: str
 
 
 @dataclass(frozen=True)
 class Leave:
     """Leaves to Python the record of each row that gets here."""
+
+    reason: LeftToPython
 
 
 @dataclass(frozen=True)
@@ -231,6 +157,7 @@ class Loop:
 
     lists: Column
     element: Column
+    """Its name is also that of the body."""
     body: Block
 
 
@@ -246,17 +173,57 @@ class Tally:
     """Does the same with a row for each token, where they aren't counted."""
 
 
+class State(NamedTuple):
+    parameters: tuple[Column, ...]
+    body: Block | None
+    """None if rows leave the machine here. Its parameters are defined after the machine."""
+
+
 @dataclass(frozen=True)
-class Collect:
-    """Defines a column with the list of what its body emits for each row."""
+class Machine:
+    """Moves each row from its entry through states, all rows a turn at a time.
+
+    With final states alone, it is how branches meet again. With others, it is a loop that carries
+    variables. Its result is the number of the state in which a row ended.
+    """
 
     result: Column
+    entry: Block
+    states: tuple[State, ...]
+
+
+@dataclass(frozen=True)
+class Goto:
+    machine: str
+    state: int
+    operands: tuple[Any, ...]
+    """A column or a constant for each parameter."""
+
+
+class Channel(NamedTuple):
+    """What a variable accumulates: in which way, and at which of its keys."""
+
+    variable: str
+    how: str
+    detail: tuple[Hashable, ...] = ()
+
+
+@dataclass(frozen=True)
+class Collect:
+    """Defines a column with the list of what its body emits into a channel for each row."""
+
+    result: Column
+    channel: Channel
     body: Block
 
 
 @dataclass(frozen=True)
 class Emit:
     value: Column
+    channel: Channel | None = None
+    """None for the function's own output."""
+    pair: tuple[Any, Any] | None = None
+    """That output's key and value, as symbols."""
 
 
 @dataclass(frozen=True)
@@ -265,17 +232,25 @@ class Increment:
     amount: Column
 
 
-Instruction = Let | Cut | Load | Guard | Leave | Branch | Loop | Tally | Collect | Emit | Increment
+Instruction = (
+    Let | Compute | Cut | Load | Guard | Leave | Branch | Loop | Tally | Machine | Goto
+) | (Collect | Emit | Increment)
 Block = tuple[Instruction, ...]
 _DEFINING = ("result", "element")
 
 
 def within(code: Block | Instruction) -> Iterator[Instruction]:
     """These instructions, and all that they hold."""
-    for instruction in code if isinstance(code, tuple) else (code,):
-        yield instruction
-        for name in "body", "then", "otherwise":
-            yield from within(getattr(instruction, name, ()))
+    waiting = list(reversed(code)) if isinstance(code, tuple) else [code]
+    while waiting:
+        yield (instruction := waiting.pop())
+        match instruction:
+            case Branch(_, then, otherwise):
+                waiting += reversed(then + otherwise)
+            case Loop(body=body) | Collect(body=body) | Tally(otherwise=body):
+                waiting += reversed(body)
+            case Machine(_, entry, states):
+                waiting += reversed(sum((state.body or () for state in states), entry))
 
 
 def columns_read(code: Block | Instruction) -> Iterator[Column]:
@@ -285,20 +260,13 @@ def columns_read(code: Block | Instruction) -> Iterator[Column]:
         yield from (each for each in (*given, *operands) if isinstance(each, Column))
 
 
-def outer_names(code: Block | Instruction) -> set[str]:
-    """Of the columns that it reads and doesn't define."""
-    read = {(c.cut if isinstance(c, CutPart) else c).name for c in columns_read(code)}
-    return read - {c.name for i in within(code) for n, c in vars(i).items() if n in _DEFINING}
+def emits(code: Block | Instruction) -> list[Emit]:
+    """Those that it doesn't collect itself."""
+    every = list(within(code))
+    collected = {each.channel for each in every if isinstance(each, Collect)}
+    return [each for each in every if isinstance(each, Emit) and each.channel not in collected]
 
 
-def emitted_types(block: Block) -> set[pl.DataType]:
-    found = set()
-    for instruction in block:
-        match instruction:
-            case Emit(value):
-                found.add(value.dtype)
-            case Branch(_, then, otherwise):
-                found |= emitted_types(then + otherwise)
-            case Loop(body=body) | Tally(body=body):
-                found |= emitted_types(body)
-    return found
+def is_from(column: Column, block: str) -> bool:
+    """Whether the block of that name defines it. Its name then starts with the block's."""
+    return column.name.startswith(f"{block}.")

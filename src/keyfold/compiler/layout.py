@@ -22,8 +22,10 @@ from typing import Any
 import polars as pl
 
 from keyfold import kernel
-from keyfold.compiler.ir import DTYPES, INT, ITEMS, NONE, TAG
 from keyfold.compiler.lists import Lists, numbers
+from keyfold.compiler.symbols import DTYPES, INT, NONE
+
+ITEMS, TAG = ":", "|"
 
 _MARKS: dict[type, str] = {tuple: "(", list: "[", dict: "{"}
 _SLICE = 10_000
@@ -56,6 +58,13 @@ def is_hashable(dtype: Any) -> bool:
     return not isinstance(dtype, pl.List)
 
 
+def is_comparable(dtype: Any) -> bool:
+    """Whether Python's order and equality of its values are those of its leaves, one by one."""
+    if isinstance(dtype, pl.Struct):
+        return mark_of(dtype) in "([" and all(is_comparable(f.dtype) for f in dtype.fields)
+    return not isinstance(dtype, pl.List)
+
+
 def leaves(column: pl.Series) -> list[pl.Series]:
     if isinstance(column.dtype, pl.Struct):
         return [leaf for field in column.struct.unnest() for leaf in leaves(field)]
@@ -85,6 +94,12 @@ def common(dtypes: Iterable[Any], nullable: bool = True) -> pl.DataType:
     if len(found) < 2:
         return next(iter(found), NONE)
     return pl.Struct({TAG: INT} | {f"{TAG}{n}": own for n, own in enumerate(found)})
+
+
+def pair_type(dtypes: Iterable[Any]) -> pl.DataType:
+    """One type for all these types of pairs, which is still that of a pair."""
+    parts = zip(*([field.dtype for field in dtype.fields] for dtype in dtypes), strict=True)
+    return pl.Struct(dict(zip(field_names((0, 1)), map(common, parts), strict=True)))
 
 
 def _without_a_union(a: Any, b: Any, nullable: bool = True) -> Any:
@@ -153,7 +168,8 @@ def interleaved(rows: Sequence[pl.Series], parts: Sequence[pl.Series]) -> pl.Ser
 def to_python(column: pl.Series) -> Iterator[Any]:
     """Only a slice at a time is held as objects."""
     if column.dtype.is_nested() and (objects := by_kernel(column)):
-        return iter(objects)
+        found: Iterator[Any] = iter(objects)
+        return found
     starts = range(0, len(column), _SLICE)
     return chain.from_iterable(_objects(column.slice(start, _SLICE)) for start in starts)
 

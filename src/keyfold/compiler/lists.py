@@ -9,7 +9,7 @@ from functools import cached_property
 
 import polars as pl
 
-from keyfold.compiler.ir import INT
+from keyfold.compiler.symbols import INT
 
 MOST_ELEMENTS = 4_000_000
 

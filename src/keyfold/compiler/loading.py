@@ -3,6 +3,7 @@
 A field is null where a text has no value of its type there, or isn't a standard JSON object.
 """
 
+import json
 from collections.abc import Sequence, Set
 from types import NoneType
 from typing import Any
@@ -25,7 +26,6 @@ _SHAPES = {
     int: Shape.of("integer", int),
     float: Shape.of("float", float),
     bool: Shape.of("boolean", bool),
-    list: Shape.of("list", list, inner=Shape.of("text", str)),
     dict: Shape.of("boolean", dict),
     NoneType: Shape.of("boolean", NoneType),
     object: Shape.of("boolean", *KINDS),
@@ -45,8 +45,16 @@ def load(texts: pl.Series, fields: Set[JsonField]) -> pl.Series:
 def load_lines(lines: bytes, count: int, fields: Set[JsonField]) -> pl.Series | None:
     """The same by the kernel, unless it declines."""
     order = list(fields)
-    columns = json_kernel.scan_each_line(lines, [([own.path], _SHAPES[own.kind]) for own in order])
+    columns = json_kernel.scan_each_line(lines, [([own.path], _shape(own)) for own in order])
     return _struct(order, columns) if columns and len(columns[0]) == count else None
+
+
+def _shape(field: JsonField) -> Shape:
+    """The numbers of a list come as text, since the kernel can't take back a part of one."""
+    if field.kind is not list:
+        return _SHAPES[field.kind]
+    inner = Shape.of("text" if field.element is str else "written", field.element)
+    return Shape.of("list", list, inner=inner)
 
 
 def _by_python(texts: pl.Series, fields: Sequence[JsonField]) -> pl.Series:
@@ -64,7 +72,9 @@ def _column(values: Sequence[Any], field: JsonField) -> pl.Series:
     elif kind in (dict, NoneType):
         values = [bool(own) if type(own) is kind else None for own in values]
     elif kind is list:
-        values = [v if type(v) is list and set(map(type, v)) <= {str} else None for v in values]
+        fitting, spelled = {field.element}, str if field.element is str else json.dumps
+        values = [v if type(v) is list and set(map(type, v)) <= fitting else None for v in values]
+        return pl.Series([v and list(map(spelled, v)) for v in values], dtype=pl.List(pl.String))
     elif kind is int:
         values = [own if type(own) is int and abs(own) < 2**63 else None for own in values]
     else:
@@ -73,5 +83,5 @@ def _column(values: Sequence[Any], field: JsonField) -> pl.Series:
 
 
 def _struct(fields: Sequence[JsonField], columns: Sequence[pl.Series]) -> pl.Series:
-    names = (field.name for field in fields)
-    return pl.DataFrame(dict(zip(names, columns, strict=True))).to_struct()
+    pairs = zip(fields, columns, strict=True)
+    return pl.DataFrame({f.name: own.cast(f.dtype, strict=False) for f, own in pairs}).to_struct()

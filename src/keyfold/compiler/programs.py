@@ -2,37 +2,73 @@
 
 import ast
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import Any
 
 import polars as pl
 
-from keyfold.compiler import ir, layout
-from keyfold.compiler.folds import Leaf, Values
-from keyfold.compiler.ir import FLOAT, Column, Refusal, holding, items_of, kind_of
-from keyfold.compiler.paths import Compilation, LeftToPython, Path, explore
-from keyfold.compiler.purity import Function
+from keyfold.compiler import ir, layout, totals
+from keyfold.compiler.operations.folds import Leaf, Values
+from keyfold.compiler.operations.sequences import unpacked_into
+from keyfold.compiler.packing import packed, unpacked
+from keyfold.compiler.paths import Compilation, Path
+from keyfold.compiler.purity import pure
+from keyfold.compiler.refusals import LeftToPython, Raised, Refusal, guarded
+from keyfold.compiler.source import Sources
 from keyfold.compiler.statements import Call
+from keyfold.compiler.symbols import (
+    DTYPES,
+    FLOAT,
+    Column,
+    Function,
+    Once,
+    Opaque,
+    holding,
+    items_of,
+    kind_of,
+)
 from keyfold.compiler.tallies import with_tallies
 from keyfold.formats.text import LINE
 
-FOLDED_KEY = "key"
-"""The input of a fold's program, beside the folds."""
+KEY, VALUES = "key", "values"
+"""The inputs of a reducer's program. That of a fold has the folds in place of the values."""
 RECORD = "chained record"
 """The input of a mapper that follows another function."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """What becomes of the pairs that a function emits."""
+
+    needs_hashes: bool = False
+    is_grouped: bool = False
+    is_json: bool = False
 
 
 @dataclass(frozen=True)
 class PairProgram:
     block: ir.Block
     """It emits structs of a key and a value."""
-    folds: frozenset[ir.Fold]
-    is_whole: bool
+    folds: frozenset[ir.Fold] = frozenset()
+    is_whole: bool = False
     """Python has no way through the function that the program lacks, even past a failed guard."""
-    has_sampled: bool
+    has_sampled: bool = False
     """It was written for the records at hand."""
+    totals: Mapping[str, tuple[object, str]] = field(default_factory=dict)
+
+    @cached_property
+    def emitted_type(self) -> Any:
+        """None if it emits no pairs."""
+        pairs: list[Any] = [each.value.dtype for each in ir.emits(self.block) if each.pair]
+        return layout.pair_type(pairs) if pairs else None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """Why some way through the function is left to Python."""
+        reasons = (each.reason for each in ir.within(self.block) if isinstance(each, ir.Leave))
+        return next((reason for reason in reasons if isinstance(reason, Refusal)), None)
 
 
 def input_of(column: str) -> str:
@@ -43,102 +79,137 @@ def for_mapper(
     mapper: Function,
     takes: pl.DataType | Mapping[str, pl.DataType],
     sampler: Callable[[], str],
-    keyed: bool,
+    use: Use,
     guards: Mapping[str, Iterable[ir.Kernel]] | None = None,
+    arguments: Callable[[Any], Any] | None = None,
 ) -> PairProgram:
     """It takes single values, or rows whose fields pass their `guards`.
 
-    Pairs are `keyed` if a shuffle follows.
+    `arguments` is a Python function that makes those of the mapper from the record.
     """
 
-    def write(path: Path) -> None:
+    def given(path: Path) -> Any:
         if isinstance(takes, Mapping):
             row = {name: Column(input_of(name), dtype, True) for name, dtype in takes.items()}
             for name, own in (guards or {}).items():
                 for guard in own:
-                    path.guard(guard, row[name])
-            record = holding({name: _admitted(path, column) for name, column in row.items()})
+                    path.guard(guard, row[name], why=f"`{name}` is absent, null or a whole number")
+            record = holding({name: _admitted(path, name, column) for name, column in row.items()})
         else:
-            record = _admitted(path, Column(LINE, takes))
-        _call(Call(path, {}, True, mapper, partial(_emit, keyed), merges=True), record)
+            record = _admitted(path, "the input", Column(LINE, takes))
+        return items_of(path.call(arguments, record)) if arguments else [record]
 
-    return _program(write, Compilation(sampler))
+    return _program(mapper, given, use, Compilation(_call, sampler))
 
 
 def for_chained_mapper(
-    mapper: Function, takes: pl.DataType, sampler: Callable[[], str], keyed: bool
+    mapper: Function,
+    takes: pl.DataType,
+    sampler: Callable[[], str],
+    use: Use,
+    arguments: Callable[[Any], Any] | None = None,
 ) -> PairProgram:
-    """It takes what another program emitted, as in `layout`, with only finite floats."""
+    """It takes what another function emitted, as in `layout`, with only finite floats."""
 
-    def write(path: Path) -> None:
-        record = path.unpacked(Column(RECORD, takes, optional=not takes.is_nested()))
-        _call(Call(path, {}, True, mapper, partial(_emit, keyed), merges=True), record)
+    def given(path: Path) -> Any:
+        record = _unpacked(path, RECORD, takes)
+        return items_of(path.call(arguments, record)) if arguments else [record]
 
-    return _program(write, Compilation(sampler))
+    return _program(mapper, given, use, Compilation(_call, sampler))
 
 
-def for_fold(function: Function, pair: Any, keyed: bool, regroups_floats: bool) -> PairProgram:
+def for_fold(function: Function, pair: Any, use: Use, regroups_floats: bool) -> PairProgram:
+    """For a function that only counts, adds or compares its values."""
     key, value = (field.dtype for field in pair.fields)
-    if "List(" in str(pair) or "'|'" in str(pair):
-        raise Refusal("its pairs hold lists, or values of several types")
+    values = Once(Values(_leaves(value, count()), regroups_floats))
+    compilation = Compilation(_call, is_strict=True)
+    return _program(function, lambda path: (_unpacked(path, KEY, key), values), use, compilation)
 
+
+def for_groups(function: Function, pair: Any, use: Use) -> PairProgram:
+    """For one that gets the list of each key's values."""
+    key, value = (field.dtype for field in pair.fields)
+    values = Once(Column(VALUES, pl.List(value)))
+    return _program(
+        function, lambda path: (_unpacked(path, KEY, key), values), use, Compilation(_call)
+    )
+
+
+def _unpacked(path: Path, name: str, dtype: Any) -> Any:
+    return unpacked(path, Column(name, dtype, optional=not dtype.is_nested()))
+
+
+def _program(
+    function: Function, given: Callable[[Path], Any], use: Use, compilation: Compilation
+) -> PairProgram:
     def write(path: Path) -> None:
-        values = Values(_leaves(value, count()), path, regroups_floats)
-        first = path.unpacked(Column(FOLDED_KEY, key, optional=True))
-        _call(Call(path, {}, False, function, partial(_emit, keyed)), first, values)
+        path.has_effects = not compilation.is_strict
+        call = Call(path, {}, function, partial(_emit, use))
+        returned = call.result(given(path), {})
+        if not function.is_generator and returned is not None:
+            if kind_of(returned) is not list and not isinstance(returned, Once):
+                raise LeftToPython("it returns something other than a list of pairs")
+            call.give_all(returned)
 
-    return _program(write, Compilation())
-
-
-def _program(write: Any, compilation: Compilation) -> PairProgram:
+    compilation.is_json, compilation.is_grouped = use.is_json, use.is_grouped
+    for name, (owner, attribute) in function.totals.items():
+        compilation.totals[name] = totals.as_a_symbol(name, getattr(owner, attribute))
     try:
-        block = explore(write, compilation)
-        for column in ir.columns_read(block):
-            if isinstance(column, ir.CutPart):
-                compilation.parts[column.cut.name].add(column.part)
-        block = with_tallies(block, {})
-    except (RecursionError, TypeError, UnicodeError) as error:
-        raise Refusal(f"compiling it raised {type(error).__name__}") from None
+        with guarded():
+            block = Path(compilation).explore("", write).block()
+            for column in ir.columns_read(block):
+                if isinstance(column, ir.CutPart):
+                    compilation.parts[column.cut.name].add(column.part)
+            block = with_tallies(block, {})
     finally:
         compilation.sampler = str  # cycles outlive this call, and would keep the input's chunk
-    if not ir.emitted_types(block):
-        raise compilation.left or Refusal("it yields nothing")
-    is_whole = not (compilation.left or compilation.catches)
-    return PairProgram(block, frozenset(compilation.folds), is_whole, compilation.has_sampled)
+    reasons = [each.reason for each in ir.within(block) if isinstance(each, ir.Leave)]
+    is_whole = not compilation.catches and all(isinstance(each, Raised) for each in reasons)
+    folds, has_sampled = frozenset(compilation.folds), compilation.has_sampled
+    program = PairProgram(block, folds, is_whole, has_sampled, function.totals)
+    channels = {each.channel for each in ir.emits(block)}
+    if reasons and not channels:
+        raise program.refusal or Refusal(reasons[-1].problem).at(reasons[-1].where)
+    if len(channels) > len({channel and channel.variable for channel in channels}):
+        raise Refusal("it changes one attribute in several ways", "Use an attribute for each.")
+    return program
 
 
-def _admitted(path: Path, column: Column) -> Column | ir.Opaque:
+def _call(path: Path, function: Callable[..., Any], *arguments: Any) -> Any:
+    own = _of_our_own(function)
+    return Call(path, {}, own).called(own, arguments, {})
+
+
+@cache
+def _of_our_own(function: Callable[..., Any]) -> Function:
+    return pure(function, Sources())
+
+
+def _admitted(path: Path, name: str, column: Column) -> Column | Opaque:
     if column.dtype == FLOAT:
-        path.guard(lambda x: x.is_finite().fill_null(True), column)
-    return column if column.dtype in ir.DTYPES.values() else ir.Opaque()
+        path.guard(lambda x: x.is_finite().fill_null(True), column, why=f"{name} isn't finite")
+    return column if column.dtype in DTYPES.values() else Opaque(name)
 
 
 def _leaves(dtype: Any, numbers: "count[int]") -> Any:
-    if not isinstance(dtype, pl.Struct):
+    if not (mark := layout.mark_of(dtype)):
         return Leaf(next(numbers), dtype)
     parts = [_leaves(field.dtype, numbers) for field in dtype.fields]
+    if mark in (layout.TAG, layout.ITEMS):
+        return Leaf(-1, dtype)
     return holding(layout.container_of([field.name for field in dtype.fields], parts))
 
 
-def _call(call: Call, *arguments: Any) -> None:
-    call.returns_pairs = not call.function.is_generator
-    returned = call.result(arguments, {})
-    if call.returns_pairs and returned is not None:
-        if kind_of(returned) is not list:
-            raise LeftToPython
-        call.give_all(returned)
-
-
-def _emit(keyed: bool, path: Path, pair: Any) -> None:
+def _emit(use: Use, path: Path, pair: Any) -> None:
     """What is no pair, or has no key, is left to Python for its message."""
-    if isinstance(pair, Column) and pair.kind is list:
-        raise Refusal("a pair must be written as `key, value`")
-    if kind_of(pair) not in (tuple, list) or len(items_of(pair)) != 2:
-        raise LeftToPython
-    key, value = map(path.packed, items_of(pair))
-    if keyed and not layout.is_hashable(key.dtype):
-        raise LeftToPython
-    path.add(ir.Emit(path.packed((key, value))))
+    if not issubclass(kind_of(pair), tuple | list):
+        raise LeftToPython("it yields something other than a pair")
+    with path.uncaught():
+        given = unpacked_into(path, pair, 2)
+    key, value = (packed(path, part, use.is_json) for part in given)
+    if use.needs_hashes and not layout.is_hashable(key.dtype):
+        raise LeftToPython("a key is a list or a dict")
+    path.add(ir.Emit(packed(path, holding((key, value))), pair=(given[0], given[1])))
 
 
 def columns_read(mapper: Function) -> dict[str, bool] | None:

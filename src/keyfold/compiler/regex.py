@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import Refusal
+from keyfold.compiler.refusals import Refusal
 
 _parser = import_module("re._parser")  # the standard library has no public one
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import TypeGuard
 
-from keyfold.compiler.ir import Refusal
+from keyfold.compiler.refusals import Refusal
 
 Definition = ast.FunctionDef | ast.Lambda
 

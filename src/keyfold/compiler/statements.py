@@ -1,35 +1,36 @@
 """Python's statements, run on symbols along one path."""
 
 import ast
-import operator
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import polars as pl
-
-from keyfold.compiler import ir
-from keyfold.compiler.expressions import OPERATORS, Evaluator, Unknown
-from keyfold.compiler.folds import Advanced, Carried, Values
-from keyfold.compiler.ir import Column, Refusal, Symbol, holding, items_of, kind_of
+from keyfold.compiler import loops, machines
+from keyfold.compiler.expressions import OPERATORS, Evaluator
+from keyfold.compiler.loops import YIELDED, Jump
+from keyfold.compiler.machines import End, Variables
 from keyfold.compiler.operations import apply
-from keyfold.compiler.operations.table import lists, present
-from keyfold.compiler.paths import LeftToPython, Path, Raised
-from keyfold.compiler.purity import Function, stored
+from keyfold.compiler.operations.changes import NO_KEY, changed, total_of
+from keyfold.compiler.operations.sequences import unpacked_into
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Raised, Refusal, place
+from keyfold.compiler.symbols import Function, Once, holding, kind_of
+from keyfold.compiler.syntax import NOTHING_LIVE, Change, Live, note_live, read
 
 Give = Callable[[Path, Any], None]
 """Takes what is yielded."""
 
-_MOST_TURNS = 100
-"""Of a loop over a constant, which is written out."""
-_JUMPS = (ast.Return, ast.Continue, ast.Break)
-_FROM_A_LOOP = Unknown("is carried from one turn of a loop to the next, or out of it")
-
-
-class _Jump(Exception):
-    def __init__(self, statement: ast.stmt, value: Any = None) -> None:
-        self.statement, self.value = statement, value
+_RETURNED = "@returned"
+_YIELD_ALL = Function(
+    "",
+    inspect.signature(lambda items: None),
+    ast.parse("for item in items: yield item").body,
+    is_generator=True,
+)
+note_live(_YIELD_ALL.body)
 
 
 @dataclass
@@ -37,152 +38,183 @@ class Call(Evaluator):
     """One call of a function."""
 
     function: Function
-    give: Give
-    merges: bool = False
-    """Whether paths may meet again after an `if`."""
-    returns_pairs: bool = False
-    """What it returns is iterated at once."""
+    give: Give | None = None
+    """Without it, what is yielded makes a list."""
+    depth: int = 0
 
     def result(self, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         try:
             bound = self.function.signature.bind(*arguments, **named)
         except TypeError:
-            raise LeftToPython from None
+            raise LeftToPython("a function is called with the wrong arguments") from None
         bound.apply_defaults()
-        self.variables = dict(bound.arguments)
-        try:
-            self._block(self.function.body)
-        except _Jump as jump:
-            return jump.value
-        return None
+        self.variables = {**self.function.captured, **bound.arguments, _RETURNED: None}
+        for name, parameter in self.function.signature.parameters.items():
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                self.variables[name] = holding(self.variables[name])
+        collects = self.function.is_generator and not self.give
+        self.variables |= {YIELDED: []} if collects else {}
+        self.merged(Call._body, NOTHING_LIVE)
+        return Once(self.variables[YIELDED]) if collects else self.variables[_RETURNED]
 
     def called(self, function: Function, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
-        call = replace(self, function=function, returns_pairs=False)
-        if function.is_generator and any(isinstance(each, Values) for each in arguments):
-            return call._yielded(arguments, named)
-        if function.is_generator:
-            return call._collected(lambda inner: inner.result(arguments, named))
-        return call.result(arguments, named)
-
-    def _yielded(self, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
-        """On the caller's own path, since only that can fold the values."""
-        results = list[Any]()
-
-        def give(path: Path, result: Any) -> None:
-            if path is not self.path:
-                raise Refusal("a function of the values is compiled only if it yields in no loop")
-            results.append(result)
-
-        replace(self, give=give).result(arguments, named)
-        return holding(results)
+        if not function.is_generator:
+            return self._inner(function).result(arguments, named)
+        with self.path.uncaught(has_effects=False):
+            return self._inner(function).result(arguments, named)
 
     def give_all(self, items: Any) -> None:
-        item = "@item"
-        yielding = ast.Expr(ast.Yield(ast.Name(item, ast.Load())))
-        self._loop(items, ast.Name(item, ast.Store()), [yielding])
+        if self.give:
+            self._inner(_YIELD_ALL, self.give).result([items], {})
+        else:
+            self.variables[YIELDED] = changed(self.path, self.variables[YIELDED], "extend", [items])
 
-    def _block(self, statements: Sequence[ast.stmt]) -> None:
-        for statement in statements:
-            line = getattr(statement, "lineno", None)  # a comprehension's statements have none
-            try:
-                self._statement(statement)
-            except Refusal as refusal:
-                raise refusal.at(self.function.file, line) if line else refusal from None
-            except LeftToPython as end:
-                end.place = end.place or ((self.function.file, line) if line else None)
+    def merged(self, write: Callable[["Call"], object], live: Live) -> None:
+        """Run some code, after which the paths through it meet again where they can."""
+
+        def written(name: str) -> Any:
+            tree = self.path.explore(name, partial(self.ended, write, live, self.variables))
+            return machines.joined(name, tree, self.variables) or tree
+
+        found = self.path.remembered(written)
+        if isinstance(found, machines.Written):
+            self.path.add(*found.code)
+            self.go_on(found.end_on(self.path))
+        else:
+            self.go_on(self.path.follow(found))
+
+    def ended(
+        self, write: Callable[["Call"], object], live: Live, variables: Variables, path: Path
+    ) -> End:
+        inner, jump = replace(self, path=path, variables=dict(variables)), None
+        try:
+            write(inner)
+        except Jump as jumped:
+            jump = jumped.kind
+        except Raised as raised:
+            if not path.catching:
                 raise
+            jump = raised.kind
+        kept = live.get(jump, live[ast.Raise])
+        return End(jump, {n: v for n, v in inner.variables.items() if n in kept or n[0] == "@"})
+
+    def go_on(self, end: End) -> None:
+        self.variables = dict(end.variables)
+        if end.jump:
+            raise Jump(end.jump) if issubclass(end.jump, ast.stmt) else Raised(end.jump)
+
+    def block(self, statements: Sequence[Any]) -> None:
+        for statement in statements:
+            self.merged(partial(Call._statement, statement=statement), statement.live)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        match target:
+            case ast.Name(name):
+                self.variables[name] = value
+            case ast.Tuple(targets) | ast.List(targets):
+                stars = [n for n, each in enumerate(targets) if isinstance(each, ast.Starred)]
+                parts = unpacked_into(self.path, value, len(targets), *stars)
+                for each, part in zip(targets, parts, strict=True):
+                    self.assign(each.value if isinstance(each, ast.Starred) else each, part)
+
+    def _inner(self, function: Function, give: Give | None = None) -> "Call":
+        if self.depth > 20:
+            raise Refusal("calls are nested too deeply")
+        return Call(self.path, {}, function, give, self.depth + 1)
+
+    def _body(self) -> None:
+        with suppress(Jump):
+            self.block(self.function.body)
 
     def _statement(self, statement: ast.stmt) -> None:
+        path = self.path
+        path.where = (
+            place(self.function.file, statement.lineno) if self.function.file else path.where
+        )
         match statement:
+            case ast.Expr(ast.Yield(value)) if self.give:
+                self.give(path, self.value(value))
             case ast.Expr(ast.Yield(value)):
-                self.give(self.path, self.value(value))
+                items = [self.value(value)]
+                self.variables[YIELDED] = changed(path, self.variables[YIELDED], "append", items)
+            case ast.Expr(ast.YieldFrom(ast.Call() as call)) if self.give and not _is_built_in(
+                call
+            ):
+                function, arguments, named = self.parts_of(call)
+                if isinstance(function, Function) and function.is_generator:
+                    self._inner(function, self.give).result(arguments, named)
+                else:
+                    self.give_all(self.call(function, arguments, named))
             case ast.Expr(ast.YieldFrom(items)):
-                self.give_all(self.iterated(items))
+                self.give_all(self.value(items))
             case ast.Expr(value):
                 self.value(value)
-            case ast.Assign([ast.Tuple() | ast.List() as target], items):
-                self._assign(target, self.iterated(items))
             case ast.Assign(targets, value):
-                result = self.value(value)
+                if isinstance(result := self.value(value), Once) and len(targets) > 1:
+                    raise result.refusal()
                 for each in targets:
-                    self._assign(each, result)
-            case ast.AugAssign(ast.Name(name) as target, sign, value) if type(sign) in OPERATORS:
-                if kind_of(before := self.value(target)) in (list, set, dict):
-                    raise Refusal(f"it changes `{name}` in place")
-                after = apply(self.path, OPERATORS[type(sign)], before, self.value(value))
-                self.variables[name] = after
-            case ast.If() if self._stands_alone(statement):
-                self.path.add(*self._nested(lambda inner: inner._if(statement), [statement]))
-            case ast.If():
-                self._if(statement)
-            case ast.For(target, items, body, []):
-                if not isinstance(items, ast.Name) and _read(items).keys() & stored(*body):
-                    raise Refusal("the loop changes what its items are made from")
-                self._loop(self.iterated(items), target, body)
+                    self.assign(each, result)
+            case ast.AugAssign(ast.Name(name), sign, value) if type(sign) in OPERATORS:
+                if issubclass(kind_of(before := self.variable(name)), list | set | dict):
+                    raise Refusal(f"it changes `{name}` in place", "Assign it a new value.")
+                self.variables[name] = apply(path, OPERATORS[type(sign)], before, self.value(value))
+            case Change():
+                self._change(statement)
+            case ast.If(test, then, otherwise):
+                if self.is_true(self.value(test)):
+                    self.block(then)
+                elif len(otherwise) == 1:  # all of an `elif` chain meet at its end
+                    self._statement(otherwise[0])
+                else:
+                    self.block(otherwise)
+            case ast.For() | ast.While():
+                loops.run(self, statement)
             case ast.Try(finalbody=[]):
                 self._try(statement)
-            case ast.Return(value) if value and self.returns_pairs:
-                raise _Jump(statement, self.iterated(value))
             case ast.Return(value):
-                raise _Jump(statement, self.value(value))
+                self.variables[_RETURNED] = self.value(value)
+                raise Jump(ast.Return)
             case ast.Continue() | ast.Break():
-                raise _Jump(statement)
+                raise Jump(type(statement))
             case ast.Assert(test):
                 if not self.is_true(self.value(test)):
-                    raise LeftToPython
+                    raise LeftToPython("an assertion fails")
             case ast.Raise():
-                raise LeftToPython
+                raise LeftToPython("it raises an exception")
             case ast.Pass():
                 pass
             case _:
                 raise Refusal(f"this form of `{type(statement).__name__.lower()}` isn't compiled")
 
-    def _assign(self, target: ast.expr, value: Any) -> None:
-        match target:
-            case ast.Name(name):
-                self.variables[name] = value
-            case ast.Tuple(targets) | ast.List(targets):
-                for each, part in zip(targets, self._unpacked(value, targets), strict=True):
-                    self._assign(each.value if isinstance(each, ast.Starred) else each, part)
+    def _change(self, change: Change) -> None:
+        path, name = self.path, change.name
+        target = total_of(path, name) if "." in name else self.variable(name)
 
-    def _unpacked(self, value: Any, targets: list[ast.expr]) -> list[Any]:
-        if kind_of(value) not in (tuple, list):
-            raise LeftToPython if value is None else Refusal("only tuples and lists are unpacked")
-        size, path = len(targets), self.path
-        star = next((n for n, t in enumerate(targets) if isinstance(t, ast.Starred)), size)
-        fits, needed = (operator.eq, size) if star == size else (operator.ge, size - 1)
-        if isinstance(fitting := apply(path, fits, apply(path, len, value), needed), Column):
-            path.require(ValueError, lambda x: x, fitting)
-        elif not fitting:
-            raise Raised(ValueError)
-        indexes = [*range(star), slice(star, star + 1 - size or None), *range(star + 1 - size, 0)]
-        parts = [apply(path, operator.getitem, value, index) for index in indexes[:size]]
-        return [apply(path, list, part) if n == star else part for n, part in enumerate(parts)]
+        def made() -> Any:
+            key = self.value(change.key) if change.key else NO_KEY
+            arguments = list(map(self.value, change.arguments))
+            return changed(path, target, change.how, arguments, key, change.detail)
 
-    def _if(self, statement: ast.If) -> None:
-        self._block(
-            statement.body if self.is_true(self.value(statement.test)) else statement.orelse
-        )
-
-    def _stands_alone(self, statement: ast.If) -> bool:
-        """Nothing after it depends on its way, so a row of such tests doesn't multiply paths."""
-        if not self.merges or self.path.catching or not _holds(statement, ast.Yield):
-            return False
-        read_elsewhere = _read(*self.function.body) - _read(statement)
-        return not _holds(statement, _JUMPS) and not stored(statement) & read_elsewhere.keys()
+        # Python looks up the item or the method first, and may fail there or insert a key.
+        if change.key or (change.how.isalpha() and change.how != "best" and target is None):
+            with path.uncaught():
+                result = made()
+        else:
+            result = made()
+        self.variables |= {} if "." in name else {name: result}
 
     def _try(self, statement: ast.Try) -> None:
         was_catching, self.path.catching = self.path.catching, True
         self.path.compilation.catches = True
         try:
-            self._block(statement.body)
+            self.block(statement.body)
             rest = statement.orelse
         except Raised as raised:
             self.path.catching = was_catching
             rest = self._handler(statement, raised)
         finally:
             self.path.catching = was_catching
-        self._block(rest)
+        self.block(rest)
 
     def _handler(self, statement: ast.Try, raised: Raised) -> list[ast.stmt]:
         for handler in statement.handlers:
@@ -191,121 +223,11 @@ class Call(Evaluator):
             if not all(isinstance(k, type) and issubclass(k, BaseException) for k in kinds):
                 raise LeftToPython
             if issubclass(raised.kind, kinds):
-                if handler.name and _read(*self.function.body)[handler.name]:
-                    raise LeftToPython
+                if handler.name in read(*self.function.body):
+                    raise LeftToPython(f"the exception `{handler.name}` is read")
                 return handler.body
         raise raised
 
-    def _nested(self, write: Callable[["Call"], object], code: Sequence[ast.AST]) -> Any:
-        """A block that leaves no trace in this call's variables."""
 
-        def on(path: Path) -> None:
-            inner = replace(self, path=path, variables=dict(self.variables))
-            try:
-                write(inner)
-            except _Jump as jump:
-                if not isinstance(jump.statement, ast.Continue):
-                    raise LeftToPython from None
-
-        block = self.path.nested(on)
-        self.variables |= dict.fromkeys(stored(*code), _FROM_A_LOOP)
-        return block
-
-    def _loop(self, items: Any, target: ast.expr, body: list[ast.stmt]) -> None:
-        if isinstance(items, Values):
-            self._fold(items, target, body)
-        elif lists(items):
-            element = Column(self.path.new_name(), items.dtype.inner)
-
-            def turn(inner: Call) -> None:
-                inner._assign(target, inner.path.unpacked(element))
-                inner._block(body)
-
-            self.variables |= dict.fromkeys(stored(*body), _FROM_A_LOOP)
-            self.path.add(ir.Loop(items, element, self._nested(turn, [target])))
-        else:
-            self._written_out(items, target, body)
-
-    def _written_out(self, items: Any, target: ast.expr, body: list[ast.stmt]) -> None:
-        if items is None:
-            raise LeftToPython
-        known = items_of(items)
-        # A set's order differs between two copies of it.
-        if isinstance(known, Symbol | set | frozenset) or not isinstance(known, Collection):
-            raise Refusal(f"a loop over this {kind_of(items).__name__} isn't compiled")
-        if len(known) > _MOST_TURNS:
-            raise Refusal(f"a loop over more than {_MOST_TURNS} constants isn't compiled")
-        for item in known:
-            self._assign(target, item)
-            try:
-                self._block(body)
-            except _Jump as jump:
-                if isinstance(jump.statement, ast.Return):
-                    raise
-                if isinstance(jump.statement, ast.Break):
-                    return
-
-    def _fold(self, values: Values, target: ast.expr, body: list[ast.stmt]) -> None:
-        """One turn on symbols shows what each variable accumulates."""
-        if not all(isinstance(statement, ast.Assign | ast.AugAssign) for statement in body):
-            raise Refusal("a loop over the values is compiled only if it just adds them up")
-        first = {name: self.variables[name] for name in stored(*body) & self.variables.keys()}
-        self.variables |= {name: Carried(name) for name in first}
-        self._assign(target, values.taken(self.path))
-        self._lazily(self._block, body)
-        for name in sorted(stored(target, *body)):
-            last = self.variables[name]
-            folded = isinstance(last, Advanced) and last.name == name
-            self.variables[name] = (
-                last.after_the_loop(values, first[name]) if folded else _FROM_A_LOOP
-            )
-
-    def comprehended(self, element: ast.expr, loops: list[ast.comprehension]) -> Any:
-        if any(_holds(part, ast.NamedExpr) for part in (element, *loops)):
-            raise Refusal("`:=` in a comprehension isn't compiled")
-        items, first = self.iterated(loops[0].iter), loops[0]
-        own = replace(self, variables=dict(self.variables), merges=False)
-        if isinstance(items, Values):
-            if len(loops) > 1 or first.ifs:
-                raise Refusal("a comprehension over the values is compiled only without conditions")
-            own._assign(first.target, items.taken(self.path))
-            return items.of(own.value(element))
-        body: list[ast.stmt] = [ast.Expr(ast.Yield(element))]
-        for loop in reversed(loops):
-            for test in reversed(loop.ifs):
-                body = [ast.If(test, body, [])]
-            body = body if loop is first else [ast.For(loop.target, loop.iter, body, [])]
-        if lists(items) or len(loops) > 1:
-            return own._collected(lambda inner: inner._loop(items, first.target, body))
-        results = list[Any]()
-        own.give = lambda path, result: results.append(result)
-        own._loop(items, first.target, body)
-        return holding(results)
-
-    def _collected(self, write: Callable[["Call"], object]) -> Column:
-        def give(path: Path, value: Any) -> None:
-            if value is None:
-                raise LeftToPython
-            present(path, value)
-            path.add(ir.Emit(path.packed(value)))
-
-        body = replace(self, give=give)._nested(write, [])
-        if len(dtypes := ir.emitted_types(body)) != 1:
-            raise Refusal("the elements of this list aren't of one type")
-        result = Column(self.path.new_name(), pl.List(*dtypes))
-        self.path.add(ir.Collect(result, body))
-        return result
-
-
-def _read(*nodes: ast.AST) -> Counter[str]:
-    """How often each variable is named, other than by `=`."""
-    parts = [part for node in nodes for part in ast.walk(node)]
-    names = [p for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Load)]
-    names += [
-        p.target for p in parts if isinstance(p, ast.AugAssign) and type(p.target) is ast.Name
-    ]
-    return Counter(name.id for name in names)
-
-
-def _holds(node: ast.AST, kinds: Any) -> bool:
-    return any(isinstance(part, kinds) for part in ast.walk(node))
+def _is_built_in(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Constant) and not isinstance(call.func.value, Function)

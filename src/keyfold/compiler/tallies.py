@@ -4,17 +4,18 @@ That is so where the body reads nothing but the token. What leads from the text 
 into the body too, if it treats each word by itself: `findall(line.lower())`, or a comprehension.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from keyfold.compiler import ir
-from keyfold.compiler.ir import Block, Collect, Column, Guard, Instruction, Let, Loop
+from keyfold.compiler.ir import Block, Collect, Guard, Instruction, Let, Loop
 from keyfold.compiler.operations.text import SplitText
+from keyfold.compiler.symbols import Column
 
 
 def with_tallies(block: Block, outer: Mapping[str, Let]) -> Block:
     """`outer` has the columns that enclosing blocks define."""
-    lets, done, rest = dict(outer), list[Instruction](), list(_flattened(block))
+    lets, done, rest = dict(outer), list[Instruction](), list(block)
     while rest:
         match instruction := rest.pop(0):
             case Let(result):
@@ -22,6 +23,8 @@ def with_tallies(block: Block, outer: Mapping[str, Let]) -> Block:
             case ir.Branch(condition, then, otherwise):
                 ways = with_tallies(then, lets), with_tallies(otherwise, lets)
                 instruction = ir.Branch(condition, *ways)
+            case ir.Machine(entry=entry):
+                instruction = replace(instruction, entry=with_tallies(entry, lets))
             case Loop() if tally := _tally(instruction, done, rest, lets):
                 done = [each for each in done if not _is_among(each, tally.otherwise)]
                 instruction = tally
@@ -29,18 +32,6 @@ def with_tallies(block: Block, outer: Mapping[str, Let]) -> Block:
                 instruction = replace(instruction, body=with_tallies(body, lets))
         done.append(instruction)
     return tuple(done)
-
-
-def _flattened(block: Block) -> Iterator[Instruction]:
-    """What a generator function does before its loop, its caller can do."""
-    for instruction in block:
-        match instruction:
-            case Collect(result, (*first, Loop() as loop)) if all(
-                isinstance(each, Let | ir.Cut | Guard) for each in first
-            ):
-                yield from (*first, Collect(result, (loop,)))
-            case _:
-                yield instruction
 
 
 def _tally(
@@ -55,12 +46,12 @@ def _tally(
         return None
     for instruction in reversed(before):
         match instruction:
-            case Collect(result, (Loop() as first,)) if result.name == loop.lists.name:
+            case Collect(result, channel, (Loop() as first,)) if result.name == loop.lists.name:
                 others = tuple(each for each in (*before, *after) if not _is_among(each, moved))
                 is_shared = any(column.name == result.name for column in ir.columns_read(others))
-                if is_shared or not _reads_only_its_element(first):
+                if is_shared or ir.emits(instruction) or not _reads_only_its_element(first):
                     return None
-                loop = replace(first, body=(Collect(result, first.body), loop))
+                loop = replace(first, body=(Collect(result, channel, first.body), loop))
                 moved.insert(0, instruction)
     if isinstance(text := loop.lists, SplitText) and text.separator:
         return ir.Tally(text.text, text.separator, loop.element, loop.body, (*moved, given))
@@ -80,7 +71,8 @@ def _tally(
 
 
 def _reads_only_its_element(loop: Loop) -> bool:
-    return ir.outer_names(loop.body) <= {loop.element.name}
+    name = loop.element.name
+    return all(each.name == name or ir.is_from(each, name) for each in ir.columns_read(loop.body))
 
 
 def _subject(step: Let) -> Column:

@@ -1,6 +1,6 @@
 """A Python job as a stage."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,16 +8,17 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import programs
-from keyfold.compiler.ir import Refusal, emitted_types
-from keyfold.compiler.purity import Function, pure
+from keyfold.compiler.purity import pure
+from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.source import Sources
+from keyfold.compiler.symbols import Function
 from keyfold.errors import KeyfoldError
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Map, MapReduce
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import fetch_late
 from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
-from keyfold.udf import output, transforms
+from keyfold.udf import mapping, output, transforms
 from keyfold.udf.chaining import ChainedFormat, without_keys
 from keyfold.udf.columnar import KEY
 from keyfold.udf.failures import Records
@@ -25,13 +26,13 @@ from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.job import Job, name_of
 from keyfold.udf.json_mappers import json_format
 from keyfold.udf.records import RecordLayout
-from keyfold.udf.reducing import how_it_may_run, how_it_runs
+from keyfold.udf.reducing import how_it_runs
 from keyfold.udf.shipping import Pickled
 from keyfold.udf.steps import JobSteps
 from keyfold.udf.text_times import TextTimes
 from keyfold.udf.trial import unobserved
 
-_FOLDING = ("combiner", "reducer")
+_ROLES = ("mapper", "combiner", "reducer")
 
 
 def resolved(node: MapReduce, driver: Driver) -> Node:
@@ -78,7 +79,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
             source = _layout(node).records_of(_parsed(node, source), Placement.PYTHON)
     if node.record_shape == "record":
         source = source.then(Step(without_keys))
-    impure = {r for r in _FOLDING if steps.format and not _is_pure(getattr(job, r), sources)}
+    impure = {r for r in _ROLES if steps.format and not _is_pure(getattr(job, r), sources)}
     are_pure = bool(steps.format) and not (impure or job.order_by)
     steps = replace(steps, are_pure=are_pure)
 
@@ -95,7 +96,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
         does = f"calls {name_of(job.combiner)} on each key of a map task"
         combiner = step("combiner", steps.combine, does)
         trial = Step(steps.trial, placement=Placement.COMPILED if are_pure else Placement.PYTHON)
-    elif steps.format and may_run_again:
+    elif steps.format and may_run_again and "mapper" not in impure:
         combiner = step("mapper", steps.derive, "none of its own")
     stage = Stage(
         "map_reduce",
@@ -143,7 +144,7 @@ def _format(node: MapReduce, sources: Sources | None) -> FrameFormat:
 
 def _is_pure(function: Any, sources: Sources | None) -> bool:
     with suppress(Refusal):
-        return bool(pure(function, sources))
+        return not pure(function, sources).prints
     return False
 
 
@@ -173,25 +174,24 @@ def _first_records(node: MapReduce, source: Flow[Any], driver: Driver) -> FrameS
 
 def _described_in_python(job: Job, steps: JobSteps, refusal: Refusal) -> Iterator[str]:
     """Proving a function pure also notes its source, which a worker may have no file for."""
-    folds = (steps.runner(job, role) for role in _FOLDING if getattr(job, role))
-    may_compile = [fold for fold in folds if fold.may_follow_python()]
-    yield how_it_runs("mapper" if may_compile else "job", refusal)
-    yield from (how_it_may_run(fold.name) for fold in may_compile)
+    yield how_it_runs(job.role, refusal)
+    yield from _folds_described(job, steps, None)
 
 
 def _described(
     node: MapReduce, job: Job, steps: JobSteps, mapper: Function, first: FrameSlice | None
 ) -> Iterator[str]:
     """Types decide what compiles, so this takes those of the first records."""
-    if first is None or not steps.format:
-        yield "the mapper is pure, and compiles if the types of its records allow"
-        return
-    program = steps.format.compiled(mapper, first, bool(job.reducer))
+    assert steps.format
+    fact, pair_type = mapping.described(job.role, mapper, first, steps.format, job.use)
     fields = ", ".join(view.column for view in steps.format.views) or "rows"
-    yield how_it_runs("mapper") + f", and reads only {fields}" * node.pruned
-    types: Set[Any] = emitted_types(program.block)
-    for role in ("combiner",) * bool(steps.combines and job.combiner) + ("reducer",) * bool(
-        job.reducer
-    ):
-        facts, types = steps.runner(job, role).described(types, steps.combines and not job.combiner)
-        yield from facts
+    yield fact + f", and reads only {fields}" * (node.pruned and first is not None)
+    yield from _folds_described(job, steps, pair_type)
+
+
+def _folds_described(job: Job, steps: JobSteps, pair_type: Any) -> Iterator[str]:
+    derives = steps.combines and not job.combiner
+    for role in "combiner", "reducer":
+        if getattr(job, role) and (steps.combines or role == "reducer"):
+            facts, pair_type = steps.runner(job, role).described(pair_type, derives)
+            yield from facts

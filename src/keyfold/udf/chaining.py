@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout, programs
-from keyfold.compiler.programs import PairProgram
-from keyfold.compiler.purity import Function
+from keyfold.compiler.programs import PairProgram, Use
+from keyfold.compiler.symbols import Function
 from keyfold.runtime.context import Context
-from keyfold.udf.columnar import Pairs, parts_of
+from keyfold.udf.columnar import Pairs, are_finite, parts_of
 from keyfold.udf.failures import Records
 from keyfold.udf.frames import FrameFormat, FrameSlice
 from keyfold.udf.mapping import MapRunner
@@ -65,11 +65,13 @@ class ChainedFormat(FrameFormat):
             if dtype is None:
                 yield mapper.on_records(alike)
             else:
-                yield from mapper.on_frames((self.slice_of(b.column) for b in alike), self, prove)
+                yield from mapper.on_frames(
+                    (self.slice_of(b.column, b.locate) for b in alike), self, prove
+                )
 
     @staticmethod
-    def slice_of(records: pl.Series) -> FrameSlice:
-        return FrameSlice(records.to_frame(programs.RECORD), lambda row: None)
+    def slice_of(records: pl.Series, locate: Any = lambda row: None) -> FrameSlice:
+        return FrameSlice(records.to_frame(programs.RECORD), locate)
 
     def objects(self, frame: pl.DataFrame) -> list[Any]:
         return list(layout.to_python(frame.to_series()))
@@ -77,21 +79,21 @@ class ChainedFormat(FrameFormat):
     def columns(self, part: FrameSlice) -> dict[str, Callable[[], pl.Series]]:
         return {programs.RECORD: part.frame.to_series}
 
-    def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> PairProgram:
+    def compiled(self, mapper: Function, first: FrameSlice, use: Use) -> PairProgram:
         def sample() -> str:
             parts = parts_of(first.frame.to_series().head(_SAMPLED))
             texts = (part.head(_SAMPLED) for part in parts if part.dtype == pl.String)
             return "\n".join(text[:_LONGEST_SAMPLE] for own in texts for text in own if text)
 
-        return programs.for_chained_mapper(mapper, first.frame.dtypes[0], sample, keyed)
+        return programs.for_chained_mapper(
+            mapper, first.frame.dtypes[0], sample, use, self.arguments
+        )
 
     def types(self, part: FrameSlice) -> tuple[pl.DataType, ...]:
         return tuple(part.frame.dtypes)
 
     def has_gaps(self, part: FrameSlice) -> bool:
-        """No program expects a NaN or an infinity."""
-        floats = (own for own in parts_of(part.frame.to_series()) if own.dtype.is_float())
-        return not all(own.is_finite().all() for own in floats)
+        return not are_finite(part.frame.to_series())
 
 
 def _type_of(batch: Records | Pairs | Values) -> pl.DataType | None:

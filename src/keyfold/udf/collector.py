@@ -77,7 +77,8 @@ def _next_batches(rest: Iterator[Any], how: Serialization, context: Context) -> 
         while not declined and before < len(unboxed) and unboxed.size < _BATCH_SIZE:
             before = len(unboxed)
             declined = unboxed.add(islice(rest, RECORDS_IN_A_BATCH))
-            context.require_process()
+            if unboxed:
+                context.require_process()
         batches += [Pairs(_finished(unboxed))] if unboxed else []
         if not declined:
             return batches

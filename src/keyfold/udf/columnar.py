@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, repeat
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.compiler.execute import Emitted, Repeated, merged, order_of
-from keyfold.compiler.ir import BOOL, FLOAT, INT, ITEMS, TAG
+from keyfold.compiler.emitted import Emitted, Repeated, merged, order_of
+from keyfold.compiler.layout import ITEMS, TAG
 from keyfold.compiler.lists import Lists
+from keyfold.compiler.symbols import BOOL, FLOAT, INT
 from keyfold.errors import Place
 from keyfold.runtime.aggregation import aggregated
 
@@ -104,52 +105,49 @@ class WeightedPairs:
 
 
 def in_order(
-    emitted: Sequence[Emitted | Repeated], others: list[Any], records: list[int]
+    emitted: Sequence[Emitted | Repeated],
+    others: list[Any],
+    records: list[int],
+    is_grouped: bool = False,
 ) -> Iterable[Any]:
     """What a program emitted, and in their places the pairs that Python gave for some records.
 
-    They are `Pairs` or `WeightedPairs` if they are of one type.
+    They are `Pairs` if columns can hold them. If they are `is_grouped` next, they may be
+    `WeightedPairs`, which are put in order only for a function that can see it.
     """
-    emitted = [some for some in emitted if len(some.values)]
+    if not (emitted := [some for some in emitted if len(some.values)]):
+        return others
+    dtype = layout.pair_type(some.values.dtype for some in emitted)
+    place = pl.DataFrame({"0": pl.Series(records, dtype=pl.UInt32)})
+    if (rest := layout.from_python(others, dtype) if others else None) is not None:
+        emitted, others = [*emitted, Emitted(rest, place)], []
 
     def written_out() -> Any:
         each = [some.written_out() if isinstance(some, Repeated) else some for some in emitted]
-        return _merged(each, others, records)
+        if not others:
+            return Pairs(
+                merged([replace(e, values=layout.converted(e.values, dtype)) for e in each])
+            )
+        sources = [*(layout.to_python(some.values) for some in each), iter(others)]
+        sizes = [*(len(some.values) for some in each), len(others)]
+        turns = pl.concat(pl.repeat(n, size, eager=True) for n, size in enumerate(sizes))
+        turns = turns.gather(order_of([*(some.place for some in each), place]))
+        return map(next, map(sources.__getitem__, layout.to_python(turns)))
 
-    dtypes = {some.values.dtype for some in emitted}
-    if len(dtypes) == 1 and any(isinstance(some, Repeated) for some in emitted):
-        rest = layout.from_python(others, *dtypes) if others else emitted[0].values.clear()
-        if rest is not None:
-            every = [*emitted, Emitted(rest, None)]
-            weights = pl.concat(map(_weights, every)).cast(pl.Int64)
-            return WeightedPairs(Pairs(pl.concat(e.values for e in every)), weights, written_out)
+    has_weights = any(isinstance(some, Repeated) for some in emitted)
+    if not others and (has_weights or (is_grouped and len(emitted) > 1)):
+        distinct = pl.concat(layout.converted(some.values, dtype) for some in emitted)
+        if not (has_union(distinct) or may_be_spelled_unalike(distinct.struct[0])):
+            weights = pl.concat(map(_weights, emitted)).cast(pl.Int64)
+            return WeightedPairs(Pairs(distinct), weights, written_out)
     pairs: Iterable[Any] = written_out()
     return pairs
 
 
 def _weights(some: Emitted | Repeated) -> pl.Series:
-    return (
-        some.weights
-        if isinstance(some, Repeated)
-        else pl.ones(len(some.values), pl.UInt32, eager=True)
-    )
-
-
-def _merged(emitted: Sequence[Emitted], others: list[Any], records: list[int]) -> Iterable[Any]:
-    dtypes = {some.values.dtype for some in emitted}
-    place = pl.DataFrame({"0": pl.Series(records, dtype=pl.UInt32)})
-    if len(dtypes) == 1:
-        if not others:
-            return Pairs(merged(emitted))
-        if (column := layout.from_python(others, *dtypes)) is not None:
-            return Pairs(merged([*emitted, Emitted(column, place)]))
-    if not emitted:
-        return others
-    sources = [*(layout.to_python(some.values) for some in emitted), iter(others)]
-    sizes = [*(len(some.values) for some in emitted), len(others)]
-    turns = pl.concat(pl.repeat(n, size, eager=True) for n, size in enumerate(sizes))
-    turns = turns.gather(order_of([*(some.place for some in emitted), place]))
-    return map(next, map(sources.__getitem__, layout.to_python(turns)))
+    if isinstance(some, Repeated):
+        return some.weights
+    return pl.ones(len(some.values), pl.UInt32, eager=True)
 
 
 def has_negative_zero(column: pl.Series) -> bool:
@@ -164,6 +162,11 @@ def parts_of(column: pl.Series) -> Iterator[pl.Series]:
         yield from chain.from_iterable(map(parts_of, column.struct.unnest()))
     elif isinstance(column.dtype, pl.List):
         yield from parts_of(Lists.of(column).elements)
+
+
+def are_finite(column: pl.Series) -> bool:
+    """No program expects a NaN or an infinity."""
+    return all(part.is_finite().all() for part in parts_of(column) if part.dtype == FLOAT)
 
 
 def has_union(column: pl.Series) -> bool:

@@ -10,15 +10,18 @@ import polars as pl
 
 from keyfold import kernel
 from keyfold.compiler import layout, programs
-from keyfold.compiler.execute import TooLarge, Unfit, execute
-from keyfold.compiler.ir import FLOAT, INT, TEXT, Fold
+from keyfold.compiler.execute import Unfit, execute
+from keyfold.compiler.ir import Fold
+from keyfold.compiler.lists import TooLarge
 from keyfold.compiler.programs import PairProgram
+from keyfold.compiler.symbols import FLOAT, INT, TEXT
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf.columnar import (
     KEY,
     Pairs,
     Runs,
     WeightedPairs,
+    are_finite,
     by_key,
     has_negative_zero,
     in_order,
@@ -161,10 +164,10 @@ def _are_plain(folds: Iterable[Fold], values: pl.Series, count: int) -> bool:
 
 
 def _finished(program: PairProgram, key: pl.Series, folded: pl.DataFrame) -> Iterable[Any] | None:
+    if not are_finite(key):
+        return None
     try:
-        result = execute(
-            program.block, folded.to_dict() | {programs.FOLDED_KEY: key}, folded.height
-        )
+        result = execute(program.block, folded.to_dict() | {programs.KEY: key}, folded.height)
     except (TooLarge, Unfit):
         return None
     return None if len(result.left) else in_order(result.emitted, [], [])

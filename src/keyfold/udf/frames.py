@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import programs
-from keyfold.compiler.ir import FLOAT, INT, TEXT, Kernel
-from keyfold.compiler.programs import PairProgram
-from keyfold.compiler.purity import Function
+from keyfold.compiler.ir import Kernel
+from keyfold.compiler.programs import PairProgram, Use
+from keyfold.compiler.symbols import FLOAT, INT, TEXT, Function
 from keyfold.errors import KeyfoldError, Place
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
@@ -100,6 +100,8 @@ class FrameFormat:
     guards: Mapping[View, tuple[Kernel, ...]] | None = None
     """For rows of JSON Lines: the only views that a compiled mapper reads, each with what must
     hold for a value to be just what the record has."""
+    arguments: Callable[[Any], Any] | None = None
+    """Makes the mapper's arguments from a record, unless that is the only one. It must compile."""
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -124,7 +126,7 @@ class FrameFormat:
         )
         return {name: partial(column, view) for name, view in zip(names, self.views, strict=True)}
 
-    def compiled(self, mapper: Function, first: FrameSlice, keyed: bool) -> PairProgram:
+    def compiled(self, mapper: Function, first: FrameSlice, use: Use) -> PairProgram:
         probe = self.columns(first[range(min(len(first), PROBE))]).values()
 
         def sample() -> str:
@@ -135,8 +137,8 @@ class FrameFormat:
         if self.layout.shape != "line":
             row = {view.column: dtype for view, dtype in zip(self.views, types, strict=True)}
             guards = {view.column: own for view, own in (self.guards or {}).items()}
-            return programs.for_mapper(mapper, row, sample, keyed, guards)
-        return programs.for_mapper(mapper, types[0], sample, keyed)
+            return programs.for_mapper(mapper, row, sample, use, guards)
+        return programs.for_mapper(mapper, types[0], sample, use, arguments=self.arguments)
 
     def types(self, part: FrameSlice) -> tuple[pl.DataType, ...]:
         if self.unparsed:

@@ -130,16 +130,16 @@ class ColumnGroups(Collected):
 
     content: Pairs | WeightedPairs | Runs
 
-    def _runs(self) -> Runs:
+    def runs(self) -> Runs:
         content = self.content
         pairs = content.written_out() if isinstance(content, WeightedPairs) else content
         return Runs.grouped(pairs) if isinstance(pairs, Pairs) else pairs
 
     def groups(self) -> Iterator[Group]:
-        return self._runs().to_python()
+        return self.runs().to_python()
 
     def for_a_combiner(self) -> Iterator[Group]:
-        return self.serialization.runs_for_a_combiner(self._runs()).to_python()
+        return self.serialization.runs_for_a_combiner(self.runs()).to_python()
 
     def __len__(self) -> int:
         return len(self.content)
@@ -155,7 +155,7 @@ class ColumnGroups(Collected):
         return zip(to_python(counts[KEY]), counts["len"], strict=True)
 
     def to_frame(self) -> pl.DataFrame:
-        runs = self._runs()
+        runs = self.runs()
         runs = runs.narrowed() if len(runs) > len(runs.keys) else runs
         return runs.to_frame(self.serialization.encode_column(runs.keys))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from keyfold.compiler.programs import Use
 from keyfold.errors import UsageError
 
 Mapper = Callable[[Any], Iterable[Any] | None]
@@ -30,6 +31,11 @@ class Job:
             require_function("order_by", self.order_by, "value")
         if (self.combiner or self.order_by) and not self.reducer:
             raise UsageError("A combiner or order_by only serves a reducer, and this job has none.")
+
+    @property
+    def use(self) -> Use:
+        """Of its mapper's pairs."""
+        return Use(needs_hashes=bool(self.reducer), is_grouped=bool(self.reducer))
 
 
 def name_of(function: Callable[..., Any]) -> str:

@@ -3,8 +3,9 @@
 import polars as pl
 
 from keyfold.compiler import programs
-from keyfold.compiler.ir import Kernel, Refusal
-from keyfold.compiler.purity import Function
+from keyfold.compiler.ir import Kernel
+from keyfold.compiler.refusals import Refusal
+from keyfold.compiler.symbols import Function
 from keyfold.types.columns import Columns
 from keyfold.types.views import Form, View
 from keyfold.udf.frames import FrameFormat

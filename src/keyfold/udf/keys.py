@@ -17,8 +17,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import TAG
-from keyfold.compiler.layout import mark_of
+from keyfold.compiler.layout import TAG, mark_of
 from keyfold.udf.columnar import for_each_type, has_negative_zero
 from keyfold.udf.failures import InvalidOutput, shown
 

@@ -2,21 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, starmap
 from typing import Any
 
-from keyfold.compiler.execute import Result, TooLarge, Unfit, execute
-from keyfold.compiler.ir import Refusal
-from keyfold.compiler.programs import PairProgram
-from keyfold.compiler.purity import Function
+from keyfold.compiler import layout
+from keyfold.compiler.execute import Result, Unfit, execute
+from keyfold.compiler.lists import TooLarge
+from keyfold.compiler.programs import PairProgram, Use
+from keyfold.compiler.refusals import Refusal
+from keyfold.compiler.symbols import Function
+from keyfold.compiler.totals import Updates
+from keyfold.errors import warn
 from keyfold.runtime.context import Context
 from keyfold.udf import keys
 from keyfold.udf.columnar import in_order
 from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.frames import FEW, PROBE, FrameFormat, FrameSlice
 from keyfold.udf.pairs import Emit, Pair, PairStream
+from keyfold.udf.reducing import how_it_runs
 from keyfold.udf.serialization import AS_OBJECTS
+
+_FEW_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,10 +33,7 @@ class MapRunner:
     context: Context
     arguments: Callable[[Iterator[Any]], Iterator[Any]] | None = None
     """Makes the arguments of each call from the records, unless a record is the only one."""
-    keyed: bool = False
-    """What it emits is grouped next, so a key must be hashable."""
-    grouped: bool = False
-    """What it emits goes to a combiner or a shuffle, so weights may stand for repeats."""
+    use: Use = field(default_factory=Use)
     programs: dict[Any, Any] = field(default_factory=dict)
     """Those that have served other tasks."""
 
@@ -72,17 +76,20 @@ class MapRunner:
             waiting = [part]
             while waiting:
                 part = waiting.pop()
+                result, updates = None, []
                 try:
-                    result = program and self._attempt(program, part, format)
+                    if program and (result := self._attempt(program, part, format)):
+                        updates = Updates.all_of(program.totals, result, program.is_whole)
+                except Unfit:
+                    result = None
                 except TooLarge:
                     if half := len(part) // 2:
                         waiting += [part[range(half, len(part))], part[range(half)]]
                         continue
-                    result = None
                 if program and result:
                     if not program.has_sampled:
                         self.programs[purpose] = program
-                    yield self._completed(result, part, format)
+                    yield self._completed(result, updates, part, format)
                 else:
                     program = None
                     self.programs.pop(purpose, None)
@@ -93,8 +100,12 @@ class MapRunner:
     ) -> PairProgram | None:
         program = None
         with suppress(Refusal, TooLarge):
-            program = format.compiled(prove(), first, self.keyed)
-            if len(first) > FEW and not self._attempt(program, first[range(PROBE)], format):
+            program = format.compiled(prove(), first, self.use)
+            try:
+                is_tried = len(first) > FEW
+                if is_tried and not self._attempt(program, first[range(PROBE)], format):
+                    return None
+            except Unfit:
                 return None
         return program
 
@@ -103,27 +114,55 @@ class MapRunner:
     ) -> Result | None:
         if format.has_gaps(part):
             return None
-        try:
-            columns, tallies = format.columns(part), self.keyed or self.grouped
-            result = execute(program.block, columns, len(part), part.lines, tallies)
-        except Unfit:
-            return None
+        tallies = self.use.is_grouped or program.emitted_type is None
+        result = execute(program.block, format.columns(part), len(part), part.lines, tallies)
+        if len(result.left) > max(len(part) // 2, 100):
+            warn(
+                f"The {self.name} compiles, but most records ran as Python: {result.reason}.\n"
+                "The result is the same, and only slower.",
+                kind=f"guards of the {self.name}",
+            )
         return result if len(result.left) <= max(len(part) // 3, 100) else None
 
-    def _completed(self, result: Result, part: FrameSlice, format: FrameFormat) -> Iterable[Any]:
+    def _completed(
+        self, result: Result, updates: list[Updates], part: FrameSlice, format: FrameFormat
+    ) -> Iterable[Any]:
         self.context.outcome.metrics["records_compiled"] += len(part) - len(result.left)
         self.context.outcome.counters.update(result.counters)
         pairs, records, left = [], [], result.left.to_list()
-        if len(left) > max(len(part) // 50, 100):
+        if len(left) > max(len(part) // 50, 100) or result.python_calls > _FEW_CALLS:
             self.context.require_process()
         if left:
             rest = part[result.left]
-            items = format.objects(rest.whole)
-            cursor = RecordCursor(self.name, [Records(items, rest.locate)])
+            cursor = RecordCursor(self.name, [Records(format.objects(rest.whole), rest.locate)])
+
+            def in_its_turn(*arguments: Any) -> Iterable[Any]:
+                for each in updates:
+                    each.apply(before=left[cursor.index])
+                return self.emit(*arguments)
+
             with cursor.reporting():
-                for pair in self._calls(cursor):
+                for pair in (replace(self, emit=in_its_turn) if updates else self)._calls(cursor):
                     pairs += AS_OBJECTS.listed([pair])
                     records.append(left[cursor.index])
-                    if self.keyed:
+                    if self.use.needs_hashes:
                         keys.admit(pairs[-1][0])
-        return in_order(result.emitted, pairs, records)
+        for each in updates:
+            each.apply()
+        return in_order(result.emitted, pairs, records, self.use.is_grouped)
+
+
+def described(
+    name: str, mapper: Function, first: FrameSlice | None, format: FrameFormat, use: Use
+) -> tuple[str, Any]:
+    """For `--explain`: how it runs on its first records, and the type of its pairs."""
+    if first is None:
+        return f"the {name} is pure, and compiles if the types of its records allow", None
+    program = format.compiled(mapper, first, use)
+    with suppress(TooLarge, Unfit):
+        result = execute(program.block, format.columns(first), len(first), first.lines)
+        if len(result.left) > max(len(first) // 3, 1):
+            return f"the {name} compiles, but many records run as Python: {result.reason}", None
+        if types := [each.values.dtype for each in result.emitted]:
+            return how_it_runs(name, program), layout.pair_type(types)
+    return how_it_runs(name, program), program.emitted_type

@@ -1,7 +1,7 @@
-"""Running a combiner or a reducer: as an aggregation where it compiles, and else on each key."""
+"""Running a combiner or a reducer: as an aggregation, on columns of lists, or on each key."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -9,9 +9,9 @@ from typing import Any
 
 from keyfold import kernel
 from keyfold.compiler import programs
-from keyfold.compiler.ir import Refusal, emitted_types
-from keyfold.compiler.programs import PairProgram
+from keyfold.compiler.programs import PairProgram, Use
 from keyfold.compiler.purity import pure
+from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.source import Sources
 from keyfold.runtime import trail
 from keyfold.runtime.context import Context
@@ -21,6 +21,7 @@ from keyfold.udf import folding
 from keyfold.udf.columnar import Pairs, WeightedPairs
 from keyfold.udf.failures import reporting, shown
 from keyfold.udf.groups import Collected, ColumnGroups, regroup
+from keyfold.udf.listed_groups import ListedGroups
 from keyfold.udf.pairs import Emit, PairStream
 from keyfold.udf.serialization import Group, Serialization
 
@@ -41,8 +42,7 @@ class ReduceRunner:
     """None if nothing is to be compiled."""
     regroups_floats: bool
     """The job has a combiner, so it allows floats to be added in any order."""
-    keyed: bool = False
-    """What it emits is grouped next, so a key must be hashable."""
+    use: Use = field(default_factory=Use)
     programs: dict[Any, Any] = field(default_factory=dict)
     """Those that it has compiled, or other tasks have."""
 
@@ -56,16 +56,33 @@ class ReduceRunner:
             if folded is not None:
                 yield PairStream(folded)
                 return
+        if isinstance(batch, ColumnGroups) and self._is_pure():
+            runs = self.serialization.runs_for_a_combiner(batch.runs())
+            yield from self._on_lists(ListedGroups.of_runs(runs), context)
+            return
         context.require_process()
         yield self.on_groups(batch.for_a_combiner())
 
     def reduce(self, ranges: Iterable[KeyRange]) -> Iterator[PairStream]:
         for keys in ranges:
-            if self.sources is None or (folded := folding.reduced(keys, self._program)) is None:
+            if self._is_pure() and (folded := folding.reduced(keys, self._program)) is not None:
+                yield PairStream(folded)
+            elif self._is_pure() and (groups := ListedGroups.of_range(keys)):
+                yield from self._on_lists(groups, keys.context)
+            else:
                 keys.context.require_process()
                 yield self.on_groups(regroup(keys, self.serialization))
-            else:
-                yield PairStream(folded)
+
+    def _on_lists(self, groups: ListedGroups, context: Context) -> Iterator[PairStream]:
+        """Once many keys have been left to Python, the program isn't tried again."""
+        for some in groups.slices():
+            program = self._program(some.dtype, folds=False)
+            if not (parts := program and some.through(program, context)):
+                self.programs[self.name, some.dtype, False] = None
+                context.require_process()
+            for part in parts or [some]:
+                is_left = isinstance(part, ListedGroups)
+                yield self.on_groups(part.to_python()) if is_left else PairStream(part)
 
     def on_groups(self, groups: Iterable[Group]) -> PairStream:
         current: Group | None = None
@@ -102,48 +119,62 @@ class ReduceRunner:
                     raise GuessChanged
             yield ColumnGroups(self.serialization, runs) if runs else batch
 
-    def described(self, pair_types: Set[Any], derives: bool) -> tuple[list[str], Set[Any]]:
-        """For `--explain`: how it runs on pairs of these types, and the types that it emits."""
-        if not pair_types and self.may_follow_python():
-            return [how_it_may_run(self.name)], set()
+    def described(self, pair_type: Any, derives: bool) -> tuple[list[str], Any]:
+        """For `--explain`: how it runs on pairs of this type, and the type that it emits."""
         try:
-            program = self._compiled(*pair_types, derives=derives)
+            if pair_type is None:
+                self._require_pure()
+                if not kernel.is_on():  # only that makes columns of a Python mapper's pairs
+                    raise Refusal("its pairs are Python objects")
+                return [f"the {self.name} is pure, and compiles if its pairs' types allow"], None
+            fold = self._program(pair_type, derives=derives)
+            program = fold or self._compiled(pair_type, folds=False, derives=False)
         except Refusal as refusal:
-            return [how_it_runs(self.name, refusal)], set()
-        derived = ["a combiner is derived from it"] * (derives and folding.can_derive(program))
-        return [how_it_runs(self.name), *derived], emitted_types(program.block)
+            return [how_it_runs(self.name, refusal)], None
+        derived = ["a combiner is derived from it"] * bool(
+            derives and fold and folding.can_derive(fold)
+        )
+        return [how_it_runs(self.name, program), *derived], program.emitted_type
 
-    def may_follow_python(self) -> bool:
-        """Whether it may compile for pairs from Python. Only the kernel makes columns of those."""
-        with suppress(Refusal):
-            pure(self.function, self.sources, _MOST_ITEMS)
-            return kernel.is_on() and not self.serialization.order_by
-        return False
-
-    def _compiled(self, *pair_types: Any, derives: bool) -> PairProgram:
-        if len(pair_types) != 1:
-            raise Refusal("its pairs are Python objects, or of several types")
+    def _require_pure(self, most_items: float = _MOST_ITEMS) -> Any:
+        function = pure(self.function, self.sources, most_items)
         if self.serialization.order_by:
-            raise Refusal("its values are sorted by a function")
-        function = pure(self.function, self.sources, math.inf if derives else _MOST_ITEMS)
-        return programs.for_fold(function, pair_types[0], self.keyed, self.regroups_floats)
+            raise Refusal("its values are sorted by `order_by`", "Use `sorted(values)` instead.")
+        return function
 
-    def _program(self, pair_type: Any, derives: bool = False) -> PairProgram | None:
-        if (purpose := (self.name, pair_type)) not in self.programs:
+    def _is_pure(self) -> bool:
+        if self.name not in self.programs:
+            is_pure = False
+            with suppress(Refusal):
+                is_pure = bool(self._require_pure())
+            self.programs[self.name] = is_pure
+        return bool(self.programs[self.name])
+
+    def _compiled(self, pair_type: Any, folds: bool, derives: bool) -> PairProgram:
+        function = self._require_pure(math.inf if derives else _MOST_ITEMS)
+        if derives and function.reads_environment:
+            raise Refusal("a map task has another environment")
+        if folds:
+            return programs.for_fold(function, pair_type, self.use, self.regroups_floats)
+        return programs.for_groups(function, pair_type, self.use)
+
+    def _program(
+        self, pair_type: Any, folds: bool = True, derives: bool = False
+    ) -> PairProgram | None:
+        if (purpose := (self.name, pair_type, folds)) not in self.programs:
             try:
-                self.programs[purpose] = self._compiled(pair_type, derives=derives)
+                self.programs[purpose] = self._compiled(pair_type, folds, derives)
             except Refusal:
                 self.programs[purpose] = None
         program: PairProgram | None = self.programs[purpose]
         return program
 
 
-def how_it_runs(name: str, refusal: Refusal | None = None) -> str:
-    return f"the {name} runs as " + (f"Python: {refusal}" if refusal else "columns")
-
-
-def how_it_may_run(name: str) -> str:
-    return f"the {name} is pure, and compiles if it folds plain values of one type"
+def how_it_runs(name: str, outcome: PairProgram | Refusal) -> str:
+    if isinstance(outcome, Refusal):
+        return f"the {name} runs as Python: {outcome}"
+    but = f", and as Python where it gets to {outcome.refusal}" if outcome.refusal else ""
+    return f"the {name} runs as columns{but}"
 
 
 def _compiled_pairs(batch: Collected) -> Pairs | WeightedPairs | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+from keyfold.compiler.programs import Use
 from keyfold.compiler.purity import pure
 from keyfold.compiler.source import Sources
 from keyfold.pickling import Unsent
@@ -79,7 +80,7 @@ class JobSteps:
             Serialization(job.order_by),
             self.sources,
             regroups_floats=self.combines and job.combiner is not None,
-            keyed=role == "combiner",
+            use=Use(needs_hashes=role == "combiner"),
         )
 
     def _runner(self, job: Job, role: str, context: Context) -> ReduceRunner:
@@ -90,7 +91,7 @@ class JobSteps:
         return self.programs if context.shares_process else {}
 
     def _mapped(self, job: Job, batches: Iterator[Any], context: Context) -> Iterator[PairStream]:
-        mapper = MapRunner(job.role, emitting(job.mapper), context, keyed=bool(job.reducer))
+        mapper = MapRunner(job.role, emitting(job.mapper), context, use=job.use)
         if not self.format:
             return iter([mapper.on_records(batches)])
         mapper = replace(mapper, programs=self._programs(context))

@@ -24,7 +24,9 @@ def require_suitable(node: Map) -> None:
 
 def as_job(node: Map) -> Job:
     mappers = {"map": _mapping, "flat_map": _flat_mapping, "filter": _filtering}
-    return Job(mappers[node.method](node.mapper), None, None, role=_role(node))
+    mapper: Any = mappers[node.method](node.mapper)
+    mapper.hands_over = node.method != "filter"
+    return Job(mapper, None, None, role=_role(node))
 
 
 def _role(node: Map) -> str:

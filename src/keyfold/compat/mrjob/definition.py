@@ -152,6 +152,8 @@ class JobDefinition:
     def set_status(self, msg: Any) -> None:
         self._tell_hadoop(f"status:{msg}")
 
+    set_status.prints = True  # type: ignore[attr-defined]
+
     def _tell_hadoop(self, report: str) -> None:
         if self._shipped_as is None:
             self.stderr.write(f"reporter:{report}\n".encode())

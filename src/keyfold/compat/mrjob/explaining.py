@@ -1,7 +1,7 @@
 """`--explain` for mrjob's jobs."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,13 +9,15 @@ from typing import Any
 import polars as pl
 
 from keyfold.compat.mrjob import plan
-from keyfold.compat.mrjob.hooks import TEXT_LINES, Hooks, as_frame
+from keyfold.compat.mrjob.hooks import PAIRS, Hooks
+from keyfold.compat.mrjob.input_lines import as_frame, stripped
+from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.serialization import AS_JSON
 from keyfold.compat.mrjob.tasks import PhaseSteps
 from keyfold.compat.scan import TextScan
 from keyfold.compat.text import LineBatch
-from keyfold.compiler.ir import Refusal, emitted_types
+from keyfold.compiler.refusals import Refusal
 from keyfold.errors import KeyfoldError
 from keyfold.options import KB, RunOptions
 from keyfold.patterns.lowering import lower
@@ -23,6 +25,7 @@ from keyfold.report.explain import explain
 from keyfold.report.walkthrough import follow
 from keyfold.running import explaining
 from keyfold.storage.files import InputFile
+from keyfold.udf import mapping
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.reducing import how_it_runs
 
@@ -60,10 +63,10 @@ def _note_what_compiles(
 ) -> None:
     """That depends on what each init sets up, and on the types that the phase before emits."""
     file, sample = sample_of(files, 64 * KB)
-    lines = as_frame(LineBatch(sample.removesuffix(b"\n") + b"\n"))
-    types: Set[Any] = set()
+    lines = LineBatch(sample.removesuffix(b"\n") + b"\n")
+    pair_type = None
     for each in steps:
-        phase, taken, types = each.phase, _as_json(types), set()
+        phase, taken, pair_type = each.phase, _as_json(pair_type), None
         if phase.command:
             continue
         with submission.trying(phase, file) as (_, new_job):
@@ -75,15 +78,26 @@ def _note_what_compiles(
                 if phase.is_sorted and not phase.takes_pairs:
                     raise Refusal("it gets lines, for a protocol, a command or SORT_VALUES")
                 if phase.is_sorted:
-                    found, types = hooks.reduce_runner().described(taken, phase.may_derive)
+                    found, pair_type = hooks.reduce_runner().described(taken, phase.may_derive)
                 else:
-                    program = TEXT_LINES.compiled(hooks.pure_mapper(), lines, keyed=False)
-                    found, types = [how_it_runs(str(phase))], emitted_types(program.block)
+                    fact, pair_type = _mapper_described(hooks, phase, lines, taken)
+                    found = [fact]
             except Refusal as refusal:
                 found = [how_it_runs(str(phase), refusal)]
         facts[phase.step] += found
 
 
-def _as_json(types: Set[Any]) -> set[Any]:
-    arrived = [AS_JSON.columns(Pairs(pl.Series(dtype=dtype))) for dtype in types]
-    return {p.column.dtype for p in arrived if p is not None} if None not in arrived else set()
+def _mapper_described(hooks: Hooks, phase: Phase, lines: LineBatch, taken: Any) -> tuple[str, Any]:
+    mapper, format, first = hooks.pure_mapper(), hooks.mapper_format(), None
+    if phase.takes_pairs:
+        first = taken and PAIRS.slice_of(pl.Series(dtype=taken))
+    elif phase.step == 0 and format is not PAIRS:
+        first = as_frame(lines)
+    elif phase.step == 0 and isinstance(pairs := hooks.pairs_in(stripped(lines)), Pairs):
+        first = PAIRS.slice_of(pairs.column)
+    return mapping.described(str(phase), mapper, first, format, hooks.use)
+
+
+def _as_json(pair_type: Any) -> Any:
+    arrived = pair_type and AS_JSON.columns(Pairs(pl.Series(dtype=pair_type)))
+    return None if arrived is None else arrived.dtype

@@ -29,6 +29,8 @@ class Phase:
     """For `--explain`."""
     takes_pairs: bool = False
     """Instead of lines, since both sides of the boundary speak plain JSON."""
+    is_shuffled: bool = False
+    """Its pairs are grouped by key next."""
     may_derive: bool = False
     """It is a bare reducer after the first mapper, so a combiner may be derived from it."""
 
@@ -64,6 +66,8 @@ def of(job: JobDefinition) -> list[Phase]:
         takes_pairs = bool(phases) and _needs_no_lines(job, phases[-1], phase)
         is_second = len(phases) == 1 and "mapper_final" not in phases[0].hooks
         may_derive = takes_pairs and is_second and phase.hooks == {"reducer"}
+        if phases and phase.is_sorted:
+            phases[-1] = replace(phases[-1], is_shuffled=True)
         phases.append(replace(phase, takes_pairs=takes_pairs, may_derive=may_derive))
     return phases
 

@@ -15,7 +15,7 @@ from keyfold import kernel
 from keyfold.compat.mrjob.protocol import to_json
 from keyfold.compat.mrjob.step import by_key
 from keyfold.compiler import layout
-from keyfold.compiler.ir import ITEMS, TAG
+from keyfold.compiler.layout import ITEMS, TAG
 from keyfold.compiler.lists import Lists
 from keyfold.udf.columnar import Pairs, Runs, for_each_type
 from keyfold.udf.pairs import Pair, as_pair

@@ -16,8 +16,8 @@ from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.hooks import Hooks
 from keyfold.compat.mrjob.phases import Phase, own_classes
 from keyfold.compat.mrjob.step import HOOKS, MRStep
-from keyfold.compiler.ir import Refusal
 from keyfold.compiler.purity import pure
+from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.source import Sources
 
 _DECLARING = {"steps", "configure_args", "configure_options"}
@@ -41,12 +41,15 @@ def only_declares(kind: type, sources: Sources) -> bool:
 
 
 def only_computes(job: JobDefinition, phase: Phase, sources: Sources) -> bool:
-    if phase.hooks != {phase.role} or phase.loops_itself:
+    gets_lines = phase.is_sorted and not phase.takes_pairs
+    if phase.hooks != {phase.role} or phase.loops_itself or gets_lines:
         return False
     with suppress(Refusal):
         if phase.is_sorted:
-            return phase.takes_pairs and bool(pure(job.steps()[phase.step][phase.role], sources))
-        return bool(Hooks(job, phase, sources).pure_mapper())
+            hook = pure(job.steps()[phase.step][phase.role], sources)
+        else:
+            hook = Hooks(job, phase, sources).pure_mapper()
+        return not (hook.prints or hook.reads_environment or hook.totals)
     return False
 
 

@@ -132,14 +132,13 @@ class PhaseSteps:
                     yield from self._through(Hooks(job, phase, self.sources), given, context)
 
     def _through(self, hooks: Hooks, given: Any, context: Context) -> Iterator[Any]:
-        following = self.following
-        streams = hooks.streams(given, context, in_order=not (following and following.is_sorted))
+        following, streams = self.following, hooks.streams(given, context)
         if not (following and following.takes_pairs):
             return self._from_lines(hooks.written(streams, context))
         return (collect if following.is_sorted else in_batches)(streams, AS_JSON, context)
 
     def _from_lines(self, lines: Iterable[bytes]) -> Iterator[Any]:
-        if not (self.following and self.following.is_sorted):
+        if not self.phase.is_shuffled:
             return iter(lines)
         lines = chain([b""], filter(None, lines))  # even a task without output leaves a block
         return (EncodedPairs(data, self.sorts_values) for data in lines)

@@ -17,6 +17,9 @@ def jobconf_from_env(name: str, default: Any = None) -> Any:
     return os.environ.get(variable(name), os.environ.get(variable(current_name(name)), default))
 
 
+jobconf_from_env.reads_environment = True  # type: ignore[attr-defined]
+
+
 def combine_dicts(*dicts: Mapping[Any, Any] | None) -> dict[Any, Any]:
     return {key: value for each in dicts for key, value in (each or {}).items()}
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import BOOL, Column, Guard
 from keyfold.compiler.paths import Path
+from keyfold.compiler.symbols import BOOL, Column
 
 SPACES = (
     "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007"
@@ -37,11 +37,12 @@ _PROPERTIES: dict[str, tuple[Callable[[str], Any], Callable[[pl.Series], pl.Seri
 
 def require_agreement(path: Path, text: Column, on: str) -> None:
     agrees = path.let_by_word(BOOL, lambda x: x.map_batches(partial(_agreeing, on), BOOL), text)
-    path.add(Guard(agrees))
+    path.guard_true(agrees, f"{path.doing} gets a rare character")
 
 
 def require_ascii(path: Path, text: Column) -> None:
-    path.guard(lambda x: x.str.len_chars() == x.str.len_bytes(), text)
+    why = f"{path.doing} gets text that isn't ASCII"
+    path.guard(lambda x: x.str.len_chars() == x.str.len_bytes(), text, why=why)
 
 
 def _agreeing(on: str, texts: pl.Series) -> pl.Series:

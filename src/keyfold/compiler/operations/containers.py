@@ -1,30 +1,16 @@
 """Indexes, slices, membership and look-ups."""
 
 import operator
-from functools import partial, reduce
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from keyfold.compiler import layout
-from keyfold.compiler.ir import (
-    BOOL,
-    DTYPES,
-    INT,
-    TEXT,
-    Column,
-    Composite,
-    Refusal,
-    Symbol,
-    holding,
-    items_of,
-)
+from keyfold.compiler import layout, per_list
 from keyfold.compiler.operations.table import (
     anything,
     apply,
-    exact,
     fixed,
-    know,
     lists,
     of,
     operation,
@@ -32,63 +18,63 @@ from keyfold.compiler.operations.table import (
     sized,
     text,
 )
-from keyfold.compiler.paths import Path, Raised
+from keyfold.compiler.packing import as_lists, element_at, packed, unpacked
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Raised, Refusal
+from keyfold.compiler.symbols import (
+    BOOL,
+    INT,
+    NONE,
+    TEXT,
+    Column,
+    Composite,
+    Dictionary,
+    Offset,
+    Once,
+    Symbol,
+    Unordered,
+    View,
+    holding,
+    items_of,
+    kind_of,
+)
 
-_LARGEST_INDEX = 2**31
+_LARGEST_INDEX, _MOST_COMPARED = 2**31, 20
 _a_key, _a_constant = of(str, int, bool), fixed(str, int, bool, float, type(None))
 
-know(range, set, frozenset, dict, sorted, dict.items, dict.keys, dict.values)
-
 operation(len, fixed(Composite))(lambda path, parts: len(parts.items))
-operation(tuple, sized(tuple, list))(lambda path, parts: Composite(tuple(parts.items)))
-operation(list, sized(tuple, list))(lambda path, parts: Composite(list(parts.items)))
-operation(list, lists)(lambda path, elements: elements)
-exact(len, [lists], INT, lambda x: x.list.len().cast(INT))
-
-for _kind in tuple, list:
-    operation(operator.add, sized(_kind), sized(_kind))(
-        lambda path, a, b: Composite(items_of(a) + items_of(b))
-    )
+operation(len, lists)(lambda path, items: path.compute(INT, lambda x: x.lengths, items))
+operation(len, fixed(Dictionary, Unordered, View))(lambda path, x: apply(path, len, x.items))
 
 
-@operation(sum, sized(tuple, list))
-def _sum_of_parts(path: Path, parts: Composite) -> Any:
-    if not all(map(of(int, bool), parts.items)):  # from Python 3.12, it is no plain sum of floats
-        raise Refusal("only integers can be summed here")
-    return reduce(partial(apply, path, operator.add), parts.items, 0)
+def _a_sequence(value: Any) -> bool:
+    return lists(value) or sized(tuple, list)(value)
 
 
-@operation(sum, lambda value: lists(value) and value.dtype.inner in (INT, BOOL))
-def _sum(path: Path, elements: Column) -> Column:
-    whole = path.let(pl.List(INT), lambda x: x.cast(pl.List(INT)), elements)
-    path.guard(lambda x: x.list.eval(pl.element().is_between(-(2**40), 2**40)).list.all(), whole)
-    return path.let(INT, lambda x: x.list.sum(), whole)
+@operation(operator.add, _a_sequence, _a_sequence)
+def _concatenated(path: Path, a: Any, b: Any) -> Any:
+    if issubclass(kind_of(a), tuple) != issubclass(kind_of(b), tuple):
+        raise Raised(TypeError)
+    if not (lists(a) or lists(b)):
+        return holding(items_of(a) + items_of(b))
+    if not (items_of(a) and items_of(b)):
+        return a if lists(a) else b
+    a, b = as_lists(path, a), as_lists(path, b)
+    dtype: Any = layout.common([a.dtype, b.dtype])
+    return replace(path.compute(dtype, per_list.joined, a, b, dtype.inner), container=a.kind)
 
 
-def _extreme(name: str, path: Path, elements: Any) -> Column:
-    path.require(ValueError, lambda x: x.list.len() > 0, elements)
-    return path.let(elements.dtype.inner, lambda x: getattr(x.list, name)(), elements)
-
-
-for _function in min, max:
-    operation(_function, lambda value: lists(value) and value.dtype.inner in (INT, TEXT))(
-        partial(_extreme, _function.__name__)
-    )
+@operation(operator.mul, sized(tuple, list), lambda times: type(times) is int and times < 100)
+def _repeated(path: Path, parts: Composite, times: int) -> Any:
+    return holding(parts.items * times)
 
 
 @operation(operator.getitem, fixed(Composite), _a_constant)
 def _part(path: Path, parts: Composite, index: Any) -> Any:
     try:
         return parts.items[index]
-    except (LookupError, TypeError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise Raised(type(error)) from None
-
-
-@operation(operator.getitem, sized(tuple, list), fixed(slice))
-def _some_parts(path: Path, parts: Any, bounds: slice) -> Any:
-    if any(isinstance(bound, Symbol) for bound in (bounds.start, bounds.stop, bounds.step)):
-        raise Refusal("this slice must have constant bounds")
-    return holding(_part(path, parts, bounds))
 
 
 def _small(index: Any) -> bool:
@@ -97,64 +83,103 @@ def _small(index: Any) -> bool:
     )
 
 
-def _size(kind: type, x: pl.Expr) -> pl.Expr:
-    return (x.str.len_chars() if kind is str else x.list.len()).cast(INT)
-
-
 @operation(operator.getitem, text, _small)
-@operation(operator.getitem, lists, _small)
+def _character(path: Path, whole: Any, index: Any) -> Any:
+    size = apply(path, len, whole)
+    path.require(IndexError, lambda n, i: (i < n) & (i >= -n), size, index)
+    return path.let(TEXT, lambda x, i: x.str.slice(i, 1), whole, index)
+
+
+@operation(operator.getitem, lambda value: lists(value) or type(value) is Composite, _small)
 def _element(path: Path, sequence: Any, index: Any) -> Any:
-    sequence = path.packed(sequence)
-    size = partial(_size, sequence.kind)
-    path.require(IndexError, lambda x, i: (i < size(x)) & (i >= -size(x)), sequence, index)
-    if sequence.kind is str:
-        return path.let(TEXT, lambda x, i: x.str.slice(i, 1), sequence, index)
-    element = path.let(sequence.dtype.inner, lambda x, i: x.list.get(i), sequence, index)
-    return path.unpacked(element)
+    if sequence.kind is dict:
+        raise Refusal("a dict with fixed keys is compiled only for those")
+    sequence = as_lists(path, sequence)
+    place = path.compute(INT, per_list.place_of, sequence, index)
+    path.require_true(IndexError, path.compute(BOOL, pl.Series.is_not_null, place))
+    return element_at(path, sequence, place)
 
 
-def _without_step(bounds: Any) -> bool:
+def _a_slice(bounds: Any) -> bool:
     return (
         type(bounds) is slice
-        and bounds.step is None
+        and (bounds.step is None or (type(bounds.step) is int and 0 < abs(bounds.step) < 2**31))
         and all(bound is None or _small(bound) for bound in (bounds.start, bounds.stop))
     )
 
 
-@operation(operator.getitem, text, _without_step)
-@operation(operator.getitem, lists, _without_step)
-def _slice(path: Path, sequence: Any, bounds: slice) -> Column:
-    sequence = path.packed(sequence)
+@operation(operator.getitem, _a_sequence, _a_slice)
+def _slice(path: Path, sequence: Any, bounds: slice) -> Any:
+    start, stop, length = bounds.start, bounds.stop, None
+    if not any(isinstance(each, Column) for each in (sequence, start, stop)):
+        return holding(sequence.items[bounds])
+    present(path, start, stop)
+    sequence, step = as_lists(path, sequence), bounds.step or 1
+    if step == 1 and isinstance(stop, Offset) and stop.base == start:
+        length = stop.distance
+    elif step == 1 and type(stop) is int and type(start or 0) is int:
+        length = stop - (start or 0)
+    result = path.compute(sequence.dtype, per_list.sliced, sequence, start, stop, step)
+    likely = length if length and 0 < length <= _MOST_COMPARED else None
+    return replace(result, container=sequence.kind, likely_length=likely)
+
+
+@operation(operator.getitem, text, _a_slice)
+def _some_characters(path: Path, whole: Any, bounds: slice) -> Any:
+    if bounds.step not in (None, 1):
+        return apply(path, str.join, "", _slice(path, apply(path, list, whole), bounds))
     start, stop = bounds.start or 0, _LARGEST_INDEX if bounds.stop is None else bounds.stop
     present(path, start, stop)
     from_the_start = all(type(bound) is int and bound >= 0 for bound in (start, stop))
 
     def sliced(x: pl.Expr, *ends: pl.Expr) -> pl.Expr:
-        size = _size(sequence.kind, x)
+        size = x.str.len_chars().cast(INT)
         first, end = (
             at if from_the_start else pl.when(at < 0).then(at + size).otherwise(at).clip(0, size)
             for at in ends
         )
-        length = (end - first).clip(0)
-        return x.str.slice(first, length) if sequence.kind is str else x.list.slice(first, length)
+        return x.str.slice(first, (end - first).clip(0))
 
-    return path.let(sequence.dtype, sliced, sequence, start, stop)
-
-
-@operation(operator.contains, lambda value: lists(value) and value.dtype.inner == TEXT, text)
-def _among_elements(path: Path, elements: Column, value: Any) -> Column:
-    return path.let(BOOL, lambda x, sought: x.list.contains(sought), elements, value)
+    return path.let(TEXT, sliced, packed(path, whole), start, stop)
 
 
-@operation(
-    operator.contains, lambda value: fixed(Composite)(value) and value.kind is dict, _a_constant
-)
-def _among_names(path: Path, parts: Composite, name: Any) -> bool:
-    return name in parts.items
+def index_in(path: Path, items: Any, value: Any) -> Column:
+    """That of the first item that equals the value, or null."""
+    items, sought = as_lists(path, items), packed(path, value)
+    inner = items.dtype.inner
+    if inner == NONE:
+        return path.let(INT, lambda none: none.cast(INT), None)
+    if inner != sought.dtype or not layout.is_comparable(inner):
+        raise Refusal(f"a {kind_of(value).__name__} is compared with items of another type")
+    return path.compute(INT, per_list.index_of, items, sought)
+
+
+def is_found(path: Path, index: Column) -> Column:
+    return path.compute(BOOL, pl.Series.is_not_null, index)
+
+
+def require_hashable(column: Column) -> None:
+    """For lists, it is about their items."""
+    if not layout.is_hashable(getattr(column.dtype, "inner", column.dtype)):
+        raise LeftToPython("a list or dict is used as a key")
+
+
+@operation(list.index, _a_sequence, anything)
+@operation(tuple.index, _a_sequence, anything)
+def _index(path: Path, items: Any, value: Any) -> Column:
+    path.require_true(ValueError, is_found(path, index := index_in(path, items, value)))
+    return index
+
+
+@operation(operator.contains, lambda x: isinstance(x, Once), anything, takes_none=True)
+def _among_iterated(path: Path, items: Once, value: Any) -> Any:
+    return apply(path, operator.contains, items.items, value)
 
 
 @operation(operator.contains, fixed(Composite), anything, takes_none=True)
 def _among_parts(path: Path, parts: Composite, value: Any) -> Any:
+    if parts.kind is dict:
+        return apply(path, operator.contains, dict.fromkeys(parts.items), value)
     return apply(path, any, holding([apply(path, operator.eq, p, value) for p in parts.items]))
 
 
@@ -176,26 +201,33 @@ def _among(path: Path, container: Any, value: Column) -> Column:
     return path.let(BOOL, lambda x: x.is_in(members).fill_null(None in container), value)
 
 
-def _looked_up(path: Path, table: dict[Any, Any], key: Column) -> Any:
-    present(path, key)
-    keys = _equal_to(key, table)
-    values = [table[own] for own in keys.values()]
-    dtype = _dtype_of(next((value for value in values if value is not None), ""))
-    if (column := layout.from_python(values, dtype)) is None:
-        raise Refusal("the values of this dict aren't of one simple type")
-    known = pl.Series(list(keys), dtype=key.dtype)
-    numbers = pl.int_range(len(known), eager=True)
-
-    def found(x: pl.Expr) -> pl.Expr:
-        return pl.lit(column).gather(x.replace_strict(known, numbers, default=None))
-
-    return path.unpacked(path.let(dtype, found, key, optional=column.has_nulls()))
+@operation(operator.contains, lists, anything, takes_none=True)
+@operation(operator.contains, fixed(Unordered, tuple, list, set, frozenset, dict), anything)
+def _among_items(path: Path, container: Any, value: Any) -> Any:
+    if not issubclass(kind_of(container), tuple | list):
+        require_hashable(packed(path, holding((value,))))
+    items = container.items if isinstance(container, Unordered) else container
+    if type(items) in (tuple, list) and len(items) <= _MOST_COMPARED:
+        return _among_parts(path, Composite(items), value)
+    return is_found(path, index_in(path, items, value))
 
 
-def _dtype_of(value: Any) -> pl.DataType:
-    if type(value) in (tuple, list) and value:
-        return pl.Struct(dict(zip(layout.field_names(value), map(_dtype_of, value), strict=True)))
-    return DTYPES.get(type(value), TEXT)
+def _looked_up(path: Path, table: dict[Any, Any], key: Any) -> Any:
+    if _a_key(key):
+        present(path, key)
+        keys = _equal_to(key, table)
+        values, known = (
+            [table[own] for own in keys.values()],
+            pl.Series(list(keys), dtype=key.dtype),
+        )
+        numbers = pl.int_range(len(known), eager=True)
+        index = path.let(INT, lambda x: x.replace_strict(known, numbers, default=None), key)
+    else:
+        values, index = list(table.values()), index_in(path, list(table), key)
+    if (column := layout.inferred(values)) is None:
+        raise Refusal("columns can't hold the values of this dict")
+    found = path.compute(column.dtype, column.gather, index)
+    return unpacked(path, replace(found, optional=column.has_nulls()))
 
 
 @operation(operator.getitem, fixed(tuple, list), of(int))
@@ -210,21 +242,17 @@ def _in_range(path: Path, numbers: range, value: Column) -> Column:
     return path.let(BOOL, lambda x, a, b: (a <= x) & (x < b), value, numbers.start, numbers.stop)
 
 
-@operation(operator.getitem, fixed(dict), _a_key)
-def _look_up(path: Path, table: dict[Any, Any], key: Column) -> Any:
-    path.require(KeyError, lambda found: found, _among(path, table, key))
+@operation(operator.getitem, fixed(dict), anything)
+def _look_up(path: Path, table: dict[Any, Any], key: Any) -> Any:
+    path.require_true(KeyError, apply(path, operator.contains, table, key))
     return _looked_up(path, table, key)
 
 
-@operation(dict.get, fixed(dict), _a_key, takes_none=True)
-@operation(dict.get, fixed(dict), _a_key, anything, takes_none=True)
-def _get(path: Path, table: dict[Any, Any], key: Any, default: Any = None) -> Any:
-    if not isinstance(key, Column):
-        return table.get(key, default)
-    return _looked_up(path, table, key) if path.decide(_among(path, table, key)) else default
-
-
-@operation(dict.get, fixed(Composite), _a_constant)
-@operation(dict.get, fixed(Composite), _a_constant, anything, takes_none=True)
-def _get_part(path: Path, parts: Composite, name: Any, default: Any = None) -> Any:
-    return parts.items.get(name, default)
+@operation(dict.get, sized(dict), anything, takes_none=True)
+@operation(dict.get, sized(dict), anything, anything, takes_none=True)
+def _get(path: Path, table: Any, key: Any, default: Any = None) -> Any:
+    if not path.decide(apply(path, operator.contains, table, key)):
+        return default
+    if type(table) is dict and isinstance(key, Symbol):
+        return _looked_up(path, table, key)
+    return apply(path, operator.getitem, table, key)

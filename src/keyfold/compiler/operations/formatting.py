@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import INT, TEXT, Column, Refusal, holding, items_of, kind_of
 from keyfold.compiler.operations.numbers import as_float, scaled
 from keyfold.compiler.operations.table import (
     anything,
@@ -18,9 +17,12 @@ from keyfold.compiler.operations.table import (
     of,
     operation,
     real,
+    several,
     text,
 )
-from keyfold.compiler.paths import LeftToPython, Path
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Refusal
+from keyfold.compiler.symbols import INT, TEXT, Column, holding, is_sized, items_of, kind_of
 
 operation(str, text)(lambda path, value: value)
 exact(str, [of(int)], TEXT, lambda x: x.cast(TEXT))
@@ -30,20 +32,21 @@ exact(str, [of(bool)], TEXT, lambda x: pl.when(x).then(pl.lit("True")).otherwise
 @operation(str, real)
 def _shortest_digits(path: Path, value: Column) -> Column:
     """Exponents are spelled differently, and past 15 digits there may be two shortest forms."""
-    spelled = path.let(TEXT, lambda x: x.cast(TEXT), value)
-    path.guard(
-        lambda x, t: ((x == 0) | x.abs().is_between(1e-4, 1e14)) & (t.str.len_bytes() <= 16),
-        value,
-        spelled,
-    )
-    return spelled
+    return path.compute(TEXT, _spelled, value)
+
+
+def _spelled(values: pl.Series) -> pl.Series:
+    texts, sizes = values.cast(TEXT), values.abs()
+    is_plain = ((sizes == 0) | sizes.is_between(1e-4, 1e14)) & (texts.str.len_bytes() <= 16)
+    others = is_plain.not_().arg_true()
+    return texts.scatter(others, list(map(str, values.gather(others)))) if len(others) else texts
 
 
 def _spec(pattern: str) -> Any:
     return lambda spec: type(spec) is str and re.fullmatch(pattern, spec)
 
 
-@operation(format, anything, _spec(""))
+@operation(format, of(str, int, float, bool), _spec(""))
 @operation(format, text, _spec("s"))
 @operation(format, of(int), _spec("d"))
 def _plain(path: Path, value: Any, spec: str) -> Any:
@@ -75,11 +78,13 @@ def joined(path: Path, parts: list[Any]) -> Any:
 
 @operation(operator.mod, fixed(str), anything)
 def _percent(path: Path, template: str, given: Any) -> Any:
-    values = list(items_of(given)) if kind_of(given) is tuple else [given]
+    if not is_sized(given, tuple) and issubclass(kind_of(given), tuple | dict):
+        raise Refusal("`%` is compiled for a value, or a tuple of a known length")
+    values = list(items_of(given)) if is_sized(given, tuple) else [given]
     literals = re.split(r"%(s|d|0[1-9]d|\.[0-9]f)", template)
     specs, literals = literals[1::2], literals[::2]
     if any("%" in literal for literal in literals):
-        raise Refusal(f"the format {template!r} is not known to the compiler")
+        raise Refusal(f"the format {template!r} isn't compiled")
     if len(specs) != len(values):
         raise LeftToPython
     parts = literals[:1]
@@ -88,10 +93,12 @@ def _percent(path: Path, template: str, given: Any) -> Any:
             value = apply(path, int, value)
         if spec != "s" and not number(value):
             raise LeftToPython
-        parts += [apply(path, format, value, spec.removesuffix("s")), literal]
+        parts += [apply(path, str, value) if spec == "s" else apply(path, format, value, spec)]
+        parts += [literal]
     return joined(path, parts)
 
 
+@operation(str.format, fixed(str), several(anything))
 def _format(path: Path, template: str, *values: Any) -> Any:
     try:
         pieces = list(string.Formatter().parse(template))
@@ -105,14 +112,10 @@ def _format(path: Path, template: str, *values: Any) -> Any:
         parts.append(literal)
         if name is not None:
             if (index := next(indexes)) >= len(values) or conversion or "{" in (spec or ""):
-                raise Refusal(f"the format {template!r} is not known to the compiler")
+                raise Refusal(f"the format {template!r} isn't compiled")
             parts.append(apply(path, format, values[index], spec))
     return joined(path, parts)
 
 
 def _index(name: str) -> int:
     return int(name) if name.isdecimal() else 2**31
-
-
-for _count in range(1, 9):
-    operation(str.format, fixed(str), *[anything] * _count)(_format)

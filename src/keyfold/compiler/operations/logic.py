@@ -1,20 +1,21 @@
 """Truth, equality and order."""
 
+import math
 import operator
 from collections.abc import Callable
-from datetime import date, datetime
-from functools import partial, reduce
+from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import BOOL, Column, Composite, Symbol, holding, items_of, kind_of
-from keyfold.compiler.operations.numbers import as_float, as_int
+from keyfold.compiler.operations.numbers import EXACT_IN_A_FLOAT, as_float, as_int, within
 from keyfold.compiler.operations.table import (
     anything,
     apply,
     fixed,
     integer,
+    know,
     lists,
     number,
     of,
@@ -22,20 +23,33 @@ from keyfold.compiler.operations.table import (
     sized,
     text,
 )
-from keyfold.compiler.paths import Path
+from keyfold.compiler.packing import as_lists
+from keyfold.compiler.paths import Path, is_scalar
+from keyfold.compiler.refusals import Refusal
+from keyfold.compiler.symbols import (
+    BOOL,
+    Column,
+    Composite,
+    Dictionary,
+    Symbol,
+    Unordered,
+    View,
+    holding,
+    items_of,
+    kind_of,
+)
 
-scalar = of(bool, int, float, str, date, datetime, type(None))
+scalar = of(bool, int, float, str, date, datetime, timedelta, type(None))
 _TRUTH: dict[type, Callable[[pl.Expr], pl.Expr]] = {
     bool: lambda x: x,
     int: lambda x: x != 0,
     float: lambda x: x != 0,
     str: lambda x: x != "",
-    list: lambda x: x.list.len() > 0,
+    timedelta: lambda x: x != timedelta(),
 }
 
 
 @operation(bool, scalar, takes_none=True)
-@operation(bool, lists)
 def _truth(path: Path, value: Column) -> Column:
     if value.kind is bool and not value.optional:
         return value
@@ -43,7 +57,9 @@ def _truth(path: Path, value: Column) -> Column:
     return path.let(BOOL, lambda x: test(x).fill_null(False), value)
 
 
-operation(bool, fixed(Composite))(lambda path, parts: True)
+@operation(bool, lambda value: lists(value) or fixed(Composite, Dictionary, Unordered, View)(value))
+def _has_items(path: Path, container: Any) -> Any:
+    return apply(path, operator.gt, apply(path, len, container), 0)
 
 
 @operation(operator.not_, anything, takes_none=True)
@@ -55,37 +71,75 @@ def _not(path: Path, value: Any) -> Any:
 @operation(operator.is_, anything, fixed(type(None)), takes_none=True)
 def _is_none(path: Path, value: Symbol, none: None) -> Any:
     if isinstance(value, Column) and value.optional:
-        return path.let(BOOL, pl.Expr.is_null, path.packed(value))
+        return path.let(BOOL, pl.Expr.is_null, value)
     return False
 
 
-@operation(operator.is_, scalar, fixed(bool), takes_none=True)
+@operation(operator.is_, anything, fixed(bool), takes_none=True)
 def _is_bool(path: Path, value: Column, wanted: bool) -> Any:
     return value.kind is bool and path.let(BOOL, pl.Expr.eq_missing, value, wanted)
 
 
-@operation(isinstance, anything, fixed(type, tuple), takes_none=True)
-def _is_instance(path: Path, value: Symbol, kinds: Any) -> bool:
-    is_none = path.decide(_is_none(path, value, None))
-    return issubclass(type(None) if is_none else value.kind, kinds)
+@operation(type, anything, takes_none=True)
+def _type(path: Path, value: Symbol) -> type:
+    return type(None) if path.decide(_is_none(path, value, None)) else value.kind
 
 
-def _compare(kernel: Any, path: Path, a: Any, b: Any) -> Column:
+@operation(isinstance, anything, fixed(type, tuple, type(int | str)), takes_none=True)
+def _is_instance(path: Path, value: Symbol, kinds: Any) -> Any:
+    return apply(path, issubclass, _type(path, value), kinds)
+
+
+know(issubclass)
+
+
+def _compare(function: Any, path: Path, a: Any, b: Any) -> Any:
     if number(a) and number(b):
+        column, other = (a, b) if isinstance(a, Column) else (b, a)
+        if _is_out_of_reach(other, column):
+            if type(other) is int:
+                within(path, EXACT_IN_A_FLOAT, column)
+            return function(0, other) if column is a else function(other, 0)
         common = as_int if integer(a) and integer(b) else as_float
         a, b = common(path, a), common(path, b)
-    return path.let(BOOL, kernel, a, b)
+    return path.let(BOOL, pl.Expr.eq_missing if function is operator.eq else function, a, b)
+
+
+def _is_out_of_reach(constant: Any, column: Column) -> bool:
+    """As the `math.inf` or `sys.maxsize` with which a search for the least starts."""
+    if type(constant) is int:
+        return abs(constant) > EXACT_IN_A_FLOAT if column.kind is float else not is_scalar(constant)
+    return type(constant) is float and not math.isfinite(constant)
+
+
+def _a_container(value: Any) -> bool:
+    return anything(value) and issubclass(kind_of(value), tuple | list | dict | set | frozenset)
 
 
 @operation(operator.eq, scalar, scalar, takes_none=True)
+@operation(operator.eq, scalar, _a_container, takes_none=True)
+@operation(operator.eq, _a_container, scalar, takes_none=True)
 def _equal(path: Path, a: Any, b: Any) -> Any:
     if kind_of(a) is kind_of(b) or (number(a) and number(b)):
-        return _compare(pl.Expr.eq_missing, path, a, b)
+        return _compare(operator.eq, path, a, b)
     return all(path.decide(apply(path, operator.is_, side, None)) for side in (a, b))
 
 
-@operation(operator.eq, sized(tuple), sized(tuple))
-def _equal_tuples(path: Path, a: Any, b: Any) -> Any:
+def _a_sequence(value: Any) -> bool:
+    return lists(value) or sized(tuple, list)(value)
+
+
+@operation(operator.eq, _a_sequence, _a_sequence)
+def _equal_sequences(path: Path, a: Any, b: Any) -> Any:
+    if issubclass(kind_of(a), tuple) != issubclass(kind_of(b), tuple):
+        return False
+    if lists(a) or lists(b):
+        if not (items_of(a) and items_of(b)):
+            return apply(path, operator.not_, a if lists(a) else b)
+        a, b = as_lists(path, a), as_lists(path, b)
+        if a.dtype != b.dtype or a.dtype.inner.is_nested():
+            raise Refusal("lists are compared only if they hold numbers or text of one type")
+        return path.let(BOOL, operator.eq, a, b)
     a, b = items_of(a), items_of(b)
     each = partial(apply, path, operator.eq)
     return len(a) == len(b) and apply(path, all, holding(list(map(each, a, b))))
@@ -96,42 +150,24 @@ def _unequal(path: Path, a: Any, b: Any) -> Any:
     return apply(path, operator.not_, apply(path, operator.eq, a, b))
 
 
+def _in_order(function: Any, path: Path, a: Any, b: Any) -> Any:
+    for own, other in zip(items_of(a), items_of(b), strict=False):
+        if not path.decide(apply(path, operator.eq, own, other)):
+            return apply(path, function, own, other)
+    return function(len(items_of(a)), len(items_of(b)))
+
+
 for _order in operator.lt, operator.le, operator.gt, operator.ge:
-    for _kind in number, text, of(date), of(datetime):  # UTF-8 sorts as code points do
+    for _kind in number, text, of(date), of(datetime), of(timedelta):  # UTF-8 sorts by code points
         operation(_order, _kind, _kind)(partial(_compare, _order))
+    for _kind in sized(tuple), sized(list):
+        operation(_order, _kind, _kind)(partial(_in_order, _order))
 
 
-def _better(beats: Any, path: Path, first: Any, second: Any) -> Any:
+def better(beats: Any, path: Path, first: Any, second: Any) -> Any:
+    """The second if it `beats` the first."""
     wins = apply(path, beats, second, first)
-    if isinstance(wins, Column) and kind_of(first) is kind_of(second):
+    if isinstance(wins, Column) and scalar(first) and kind_of(first) is kind_of(second):
         dtype = (first if isinstance(first, Column) else second).dtype
         return path.let(dtype, lambda w, a, b: pl.when(w).then(b).otherwise(a), wins, first, second)
     return second if path.decide(wins) else first
-
-
-def _extreme(beats: Any, path: Path, *values: Any) -> Any:
-    return reduce(partial(_better, beats, path), values)
-
-
-for _function, _beats in (max, operator.gt), (min, operator.lt):
-    operation(_function, scalar, scalar)(partial(_extreme, _beats))
-    operation(_function, scalar, scalar, scalar)(partial(_extreme, _beats))
-    operation(_function, sized(tuple, list))(
-        lambda path, xs, b=_beats: _extreme(b, path, *xs.items)
-    )
-
-
-def _some(found: bool, path: Path, values: Any) -> Any:
-    """`any` looks for a true item, and `all` for a false one."""
-    truths = [apply(path, bool, value) for value in items_of(values)]
-    return path.let(BOOL, pl.any_horizontal if found else pl.all_horizontal, *truths)
-
-
-def _truths(value: Any) -> bool:
-    return lists(value) and value.dtype.inner == BOOL
-
-
-operation(any, sized(tuple, list))(partial(_some, True))
-operation(all, sized(tuple, list))(partial(_some, False))
-operation(any, _truths)(lambda path, xs: path.let(BOOL, lambda x: x.list.any(), xs))
-operation(all, _truths)(lambda path, xs: path.let(BOOL, lambda x: x.list.all(), xs))

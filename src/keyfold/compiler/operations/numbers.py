@@ -2,37 +2,41 @@
 
 import math
 import operator
-from datetime import date, datetime
-from functools import partial, reduce
+import random
+from functools import cache, partial, reduce
 from typing import Any
 
 import polars as pl
 
 from keyfold.compiler.cutting import as_numbers
-from keyfold.compiler.ir import FLOAT, INT, Column, CutPart, Kernel, Part, kind_of
+from keyfold.compiler.ir import CutPart, Kernel, Part
 from keyfold.compiler.operations.characters import SPACES
 from keyfold.compiler.operations.table import (
-    exact,
+    apply,
     fixed,
     integer,
     number,
     of,
     operation,
+    present,
     real,
     text,
 )
 from keyfold.compiler.operations.text import part_of
-from keyfold.compiler.paths import LeftToPython, Path
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Refusal
+from keyfold.compiler.symbols import BOOL, FLOAT, INT, Column, Offset, holding, kind_of
 
-_EXACT_IN_A_FLOAT = 2**53
+_TOO_LARGE = "a number is too large for a column to be exact"
+EXACT_IN_A_FLOAT = 2**53
 
 
-def _within(path: Path, limit: int, *values: Any) -> None:
+def within(path: Path, limit: int, *values: Any) -> None:
     for value in values:
         if isinstance(value, Column):
-            path.guard(lambda x: x.is_between(-limit, limit).fill_null(True), value)
+            path.guard(lambda x: x.is_between(-limit, limit).fill_null(True), value, why=_TOO_LARGE)
         elif not abs(value) <= limit:
-            raise LeftToPython
+            raise LeftToPython(_TOO_LARGE)
 
 
 def as_int(path: Path, value: Any) -> Any:
@@ -47,7 +51,7 @@ def as_int(path: Path, value: Any) -> Any:
 def as_float(path: Path, value: Any) -> Any:
     if kind_of(value) is float:
         return value
-    _within(path, _EXACT_IN_A_FLOAT, value := as_int(path, value))
+    within(path, EXACT_IN_A_FLOAT, value := as_int(path, value))
     if not isinstance(value, Column):
         return float(value)
     return path.let(FLOAT, lambda x: x.cast(FLOAT), value, optional=value.optional)
@@ -55,14 +59,22 @@ def as_float(path: Path, value: Any) -> Any:
 
 def _finite(path: Path, kernel: Kernel, *operands: Any) -> Column:
     result = path.let(FLOAT, kernel, *(as_float(path, operand) for operand in operands))
-    path.guard(pl.Expr.is_finite, result)
-    return result
+    return require_finite(path, result)
+
+
+def require_finite(path: Path, value: Column) -> Column:
+    path.guard_true(path.compute(BOOL, pl.Series.is_finite, value), "a float isn't finite")
+    return value
 
 
 def _whole(kernel: Kernel, path: Path, *operands: Any) -> Column:
     """The same sum in floats tells whether the integers would wrap around."""
     operands = tuple(as_int(path, operand) for operand in operands)
-    path.guard(lambda *xs: kernel(*(x.cast(FLOAT) for x in xs)).abs() < 2.0**62, *operands)
+
+    def fits(*xs: pl.Expr) -> pl.Expr:
+        return kernel(*(x.cast(FLOAT) for x in xs)).abs() < 2.0**62
+
+    path.guard(fits, *operands, why=_TOO_LARGE)
     return path.let(INT, kernel, *operands)
 
 
@@ -72,6 +84,12 @@ def _arithmetic(kernel: Kernel, path: Path, *operands: Any) -> Column:
     return _finite(path, partial(_literally, kernel) if operands[1:] else kernel, *operands)
 
 
+@operation(operator.add, lambda base: isinstance(base, Column) and base.kind is int, fixed(int))
+def _offset(path: Path, base: Column, distance: int) -> Offset:
+    name = _whole(operator.add, path, base, distance).name
+    return Offset(name, INT, base=base, distance=distance)
+
+
 for _function in operator.add, operator.sub, operator.mul:
     operation(_function, number, number)(partial(_arithmetic, _function))
 operation(operator.neg, number)(partial(_arithmetic, operator.neg))
@@ -79,9 +97,73 @@ operation(abs, number)(partial(_arithmetic, pl.Expr.abs))
 operation(operator.pos, number)(partial(_arithmetic, lambda x: x))
 
 
-@operation(operator.pow, integer, lambda power: type(power) is int and 1 <= power <= 4)
-def _power(path: Path, base: Any, power: int) -> Column:
+def remainder_of_product(path: Path, a: Any, b: Any, c: Any, divisor: Any) -> Any:
+    """`(a * b + c) % divisor`, as hash functions have it. The product may pass 64 bits."""
+    operands = a, b, c, divisor
+    if not (all(map(of(int), operands)) and any(isinstance(x, Column) for x in (a, b))):
+        total = apply(path, operator.add, apply(path, operator.mul, a, b), c)
+        return apply(path, operator.mod, total, divisor)
+    present(path, *operands)
+    _require_divisor(path, divisor)
+
+    def remainder(*given: pl.Expr) -> pl.Expr:
+        w, x, y, z = (each.cast(pl.Int128) for each in given)
+        return ((w * x + y) % z).cast(INT)
+
+    return path.let(INT, remainder, *operands)
+
+
+for _function in operator.and_, operator.or_, operator.xor:
+    for _takes, _dtype in (of(bool), BOOL), (of(int), INT):
+        operation(_function, _takes, _takes)(
+            partial(
+                lambda kernel, dtype, path, *xs: path.let(dtype, kernel, *xs), _function, _dtype
+            )
+        )
+for _function, _same in (operator.lshift, operator.mul), (operator.rshift, operator.floordiv):
+    operation(_function, integer, lambda bits: type(bits) is int and 0 <= bits < 62)(
+        partial(lambda same, path, value, bits: apply(path, same, value, 2**bits), _same)
+    )
+
+
+@operation(pow, number, number)
+@operation(operator.pow, number, number)
+def _power(path: Path, base: Any, power: Any) -> Column:
+    if not (integer(base) and integer(power)):
+        return _float_power(path, base, power)
+    if type(power) is not int or not 1 <= power <= 8:
+        raise Refusal("an integer's power is compiled for small constants")
     return _whole(lambda x: reduce(operator.mul, [x] * power), path, base)
+
+
+@operation(math.pow, number, number)
+def _float_power(path: Path, base: Any, power: Any) -> Column:
+    """Not even `x ** 2` is always `x * x`."""
+    return _by_the_same_library(math.pow, _powers, path, base, power)
+
+
+def _powers(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    return _literally(lambda x, y: pl.select(pl.lit(x).pow(pl.lit(y))).to_series(), a, b)
+
+
+def _by_the_same_library(function: Any, kernel: Kernel, path: Path, *operands: Any) -> Column:
+    if not _agree(function, kernel, len(operands)):
+        raise Refusal(f"Polars' `{function.__name__}` has other last digits than Python's")
+    return _finite(path, kernel, *operands)
+
+
+@cache
+def _agree(function: Any, kernel: Kernel, count: int) -> bool:
+    """They do where both call the system's C library."""
+    draw = random.Random(0).uniform
+    columns = [[draw(0.01, 30) for _ in range(5000)] for _ in range(count)]
+    found = pl.select(kernel(*(pl.lit(pl.Series(column)) for column in columns))).to_series()
+    return found.to_list() == list(map(function, *columns))
+
+
+for _name in "log", "exp", "sin", "cos":
+    _function = getattr(math, _name)
+    operation(_function, number)(partial(_by_the_same_library, _function, getattr(pl.Expr, _name)))
 
 
 def _literally(function: Any, a: pl.Expr, b: pl.Expr) -> pl.Expr:
@@ -114,7 +196,7 @@ def _divide(path: Path, a: Any, b: Any) -> Column:
 
 def _divide_whole(kernel: Kernel, path: Path, a: Any, b: Any) -> Column:
     a, b = as_int(path, a), as_int(path, b)
-    _within(path, 2**62, a, b)
+    within(path, 2**62, a, b)
     _require_divisor(path, b)
     return path.let(INT, kernel, a, b)
 
@@ -127,7 +209,7 @@ for _function in operator.floordiv, operator.mod:
 def _floor_divide(path: Path, a: Any, b: Any) -> Column:
     """Only by a positive whole number, whose multiples are exact."""
     a, b = as_float(path, a), as_float(path, b)
-    _within(path, 2**50, a, b)
+    within(path, 2**50, a, b)
     _require_divisor(path, b)
     path.guard(lambda x: (x > 0) & (x == x.floor()), b)
     near = path.let(FLOAT, lambda x, y: _divided(x, y).floor(), a, b)
@@ -139,10 +221,15 @@ def _remainder(path: Path, a: Any, b: Any) -> Column:
     return _finite(path, lambda x, y, q: (x - q * y).abs(), a, b, _floor_divide(path, a, b))
 
 
+@operation(divmod, number, number)
+def _both(path: Path, a: Any, b: Any) -> Any:
+    return holding((apply(path, operator.floordiv, a, b), apply(path, operator.mod, a, b)))
+
+
 def _to_whole(kernel: Kernel, path: Path, value: Column) -> Any:
     if value.kind is not float:
         return as_int(path, value)
-    _within(path, 2**62, value)
+    within(path, 2**62, value)
     return path.let(INT, lambda x: kernel(x).cast(INT), value)
 
 
@@ -156,10 +243,16 @@ operation(math.sqrt, number)(lambda path, value: _finite(path, pl.Expr.sqrt, val
 def scaled(path: Path, value: Column, digits: int) -> Column:
     """The float in units of its last digit. Near a tie, only exact arithmetic can round it."""
     if not 0 <= digits <= 9:
-        raise LeftToPython
+        raise Refusal("rounding is compiled for 0 to 9 digits")
     units = _finite(path, operator.mul, value, 10**digits)
-    path.guard(lambda x: (x.abs() < 2.0**40) & ((x - x.floor() - 0.5).abs() > 0.001), units)
-    return path.let(FLOAT, pl.Expr.round, units)
+    within(path, 2**40, units)
+    return path.compute(FLOAT, _rounded, units, value, digits)
+
+
+def _rounded(units: pl.Series, values: pl.Series, digits: int) -> pl.Series:
+    ties = ((units - units.floor() - 0.5).abs() < 0.001).arg_true()
+    exact = [round(value, digits) * 10**digits for value in values.gather(ties)]
+    return (units.clone().scatter(ties, exact) if exact else units).round()
 
 
 @operation(round, real, fixed(int))
@@ -184,14 +277,10 @@ def _parse(dtype: pl.DataType, path: Path, written: Column) -> Column:
         path.guard(lambda x: ~x.str.contains("(?i)inf|nan"), written)
         path.require(ValueError, lambda x: x.str.contains(fits) & ~x.str.contains(unfit), written)
         raise LeftToPython
-    path.guard(pl.Expr.is_not_null if dtype == INT else pl.Expr.is_finite, value)
+    why = f"{path.doing} gets text that is no plain number"
+    path.guard(pl.Expr.is_not_null if dtype == INT else pl.Expr.is_finite, value, why=why)
     return value
 
 
 operation(int, text)(partial(_parse, INT))
 operation(float, text)(partial(_parse, FLOAT))
-
-for _owner, _parts in (date, "year month day"), (datetime, "hour minute second"):
-    for _part in _parts.split():
-        _kernel = partial(lambda part, x: getattr(x.dt, part)().cast(INT), _part)
-        exact(getattr(_owner, _part), [of(_owner, datetime)], INT, _kernel)

@@ -8,16 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import TEXT, Column, Composite, Refusal, Symbol
 from keyfold.compiler.operations.characters import SPACES, require_agreement, require_ascii
 from keyfold.compiler.operations.table import apply, fixed, know, operation, text
 from keyfold.compiler.operations.text import TEXTS
-from keyfold.compiler.paths import Path, Raised
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import Raised, Refusal
 from keyfold.compiler.regex import Regex, translated
+from keyfold.compiler.symbols import TEXT, Column, Composite, Symbol
 
 _pattern, _flags = fixed(re.Pattern), fixed(int, re.RegexFlag)
 
-know(re.compile, operator.or_)
+know(re.compile, re.escape)
 
 
 def _ready(path: Path, pattern: re.Pattern[Any], value: Column, repeatedly: bool = False) -> Regex:
@@ -110,8 +111,8 @@ def _named_groups(path: Path, match: Match) -> Any:
     return groups and Composite(groups)
 
 
-def _by_function(name: str, path: Path, source: Any, *arguments: Any) -> Any:
-    *rest, flags = arguments if _flags(arguments[-1]) else (*arguments, 0)
+def _by_function(name: str, path: Path, source: Any, *arguments: Any, flags: Any = 0) -> Any:
+    *rest, flags = arguments if _flags(arguments[-1]) else (*arguments, flags)
     pattern = apply(path, re.compile, source, flags)
     return apply(path, getattr(re.Pattern, name), pattern, *rest)
 

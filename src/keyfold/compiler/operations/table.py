@@ -4,15 +4,23 @@ An entry takes the path and the arguments. It guards against whatever Polars wou
 than Python, and returns the result. When no argument is a symbol, the function itself is called.
 """
 
+import inspect
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, MappingView, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
+from types import BuiltinFunctionType
 from typing import Any, TypeVar
 
 import polars as pl
 
-from keyfold.compiler.ir import Column, Composite, Kernel, Refusal, Restricted, Symbol, kind_of
-from keyfold.compiler.paths import LeftToPython, Path, Raised
+from keyfold.compiler.ir import Kernel
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Raised, Refusal
+from keyfold.compiler.symbols import Column, Once, Restricted, Symbol, View, is_sized, kind_of
+
+MOST_CONSTANTS = 100_000
 
 Takes = Callable[[Any], bool]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,7 +28,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def of(*kinds: type) -> Takes:
     """A column or a constant."""
-    return lambda value: kind_of(value) in kinds and not isinstance(value, Composite)
+    return lambda value: (value.kind if isinstance(value, Column) else type(value)) in kinds
 
 
 def fixed(*kinds: type) -> Takes:
@@ -29,7 +37,7 @@ def fixed(*kinds: type) -> Takes:
 
 def sized(*kinds: type) -> Takes:
     """A container whose items are known one by one."""
-    return lambda value: type(value.items if isinstance(value, Composite) else value) in kinds
+    return lambda value: is_sized(value, *kinds)
 
 
 def anything(value: Any) -> bool:
@@ -37,7 +45,7 @@ def anything(value: Any) -> bool:
 
 
 def lists(value: Any) -> bool:
-    return isinstance(value, Column) and value.kind is list
+    return isinstance(value, Column) and isinstance(value.dtype, pl.List)
 
 
 text, integer, real, number = of(str), of(int, bool), of(float), of(int, bool, float)
@@ -47,6 +55,19 @@ def filled_text(value: Any) -> bool:
     return type(value) is str and bool(value)
 
 
+def several(takes: Takes) -> Takes:
+    """As the last of a signature, it stands for any number of arguments."""
+    return _Several(takes)
+
+
+@dataclass(frozen=True)
+class _Several:
+    takes: Takes
+
+    def __call__(self, value: Any) -> bool:
+        return self.takes(value)
+
+
 @dataclass(frozen=True)
 class _Overload:
     signature: tuple[Takes, ...]
@@ -54,16 +75,29 @@ class _Overload:
     takes_none: bool
     """Otherwise a None is left to Python, which as a rule raises an error."""
 
-    def takes(self, arguments: Sequence[Any]) -> bool:
-        return len(arguments) == len(self.signature) and all(
-            takes(argument) for takes, argument in zip(self.signature, arguments, strict=True)
-        )
+    def takes(self, arguments: Sequence[Any], named: dict[str, Any]) -> bool:
+        signature = self.signature
+        if signature and isinstance(signature[-1], _Several):
+            signature = signature[:-1] + signature[-1:] * (len(arguments) - len(signature) + 1)
+        if len(arguments) != len(signature) or (named and not self._names(named)):
+            return False
+        return all(takes(each) for takes, each in zip(signature, arguments, strict=True))
+
+    def _names(self, named: dict[str, Any]) -> bool:
+        found = inspect.getfullargspec(self.write)
+        return bool(found.varkw) or named.keys() <= set(found.kwonlyargs)
 
 
-_TABLE: defaultdict[int, list[_Overload]] = defaultdict(list)
-_KNOWN: set[int] = set()
+_TABLE: defaultdict[Hashable, list[_Overload]] = defaultdict(list)
+_LAST_RESORTS: dict[Hashable, _Overload] = {}
 _ATTRIBUTES: set[str] = set()
-_WITH_EFFECTS: set[int] = set()
+_NEVER_EARLY: set[Hashable] = set()
+_ITERATING: set[Hashable] = set()
+
+
+def _key(function: Any) -> Hashable:
+    """`date.fromisoformat` is another object each time that it is named."""
+    return function if isinstance(function, BuiltinFunctionType) else id(function)
 
 
 def operation(
@@ -72,12 +106,24 @@ def operation(
     """The first entry that fits is taken. A `shortcut` goes ahead of those of other modules."""
 
     def enter(write: F) -> F:
-        entries = _TABLE[id(function)]
+        entries = _TABLE[_key(function)]
         entries.insert(0 if shortcut else len(entries), _Overload(signature, write, takes_none))
         know(function)
         return write
 
     return enter
+
+
+def iterating(function: Any, *signature: Takes) -> Callable[[F], F]:
+    """An operation that goes through its arguments. For an iterator, it gets the items."""
+    _ITERATING.add(_key(function))
+    return operation(function, *signature)
+
+
+def last_resort(function: Any, takes: Takes, write: Callable[..., Any]) -> None:
+    """For when no entry fits, or that one refuses."""
+    _LAST_RESORTS[_key(function)] = _Overload((several(takes),), write, takes_none=True)
+    know(function)
 
 
 def exact(function: Any, signature: Sequence[Takes], dtype: Any, kernel: Kernel) -> None:
@@ -88,48 +134,88 @@ def exact(function: Any, signature: Sequence[Takes], dtype: Any, kernel: Kernel)
 def know(*functions: Any, callable_early: bool = True) -> None:
     """Functions that may be named, if only with constants."""
     for function in functions:
-        _KNOWN.add(id(function))
-        if hasattr(function, "__objclass__"):
+        _TABLE.setdefault(_key(function), [])
+        if "." in getattr(function, "__qualname__", ""):
             _ATTRIBUTES.add(function.__name__)
         if not callable_early:
-            _WITH_EFFECTS.add(id(function))
+            _NEVER_EARLY.add(_key(function))
 
 
 def is_known(function: Any) -> bool:
-    return id(function) in _KNOWN
+    return _key(function) in _TABLE
 
 
 def is_known_attribute(name: str) -> bool:
     """No built-in type has a method of such a name that changes it."""
-    return name in _ATTRIBUTES
+    return name in _ATTRIBUTES or name in ("_asdict", "_replace")
 
 
-def apply(path: Path, function: Any, *arguments: Any) -> Any:
-    if not is_known(function):
-        raise Refusal(f"{getattr(function, '__qualname__', 'this')} is not known to the compiler")
-    if id(function) not in _WITH_EFFECTS and not any(map(_varies, arguments)):
-        try:
-            return function(*arguments) if callable(function) else function.__get__(*arguments)
-        except Exception as error:
-            raise Raised(type(error)) from None
-    for entry in _TABLE[id(function)]:
-        if entry.takes(arguments):
+def apply(path: Path, function: Any, /, *arguments: Any, **named: Any) -> Any:
+    name, key = getattr(function, "__name__", "this"), _key(function)
+    if key not in _TABLE:
+        raise Refusal(f"`{name}` isn't compiled")
+    sees_order = False
+    if key in _ITERATING:
+        arguments = tuple(each.items if isinstance(each, Once) else each for each in arguments)
+        sees_order = any(type(each) in (set, frozenset) for each in arguments)
+    if not (key in _NEVER_EARLY or sees_order or any(map(_varies, (*arguments, *named.values())))):
+        return called_early(function, *arguments, **named)
+    outer, path.doing = path.doing, path.doing or f"`{name}`"
+    try:
+        return _written(path, function, *_by_position(function, arguments, named))
+    except Refusal:
+        if not ((entry := _LAST_RESORTS.get(key)) and entry.takes(arguments, named)):
+            raise
+        return entry.write(path, *arguments, **named)
+    finally:
+        path.doing = outer
+
+
+def called_early(function: Any, /, *arguments: Any, **named: Any) -> Any:
+    try:
+        found = (function if callable(function) else function.__get__)(*arguments, **named)
+    except Exception as error:
+        raise Raised(type(error)) from None
+    if isinstance(found, MappingView):
+        return View(list(found))  # type: ignore[call-overload]
+    if not isinstance(found, Iterator):
+        return found
+    with suppress(Exception):  # Python raises it only if it gets that far
+        if len(items := list(islice(found, MOST_CONSTANTS))) < MOST_CONSTANTS:
+            return Once(items)
+    raise LeftToPython
+
+
+def _by_position(
+    function: Any, arguments: Sequence[Any], named: dict[str, Any]
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """As in `split(",", maxsplit=1)`."""
+    with suppress(ValueError, TypeError):
+        if named:
+            bound = inspect.signature(function).bind(*arguments, **named)
+            return bound.args, bound.kwargs
+    return arguments, named
+
+
+def _written(path: Path, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    for entry in _TABLE[_key(function)]:
+        if entry.takes(arguments, named):
             if not entry.takes_none:
                 present(path, *arguments)
-            return entry.write(path, *arguments)
+            return entry.write(path, *arguments, **named)
     for argument in arguments:
         if isinstance(argument, Restricted):
-            raise Refusal(argument.why_not)
-    if any(argument is None for argument in arguments):
-        raise LeftToPython
-    kinds = " and ".join(kind_of(argument).__name__ for argument in arguments)
-    raise Refusal(f"{function.__name__} can't be compiled for this {kinds}")
+            raise argument.refusal()
+    if any(each is None for each in arguments) and _key(function) not in _LAST_RESORTS:
+        raise LeftToPython(f"`{function.__name__}` gets None")
+    kinds = " and ".join([*(kind_of(each).__name__ for each in arguments), *named])
+    raise Refusal(f"`{function.__name__}` isn't compiled for this {kinds}")
 
 
 def present(path: Path, *values: Any) -> None:
     for value in values:
         if isinstance(value, Column) and value.optional:
-            path.guard(pl.Expr.is_not_null, value)
+            path.unless_null(value, f"{path.doing or 'it'} gets None")
 
 
 def _varies(value: Any) -> bool:

@@ -7,32 +7,20 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.compiler.ir import (
-    BOOL,
-    INT,
-    TEXT,
-    Column,
-    Cut,
-    CutPart,
-    Part,
-    Refusal,
-    Stripped,
-    holding,
-    items_of,
-)
+from keyfold.compiler.ir import Cut, CutPart, Part
 from keyfold.compiler.operations.characters import SPACES, require_agreement, require_ascii
 from keyfold.compiler.operations.table import (
     apply,
     exact,
     filled_text,
     fixed,
-    lists,
+    know,
     operation,
-    present,
-    sized,
     text,
 )
-from keyfold.compiler.paths import LeftToPython, Path
+from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import LeftToPython, Refusal
+from keyfold.compiler.symbols import BOOL, INT, TEXT, Column, Stripped, holding
 
 TEXTS = pl.List(TEXT)
 
@@ -137,17 +125,26 @@ def _find(path: Path, value: Column, part: str) -> Column:
     return path.let(INT, position, value, part)
 
 
-@operation(str.join, fixed(str), lambda value: lists(value) and value.dtype == TEXTS)
-def _join_list(path: Path, glue: str, texts: Column) -> Column:
-    return path.let(TEXT, lambda x, between: x.list.join(between), texts, glue)
+know(str.maketrans)
 
 
-@operation(str.join, fixed(str), sized(tuple, list))
-def _join(path: Path, glue: str, parts: Any) -> Column:
-    if not all(map(text, parts := items_of(parts))):
-        raise LeftToPython
-    present(path, *parts)
-    return path.let(TEXT, lambda *xs: pl.concat_str(xs, separator=glue), *parts)
+@operation(str.translate, text, fixed(dict))
+def _translate(path: Path, value: Column, table: dict[Any, Any]) -> Column:
+    if not all(type(code) is int and 0 <= code < 0xD800 for code in table):
+        raise Refusal("this table for `translate` isn't compiled")
+    old = list(map(chr, table))
+    new = [apply(path, str.translate, character, table) for character in old]
+    let = path.let_by_word if set(old).isdisjoint(SPACES) else path.let
+    return let(TEXT, lambda x: x.str.replace_many(old, new), value) if old else value
+
+
+@operation(ord, text)
+def _code_point(path: Path, character: Column) -> Column:
+    codes = {chr(code): code for code in range(128)}
+    code = path.let(
+        INT, lambda x: x.replace_strict(codes, default=None, return_dtype=INT), character
+    )
+    return path.unless_null(code, "`ord` gets text that isn't ASCII")
 
 
 @operation(str.split, text)

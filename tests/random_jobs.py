@@ -211,6 +211,8 @@ UPDATES = [
     ("list", "@ = []\nfor # in <list>:\n    @.append(#)\n    yield #, @"),
     ("ints", "@ = [0, 0, 0]\nfor # in <ints>:\n    @[# % 4 - 1] += #"),
     ("ints", "@ = [0] * 2\nfor # in <ints>:\n    @[0] += #\n    @[1] += 1"),
+    ("any", "@ = None\nfor # in <list>:\n    if <test>:\n        @ = (#, <any>)[<index>]"),
+    ("str", "for # in <list>:\n    for @ in #.split('a'):\n        yield #, 1"),
     ("set", "@ = set()\nfor # in <list>:\n    @.add(#[:1])"),
     ("counts", "@ = {}\nfor # in <list>:\n    @[#] = @.get(#, 0) + <int>"),
     (
@@ -276,20 +278,60 @@ REDUCERS = [
     "    else:\n        b.append(v)\nyield a, b",
     "yield key, max(values, key=lambda v: v[0])",
     "first = next(values)\nfor v in values:\n    yield first, v",
+    "a = None\nfor v in values:\n    if v:\n        a = v\nyield a, v",
     "yield key, [x for v in values for x in v]",
 ]
 COMBINERS = [*REDUCERS[1:3], REDUCERS[11], "yield from ((key, v) for v in values)"]
+# What `mapper_init` gives an attribute `@`, and how a mapper adds to it.
+TOTALS = [
+    ("0", "@ += <int>"),
+    ("0", "@ = @ + <num>"),
+    ("0.5", "for # in <floats>:\n    @ += #"),
+    ("0", "for # in <words>:\n    @ += len(#)"),
+    ("0", "@ = max(@, <num>)"),
+    ("''", "# = <str>\nif # >= @:\n    @ = #"),
+    ("None", "# = <int>\nif @ is None or # < @:\n    @ = #"),
+    ("[]", "@.append(<value>)"),
+    ("[]", "@.extend(<list>)"),
+    ("set()", "for # in <words>:\n    @.add(#)"),
+    ("[0, 0, 0]", "@[<int> % 4 - 1] += <num>"),
+    ("{}", "for # in <words>:\n    @[#] = @.get(#, 0) + 1"),
+    ("{}", "# = <str>\nif # in @:\n    @[#] += 2\nelse:\n    @[#] = 2"),
+    ("{}", "# = <str>\nif # not in @:\n    @[#] = 0.0\n@[#] += <num>"),
+    ("{}", "@[<key>] = <any>"),
+    ("{}", "@.setdefault(<str>, []).append(<int>)"),
+    ("{'a': 1, '1': 0}", "@[<str>] += 1"),
+    ("defaultdict(int)", "for # in <words>:\n    @[#] += <int>"),
+    ("defaultdict(list)", "@[<int>].append(<str>)"),
+    ("Counter()", "@.update(<list>)"),
+]
+LATER_MAPPERS = [
+    "yield value, key",
+    "yield None, (key, value)",
+    "yield str(key), value[0]",
+    "for part in value:\n    yield part, key",
+    "if isinstance(value, list):\n    yield len(value), value[::-1]\nelse:\n    yield key, value",
+    "a, b = key\nyield a, {'n': b}",
+    "yield key, value + 1",
+]
 
 
 class RandomJob:
+    formats = ("txt", "txt", "txt", "csv", "log")
+
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.format = self.random.choice(["txt", "txt", "txt", "csv", "log"])
+        self.format = self.random.choice(self.formats)
         self.pair = f"<key>, {self.random.choice(['<value>', '<value>', '<int>', '(<num>, 1)'])}"
         self.adds_floats = False
         self.source, self.input = self._source(), self._input()
 
     def _source(self):
+        return PRELUDE + "".join(
+            f"\ndef {f}:\n{_indented(b)}" for f, b in self._functions().items()
+        )
+
+    def _functions(self):
         scope, first = {"str": ["record"], "list": ["record.split(',')"]}, ""
         scope |= {"ints": ["[len(w) for w in record.split()]"], "set": ["set(record.split(','))"]}
         scope |= {
@@ -310,8 +352,7 @@ class RandomJob:
                 "floats": ["o['xs']"],
                 "bool": ["('t' in o)"],
             }
-        body = first + self._block(scope, 2, in_loop=False)
-        functions = {"mapper(record)": body}
+        functions = {"mapper(record)": first + self._mapper(scope)}
         if self.random.random() < 0.6:
             known = {
                 "str": ["str(key)"],
@@ -326,7 +367,10 @@ class RandomJob:
                 combiner = functions["combiner(key, values)"] = self.random.choice(COMBINERS)
                 self.adds_floats = "sum" in combiner or "+=" in combiner
                 functions["reducer(key, values)"] = combiner
-        return PRELUDE + "".join(f"\ndef {f}:\n{_indented(b)}" for f, b in functions.items())
+        return functions
+
+    def _mapper(self, scope):
+        return self._block(scope, 2, in_loop=False)
 
     def _expand(self, template, scope, depth=2):
         return re.sub(r"<([a-z]+)>", lambda m: self._expression(m[1], scope, depth), template)
@@ -425,6 +469,48 @@ class RandomJob:
         )
         end = pick(["\n", "\n", "\r\n"])
         return end.join([*header, *(make() for _ in range(count))]) + pick([end, ""])
+
+
+class RandomMRJob(RandomJob):
+    """It may add to attributes of `self`, and have a second step."""
+
+    formats = ("txt", "txt", "txt", "log")
+
+    def _mapper(self, scope):
+        self.totals, body = {}, ""
+        for number in range(self.random.choice([0, 1, 1, 2])):
+            self.totals[name := f"self.total{number}"], update = self.random.choice(TOTALS)
+            body += self._expand(update.replace("@", name).replace("#", f"t{number}"), scope, 1)
+            body += "\n"
+        return body + self._block(scope, self.random.choice([0, 1]), in_loop=False)
+
+    def _source(self):
+        pick, methods = self.random.choice, {}
+        for signature, body in self._functions().items():
+            body = body.replace("kf.increment(", "self.increment_counter('group', ")
+            signature = signature.replace("(record", "(_, record").replace("(", "(self, ")
+            methods[signature] = body.replace("o = json.loads(record)", "o = record")
+        if totals := self.totals:
+            methods["mapper_init(self)"] = "".join(
+                f"{n} = {first}\n" for n, first in totals.items()
+            )
+            shown = (f"sorted({n})" if first == "set()" else n for n, first in totals.items())
+            methods["mapper_final(self)"] = f"print({', '.join(shown)}, file=sys.stderr)"
+        steps = [", ".join("{0}=self.{0}".format(each.partition("(")[0]) for each in methods)]
+        if self.random.random() < 0.5 and not self.adds_floats:
+            methods["again(self, key, value)"] = pick(LATER_MAPPERS)
+            methods["last(self, key, values)"] = pick(REDUCERS).replace("kf.increment", "str")
+            steps.append(pick(["mapper=self.again", "reducer=self.last"]))
+            steps[-1] = pick([steps[-1], "mapper=self.again, reducer=self.last"])
+        methods["steps(self)"] = f"return [{', '.join(f'MRStep({step})' for step in steps)}]"
+        members = [f"def {signature}:\n{_indented(body)}" for signature, body in methods.items()]
+        members += ["INPUT_PROTOCOL = JSONValueProtocol"] * (self.format == "log")
+        return (
+            f"{PRELUDE}from mrjob.job import MRJob, MRStep\n"
+            "from mrjob.protocol import JSONValueProtocol\n"
+            f"class Job(MRJob):\n{''.join(map(_indented, members))}"
+            "if __name__ == '__main__':\n    Job.run()\n"
+        )
 
 
 def _indented(text):

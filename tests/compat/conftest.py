@@ -7,7 +7,10 @@ from keyfold.cli.main import main
 
 @pytest.fixture
 def command(capfdbinary, monkeypatch):
-    """Runs keyfold in this process, which is far quicker. Gives its output and errors."""
+    """Runs keyfold in this process, which is far quicker. Gives its output and errors.
+
+    A `status` of None allows any.
+    """
     monkeypatch.setattr(sys, "argv", sys.argv.copy())
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
@@ -19,7 +22,7 @@ def command(capfdbinary, monkeypatch):
             if isinstance(ended, str):
                 ended = print(ended, file=sys.stderr) or 1
         out, err = capfdbinary.readouterr()
-        assert ended == status, err.decode()
+        assert status in (ended, None), err.decode()
         assert b"keyfold/" not in err, "a traceback shows keyfold's own frames"
         return out, err.decode()
 

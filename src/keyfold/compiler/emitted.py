@@ -35,6 +35,12 @@ class Repeated:
     written_out: Callable[[], Emitted]
 
 
+def weights_of(some: Emitted | Repeated) -> pl.Series:
+    if isinstance(some, Repeated):
+        return some.weights.cast(pl.Int64)
+    return pl.ones(len(some.values), pl.Int64, eager=True)
+
+
 def order_of(places: Sequence[pl.DataFrame | None]) -> pl.Series:
     """The order of the values of several yields, once they are laid end to end."""
     keys = pl.concat((place for place in places if place is not None), how="diagonal")

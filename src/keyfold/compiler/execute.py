@@ -264,7 +264,7 @@ class _Run:
                 own.append(replace(site, place=(owner, *site.place[len(place) :])))
             else:
                 yield site
-        rows.define(collect.result.name, partial(_collected, own, collect.result, rows.height))
+        rows.define(collect.result.name, partial(_collected, own, collect.result, rows))
 
     def left_records(self) -> tuple[pl.Series, Counter[str]]:
         """Each counts for the first reason that it met."""
@@ -311,8 +311,10 @@ def _parameter(arrivals: list[_Arrival], at: int, order: pl.Series | None) -> He
     return column if order is None else column.gather(order)
 
 
-def _collected(sites: list[Site], result: Column, height: int) -> Lists:
-    dtype = result.dtype.inner  # type: ignore[attr-defined]
+def _collected(sites: list[Site], result: Column, rows: Rows) -> Lists:
+    dtype, height = result.dtype.inner, rows.height  # type: ignore[attr-defined]
+    if len(sites) == 1 and (lengths := sites[0].rows.lengths_in(rows)) is not None:
+        return Lists(layout.converted(sites[0].values, dtype), lengths)
     if not sites:
         return Lists(pl.Series(dtype=dtype), pl.zeros(height, INT, eager=True))
     owners = pl.concat(site.rows[str(site.place[0])] for site in sites)

@@ -3,9 +3,10 @@
 Polars copies a list whenever its row is repeated, sliced or reordered. Here only the places move.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
@@ -89,6 +90,17 @@ class Lists:
 
     def gather(self, rows: pl.Series) -> "Lists":
         return Lists(self.pool, self.lengths.gather(rows), self.starts.gather(rows))
+
+    def bounds(self, size: int) -> Iterator[tuple[int, int]]:
+        """Of runs of lists that have about so many elements."""
+        runs = ((self.lengths.cum_sum() - self.lengths) // size).rle().struct.field("len")
+        return pairwise([0, *runs.cum_sum()])
+
+    def part(self, start: int, stop: int) -> "Lists":
+        lengths = self.lengths[start:stop]
+        if self.offsets is not None:
+            return Lists(self.pool, lengths, self.offsets[start:stop])
+        return Lists(self.pool.slice(self.starts[start], int(lengths.sum())), lengths)
 
     def at(self, indexes: pl.Series) -> pl.Series:
         """Each index is from 0, and within its list."""

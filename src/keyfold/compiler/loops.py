@@ -4,6 +4,7 @@ Over a few known items, it is written out. Over a key's values, it may become fo
 reads what another has left, all turns run at once. Any other loop is a machine, and takes turns.
 
 A variable that a loop only adds to carries nothing: what is added is collected, and folded after.
+Nor does one that it only assigns.
 """
 
 import ast
@@ -16,7 +17,7 @@ from typing import Any, Protocol, Self
 import polars as pl
 
 from keyfold.compiler import ir, layout, machines
-from keyfold.compiler.machines import End, Variables, Written
+from keyfold.compiler.machines import UNBOUND, End, Variables, Written
 from keyfold.compiler.operations import changes, json_fields
 from keyfold.compiler.operations.changes import ACCUMULATING, Gathering
 from keyfold.compiler.operations.folds import Folding, Values, is_in_a_turn
@@ -36,7 +37,7 @@ from keyfold.compiler.symbols import (
     items_of,
     kind_of,
 )
-from keyfold.compiler.syntax import Change, Live, holds, named, nodes_in, stored
+from keyfold.compiler.syntax import Change, Live, holds, named, nodes_in, read, stored
 
 YIELDED = "@yielded"
 """The variable in which a generator collects its items."""
@@ -101,10 +102,17 @@ class _Loop:
         }
         accumulated = (changed - used) | ({YIELDED} if self._yields else set())
         self._accumulated = sorted(accumulated & call.variables.keys())
-        self._carried = sorted(changed - set(self._accumulated))
+        carried = changed - set(self._accumulated)
+        assigned = carried & _only_assigned(self._code)
         self._is_parallel = not (
-            isinstance(loop, ast.While) or self._carried or any(map(_leaves, loop.body))
+            isinstance(loop, ast.While) or carried - assigned or any(map(_leaves, loop.body))
         )
+        self._assigned = sorted(
+            name
+            for name in assigned
+            if self._is_parallel or _is_gathering(call.variables.get(name))
+        )
+        self._carried = sorted(carried - set(self._assigned))
 
     def is_short(self, items: Any) -> bool:
         if not is_sized(items, tuple, list):
@@ -130,6 +138,7 @@ class _Loop:
         is_nested = any(map(_is_gathering, call.variables.values()))
         if (
             not self._is_parallel
+            or self._assigned
             or gives
             or is_nested
             or any(map(is_in_a_turn, call.variables.values()))
@@ -145,7 +154,7 @@ class _Loop:
 
     def collect(self, items: Any) -> None:
         call, path = self._call, self._path
-        firsts = {name: call.variables[name] for name in self._accumulated}
+        firsts = {n: call.variables.get(n, UNBOUND) for n in self._accumulated + self._assigned}
         firsts = {name: first for name, first in firsts.items() if not _is_gathering(first)}
         is_unordered, element = isinstance(items, Unordered), None
         if isinstance(items, JsonArray):
@@ -176,7 +185,7 @@ class _Loop:
             ]
             with path.uncaught():
                 variables[name] = changes.folded(path, first, lists)
-        call.go_on(End(end.jump, variables))
+        call.go_on(End(end.jump, {n: v for n, v in variables.items() if v is not UNBOUND}))
 
     def _turn(self, call: Runner, item: Any) -> None:
         call.assign(self._loop.target, item)
@@ -226,6 +235,12 @@ class _Loop:
         counting = {} if items is None else {counter: 0}
         carried = [*self._carried, *counting]
         return machines.repeated(self._path, name, variables | counting, carried, ended)
+
+
+def _only_assigned(code: Sequence[ast.AST]) -> set[str]:
+    others = [node for node in nodes_in(*code) if isinstance(node, ast.NamedExpr)]
+    handlers = {node.name for node in nodes_in(*code) if isinstance(node, ast.ExceptHandler)}
+    return stored(*code) - read(*code) - stored(*others) - handlers
 
 
 def _is_gathering(value: Any) -> bool:

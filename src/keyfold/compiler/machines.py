@@ -35,7 +35,7 @@ from keyfold.formats.text import LINE
 Variables = dict[str, Any]
 
 _MOST_STATES, _MOST_ITEMS = 16, 64
-_UNBOUND = object()
+UNBOUND = object()
 
 
 class End(NamedTuple):
@@ -129,12 +129,7 @@ class _Finals:
 
     def __init__(self, name: str, ends: Sequence[End], before: Variables) -> None:
         changed = sorted(
-            {
-                n
-                for end in ends
-                for n, v in end.variables.items()
-                if v is not before.get(n, _UNBOUND)
-            }
+            {n for end in ends for n, v in end.variables.items() if v is not before.get(n, UNBOUND)}
         )
         self.states, self.ends, self.leaves = list[ir.State](), list[End](), list[Any]()
         self._gotos: dict[int, ir.Goto] = {}
@@ -210,7 +205,7 @@ def _taken_apart(end: End, names: Sequence[str]) -> tuple[Hashable, list[Any]]:
         kind: Any = type(items)
         return kind, repr(list(items)) * isinstance(items, dict), *map(shape, parts)
 
-    return (end.jump, *(shape(end.variables.get(name, _UNBOUND)) for name in names)), leaves
+    return (end.jump, *(shape(end.variables.get(name, UNBOUND)) for name in names)), leaves
 
 
 def _put_together(end: End, names: Sequence[str], slots: Iterator[Any]) -> Variables:

@@ -7,7 +7,7 @@ So on each path every variable has one type.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,6 +68,8 @@ class Tree(Generic[T]):
     instructions: ir.Block
     end: T | LeftToPython | None = None
     fork: "tuple[Column, Tree[T], Tree[T]] | None" = None
+    results: Mapping[Hashable, Column] = field(default_factory=dict)
+    """Those of the path that ends here."""
 
     def ends(self) -> list[T]:
         """Of the paths that aren't left to Python."""
@@ -93,6 +95,8 @@ class Path:
         """Whether it may count, or add to `self`. Python might run other code later or never."""
         self.where = self.doing = ""
         """The user's line, and the operation, for the reasons of guards."""
+        self.results: dict[Hashable, Column] = {}
+        """What operations have given, so that code which repeats one gets the same column."""
         self._known: dict[Column, bool] = {}
         self._conditions: list[Column] = []
         self._answers: list[bool] = []
@@ -192,7 +196,7 @@ class Path:
             """What follows the last of these answers."""
             path = Path(self.compilation, name)
             path.catching, path.has_effects = self.catching, self.has_effects
-            path.where, path.doing = self.where, self.doing
+            path.where, path.doing, path.results = self.where, self.doing, dict(self.results)
             path._known, path._answers, path._memory = dict(self._known), list(answers), memory
             try:
                 end: T | LeftToPython = write(path)
@@ -201,7 +205,7 @@ class Path:
                 if isinstance(left.at(path.where), Refusal) and is_final:
                     raise
                 end = left.with_traceback(None)
-            tree = Tree[T](tuple(path._segments[-1]), end)
+            tree = Tree[T](tuple(path._segments[-1]), end, results=path.results)
             for at in reversed(range(len(answers), len(path._conditions))):
                 fork = path._conditions[at], tree, written([*path._answers[:at], False])
                 tree = Tree(tuple(path._segments[at]), fork=fork)
@@ -215,6 +219,7 @@ class Path:
             self.add(*tree.instructions)
             tree = tree.fork[1] if self.decide(tree.fork[0]) else tree.fork[2]
         self.add(*tree.instructions)
+        self.results |= tree.results
         if isinstance(tree.end, LeftToPython):
             raise tree.end
         return tree.end  # type: ignore[return-value]

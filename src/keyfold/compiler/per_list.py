@@ -10,9 +10,10 @@ import polars as pl
 
 from keyfold.compiler import layout
 from keyfold.compiler.lists import Lists, few, numbers
-from keyfold.compiler.symbols import FLOAT, INT
+from keyfold.compiler.symbols import FLOAT, INT, TEXT
 
 _OWNER, _ROW = "owner", "row"
+_ELEMENTS_IN_A_PIECE = 40_000
 
 
 def ranges(starts: pl.Series, stops: pl.Series, step: int) -> Lists:
@@ -100,17 +101,37 @@ def one_by_one(items: Iterable[Any], first: Any) -> Any:
     return functools.reduce(operator.add, items, first)
 
 
+def _in_pieces(function: Callable[..., Lists]) -> Callable[..., Lists]:
+    """A small table stays in the processor's cache, which makes it several times as fast."""
+
+    def pieced(*given: Any) -> Lists:
+        pieces = [
+            function(*(own.part(start, stop) if isinstance(own, Lists) else own for own in given))
+            for start, stop in given[0].bounds(_ELEMENTS_IN_A_PIECE)
+        ]
+        return pieces[0] if len(pieces) == 1 else Lists.concatenated(pieces)
+
+    return pieced
+
+
 def _keyed(lists: Lists) -> pl.DataFrame:
     leaves = {str(n): leaf for n, leaf in enumerate(layout.leaves(lists.elements))}
     return pl.DataFrame({_OWNER: lists.owners} | leaves)
 
 
+@_in_pieces
 def sorted_by(lists: Lists, keys: Lists, reverse: bool) -> Lists:
     """Equal keys keep their order."""
     frame = _keyed(keys)
     descending = [False] + [reverse] * (frame.width - 1)
     order = frame.select(pl.arg_sort_by(frame.columns, descending=descending, maintain_order=True))
     return Lists(lists.elements.gather(order.to_series()), lists.lengths)
+
+
+def extremes(lists: Lists, how: str) -> pl.Series:
+    """The "min" or "max" of each list of integers."""
+    found: pl.Series = getattr(lists.column.list, how)()
+    return found
 
 
 def index_of_best(keys: Lists, how: str) -> pl.Series:
@@ -145,11 +166,15 @@ def index_of(lists: Lists, sought: pl.Series) -> pl.Series:
     return wanted.join(held, on, "left", nulls_equal=True, maintain_order="left")["index"]
 
 
+@_in_pieces
 def distinct(lists: Lists) -> Lists:
     """The first of each, in their order."""
+    if lists.pool.dtype in (INT, TEXT) and len(lists.pool):
+        return Lists.of(lists.column.list.unique(maintain_order=True))
     return lists.kept(_keyed(lists).select(pl.struct(pl.all()).is_first_distinct()).to_series())
 
 
+@_in_pieces
 def by_key(pairs: Lists, how: str) -> Lists:
     """Each key as it first came, with its "first" or "last" value, their "len", or "all"."""
     keys, values = pairs.elements.struct.unnest()

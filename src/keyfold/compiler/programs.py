@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -57,12 +57,8 @@ class PairProgram:
     has_sampled: bool = False
     """It was written for the records at hand."""
     totals: Mapping[str, tuple[object, str]] = field(default_factory=dict)
-
-    @cached_property
-    def emitted_type(self) -> Any:
-        """None if it emits no pairs."""
-        pairs: list[Any] = [each.value.dtype for each in ir.emits(self.block) if each.pair]
-        return layout.pair_type(pairs) if pairs else None
+    emitted_type: Any = None
+    """None if it emits no pairs."""
 
     @property
     def refusal(self) -> Refusal | None:
@@ -161,12 +157,14 @@ def _program(
                 if isinstance(column, ir.CutPart):
                     compilation.parts[column.cut.name].add(column.part)
             block = with_tallies(block, {})
+            pairs = [each.value.dtype for each in ir.emits(block) if each.pair]
+            emitted_type = layout.pair_type(pairs) if pairs else None
     finally:
         compilation.sampler = str  # cycles outlive this call, and would keep the input's chunk
     reasons = [each.reason for each in ir.within(block) if isinstance(each, ir.Leave)]
     is_whole = not compilation.catches and all(isinstance(each, Raised) for each in reasons)
     folds, has_sampled = frozenset(compilation.folds), compilation.has_sampled
-    program = PairProgram(block, folds, is_whole, has_sampled, function.totals)
+    program = PairProgram(block, folds, is_whole, has_sampled, function.totals, emitted_type)
     channels = {each.channel for each in ir.emits(block)}
     if reasons and not channels:
         raise program.refusal or Refusal(reasons[-1].problem).at(reasons[-1].where)

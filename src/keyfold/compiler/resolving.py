@@ -114,7 +114,8 @@ class Resolver(ast.NodeTransformer):
             return ast.copy_location(ast.Name(name, node.ctx), node)
         if not isinstance(node.ctx, ast.Load):
             raise Refusal(f"it changes `{ast.unparse(node)}`", _KEEPS_STATE)
-        if self._is_outer(node.value) and not self._proof.is_data(self._outer(node.value)):
+        is_outer = self._is_outer(node.value) and _dotted(node.value) not in self._totals
+        if is_outer and not self._proof.is_data(self._outer(node.value)):
             return self._constant(node)
         return self.generic_visit(node)
 

@@ -21,6 +21,7 @@ class Rows:
     def __init__(self, height: int, outer: "tuple[Rows, Callable[[], pl.Series]] | None" = None):
         self.height, self._outer = height, outer and (outer[0], cache(outer[1]))
         self._columns: dict[str, Held | Lazy] = {}
+        self._lengths: pl.Series | None = None
 
     def define(self, name: str, column: Held | Lazy) -> None:
         self._columns[name] = column
@@ -67,7 +68,13 @@ class Rows:
         return self if height == self.height else Rows(height, (self, mask.arg_true))
 
     def elements(self, lists: Lists) -> "Rows":
-        return Rows(few(lists.lengths), (self, lambda: lists.owners))
+        inner = Rows(few(lists.lengths), (self, lambda: lists.owners))
+        inner._lengths = lists.lengths
+        return inner
+
+    def lengths_in(self, outer: "Rows") -> pl.Series | None:
+        """If these are all the elements of a list for each of the outer rows."""
+        return self._lengths if self._outer and self._outer[0] is outer else None
 
     def release(self) -> None:
         """Lazy columns refer to their rows, and the collector runs too rarely to free them."""

@@ -13,7 +13,7 @@ from keyfold.compiler.expressions import OPERATORS, Evaluator
 from keyfold.compiler.loops import YIELDED, Jump
 from keyfold.compiler.machines import End, Variables
 from keyfold.compiler.operations import apply
-from keyfold.compiler.operations.changes import NO_KEY, changed, total_of
+from keyfold.compiler.operations.changes import NO_KEY, Gathering, assigned, changed, total_of
 from keyfold.compiler.operations.sequences import unpacked_into
 from keyfold.compiler.paths import Path
 from keyfold.compiler.refusals import LeftToPython, Raised, Refusal, place
@@ -95,7 +95,8 @@ class Call(Evaluator):
             if not path.catching:
                 raise
             jump = raised.kind
-        kept = live.get(jump, live[ast.Raise])
+        gathered = (name for name, value in variables.items() if isinstance(value, Gathering))
+        kept = live.get(jump, live[ast.Raise]).union(gathered)
         return End(jump, {n: v for n, v in inner.variables.items() if n in kept or n[0] == "@"})
 
     def go_on(self, end: End) -> None:
@@ -109,6 +110,8 @@ class Call(Evaluator):
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:
+            case ast.Name(name) if isinstance(gathering := self.variables.get(name), Gathering):
+                assigned(self.path, gathering, value)
             case ast.Name(name):
                 self.variables[name] = value
             case ast.Tuple(targets) | ast.List(targets):

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import ir, layout, per_list
-from keyfold.compiler.emitted import Emitted, Repeated, merged
+from keyfold.compiler.emitted import Emitted, Repeated, merged, weights_of
 from keyfold.compiler.execute import Result, Unfit
 from keyfold.compiler.lists import numbers
 from keyfold.compiler.operations.changes import Start, beats
@@ -47,11 +47,16 @@ class Updates:
         """If the program `is_whole`, no record that is left adds a float where it adds integers."""
         self._owner, self._name, self._channel, self._done = owner, name, channel, 0
         self._start = next((each for each in channel.detail if isinstance(each, Start)), None)
-        total, only = getattr(owner, name), emitted[0]
+        total = getattr(owner, name)
         dtype = layout.common((some.values.dtype for some in emitted), nullable=False)
         regroups = self._require_fitting(total, dtype) and (is_whole or not some_are_left)
-        if regroups and isinstance(only, Repeated) and len(emitted) == 1 and not some_are_left:
-            values, records, weights = only.values, numbers(len(only.values)), only.weights
+        if (
+            regroups
+            and not some_are_left
+            and (len(emitted) == 1 or (channel.how == "+" and not self._start))
+        ):
+            values = pl.concat(some.values for some in emitted)
+            records, weights = numbers(len(values)), pl.concat(map(weights_of, emitted))
         else:
             each = [some.written_out() if isinstance(some, Repeated) else some for some in emitted]
             places = [some.place.to_series() for some in each if some.place is not None]
@@ -142,15 +147,18 @@ def _regrouped(
     """One update for each key, at the record of its first."""
     if how == "add":
         return values.filter(firsts := values.is_first_distinct()), records.filter(firsts)
-    keys, amounts = values.struct.unnest() if by_key else (values * 0, values)
-    amounts = amounts.cast(pl.Int128)
+    amounts = (values.struct[1] if by_key else values).cast(pl.Int128)
+    amounts = amounts if weights is None else amounts * weights
+    if not by_key:
+        return amounts.to_frame().sum().to_series().head(len(records)), records.head(1)
+    keys = values.struct[0]
     leaves = {str(n): leaf for n, leaf in enumerate(layout.leaves(keys))}
-    frame = pl.DataFrame(leaves | {"amount": amounts if weights is None else amounts * weights})
-    groups = frame.with_row_index().group_by(list(leaves), maintain_order=True)
+    frame = pl.DataFrame(leaves | {"amount": amounts}).with_row_index()
+    groups = frame.group_by(list(leaves), maintain_order=True)
     rows, sums = groups.agg(pl.col("index").first(), pl.col("amount").sum())[:, -2:]
-    return layout.struct({"(0": keys.gather(rows), "(1": sums}) if by_key else sums, records.gather(
-        rows
-    )
+    if (sums := sums.cast(INT, strict=False)).has_nulls():
+        raise Unfit("a sum passes 64 bits")
+    return layout.struct({"(0": keys.gather(rows), "(1": sums}), records.gather(rows)
 
 
 def _add(total: Any, pairs: Any, start: Start) -> None:

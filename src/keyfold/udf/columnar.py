@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.compiler.emitted import Emitted, Repeated, merged, order_of
+from keyfold.compiler.emitted import Emitted, Repeated, merged, order_of, weights_of
 from keyfold.compiler.layout import ITEMS, TAG
 from keyfold.compiler.lists import Lists
 from keyfold.compiler.symbols import BOOL, FLOAT, INT
@@ -138,16 +138,10 @@ def in_order(
     if not others and (has_weights or (is_grouped and len(emitted) > 1)):
         distinct = pl.concat(layout.converted(some.values, dtype) for some in emitted)
         if not (has_union(distinct) or may_be_spelled_unalike(distinct.struct[0])):
-            weights = pl.concat(map(_weights, emitted)).cast(pl.Int64)
+            weights = pl.concat(map(weights_of, emitted))
             return WeightedPairs(Pairs(distinct), weights, written_out)
     pairs: Iterable[Any] = written_out()
     return pairs
-
-
-def _weights(some: Emitted | Repeated) -> pl.Series:
-    if isinstance(some, Repeated):
-        return some.weights
-    return pl.ones(len(some.values), pl.UInt32, eager=True)
 
 
 def has_negative_zero(column: pl.Series) -> bool:

@@ -75,13 +75,10 @@ class ListedGroups:
         return len(self.keys)
 
     def __getitem__(self, rows: slice) -> "ListedGroups":
-        lengths = self.values.lengths[rows]
-        pool = self.values.pool.slice(self.values.starts[rows.start], int(lengths.sum()))
-        return ListedGroups(self.keys[rows], Lists(pool, lengths))
+        return ListedGroups(self.keys[rows], self.values.part(rows.start, rows.stop))
 
     def slices(self) -> Iterator["ListedGroups"]:
-        counts = (self.values.starts // _VALUES_AT_A_TIME).rle().struct.field("len")
-        return (self[start:stop] for start, stop in pairwise([0, *counts.cum_sum()]))
+        return (self[start:stop] for start, stop in self.values.bounds(_VALUES_AT_A_TIME))
 
     @property
     def _elements(self) -> pl.Series:

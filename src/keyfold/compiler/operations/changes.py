@@ -80,6 +80,11 @@ def total_of(path: Path, name: str) -> Gathering:
     return Gathering(path.compilation.totals[name], name)
 
 
+def assigned(path: Path, variable: Gathering, value: Any) -> None:
+    """The tuple around the value lets it be None."""
+    path.add(ir.Emit(packed(path, holding((value,))), ir.Channel(variable.name, "last")))
+
+
 def changed(
     path: Path, target: Any, how: str, arguments: Sequence[Any], key: Any = NO_KEY, detail: Any = ()
 ) -> Any:
@@ -274,6 +279,10 @@ def _folded(path: Path, first: Any, channel: ir.Channel, items: Any) -> Any:
                 return first
             best = extreme(function, path, items)
             return changed(path, first, "best", [best], detail=channel.detail)
+        case ("last",):
+            if not path.decide(apply(path, bool, items := in_order(path, items))):
+                return first
+            return items_of(apply(path, operator.getitem, items, -1))[0]
         case ("+",):
             return added(path, items, first)
     return changed(path, first, "update" if channel.how == "add" else "extend", [items])

@@ -174,7 +174,7 @@ def _zip(path: Path, *given: Any, strict: bool = False) -> Once:
     for length in lengths[1:] if apply(path, bool, strict) is not False else ():
         with path.uncaught():
             path.require_true(ValueError, apply(path, operator.eq, length, lengths[0]))
-    count = min((n for n in lengths if type(n) is int), default=None)
+    count = min((n for n in lengths if type(n) is int), default=None if given else 0)
     if count is not None and count <= _MOST_ZIPPED:
         with path.uncaught():  # a list that is shorter than a constant is left to Python
             rows = [[apply(path, operator.getitem, x, n) for x in sequences] for n in range(count)]

@@ -183,6 +183,8 @@ def extreme(
         return default
     if key is None and not lists(items):
         return reduce(partial(better, BEATS[function], path), items_of(items))
+    if key is None and inner_of(items) == INT:
+        return path.compute(INT, per_list.extremes, items, function.__name__)
     index = path.compute(INT, per_list.index_of_best, _comparable(path, keys), function.__name__)
     return element_at(path, as_lists(path, items), index)
 

@@ -160,15 +160,21 @@ def apply(path: Path, function: Any, /, *arguments: Any, **named: Any) -> Any:
         sees_order = any(type(each) in (set, frozenset) for each in arguments)
     if not (key in _NEVER_EARLY or sees_order or any(map(_varies, (*arguments, *named.values())))):
         return called_early(function, *arguments, **named)
+    is_plain = not named and all(isinstance(x, Column) or type(x) in (str, int) for x in arguments)
+    if is_plain and (key, *arguments) in path.results:
+        return path.results[key, *arguments]
     outer, path.doing = path.doing, path.doing or f"`{name}`"
     try:
-        return _written(path, function, *_by_position(function, arguments, named))
+        result = _written(path, function, *_by_position(function, arguments, named))
     except Refusal:
         if not ((entry := _LAST_RESORTS.get(key)) and entry.takes(arguments, named)):
             raise
-        return entry.write(path, *arguments, **named)
+        result = entry.write(path, *arguments, **named)
     finally:
         path.doing = outer
+    if is_plain and isinstance(result, Column):
+        path.results[key, *arguments] = result
+    return result
 
 
 def called_early(function: Any, /, *arguments: Any, **named: Any) -> Any:

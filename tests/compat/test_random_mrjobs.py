@@ -1,0 +1,37 @@
+"""An mrjob job prints the same compiled or not: its lines, counters, totals and errors."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from random_jobs import RandomMRJob
+
+PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 200)) // 2, 2
+
+pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
+
+
+def outcome(command, job, *flags):
+    out, err = command("mrjob", *flags, "job.py", "in.txt", "-r", "inline", status=None)
+    if job.adds_floats:
+        out = re.sub(rb"\d+\.\d+(e[-+]\d+)?", lambda number: b"%.9g" % float(number[0]), out)
+    return out, err
+
+
+def is_compiled_alike(command, seed):
+    job, stats = RandomMRJob(seed), Path(f"stats{seed}.json")
+    Path("job.py").write_text(job.source)
+    Path("in.txt").write_bytes(job.input.encode())
+    compiled, plain = outcome(command, job, "--stats", stats), outcome(command, job, "--no-compile")
+    assert compiled == plain, f"seed {seed}: {job.source.partition('class Job')[2]}"
+    return stats.exists() and json.loads(stats.read_text())["records_compiled"] > 0
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_random_jobs_give_the_same_compiled_or_not(command, share):
+    first = int(os.environ.get("FIRST_SEED", 0))
+    seeds = range(first, first + PROGRAMS)[share::SHARES]
+    compiled = [is_compiled_alike(command, seed) for seed in seeds]
+    assert sum(compiled) > len(compiled) / 6, "too few compile for the comparison to mean much"

@@ -106,9 +106,12 @@ def test_no_other_character_is_a_space():
 
 @pytest.mark.parametrize("texts", [["a\nb,c", ""], ["a\r", "c"], ["", ""], ["a", "b\r\nc d"]])
 def test_a_line_end_inside_a_text_ends_nothing(texts):
-    found = cutting.cut(pl.Series(texts), ",", {Part("str")}, pl.Series)(Part("str"))
-    assert found.to_list() == [text.split(",")[0] for text in texts]
-    lengths = cutting.tokens_of(pl.Series(texts), None).lengths
+    if lines := cutting.as_lines(pl.Series(texts), at_spaces=False):
+        found = cutting.cut_lines(lines, ",", False, {Part("str")})(Part("str"))
+        assert found.to_list() == [text.split(",")[0] for text in texts]
+    assert bool(lines) == (texts == ["", ""])
+    lines = cutting.as_lines(pl.Series(texts), at_spaces=True)
+    lengths = cutting.tokens_of_lines(lines, None, False).lengths
     assert lengths.to_list() == [len(text.split()) for text in texts]
 
 

@@ -37,9 +37,6 @@ Parts = Callable[[Part], pl.Series]
 def cut(
     texts: pl.Series, separator: str | None, parts: Set[Part], lists: Callable[[], pl.Series]
 ) -> Parts:
-    lines = _as_lines(texts, separator)
-    if lines and (found := cut_lines(lines, separator, False, parts)):
-        return found
     last = max(part.index for part in parts)
     first = cache(lambda: texts.str.split_exact(separator or "", last))
 
@@ -64,7 +61,7 @@ def cut_lines(
     lines: bytes, separator: str | None, are_stripped: bool, parts: Set[Part]
 ) -> Parts | None:
     """The same by the kernel, unless it declines."""
-    if not _kernel_splits_at(separator):
+    if not kernel_splits_at(separator):
         return None
     from keyfold._kernel import cut_lines as scan
 
@@ -108,14 +105,9 @@ class Tokens:
         return self.counts.clone().scatter(tokens, self.counts.gather(tokens) - fewer)
 
 
-def tokens_of(texts: pl.Series, separator: str | None) -> Tokens | None:
-    lines = _as_lines(texts, separator)
-    return tokens_of_lines(lines, separator, False) if lines else None
-
-
 def tokens_of_lines(lines: bytes, separator: str | None, are_stripped: bool) -> Tokens | None:
     """None unless the kernel counts them."""
-    if not _kernel_splits_at(separator):
+    if not kernel_splits_at(separator):
         return None
     from keyfold._kernel import count_tokens
 
@@ -123,7 +115,7 @@ def tokens_of_lines(lines: bytes, separator: str | None, are_stripped: bool) -> 
     return Tokens(*map(pl.Series, found)) if found else None
 
 
-def _kernel_splits_at(separator: str | None) -> bool:
+def kernel_splits_at(separator: str | None) -> bool:
     is_a_byte = separator is None or (len(separator.encode()) == 1 and separator not in "\r\n")
     return is_a_byte and kernel.is_on()
 
@@ -133,14 +125,14 @@ def may_be_joined(texts: pl.Series) -> bool:
     return texts.str.len_bytes().cast(INT).sum() < 128 * MB
 
 
-def _as_lines(texts: pl.Series, separator: str | None) -> bytes | None:
+def as_lines(texts: pl.Series, at_spaces: bool) -> bytes | None:
     """None unless the kernel splits the lines as Python would split the texts."""
-    if not _kernel_splits_at(separator) or texts.has_nulls() or not may_be_joined(texts):
+    if texts.has_nulls() or not may_be_joined(texts):
         return None
     lines = _joined(texts)
     if len(Lines(lines, LineEnds.LINE_FEED)) == len(texts):
-        return None if separator and b"\r" in lines else lines
-    return None if separator else _joined(texts.str.replace_all("\n", " ", literal=True))
+        return lines if at_spaces or b"\r" not in lines else None
+    return _joined(texts.str.replace_all("\n", " ", literal=True)) if at_spaces else None
 
 
 def _joined(texts: pl.Series) -> bytes:

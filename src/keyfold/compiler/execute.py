@@ -99,6 +99,7 @@ class _Run:
     _increments: list[pl.DataFrame] = field(default_factory=list)
     _tallied: list[tuple[Tallied, "_Run"]] = field(default_factory=list)
     _arrivals: dict[str, defaultdict[int, list[_Arrival]]] = field(default_factory=dict)
+    _last_joined: tuple[Any, bytes | None] = None, None
     _turns: Iterator[int] = field(default_factory=count)
 
     def sites(self, program: ir.Block, inputs: Mapping[str, Held | Lazy]) -> list[Any]:
@@ -186,7 +187,11 @@ class _Run:
             fields = cutting.cut_lines(lines, separator, isinstance(text, Stripped), parts)
             if fields:
                 return fields if rows is self.whole else lambda p: fields(p).gather(rows[RECORD])
-        return cutting.cut(rows[text.name], separator, parts, lambda: rows[split.lists.name])
+        lines = self._joined(text, separator, rows)
+        fields = cutting.cut_lines(lines, separator, False, parts) if lines else None
+        return fields or cutting.cut(
+            rows[text.name], separator, parts, lambda: rows[split.lists.name]
+        )
 
     def _tokens(self, text: Column, separator: str | None, rows: Rows) -> cutting.Tokens | None:
         if rows is self.whole and (lines := self._lines_of(text)):
@@ -194,7 +199,16 @@ class _Run:
             tokens = cutting.tokens_of_lines(lines, separator, is_stripped)
             if tokens or not is_stripped:
                 return tokens
-        return cutting.tokens_of(rows[text.name], separator)
+        lines = self._joined(text, separator, rows)
+        return cutting.tokens_of_lines(lines, separator, False) if lines else None
+
+    def _joined(self, text: Column, separator: str | None, rows: Rows) -> bytes | None:
+        """The last is kept, since a function often splits one text at several separators."""
+        if not cutting.kernel_splits_at(separator):
+            return None
+        if (purpose := (rows, text.name, separator is None)) != self._last_joined[0]:
+            self._last_joined = purpose, cutting.as_lines(rows[text.name], separator is None)
+        return self._last_joined[1]
 
     def _tally(self, tally: ir.Tally, rows: Rows, place: Place) -> Iterator[Any]:
         if not (self.tallies and (tokens := self._tokens(tally.text, tally.separator, rows))):

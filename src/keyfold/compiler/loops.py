@@ -37,7 +37,7 @@ from keyfold.compiler.symbols import (
     items_of,
     kind_of,
 )
-from keyfold.compiler.syntax import Change, Live, holds, named, nodes_in, read, stored
+from keyfold.compiler.syntax import Change, Live, holds, is_total, named, nodes_in, read, stored
 
 YIELDED = "@yielded"
 """The variable in which a generator collects its items."""
@@ -93,7 +93,7 @@ class _Loop:
         self._call, self._path, self._loop = call, call.path, loop
         self._live: Live = loop.live_inside
         self._code = [loop.target if isinstance(loop, ast.For) else loop.test, *loop.body]
-        changed = stored(*self._code) & self._live[ast.Continue]
+        changed = {n for n in stored(*self._code) & self._live[ast.Continue] if not is_total(n)}
         self._yields = any(holds(part, ast.Yield | ast.YieldFrom) for part in loop.body)
         used = set(named(*self._code)) | {
             node.name

@@ -17,7 +17,7 @@ from typing import Any
 
 from keyfold.compiler.operations.changes import Start
 from keyfold.compiler.refusals import Refusal, place
-from keyfold.compiler.syntax import Change, Nested, note_live, stored
+from keyfold.compiler.syntax import Change, Nested, is_total, note_live, stored
 
 _NEW_OBJECTS = (list, dict, set, sorted, Counter, defaultdict, json.loads, re.findall, re.split)
 _NEW_BY_METHOD = {"split", "rsplit", "splitlines", "findall", "copy", "most_common", "groupdict"}
@@ -78,7 +78,7 @@ class Ownership:
 
     def _is_in_place(self, node: Change) -> bool:
         """Attributes of `self` are left out, since nothing may read them."""
-        return "." not in node.name and (node.key is not None or node.how not in _REBINDING)
+        return not is_total(node.name) and (node.key is not None or node.how not in _REBINDING)
 
     def _changes(self, name: str) -> list[Change]:
         return [node for node in self._nodes if isinstance(node, Change) and node.name == name]

@@ -61,6 +61,12 @@ class PairProgram:
     """None if it emits no pairs."""
 
     @property
+    def takes_turns(self) -> bool:
+        """Whether a loop carries variables from one item to the next."""
+        machines = (each for each in ir.within(self.block) if isinstance(each, ir.Machine))
+        return any(state.body is not None for each in machines for state in each.states)
+
+    @property
     def refusal(self) -> Refusal | None:
         """Why some way through the function is left to Python."""
         reasons = (each.reason for each in ir.within(self.block) if isinstance(each, ir.Leave))

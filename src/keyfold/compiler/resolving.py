@@ -25,7 +25,7 @@ from keyfold.compiler.refusals import Refusal, place
 from keyfold.compiler.rewriting import change, rewritten
 from keyfold.compiler.source import Definition
 from keyfold.compiler.symbols import Function
-from keyfold.compiler.syntax import Change, Nested, holds, named, nodes_in, read, stored
+from keyfold.compiler.syntax import Change, Nested, holds, is_total, named, nodes_in, read, stored
 
 _STATEMENTS = (
     *(ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Pass, ast.If, ast.For, ast.While),
@@ -234,9 +234,9 @@ class Resolver(ast.NodeTransformer):
 def _unrewritten(node: ast.AST) -> Refusal | None:
     """Whatever might change an object, and hasn't become a `Change`."""
     match node:
-        case ast.Name(name) if "." in name:
+        case ast.Name(name) if is_total(name):
             return Refusal(f"it sets or reads `{name}`, and doesn't only add to it", _KEEPS_STATE)
-        case Change(name=name, how=how) if "." in name and how not in ACCUMULATING:
+        case Change(name=name, how=how) if is_total(name) and how not in ACCUMULATING:
             return Refusal(f"it doesn't only add to `{name}`", _KEEPS_STATE)
         case ast.Subscript(ast.Name(name), _, ast.Store()):
             return Refusal(f"this change of `{name}` isn't compiled", f"Write `{name}[key] = ...`.")

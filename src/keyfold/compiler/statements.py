@@ -18,7 +18,7 @@ from keyfold.compiler.operations.sequences import unpacked_into
 from keyfold.compiler.paths import Path
 from keyfold.compiler.refusals import LeftToPython, Raised, Refusal, place
 from keyfold.compiler.symbols import Function, Once, holding, kind_of
-from keyfold.compiler.syntax import NOTHING_LIVE, Change, Live, note_live, read
+from keyfold.compiler.syntax import NOTHING_LIVE, Change, Live, is_total, note_live, read
 
 Give = Callable[[Path, Any], None]
 """Takes what is yielded."""
@@ -191,7 +191,7 @@ class Call(Evaluator):
 
     def _change(self, change: Change) -> None:
         path, name = self.path, change.name
-        target = total_of(path, name) if "." in name else self.variable(name)
+        target = total_of(path, name) if is_total(name) else self.variable(name)
 
         def made() -> Any:
             key = self.value(change.key) if change.key else NO_KEY
@@ -204,7 +204,7 @@ class Call(Evaluator):
                 result = made()
         else:
             result = made()
-        self.variables |= {} if "." in name else {name: result}
+        self.variables |= {} if is_total(name) else {name: result}
 
     def _try(self, statement: ast.Try) -> None:
         was_catching, self.path.catching = self.path.catching, True

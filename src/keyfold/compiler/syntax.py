@@ -28,6 +28,11 @@ class Nested(ast.expr):
     free: list[ast.Name]
 
 
+def is_total(name: str) -> bool:
+    """Whether the variable stands for an attribute of `self`, as "self.count" does."""
+    return "." in name
+
+
 def nodes_in(*code: ast.AST) -> Iterator[ast.AST]:
     return chain.from_iterable(map(ast.walk, code))
 

@@ -147,7 +147,10 @@ def _regrouped(
     """One update for each key, at the record of its first."""
     if how == "add":
         return values.filter(firsts := values.is_first_distinct()), records.filter(firsts)
-    amounts = (values.struct[1] if by_key else values).cast(pl.Int128)
+    amounts: Any = values.struct[1] if by_key else values
+    count = len(amounts) if weights is None else weights.sum()
+    if max(-(amounts.min() or 0), amounts.max() or 0) * count >= 2**63:
+        raise Unfit("a sum may pass 64 bits")
     amounts = amounts if weights is None else amounts * weights
     if not by_key:
         return amounts.to_frame().sum().to_series().head(len(records)), records.head(1)
@@ -156,8 +159,6 @@ def _regrouped(
     frame = pl.DataFrame(leaves | {"amount": amounts}).with_row_index()
     groups = frame.group_by(list(leaves), maintain_order=True)
     rows, sums = groups.agg(pl.col("index").first(), pl.col("amount").sum())[:, -2:]
-    if (sums := sums.cast(INT, strict=False)).has_nulls():
-        raise Unfit("a sum passes 64 bits")
     return layout.struct({"(0": keys.gather(rows), "(1": sums}), records.gather(rows)
 
 

@@ -14,12 +14,13 @@ def aggregated(
 ) -> pl.DataFrame:
     """A row for each key: the key, and then the aggregates. If `ordered`, as first seen.
 
-    Polars' streaming engine is the faster, but hands rows to its threads as they come free. So the
-    last digits of a sum of floats vary from run to run, which a small input is spared.
+    Polars' streaming engine is the faster, unless it must keep the order. It hands rows to its
+    threads as they come free, so the last digits of a sum of floats vary from run to run. A small
+    input is spared that.
     """
     groups = without_scalars(frame).lazy().group_by(key, maintain_order=ordered).agg(aggregates)
-    few = frame.height <= _FEW_ROWS
-    return without_scalars(groups.collect(engine="in-memory" if few else "streaming"))
+    streams = frame.height > _FEW_ROWS and not ordered
+    return without_scalars(groups.collect(engine="streaming" if streams else "in-memory"))
 
 
 def keys_rarely_repeat(frame: pl.DataFrame, key: Sequence[str]) -> bool:

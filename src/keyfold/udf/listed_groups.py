@@ -99,6 +99,8 @@ class ListedGroups:
 
     def through(self, program: PairProgram, context: Context) -> "list[Any] | None":
         """The pairs that it emits, and between them the few keys that it leaves to Python."""
+        if program.takes_turns and len(self.values.pool) > _FEW_CALLS:
+            return None  # each turn would gather a value from every list, and Python is faster
         if not (are_finite(self.keys) and are_finite(self.values.pool)):
             return None
         lists = Lists(self._elements, self.values.lengths)

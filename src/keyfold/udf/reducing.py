@@ -134,6 +134,8 @@ class ReduceRunner:
         derived = ["a combiner is derived from it"] * bool(
             derives and fold and folding.can_derive(fold)
         )
+        if program.takes_turns:
+            derived = ["its loop carries variables, so on many values it runs as Python"]
         return [how_it_runs(self.name, program), *derived], program.emitted_type
 
     def _require_pure(self, most_items: float = _MOST_ITEMS) -> Any:

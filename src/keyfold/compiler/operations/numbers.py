@@ -23,6 +23,7 @@ from keyfold.compiler.operations.table import (
     text,
 )
 from keyfold.compiler.operations.text import part_of
+from keyfold.compiler.packing import packed
 from keyfold.compiler.paths import Path
 from keyfold.compiler.refusals import LeftToPython, Refusal
 from keyfold.compiler.symbols import BOOL, FLOAT, INT, Column, Offset, holding, kind_of
@@ -106,11 +107,14 @@ def remainder_of_product(path: Path, a: Any, b: Any, c: Any, divisor: Any) -> An
     present(path, *operands)
     _require_divisor(path, divisor)
 
-    def remainder(*given: pl.Expr) -> pl.Expr:
-        w, x, y, z = (each.cast(pl.Int128) for each in given)
-        return ((w * x + y) % z).cast(INT)
+    return path.compute(INT, _wide_remainder, *(packed(path, each) for each in operands))
 
-    return path.let(INT, remainder, *operands)
+
+def _wide_remainder(*given: Any) -> pl.Series:
+    a, b, c = (max(-each.min(), each.max(), 1) for each in given[:3])
+    a, b, c, divisor = given if a * b + c < 2**63 else (each.cast(pl.Int128) for each in given)
+    found: pl.Series = ((a * b + c) % divisor).cast(INT)
+    return found
 
 
 for _function in operator.and_, operator.or_, operator.xor:
@@ -172,7 +176,7 @@ def _literally(function: Any, a: pl.Expr, b: pl.Expr) -> pl.Expr:
     def on_whole_columns(columns: Any) -> pl.Series:
         height = max(map(len, columns))
         result: pl.Series = function(
-            *(c.extend_constant(c[0], max(height, 2) - len(c)) for c in columns)
+            *(c.new_from_index(0, max(height, 2)) if len(c) == 1 else c for c in columns)
         )
         return result.head(height)
 

@@ -32,12 +32,6 @@ exact(str.endswith, [text, text], BOOL, lambda x, end: x.str.ends_with(end))
 exact(str.removeprefix, [text, fixed(str)], TEXT, lambda x, start: x.str.strip_prefix(start))
 exact(str.removesuffix, [text, fixed(str)], TEXT, lambda x, end: x.str.strip_suffix(end))
 exact(str.isspace, [text], BOOL, lambda x: x.str.contains(rf"\A[{SPACES}]+\z"))
-exact(
-    str.count,
-    [text, filled_text],
-    INT,
-    lambda x, part: x.str.count_matches(part, literal=True).cast(INT),
-)
 
 
 @operation(str.replace, text, filled_text, fixed(str))
@@ -236,6 +230,11 @@ def _with_parts(path: Path, split: Column, value: Column, separator: str | None)
     cut = Column(path.new_name(), pl.Null())
     path.add(Cut(cut, value, separator, path.compilation.parts[cut.name], split))
     return SplitText(split.name, TEXTS, text=value, separator=separator, cut=cut)
+
+
+@operation(str.count, text, filled_text)
+def _count(path: Path, value: Column, part: str) -> Column:
+    return path.let(INT, lambda fields: fields - 1, _field_count(path, _split(path, value, part)))
 
 
 @operation(bool, fixed(SplitText), shortcut=True)

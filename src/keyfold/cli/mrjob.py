@@ -6,8 +6,11 @@ example:
 """
 
 from argparse import REMAINDER, ArgumentParser, Namespace
+from contextlib import nullcontext
 
 from keyfold.cli import shared
+from keyfold.compat.mrjob import LAUNCHES, RUNS_TASKS
+from keyfold.engines.processes import starting_early
 from keyfold.options import RunOptions
 
 USAGE = "[OPTION]... SCRIPT.py [ARGUMENT]..."
@@ -24,8 +27,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    shared.start_polars(given)
-    from keyfold.compat.mrjob import script
+    with starting_early(RUNS_TASKS) if shared.may_use_workers(given) else nullcontext():
+        shared.start_polars(given, LAUNCHES)
+        from keyfold.compat.mrjob import script
 
-    options = shared.keywords(given, RunOptions)
-    script.run(given.script, given.arguments, options, is_module=given.m, explains=given.explain)
+        options = shared.keywords(given, RunOptions)
+        script.run(
+            given.script, given.arguments, options, is_module=given.m, explains=given.explain
+        )

@@ -16,7 +16,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 import keyfold
-from keyfold import machine
 from keyfold.cli import shared
 from keyfold.engines.processes import SMALL_INPUT, starting_early
 from keyfold.errors import KeyfoldError, printable, warn
@@ -50,15 +49,11 @@ def run(given: Namespace) -> None:
 
 
 def _an_early_worker(given: Namespace) -> AbstractContextManager[None]:
-    """Importing Polars here and then in a worker would be most of a small job's time.
-
-    A job that turns out to compile needs none, so only a core that is idle anyway is spent on it.
-    """
-    options = RunOptions.of(shared.keywords(given, RunOptions))
-    may_need_one = options.engine == "local" and options.workers > 1 and not given.explain
+    """Importing Polars here and then in a worker would be most of a small job's time."""
+    compiles = RunOptions.of(shared.keywords(given, RunOptions)).compile
     are_files = all(map(os.path.isfile, given.inputs))
     is_small = are_files and sum(map(os.path.getsize, given.inputs)) <= SMALL_INPUT
-    if may_need_one and (is_small or not options.compile) and machine.has_an_idle_core():
+    if shared.may_use_workers(given) and (is_small or not compiles):
         return starting_early(preload="keyfold.patterns.map_reduce")
     return nullcontext()
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import csv
-import gc
 import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Iterator, Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from keyfold.engines.processes import import_for_good
 from keyfold.errors import UsageError, printable
 from keyfold.options import Options, ReadOptions, RunOptions, WriteOptions
 from keyfold.storage.long_records import allocator_settings
@@ -79,16 +78,18 @@ def keywords(given: Namespace, options: type[Options]) -> dict[str, Any]:
     return {name: getattr(given, f"{options.__name__}.{name}", None) for name in options.flags()}
 
 
-def start_polars(given: Namespace) -> None:
+def start_polars(given: Namespace, module: str = "keyfold.dataset") -> None:
     """Polars sets up its threads and allocator as it is imported, so settings must come first."""
     if "polars" not in sys.modules:
         workers = RunOptions.of(keywords(given, RunOptions)).workers
         os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
         os.environ.update(allocator_settings(sys.argv[1:]))
-        gc.disable()  # scanning modules that stay for good takes a fifth of the start-up time
-        import_module("keyfold.dataset")
-        gc.freeze()
-        gc.enable()
+        import_for_good(module)
+
+
+def may_use_workers(given: Namespace) -> bool:
+    options = RunOptions.of(keywords(given, RunOptions))
+    return options.engine == "local" and options.workers > 1 and not given.explain
 
 
 def read(given: Namespace, stream_format: str = "csv") -> Dataset:

@@ -1,5 +1,6 @@
 """Starting and ending one worker process. That can be done before Polars is imported."""
 
+import gc
 import os
 import pickle
 import signal
@@ -8,16 +9,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any
 
+from keyfold import machine
 from keyfold.options import MB
 
 SMALL_INPUT = 1 * MB
 """A lone Python task of no more takes less time than a worker takes to start."""
 
 _START = (
-    "import sys; sys.path[:] = sys.argv[1:]; {}from keyfold.engines.workers import serve; serve()"
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; "
+    "{}from keyfold.engines.workers import serve; serve()"
 )
+_READ_AT_THE_START = ("PYTHON", "LD_", "DYLD_", "LC_", "LANG", "TZ")
+"""A process that is running already takes no notice of a change to these variables."""
 _HASH_SEED = str(int.from_bytes(os.urandom(4)))
 """One for all workers, since a job may make its keys with `hash()`, or from the order of a set."""
 
@@ -31,7 +37,7 @@ class Worker:
 
     def __init__(self, preload: str = "") -> None:
         self._lifeline = os.pipe() if sys.platform == "linux" else ()
-        self._greeting = pickle.dumps(None)
+        self._greeting, self.settings = pickle.dumps(None), _settings()
         start = _START.format(preload and f"import {preload}; ")
         self._process = subprocess.Popen(
             [sys.executable, "-c", start, *map(str, sys.path)],
@@ -71,12 +77,28 @@ class Worker:
             os.close(end)
 
 
+def import_for_good(module: str) -> None:
+    """Collecting garbage among modules that stay would take a fifth of the start-up time."""
+    if module not in sys.modules and gc.isenabled():
+        gc.disable()
+        try:
+            import_module(module)
+            gc.freeze()
+        finally:
+            gc.enable()
+
+
 _early: ContextVar[list[Worker] | None] = ContextVar("workers that started early", default=None)
 
 
 @contextmanager
 def starting_early(preload: str) -> Iterator[None]:
-    """Start a worker for the next run, which imports `preload` while this process is busy."""
+    """Start a worker for the next run, which imports `preload` while this process imports
+    Polars. The run may turn out to need none, so only a core that is idle anyway is spent on it.
+    """
+    if "polars" in sys.modules or not machine.has_an_idle_core():
+        yield
+        return
     token = _early.set(unclaimed := [Worker(preload)])
     try:
         yield
@@ -87,7 +109,7 @@ def starting_early(preload: str) -> Iterator[None]:
 
 
 def claim_early() -> list[Worker]:
-    if not (unclaimed := _early.get()):
+    if not (unclaimed := _early.get()) or unclaimed[0].settings != _settings():
         return []
     unclaimed[0].catch_up()
     return [unclaimed.pop()]
@@ -95,6 +117,10 @@ def claim_early() -> list[Worker]:
 
 def _environment() -> dict[str, str]:
     return {"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"}
+
+
+def _settings() -> dict[str, str]:
+    return {name: v for name, v in os.environ.items() if name.startswith(_READ_AT_THE_START)}
 
 
 def _kill_when_closed(pipe: int, leader: int) -> None:

@@ -4,6 +4,7 @@ The pools of `concurrent.futures` and loky share one queue. When a worker dies, 
 fail and none can be blamed, and their semaphores outlive a killed program.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -12,6 +13,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -145,12 +147,21 @@ def _answer(
         sys.argv[:] = argv
         # Blocks go back through files, so the main process holds none that it didn't budget for.
         with trail.kept() if trail else nullcontext():
-            return dump(load(task).run(BlockStore(scratch)))
+            loaded = load(task)
+            _collect_from_now_on()
+            return dump(loaded.run(BlockStore(scratch)))
     except BaseException as error:
         error.add_note(traceback.format_exc())
         return dump(error)
     finally:
         sys.stderr.flush()
+
+
+@cache
+def _collect_from_now_on() -> None:
+    """Until its first task is loaded, a worker makes little but modules, which stay."""
+    gc.freeze()
+    gc.enable()
 
 
 def _end_with(parent: int) -> None:

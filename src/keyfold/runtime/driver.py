@@ -66,6 +66,10 @@ class Driver:
         """An uncounted driver that reads only the start of each input."""
         return self.uncounted(FirstRows())
 
+    def expect(self, tasks: int) -> None:
+        """So many tasks will call the user's Python, so their workers may start now."""
+        self._launcher.engine.expect(tasks)
+
     def spool(self, name: str) -> Path:
         """Where this run keeps its copy of a pipe."""
         return self._spools.setdefault(name, self.scratch / f"input-{len(self._spools)}")

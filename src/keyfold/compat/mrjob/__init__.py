@@ -4,3 +4,6 @@ job, step, protocol, tools   what a script imports, and `imports` serves under m
 runner                       launches a job: `plan` makes a node of each step, from its `phases`
 tasks                        runs a phase in its folder: `hooks` hands its functions to `udf`
 """
+
+LAUNCHES, RUNS_TASKS = f"{__name__}.runner", f"{__name__}.plan"
+"""The modules that the main process and a worker need. Both load Polars."""

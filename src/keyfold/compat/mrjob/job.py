@@ -1,9 +1,12 @@
 """The class that mrjob's jobs derive from."""
 
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from keyfold.compat.mrjob import LAUNCHES, RUNS_TASKS
 from keyfold.compat.mrjob.definition import JobDefinition
+from keyfold.engines.processes import import_for_good, starting_early
 
 if TYPE_CHECKING:  # it loads Polars, which a job that is only imported or piped doesn't need
     from keyfold.compat.mrjob.runner import MRJobRunner
@@ -18,13 +21,19 @@ class MRJob(JobDefinition):
         return MRJobRunner(self)
 
     def run_job(self) -> None:
-        options = self.options
-        self.set_up_logging(options.quiet, options.verbose)
-        with self.make_runner() as runner:
-            runner.run()
-            if not options.quiet:
-                self.stderr.write(runner.report().encode())
-            if options.cat_output or (options.cat_output is None and not options.output_dir):
-                sys.stdout.flush()
-                self.stdout.writelines(runner.cat_output())
-                self.stdout.flush()
+        with starting_early(RUNS_TASKS) if self.options.runner == "local" else nullcontext():
+            import_for_good(LAUNCHES)
+            _run_and_print(self)
+
+
+def _run_and_print(job: MRJob) -> None:
+    options = job.options
+    job.set_up_logging(options.quiet, options.verbose)
+    with job.make_runner() as runner:
+        runner.run()
+        if not options.quiet:
+            job.stderr.write(runner.report().encode())
+        if options.cat_output or (options.cat_output is None and not options.output_dir):
+            sys.stdout.flush()
+            job.stdout.writelines(runner.cat_output())
+            job.stdout.flush()

@@ -64,7 +64,7 @@ def test_explain_describes_each_step_and_follows_lines(keyfold):
         "combiner calls add() on each key of a map task",
         "compiler the mapper of step 1 runs as columns",
         "Stage 2: step 2",
-        "compiler the mapper of step 2 runs as Python: it doesn't get lines of text",
+        "compiler the mapper of step 2 runs as columns",
         "read in.txt, line 1: b a",
         "reducer 1 gets 'a' -> 1",
     ]:
@@ -73,17 +73,26 @@ def test_explain_describes_each_step_and_follows_lines(keyfold):
     assert not Path("out").exists()
 
 
-def test_explain_follows_lines_through_other_protocols(command, save):
-    body = """
-    SORT_VALUES = True
+@pytest.mark.parametrize(
+    ("members", "received"),
+    [
+        ("SORT_VALUES = True", b"gets   0 -> 11 | 8 | 9"),
+        ("INTERNAL_PROTOCOL = ReprProtocol", b"gets   '0' -> '9' | '11' | '8'"),
+        ("SORT_VALUES, INTERNAL_PROTOCOL = True, ReprProtocol", b"'0' -> '11' | '8' | '9'"),
+    ],
+)
+def test_explain_follows_pairs_through_any_shuffle(command, save, members, received):
+    body = f"""
+    from mrjob.protocol import ReprProtocol
+    {members}
     def mapper(self, _, line):
         yield 0, 12 - len(line)
     def reducer(self, key, values):
         yield key, list(values)
     """
     out, _ = command("mrjob", "--explain", save("own.py", script_with(body)), "in.txt")
-    assert b"'0' -> '11' | '8' | '9'" in out
-    assert out.endswith(b"0\\t[11, 8, 9]\n")
+    assert received in out
+    assert out.endswith(b"0\\t[11, 8, 9]\n" if "SORT" in members else b"0\\t[9, 11, 8]\n")
 
 
 def test_the_same_flags_after_the_script_are_the_jobs(command, save):

@@ -1,10 +1,14 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 import keyfold as kf
+from keyfold.engines import processes
+from keyfold.engines.processes import Worker
 
 
 def process_ids(**run):
@@ -39,6 +43,15 @@ print(job.collect(split_size=100, memory="10KB").rows())
 def test_a_worker_that_keeps_dying_is_reported():
     with pytest.raises(kf.KeyfoldError, match="worker process died"):
         kf.from_data(range(4)).map_reduce(lambda n: os._exit(1)).collect(split_size=8)
+
+
+def test_an_early_worker_is_passed_over_if_python_would_now_start_otherwise(monkeypatch):
+    with closing(Worker()) as worker:
+        monkeypatch.setattr(processes, "_early", SimpleNamespace(get=lambda: [worker]))
+        monkeypatch.setenv("SET_LATER", "yes")
+        assert processes.claim_early() == [worker]
+        monkeypatch.setenv("PYTHONHASHSEED", "12345")
+        assert processes.claim_early() == []
 
 
 def test_a_small_job_gets_a_worker_that_started_before_it_was_loaded(save):

@@ -1,4 +1,4 @@
-//! mrjob's JSON protocols, for many pairs at once. See `compat/mrjob/json_lines.py`.
+//! mrjob's JSON protocols, for many pairs at once. See `compat/mrjob/bulk_lines.py`.
 
 use std::io::Write;
 

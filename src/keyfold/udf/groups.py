@@ -55,7 +55,7 @@ class Collected(ABC):
         return groups
 
     def received(self, keys: KeyRange) -> Iterator[Pair]:
-        return _pairs_in(regroup(keys, self.serialization))
+        return _pairs_in(self.serialization.as_received(regroup(keys, self.serialization)))
 
 
 @dataclass
@@ -171,7 +171,7 @@ def regroup(keys: KeyRange, serialization: Serialization) -> Iterable[Group]:
             if rows.all() and not runs.filling:
                 return _joined(runs, frame[KEY])
         frames = iter([frame])
-    return serialization.for_a_reducer(_joined_row_by_row(frames))
+    return serialization.for_a_reducer(joined_row_by_row(frames))
 
 
 def _joined(runs: Runs, encoded: pl.Series) -> Iterator[Group]:
@@ -181,7 +181,8 @@ def _joined(runs: Runs, encoded: pl.Series) -> Iterator[Group]:
     return zip(first, in_runs(runs.values, ends - ends.shift(fill_value=0)), strict=True)
 
 
-def _joined_row_by_row(frames: Iterable[pl.DataFrame]) -> Iterator[Group]:
+def joined_row_by_row(frames: Iterable[pl.DataFrame]) -> Iterator[Group]:
+    """A group for each key's bytes, from frames that are sorted by them."""
     second = itemgetter(1)
     for _, same_key in groupby(chain.from_iterable(map(_rows, frames)), itemgetter(0)):
         runs = map(second, same_key)

@@ -46,6 +46,10 @@ class Serialization:
     def for_a_reducer(self, in_order: Iterator[Group]) -> Iterable[Group]:
         return in_order
 
+    def as_received(self, groups: Iterable[Group]) -> Iterable[Group]:
+        """For a report: with what a reduce task does to them before its reducer sees them."""
+        return groups
+
     def columns(self, pairs: Pairs) -> Pairs | None:
         """Compiled pairs as they would arrive, unless Python must copy them."""
         return pairs

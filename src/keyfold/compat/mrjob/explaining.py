@@ -76,7 +76,7 @@ def _note_what_compiles(
                 if phase.loops_itself:
                     raise Refusal("the job has its own loop, or uses its streams")
                 if phase.is_sorted and not phase.takes_pairs:
-                    raise Refusal("it gets lines, for a protocol, a command or SORT_VALUES")
+                    raise Refusal("its pairs come through a command, or a protocol other than JSON")
                 if phase.is_sorted:
                     found, pair_type = hooks.reduce_runner().described(taken, phase.may_derive)
                 else:

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from keyfold.compat import text
-from keyfold.compat.mrjob import input_lines, json_lines
+from keyfold.compat.mrjob import bulk_lines, input_lines, packed_pairs, sorted_values
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.input_lines import as_frame, as_records, is_utf_8, stripped
 from keyfold.compat.mrjob.phases import Phase, belongs_to
@@ -22,6 +22,7 @@ from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.source import Sources
 from keyfold.compiler.symbols import Function
 from keyfold.runtime.context import Context
+from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf.chaining import ChainedFormat
 from keyfold.udf.columnar import Pairs, WeightedPairs
 from keyfold.udf.failures import Records
@@ -51,8 +52,9 @@ class Hooks:
         self._job, self._phase, self._sources = job, phase, sources
         self._is_pure, self._programs = programs is not None, {} if programs is None else programs
         self._step, role = job.steps()[phase.step], phase.role
-        self._read, self._write = job.pick_protocols(phase.step, role)
-        self.use = Use(is_grouped=phase.is_shuffled, is_json=json_lines.is_json(self._write))
+        protocols: tuple[Any, Any] = job.pick_protocols(phase.step, role)
+        self._read, self._write = protocols
+        self.use = Use(is_grouped=phase.is_shuffled, is_json=bulk_lines.is_json(self._write))
         init, self._emit, final = self._step.emitters(role)
         self.init = calling(f"{role}_init", init, f"step {phase.step + 1}")
         self._final = calling(f"{role}_final", final, f"step {phase.step + 1}")
@@ -62,11 +64,16 @@ class Hooks:
         yield self.init
         if not self._phase.is_sorted:
             yield from self._mapped(given, context)
+        elif self._phase.takes_packed:
+            protocol = self._read.__self__
+            yield self.reduce_runner().on_groups(packed_pairs.groups_in(given, protocol))
         elif not self._phase.takes_pairs:
             pairs = chain.from_iterable(map(self.pairs_in, map(stripped, given)))
             yield self.reduce_runner().on_groups(by_key(pairs))
         elif isinstance(given, Collected):
             yield from self.reduce_runner().combine(given, context, not self._phase.is_shuffled)
+        elif self._phase.sorts_values:
+            yield from self._with_sorted_values(given)
         else:
             yield from self.reduce_runner().reduce(given)
         yield self._final
@@ -83,7 +90,7 @@ class Hooks:
             raise Refusal("it reads whole files")
         if format := None if self._phase.takes_pairs else input_lines.format_of(self._read):
             return format
-        if self._phase.takes_pairs or json_lines.is_json(self._read):
+        if self._phase.takes_pairs or bulk_lines.is_json(self._read):
             return PAIRS
         raise Refusal("its input protocol isn't compiled", "Those for text and JSON are.")
 
@@ -96,14 +103,10 @@ class Hooks:
         held, write = bytearray(), self._write
         for given, errors in streams:
             pairs = given.written_out() if isinstance(given, WeightedPairs) else given
-            columns = self.use.is_json and isinstance(pairs, Pairs) and AS_JSON.columns(pairs)
+            in_bulk = bulk_lines.of_columns(pairs, write) if isinstance(pairs, Pairs) else None
             with errors:
-                for some in (
-                    json_lines.of_columns(columns, write)
-                    if columns
-                    else json_lines.of_objects(pairs, write)
-                ):
-                    if held and not columns:  # a few lines aren't worth a worker
+                for some in in_bulk or bulk_lines.of_objects(pairs, write):
+                    if held and not in_bulk:  # a few lines aren't worth a worker
                         context.require_process()
                     held += some
                     if len(held) >= text.batch_size(context):
@@ -111,10 +114,20 @@ class Hooks:
                         held.clear()
         yield bytes(held)
 
+    def packed(self, streams: Iterable[PairStream], context: Context) -> Iterator[Any]:
+        return packed_pairs.collect(streams, self._write.__self__, context)
+
     def pairs_in(self, batch: LineBatch) -> Iterable[Any]:
-        return json_lines.in_columns(batch, self._read) or (
-            self._read(line) for line in batch.lines.as_bytes()
-        )
+        return bulk_lines.pairs_in(batch, self._read)
+
+    def _with_sorted_values(self, ranges: Iterable[KeyRange]) -> Iterator[PairStream]:
+        runner = self.reduce_runner()
+        for keys in ranges:
+            if in_order := sorted_values.in_columns(keys):
+                yield from runner.reduce([in_order])
+            else:
+                keys.context.require_process()
+                yield runner.on_groups(sorted_values.as_objects(keys))
 
     def _mapped(self, given: Any, context: Context) -> Iterator[PairStream]:
         mapper = MapRunner(str(self._phase), self._emit, context, iter, self.use, self._programs)
@@ -147,7 +160,7 @@ class Hooks:
         """`prove` is None unless the mapper may compile."""
         reading = replace(mapper, arguments=lambda lines: (self._read(line) for line in lines))
         batches: Iterator[Any] = (
-            json_lines.in_columns(batch, self._read)
+            bulk_lines.in_columns(batch, self._read)
             or Records(batch.lines.as_bytes(), batch.locate)
             for batch in map(stripped, given)
         )

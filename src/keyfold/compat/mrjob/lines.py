@@ -1,4 +1,4 @@
-"""The shuffle of lines, for a job whose protocols, commands or `SORT_VALUES` need their bytes."""
+"""The shuffle of lines, for a job whose protocols or commands need their bytes."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace

@@ -7,7 +7,7 @@ from typing import Any
 
 from keyfold.compat.commands import Command
 from keyfold.compat.mrjob.definition import JobDefinition
-from keyfold.compat.mrjob.protocol import JSONProtocol
+from keyfold.compat.mrjob.protocol import JSONProtocol, PickleProtocol, ReprProtocol
 from keyfold.compat.mrjob.step import ROLES, MRStep, roles_in
 from keyfold.compat.mrjob.tools import cmd_line
 from keyfold.errors import KeyfoldError
@@ -29,6 +29,9 @@ class Phase:
     """For `--explain`."""
     takes_pairs: bool = False
     """Instead of lines, since both sides of the boundary speak plain JSON."""
+    takes_packed: bool = False
+    """Instead of lines, since both sides of the shuffle speak pickles, or both `repr`."""
+    sorts_values: bool = False
     is_shuffled: bool = False
     """Its pairs are grouped by key next."""
     may_derive: bool = False
@@ -63,12 +66,15 @@ def of(job: JobDefinition) -> list[Phase]:
             loops_itself,
             _described(step, role, number),
         )
-        takes_pairs = bool(phases) and _needs_no_lines(job, phases[-1], phase)
+        protocol = _shared_protocol(job, phases[-1], phase) if phases else None
+        takes_pairs, sorts = protocol is JSONProtocol, phase.is_sorted and bool(job.sort_values())
+        packs = protocol in (PickleProtocol, ReprProtocol) and phase.is_sorted and not sorts
+        phase = replace(phase, takes_pairs=takes_pairs, takes_packed=packs, sorts_values=sorts)
         is_second = len(phases) == 1 and "mapper_final" not in phases[0].hooks
-        may_derive = takes_pairs and is_second and phase.hooks == {"reducer"}
+        may_derive = takes_pairs and is_second and phase.hooks == {"reducer"} and not sorts
         if phases and phase.is_sorted:
             phases[-1] = replace(phases[-1], is_shuffled=True)
-        phases.append(replace(phase, takes_pairs=takes_pairs, may_derive=may_derive))
+        phases.append(replace(phase, may_derive=may_derive))
     return phases
 
 
@@ -82,14 +88,14 @@ def own_classes(kind: type) -> list[type]:
     return [base for base in kind.__mro__ if not base.__module__.startswith(f"{__package__}.")]
 
 
-def _needs_no_lines(job: JobDefinition, giver: Phase, taker: Phase) -> bool:
+def _shared_protocol(job: JobDefinition, giver: Phase, taker: Phase) -> type | None:
+    """The class that one writes and the other reads with, if nothing else sees the lines."""
     if giver.command or taker.command or taker.pre_filter or taker.loops_itself:
-        return False
-    if taker.is_sorted and job.sort_values():
-        return False
+        return None
     _, write = job.pick_protocols(giver.step, giver.role)
     read, _ = job.pick_protocols(taker.step, taker.role)
-    return belongs_to(write, JSONProtocol) and belongs_to(read, JSONProtocol)
+    protocol = type(getattr(write, "__self__", None))
+    return protocol if belongs_to(read, protocol) else None
 
 
 def _described(step: MRStep, role: str, number: int) -> str:

@@ -48,7 +48,7 @@ class SubmittedJob:
         self, compiles: bool = True, on_shared_state: Callable[[Context], None] | None = None
     ) -> list[PhaseSteps]:
         sources = self.shipped.sources if compiles else None
-        shared = bool(self.job.sort_values()), sources, on_shared_state
+        shared = sources, on_shared_state
         return [
             PhaseSteps(self.shipped, phase, following, self._environment(phase.step), *shared)
             for phase, following in zip_longest(self.phases, self.phases[1:])
@@ -116,7 +116,7 @@ class MRStepNode(SelfLowering):
             combine = Step(reducer.derive, "none of its own", reducer.placement)
         phase, last = reducer.phase, "the output" if not reducer.following else "the next step"
         sees_all = phase.command or phase.loops_itself or phase.hooks & _AROUND_A_REDUCER
-        by = "key and value" if reducer.sorts_values else "key"
+        by = "key and value" if phase.sorts_values else "key"
         description = Description(
             mapper="",
             emits=f"pairs, which are sorted by their encoded {by}",

@@ -94,7 +94,12 @@ class JsonSerialization(Serialization):
             return None
 
 
-AS_JSON = JsonSerialization()
+class _WithSortedValues(JsonSerialization):
+    def as_received(self, groups: Iterable[Group]) -> Iterable[Group]:
+        return ((key, sorted(values, key=to_json)) for key, values in groups)
+
+
+AS_JSON, AS_SORTED_JSON = JsonSerialization(), _WithSortedValues()
 
 
 class _NeedsPython(Exception):

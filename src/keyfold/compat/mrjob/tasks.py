@@ -18,7 +18,7 @@ from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.hooks import Hooks
 from keyfold.compat.mrjob.lines import EncodedPairs, sorted_lines
 from keyfold.compat.mrjob.phases import Phase
-from keyfold.compat.mrjob.serialization import AS_JSON
+from keyfold.compat.mrjob.serialization import AS_JSON, AS_SORTED_JSON
 from keyfold.compat.mrjob.shipping import ShippedJob
 from keyfold.compat.text import InputSplit, LineBatch
 from keyfold.compiler.source import Sources
@@ -43,7 +43,6 @@ class PhaseSteps:
     following: Phase | None
     """The last phase gives bytes."""
     environment: JobEnvironment
-    sorts_values: bool
     sources: Sources | None
     """None if nothing is to be compiled."""
     on_shared_state: Callable[[Context], None] | None
@@ -69,7 +68,7 @@ class PhaseSteps:
         for batch in filter(len, batches):
             blocks.append(context.store.put(only.to_frame()))
             only = batch
-        if self.phase.takes_pairs and not blocks:
+        if self.phase.takes_pairs and not (blocks or self.phase.sorts_values):
             yield from self._run(only, context)
         else:
             blocks, only = [*blocks, context.store.put(only.to_frame())], None
@@ -89,9 +88,9 @@ class PhaseSteps:
         yield from reducer.derive(batches, context)
 
     def reduce(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[Any]:
-        if self.phase.takes_pairs:
+        if self.phase.takes_pairs or self.phase.takes_packed:
             return self._run(ranges, context)
-        lines = chain.from_iterable(sorted_lines(keys, self.sorts_values) for keys in ranges)
+        lines = chain.from_iterable(sorted_lines(keys, self.phase.sorts_values) for keys in ranges)
         return self._run(map(LineBatch, lines), context)
 
     def _pure_hooks(self) -> Hooks:
@@ -133,15 +132,18 @@ class PhaseSteps:
 
     def _through(self, hooks: Hooks, given: Any, context: Context) -> Iterator[Any]:
         following, streams = self.following, hooks.streams(given, context)
+        if following and following.takes_packed:
+            return hooks.packed(streams, context)
         if not (following and following.takes_pairs):
             return self._from_lines(hooks.written(streams, context))
-        return (collect if following.is_sorted else in_batches)(streams, AS_JSON, context)
+        how = AS_SORTED_JSON if following.sorts_values else AS_JSON
+        return (collect if following.is_sorted else in_batches)(streams, how, context)
 
     def _from_lines(self, lines: Iterable[bytes]) -> Iterator[Any]:
-        if not self.phase.is_shuffled:
+        if not (self.following and self.phase.is_shuffled):
             return iter(lines)
         lines = chain([b""], filter(None, lines))  # even a task without output leaves a block
-        return (EncodedPairs(data, self.sorts_values) for data in lines)
+        return (EncodedPairs(data, self.following.sorts_values) for data in lines)
 
 
 def reporting_on(phase: Phase) -> AbstractContextManager[None]:

@@ -205,3 +205,29 @@ def mapper(line):
         line = line.replace(str(n), " ").replace("x", "").replace("  ", " ").strip()
     yield line, 1"""
     assert run(job_of(source, kf.read(save("in.txt", "a1x b\n"))))[0] == [("a b", 1)]
+
+
+def test_a_long_chain_of_elifs_gives_the_answer(save):
+    source = "def mapper(line):\n    if line == 'x': pass\n"
+    source += "".join(f"    elif int(line) == {n}: yield {n}, {-n}\n" for n in range(250))
+    assert run(job_of(source, kf.read(save("in.txt", "0\n249\n250\n"))))[0] == [(0, 0), (249, -249)]
+
+
+def test_a_fault_of_the_compiler_means_python(save, monkeypatch):
+    monkeypatch.setattr("keyfold.compiler.programs.with_tallies", None)
+    job = job_of("mapper = lambda line: [(line, 1)]", kf.read(save("in.txt", "a\n")))
+    assert "runs as Python: compiling it raised TypeError" in job.explain()
+    assert run(job)[0] == [("a", 1)]
+
+
+def test_a_run_names_the_guard_that_most_records_fail(save):
+    source = "def mapper(line):\n    yield int(line), 1"
+    job = job_of(source, kf.read(save("in.txt", "1_0\n" * 200)))
+    with pytest.warns(kf.KeyfoldWarning, match="job.py, line 3: `int` gets text that is no plain"):
+        assert job.collect().rows() == [(10, 1)] * 200
+
+
+def test_a_record_that_leaves_in_a_loop_does_not_take_the_others_along(save):
+    source = "def mapper(line):\n    yield line, max(line.split(), key=lambda w: int(w) % 5)"
+    rows, stats = run(job_of(source, kf.read(save("in.txt", "3 4\n1_0\n9 1\n"))))
+    assert (rows, stats["records_compiled"]) == ([("3 4", "4"), ("1_0", "1_0"), ("9 1", "9")], 2)

@@ -10,6 +10,7 @@ from random_jobs import RandomJob
 import keyfold as kf
 
 PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 300)), 5
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
 
 pytestmark = pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning", "ignore::SyntaxWarning")
 
@@ -50,5 +51,5 @@ def is_compiled_alike(seed):
 
 @pytest.mark.parametrize("share", range(SHARES))
 def test_random_jobs_give_the_same_compiled_or_not(share):
-    compiled = list(map(is_compiled_alike, range(PROGRAMS)[share::SHARES]))
+    compiled = list(map(is_compiled_alike, range(FIRST_SEED, FIRST_SEED + PROGRAMS)[share::SHARES]))
     assert sum(compiled) > len(compiled) / 4, "too few compile for the comparison to mean much"

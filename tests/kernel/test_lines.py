@@ -137,10 +137,11 @@ LOOPS = [
     "if line.startswith('the'):\n    return\nfor sentence in line.split('.'):\n"
     "    for w in re.sub(r'[^\\w\\s]', '', sentence).replace('x', ' ').split():\n"
     "        yield w[:1], len(w)",
-    "for w in line.split():\n    if w == 'ΟΔΟΣ':\n        break\n    kf.increment('words')\n"
+    "for w in line.split():\n    if w == 'ΟΔΟΣ':\n        raise OSError\n    kf.increment('words')\n"
     "    yield w[0], len(w)",
 ]
 OTHERS = [
+    "for w in line.split():\n    if w == 'the':\n        break\n    yield w, 1",
     "ws = [w for w in line.split()]\nfor w in ws:\n    yield w, len(ws)",
     "for w in line.split():\n    yield w, len(line)",
     "for w in re.findall(r'^\\w+|a\\s\\w|[^a-z]+', line):\n    yield w, 1",
@@ -190,7 +191,7 @@ def test_a_loop_over_words_gives_what_python_does(mapper, fold, same_without_ker
 def test_a_word_count_makes_no_column_of_lines_or_words(combines, monkeypatch):
     Path("in.txt").write_text("Été à\u2003Paris, à\n" * 500)
     monkeypatch.delattr("keyfold.formats.lines.Lines.take")
-    monkeypatch.setattr("keyfold.compiler.execute._MOST_ELEMENTS", 100)
+    monkeypatch.setattr("keyfold.compiler.lists.MOST_ELEMENTS", 100)
     found = job_of(LOOPS[3], "sum(vs)", combines).collect(check=False, stats=(stats := {}))
     assert (found.rows(), stats["records_compiled"]) == (
         [("p", 2500), ("à", 1000), ("é", 1500)],

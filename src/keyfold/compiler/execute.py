@@ -184,9 +184,9 @@ class _Run:
     def _cut(self, split: ir.Cut, rows: Rows) -> cutting.Parts:
         text, separator, parts = split.text, split.separator, split.parts
         if (lines := self._lines_of(text)) and self.whole.height < 4 * rows.height:
-            fields = cutting.cut_lines(lines, separator, isinstance(text, Stripped), parts)
-            if fields:
-                return fields if rows is self.whole else lambda p: fields(p).gather(rows[RECORD])
+            whole = cutting.cut_lines(lines, separator, isinstance(text, Stripped), parts)
+            if whole:
+                return whole if rows is self.whole else lambda p: whole(p).gather(rows[RECORD])
         lines = self._joined(text, separator, rows)
         fields = cutting.cut_lines(lines, separator, False, parts) if lines else None
         return fields or cutting.cut(

@@ -504,6 +504,7 @@ class RandomMRJob(RandomJob):
             steps[-1] = pick([steps[-1], "mapper=self.again, reducer=self.last"])
         methods["steps(self)"] = f"return [{', '.join(f'MRStep({step})' for step in steps)}]"
         members = [f"def {signature}:\n{_indented(body)}" for signature, body in methods.items()]
+        members += ["SORT_VALUES = True"] * (self.random.random() < 0.1)
         members += ["INPUT_PROTOCOL = JSONValueProtocol"] * (self.format == "log")
         return (
             f"{PRELUDE}from mrjob.job import MRJob, MRStep\n"

@@ -35,3 +35,21 @@ def test_random_jobs_give_the_same_compiled_or_not(command, share):
     seeds = range(first, first + PROGRAMS)[share::SHARES]
     compiled = [is_compiled_alike(command, seed) for seed in seeds]
     assert sum(compiled) > len(compiled) / 6, "too few compile for the comparison to mean much"
+
+
+def test_one_object_in_two_places_of_a_total_stays_one(command, save):
+    job = """
+from mrjob.job import MRJob
+class Job(MRJob):
+    def mapper_init(self):
+        self.rows, self.last = [], {}
+    def mapper(self, _, line):
+        fields = line.split()
+        self.rows.append(fields)
+        self.last[fields[0]] = fields
+    def mapper_final(self):
+        self.last["a"].clear()
+        yield "rows", self.rows
+Job.run()"""
+    out, _ = command("mrjob", save("job.py", job), save("in.txt", "a b\n"))
+    assert out == b'"rows"\t[[]]\n'

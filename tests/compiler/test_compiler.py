@@ -74,6 +74,13 @@ def test_these_compile(save, source):
         ("len = id.__eq__\ndef mapper(l):\n    yield l, repr(len(l))", "line 4: `"),
         ("def mapper(l):\n    yield l, re.match('(?<=a)b', l)", "line 3: the regular expression"),
         ("def mapper(l):\n    yield l, list(set(l))", r"line 3: .*order of a set\. Use `sorted"),
+        *(
+            (
+                f"def mapper(l):\n a = l.split()\n b = {same}\n a.append(1)\n yield l, b",
+                "`a`",
+            )
+            for same in ["next(iter([]), a)", "max([], default=a)", "max(a, [])", "dict(x=a)"]
+        ),
         ("def mapper(l):\n    yield hash(l), 1", "line 3: `hash`"),
         ("exec('def mapper(l): yield l, 1')", "source of mapper"),
         (

@@ -137,8 +137,8 @@ LOOPS = [
     "if line.startswith('the'):\n    return\nfor sentence in line.split('.'):\n"
     "    for w in re.sub(r'[^\\w\\s]', '', sentence).replace('x', ' ').split():\n"
     "        yield w[:1], len(w)",
-    "for w in line.split():\n    if w == 'ΟΔΟΣ':\n        raise OSError\n    kf.increment('words')\n"
-    "    yield w[0], len(w)",
+    "for w in line.split():\n    if w == 'ΟΔΟΣ':\n        raise OSError\n"
+    "    kf.increment('words')\n    yield w[0], len(w)",
 ]
 OTHERS = [
     "for w in line.split():\n    if w == 'the':\n        break\n    yield w, 1",

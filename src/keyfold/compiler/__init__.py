@@ -22,4 +22,8 @@ From a program and a batch to pairs:
     emitted     puts what it yields in Python's order
     totals      adds to attributes of `self`
     layout      says how columns hold tuples, lists, dicts and values of several types
+
+A *turn* is one pass through a loop's body. A *total* is an attribute of `self` that a function only
+adds to. A *channel* takes what a loop adds to one variable, which is then `Gathering`, or `Folding`
+in a loop over a key's values. A *machine* moves rows between blocks of the program.
 """

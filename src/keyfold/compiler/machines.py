@@ -97,7 +97,9 @@ def repeated(
         if shape in states:
             continue
         if len(states) == _MOST_STATES:
-            raise Refusal("the loop's variables keep changing their types or sizes")
+            names = ", ".join(f"`{name}`" for name in carried if name.isidentifier())
+            advice = "Fill a list in the loop, and read it afterwards."
+            raise Refusal(f"the type or size of {names} keeps changing in the loop", advice)
         own, slots = f"{name}.{len(states)}", filter(_is_slot, leaves)
         parameters = tuple(_parameter(f"{own}.in {n}", slot) for n, slot in enumerate(slots))
         variables = {n: value for n, value in before.items() if n not in carried}

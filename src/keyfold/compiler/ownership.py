@@ -22,11 +22,12 @@ from keyfold.compiler.syntax import Change, Nested, is_total, note_live, stored
 _NEW_OBJECTS = (list, dict, set, sorted, Counter, defaultdict, json.loads, re.findall, re.split)
 _NEW_BY_METHOD = {"split", "rsplit", "splitlines", "findall", "copy", "most_common", "groupdict"}
 _NUMBERS = (len, int, float, round, abs, ord)
-_EAGER = (
-    *(len, str, bool, sum, min, max, any, all, sorted, list, tuple, set, frozenset, dict),
-    *(Counter, json.dumps, next),
-)
-_EAGER_WITH_MORE = (sum, next, functools.reduce, heapq.nlargest, heapq.nsmallest)
+_EAGER: dict[Any, int] = {
+    **dict.fromkeys([len, str, bool, sum, min, max, any, all, sorted, next, json.dumps], 0),
+    **dict.fromkeys([list, tuple, set, frozenset, dict, Counter], 0),
+    **dict.fromkeys([functools.reduce, heapq.nlargest, heapq.nsmallest], 1),
+}
+"""Each is done with its argument at this place once it returns. It may return any other one."""
 _LAZY = (zip, enumerate, map, filter, reversed, itertools.combinations, itertools.permutations)
 _REBINDING = ("+", "added to", "best")
 
@@ -54,9 +55,7 @@ class Ownership:
                 if node.how == "+=" and node.key is None:
                     node.how = "+=" if is_owned else "+= shared"
                 elif not is_owned or (node.how == "append" and node.key and self._has_lists(node)):
-                    advice = (
-                        f"Change only a `{node.name}` that is made here, and has no other name."
-                    )
+                    advice = "Copy it first, unless it is made here and nothing else refers to it."
                     raise Refusal(problem, advice).at(self._place(node))
                 if self._may_extend(node):
                     problem = f"`+=` could change a list from outside through `{node.name}`"
@@ -157,7 +156,10 @@ class Ownership:
         return is_later or any(loop in self._around(statement) for loop in loops)
 
     def _holder(self, node: ast.AST) -> ast.AST | None:
-        """The statement that keeps the value. A `for` keeps it until it ends."""
+        """The statement that keeps the value: `b = a` does, and `n = len(a)` doesn't.
+
+        A `for` keeps it until it ends.
+        """
         parent = self._parents[node]
         parent = self._parents[parent] if isinstance(parent, ast.keyword) else parent
         match parent:
@@ -169,10 +171,10 @@ class Ownership:
                 return None
             case ast.Call(ast.Attribute(attr="join")):
                 return None
-            case ast.Call(ast.Constant(function), arguments) if _is_among(
-                function, _EAGER if len(arguments) == 1 else _EAGER_WITH_MORE
-            ):
-                return None
+            case ast.Call(ast.Constant(function), arguments) if _is_among(function, [*_EAGER]):
+                compares = _is_among(function, [min, max]) and len(arguments) > 1
+                is_spent = node in arguments[_EAGER[function] :][:1] and not compares
+                return None if is_spent or isinstance(node, Nested) else self._holder(parent)
             case ast.Call(Nested(function=function)):
                 return self._holder(parent) if function.is_generator else None
             case ast.Call(ast.Constant(function)) if _is_among(function, _LAZY):

@@ -155,6 +155,9 @@ class Path:
             self._known[condition] = self._answers[len(self._conditions) - 1]
         return self._known[condition]
 
+    def assume(self, condition: Column) -> None:
+        self._known[condition] = True
+
     def holds(self, kernel: ir.Kernel, *operands: Any) -> bool:
         return self.decide(self.let(BOOL, kernel, *operands))
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import ir, layout, totals
+from keyfold.compiler.operations import apply
 from keyfold.compiler.operations.folds import Leaf, Values
 from keyfold.compiler.operations.sequences import unpacked_into
 from keyfold.compiler.packing import packed, unpacked
@@ -131,10 +132,12 @@ def for_fold(function: Function, pair: Any, use: Use, regroups_floats: bool) -> 
 def for_groups(function: Function, pair: Any, use: Use) -> PairProgram:
     """For one that gets the list of each key's values."""
     key, value = (field.dtype for field in pair.fields)
-    values = Once(Column(VALUES, pl.List(value)))
-    return _program(
-        function, lambda path: (_unpacked(path, KEY, key), values), use, Compilation(_call)
-    )
+
+    def given(path: Path) -> Any:
+        path.assume(apply(path, bool, values := Column(VALUES, pl.List(value))))
+        return _unpacked(path, KEY, key), Once(values)
+
+    return _program(function, given, use, Compilation(_call))
 
 
 def _unpacked(path: Path, name: str, dtype: Any) -> Any:

@@ -6,11 +6,16 @@ unobservable only if it changes nothing. The proof also replaces every outer nam
 There are two exceptions. Only Python follows a path that prints. And an mrjob task's function may
 add to attributes of `self` that it never reads: see `totals`.
 
-keyfold marks some of its own functions with an attribute. One that `compiles` may be called by the
-user's; one that `hands_over` doesn't read a record again that it has given to the user's.
+keyfold marks some of its own functions with an attribute:
+
+    compiles            the user's function may call it, and it is compiled with that
+    prints              a path that calls it is left to Python
+    reads_environment   it is called while compiling, so each task needs a program of its own
+    hands_over          it doesn't read a record again that it has given to the user's function
 """
 
 import inspect
+import io
 import logging
 import math
 import operator
@@ -146,7 +151,7 @@ class _Proof:
         elif isinstance(value, FunctionType | MethodType) and not _is_library(value):
             return self.function(value)
         advice = (
-            "Plain Python and the usual parts of the standard library are."
+            "docs/compiler.md lists the functions that are."
             if callable(value)
             else "Make it a number, a text, or a plain tuple, list, set or dict of those."
         )
@@ -184,6 +189,9 @@ def _is_plain(getter: Any) -> bool:
 
 def _only_prints(value: Any) -> bool:
     owner, name = getattr(value, "__self__", None), getattr(value, "__name__", "")
-    if value is print or value is sys.stderr or owner is sys.stderr or hasattr(value, "prints"):
+    stream = owner if name in ("write", "flush") else value
+    if value is print or isinstance(stream, io.TextIOWrapper) or hasattr(value, "prints"):
+        return True
+    if stream is sys.stderr:  # which may have been redirected
         return True
     return name in _LOGGING and (type(owner) is logging.Logger or value is getattr(logging, name))

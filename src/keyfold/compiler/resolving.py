@@ -137,6 +137,12 @@ class Resolver(ast.NodeTransformer):
         names = [argument.arg for argument in given.posonlyargs + given.args]
         return self._nested(node, names, _statements(node))
 
+    def visit_Call(self, node: ast.Call) -> Any:
+        """Only a comprehension may become a call of a `Nested`, which then gives a new object."""
+        if isinstance(node.func, ast.Lambda):
+            raise Refusal("a lambda is called where it is made", "Give it a name.")
+        return self.generic_visit(node)
+
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         if node.decorator_list:
             raise Refusal("an inner function has a decorator")

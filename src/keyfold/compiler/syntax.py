@@ -30,7 +30,7 @@ class Nested(ast.expr):
 
 def is_total(name: str) -> bool:
     """Whether the variable stands for an attribute of `self`, as "self.count" does."""
-    return "." in name
+    return "." in name and " " not in name
 
 
 def nodes_in(*code: ast.AST) -> Iterator[ast.AST]:

@@ -28,9 +28,10 @@ def checked(regex: str) -> str:
     except pl.exceptions.PolarsError as error:
         lines = str(error).splitlines()
         reason = next((line for line in lines if line.startswith("error: ")), lines[0])
+        advice = "\nMatch the characters themselves: ^\\S, say, in place of ^(?!\\s)."
         raise UsageError(
             f"{excerpt(regex)} is no valid regular expression: "
-            f"{excerpt(reason.removeprefix('error: '))}."
+            f"{excerpt(reason.removeprefix('error: '))}." + advice * ("look-around" in reason)
         ) from None
     return regex
 

@@ -1,1 +1,19 @@
-"""Mappers, combiners and reducers that are written in Python."""
+"""Mappers, combiners and reducers that are written in Python.
+
+A pair's way through a job, whose task steps are in `steps`:
+
+    records, frames, chaining       a mapper's input: objects, or columns if it compiles
+    mapping                         runs the mapper
+    pairs, collector                check what it yields, and take that in batches
+    groups, columnar, keys          hold pairs as objects or columns, for the shuffle
+    reducing                        runs a combiner or reducer: by `folding`, on `listed_groups`,
+                                    or in Python
+    output, tables, record_tables   make a table of the result
+
+Around that:
+
+    job, jobfile, transforms, batch_functions, functions    what users give us
+    shipping, unsendable, worker_cache                      getting it to the tasks
+    trial, attempts, groupings, diagnosis                   the combiner check
+    failures                                                which line failed, on which record
+"""

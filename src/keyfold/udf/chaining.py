@@ -24,7 +24,7 @@ _NO_VIEWS = RecordLayout((), "record")
 
 
 @dataclass(frozen=True)
-class Values:
+class ColumnRecords:
     """Records of one type, as in `compiler.layout`. It can stand in for `Records`."""
 
     column: pl.Series
@@ -42,11 +42,11 @@ class Values:
 
 def without_keys(
     batches: Iterator[Records | Pairs], context: Context
-) -> Iterator[Records | Values]:
+) -> Iterator[Records | ColumnRecords]:
     """The records of `map` and its kin, which travel as the values of pairs."""
     for batch in batches:
         if isinstance(batch, Pairs):
-            yield Values(batch.values)
+            yield ColumnRecords(batch.values)
         else:
             yield Records([value for _, value in batch.items])
 
@@ -96,5 +96,5 @@ class ChainedFormat(FrameFormat):
         return not are_finite(part.frame.to_series())
 
 
-def _type_of(batch: Records | Pairs | Values) -> pl.DataType | None:
+def _type_of(batch: Records | Pairs | ColumnRecords) -> pl.DataType | None:
     return None if isinstance(batch, Records) else batch.column.dtype

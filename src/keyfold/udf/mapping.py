@@ -122,7 +122,7 @@ class MapRunner:
                 "The result is the same, and only slower.",
                 kind=f"guards of the {self.name}",
             )
-        return result if len(result.left) <= max(len(part) // 3, 100) else None
+        return result if _pays(result, part) else None
 
     def _completed(
         self, result: Result, updates: list[Updates], part: FrameSlice, format: FrameFormat
@@ -152,6 +152,10 @@ class MapRunner:
         return in_order(result.emitted, pairs, records, self.use.is_grouped)
 
 
+def _pays(result: Result, part: FrameSlice) -> bool:
+    return len(result.left) <= max(len(part) // 3, 100)
+
+
 def described(
     name: str, mapper: Function, first: FrameSlice | None, format: FrameFormat, use: Use
 ) -> tuple[str, Any]:
@@ -161,7 +165,7 @@ def described(
     program = format.compiled(mapper, first, use)
     with suppress(TooLarge, Unfit):
         result = execute(program.block, format.columns(first), len(first), first.lines)
-        if len(result.left) > max(len(first) // 3, 1):
+        if not _pays(result, first) or len(result.left) == len(first) > 0:
             return f"the {name} compiles, but many records run as Python: {result.reason}", None
         if types := [each.values.dtype for each in result.emitted]:
             return how_it_runs(name, program), layout.pair_type(types)

@@ -49,11 +49,14 @@ def _named(owner: Any, names: str) -> list[Any]:
 
 by_python(TEXT, str, repr, format, chr, hex, bin, json.dumps, unicodedata.normalize)
 by_python(TEXT, *_named(str, "title casefold swapcase zfill center ljust rjust expandtabs format"))
-by_python(TEXT, *_named(str, "replace strip lstrip rstrip translate"), re.Pattern.sub, re.sub)
+by_python(
+    TEXT, *_named(str, "capitalize replace strip lstrip rstrip translate"), re.Pattern.sub, re.sub
+)
 by_python(TEXT, *_named(urllib.parse, "quote quote_plus unquote unquote_plus"))
 by_python(TEXT, os.path.basename, os.path.dirname)
 by_python(TEXTS, *_named(str, "split rsplit splitlines"), re.Pattern.split, re.split)
 by_python(BOOL, *_named(str, "istitle isascii isidentifier isprintable startswith endswith"))
+by_python(BOOL, str.isupper, str.islower, str.isnumeric)
 by_python(BOOL, *_named(math, "isnan isinf isfinite isclose"), float.is_integer)
 by_python(INT, int, *_named(str, "find rfind index rindex count"), *_named(math, "gcd trunc isqrt"))
 by_python(FLOAT, *_named(math, "log log2 log10 log1p exp pow fabs fmod hypot dist fsum"))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
-from keyfold.compiler import ir, library
+from keyfold.compiler import ir, layout, library
 from keyfold.compiler.operations import dicts
 from keyfold.compiler.operations.folds import Folding, Values
 from keyfold.compiler.operations.logic import better
@@ -35,6 +35,7 @@ from keyfold.compiler.symbols import (
     items_of,
     kind_of,
 )
+from keyfold.compiler.syntax import is_total
 
 METHODS = {"append", "extend", "add", "update", "pop", "insert", "remove", "reverse"}
 ADDING = {"+", "+=", "+= shared", "added to"}
@@ -236,10 +237,17 @@ def _gathered(
     items = items.items if how == "add" and isinstance(items, Unordered) else in_order(path, items)
     if lists(items):
         each = Column(path.new_name(), inner_of(items))
-        path.add(*[ir.Loop(items, each, (ir.Emit(each, channel),))] * (each.dtype != NONE))
+        path.add(*[ir.Loop(items, each, (_emit(each, channel),))] * (each.dtype != NONE))
     else:
-        path.add(*[ir.Emit(as_element(path, item), channel) for item in items_of(items)])
+        path.add(*[_emit(as_element(path, item), channel) for item in items_of(items)])
     return target
+
+
+def _emit(value: Column, channel: ir.Channel) -> ir.Emit:
+    """A total gets copies, and `mapper_final` could tell two copies from one object."""
+    if is_total(channel.variable) and not layout.is_hashable(value.dtype):
+        raise Refusal(f"it puts a list or dict into `{channel.variable}`", "Use a tuple.")
+    return ir.Emit(value, channel)
 
 
 def _is_a_slot(container: Any, key: Any) -> bool:

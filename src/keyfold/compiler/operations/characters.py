@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler.paths import Path
+from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.symbols import BOOL, Column
 
 SPACES = (
@@ -43,6 +44,12 @@ def require_agreement(path: Path, text: Column, on: str) -> None:
 def require_ascii(path: Path, text: Column) -> None:
     why = f"{path.doing} gets text that isn't ASCII"
     path.guard(lambda x: x.str.len_chars() == x.str.len_bytes(), text, why=why)
+
+
+def only_ascii(path: Path, text: Column) -> None:
+    """For an operation whose last resort takes any other text."""
+    if not path.holds(lambda x: x.str.len_chars() == x.str.len_bytes(), text):
+        raise Refusal(f"{path.doing} gets text that isn't ASCII")
 
 
 def _agreeing(on: str, texts: pl.Series) -> pl.Series:

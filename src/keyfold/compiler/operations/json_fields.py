@@ -123,6 +123,14 @@ def _is_filled(path: Path, owner: JsonObject) -> Column:
     return owner.taken_as(path, dict)
 
 
+def _whole(path: Path, owner: JsonObject) -> None:
+    raise Refusal("a JSON object is used as a whole", "Take its fields by name.")
+
+
+for _function in len, dict.items, dict.keys, dict.values:
+    operation(_function, fixed(JsonObject))(_whole)
+
+
 @operation(operator.contains, fixed(JsonObject), _a_name)
 def _has(path: Path, owner: JsonObject, name: str) -> Column:
     return path.let(BOOL, pl.Expr.is_not_null, owner.under(name).taken_as(path, object))

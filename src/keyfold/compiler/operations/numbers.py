@@ -275,13 +275,13 @@ def _parse(dtype: pl.DataType, path: Path, written: Column) -> Column:
         value = part_of(written.cut, Part(form, written.part.index), dtype)
     else:
         value = path.let(dtype, lambda x: x.map_batches(partial(as_numbers, dtype), dtype), written)
+    why = f"{path.doing} gets text that is no plain number" + " of 64 bits" * (dtype == INT)
     if path.catching and not path.holds(pl.Expr.is_not_null, value):
         fits = r"[^\x00-\x7f]|[0-9]"
         unfit = rf"[\x00-\x7f&&[^-+0-9_{_NEAR_A_NUMBER[dtype]}{SPACES}]]"
         path.guard(lambda x: ~x.str.contains("(?i)inf|nan"), written)
         path.require(ValueError, lambda x: x.str.contains(fits) & ~x.str.contains(unfit), written)
-        raise LeftToPython
-    why = f"{path.doing} gets text that is no plain number"
+        raise LeftToPython(why)
     path.guard(pl.Expr.is_not_null if dtype == INT else pl.Expr.is_finite, value, why=why)
     return value
 

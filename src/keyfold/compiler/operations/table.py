@@ -5,6 +5,7 @@ than Python, and returns the result. When no argument is a symbol, the function 
 """
 
 import inspect
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, MappingView, Sequence
 from contextlib import suppress
@@ -21,6 +22,31 @@ from keyfold.compiler.refusals import LeftToPython, Raised, Refusal
 from keyfold.compiler.symbols import Column, Once, Restricted, Symbol, View, is_sized, kind_of
 
 MOST_CONSTANTS = 100_000
+_SIGNS = {
+    "add": "+",
+    "sub": "-",
+    "neg": "-",
+    "mul": "*",
+    "truediv": "/",
+    "floordiv": "//",
+    "mod": "%",
+    "pow": "**",
+    "and_": "&",
+    "or_": "|",
+    "xor": "^",
+    "lshift": "<<",
+    "rshift": ">>",
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "contains": "in",
+    "getitem": "[...]",
+    "is_": "is",
+    "not_": "not",
+}
 
 Takes = Callable[[Any], bool]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -151,7 +177,7 @@ def is_known_attribute(name: str) -> bool:
 
 
 def apply(path: Path, function: Any, /, *arguments: Any, **named: Any) -> Any:
-    name, key = getattr(function, "__name__", "this"), _key(function)
+    name, key = _name_of(function), _key(function)
     if key not in _TABLE:
         raise Refusal(f"`{name}` isn't compiled")
     sees_order = False
@@ -213,9 +239,15 @@ def _written(path: Path, function: Any, arguments: Sequence[Any], named: dict[st
         if isinstance(argument, Restricted):
             raise argument.refusal()
     if any(each is None for each in arguments) and _key(function) not in _LAST_RESORTS:
-        raise LeftToPython(f"`{function.__name__}` gets None")
+        raise LeftToPython(f"`{_name_of(function)}` gets None")
     kinds = " and ".join([*(kind_of(each).__name__ for each in arguments), *named])
-    raise Refusal(f"`{function.__name__}` isn't compiled for this {kinds}")
+    raise Refusal(f"`{_name_of(function)}` isn't compiled for this {kinds}")
+
+
+def _name_of(function: Any) -> str:
+    """As the user wrote it."""
+    name = getattr(function, "__name__", "this")
+    return _SIGNS.get(name, name) if getattr(operator, name, None) is function else name
 
 
 def present(path: Path, *values: Any) -> None:

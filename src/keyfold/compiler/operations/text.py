@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler.ir import Cut, CutPart, Part
-from keyfold.compiler.operations.characters import SPACES, require_agreement, require_ascii
+from keyfold.compiler.operations.characters import SPACES, only_ascii, require_agreement
 from keyfold.compiler.operations.table import (
     apply,
     exact,
@@ -87,14 +87,14 @@ def _upper(path: Path, value: Column) -> Column:
 
 @operation(str.capitalize, text)
 def _capitalize(path: Path, value: Column) -> Column:
-    require_ascii(path, value)
+    only_ascii(path, value)
     return path.let(
         TEXT, lambda x: x.str.head(1).str.to_uppercase() + x.str.slice(1).str.to_lowercase(), value
     )
 
 
 def _consists_of(pattern: str, on: str | None, path: Path, value: Column) -> Column:
-    require_agreement(path, value, on) if on else require_ascii(path, value)
+    require_agreement(path, value, on) if on else only_ascii(path, value)
     return path.let(BOOL, lambda x: x.str.contains(rf"\A{pattern}\z"), value)
 
 

@@ -3,6 +3,7 @@
 job, step, protocol, tools   what a script imports, and `imports` serves under mrjob's names
 runner                       launches a job: `plan` makes a node of each step, from its `phases`
 tasks                        runs a phase in its folder: `hooks` hands its functions to `udf`
+serialization, packed_pairs  shuffle without the protocol's lines; `lines` shuffles with them
 """
 
 LAUNCHES, RUNS_TASKS = f"{__name__}.runner", f"{__name__}.plan"

@@ -41,6 +41,12 @@ class Phase:
     def is_sorted(self) -> bool:
         return self.role != "mapper"
 
+    @property
+    def sees_all(self) -> bool:
+        """It is a reducer that can tell which keys share a task, so by default it gets only one."""
+        is_around = self.hooks & {"reducer_init", "reducer_final"}
+        return self.role == "reducer" and bool(self.command or self.loops_itself or is_around)
+
     def __str__(self) -> str:
         return f"{self.role} of step {self.step + 1}"
 

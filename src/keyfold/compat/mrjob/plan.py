@@ -28,8 +28,6 @@ from keyfold.udf.columnar import KEY
 from keyfold.udf.failures import Records
 from keyfold.udf.trial import unobserved
 
-_AROUND_A_REDUCER = {"reducer_init", "reducer_final"}
-
 
 class SubmittedJob:
     """A job with all that it ships."""
@@ -115,7 +113,6 @@ class MRStepNode(SelfLowering):
         if reducer.phase.may_derive and driver.options.compile:
             combine = Step(reducer.derive, "none of its own", reducer.placement)
         phase, last = reducer.phase, "the output" if not reducer.following else "the next step"
-        sees_all = phase.command or phase.loops_itself or phase.hooks & _AROUND_A_REDUCER
         by = "key and value" if phase.sorts_values else "key"
         description = Description(
             mapper="",
@@ -125,7 +122,7 @@ class MRStepNode(SelfLowering):
         )
         name, reduce = f"step {phase.step + 1}", Step(reducer.reduce, "", reducer.placement)
         asked = JobConf(reducer.environment.settings).number(REDUCES, 0)
-        tasks = asked or (1 if sees_all else None)
+        tasks = asked or (1 if phase.sees_all else None)
         return Flow(Stage(name, (flow,), combine, (KEY,), reduce, description, partitions=tasks))
 
 

@@ -107,7 +107,7 @@ class MRJobRunner:
         with running(options) as driver:
             if driver.distributed:
                 driver.side_files.add(map(str, job.cache.folder.parent.iterdir()))
-            if lines.size > SMALL_INPUT and not all(each.pure for each in steps):
+            if lines.size > SMALL_INPUT and not all(s.pure or s.phase.sees_all for s in steps):
                 driver.expect(lines.size // SMALL_INPUT + 1)
             try:
                 self._output = self._write(driver, lower(plan.of(steps, lines, {}), driver))

@@ -22,13 +22,14 @@ from keyfold.udf.groups import joined_row_by_row
 from keyfold.udf.listed_groups import ListedGroups
 from keyfold.udf.serialization import Group
 
-_BYTES_TO_SORT_A_VALUE = 64
+_BYTES_IN_COLUMNS, _BYTES_AS_AN_OBJECT = 64, 256
+"""What it takes to sort one value."""
 
 
 def in_columns(keys: KeyRange) -> KeyRange | None:
     """The range with its values in order, if all are in columns and no key has too many."""
     groups = ListedGroups.of_range(keys)
-    if not groups or (groups.values.lengths > _most_in_memory(keys)).any():
+    if not groups or (groups.values.lengths > keys.memory_budget // _BYTES_IN_COLUMNS).any():
         return None
     values = pl.concat([_in_order(some.values) for some in groups.slices()], rechunk=True)
     lists = (Lists(leaf, groups.values.lengths).column for leaf in layout.leaves(values))
@@ -37,7 +38,7 @@ def in_columns(keys: KeyRange) -> KeyRange | None:
 
 
 def as_objects(keys: KeyRange) -> Iterable[Group]:
-    most = _most_in_memory(keys) if keys.fits else 0
+    most = keys.memory_budget // _BYTES_AS_AN_OBJECT if keys.fits else 0
 
     def groups() -> Iterator[Group]:
         for key, values in joined_row_by_row(keys.sorted_frames((KEY,))):
@@ -48,10 +49,6 @@ def as_objects(keys: KeyRange) -> Iterable[Group]:
                 yield key, _sorted_on_disk(chain(first, rest), keys.context)
 
     return AS_JSON.for_a_reducer(groups())
-
-
-def _most_in_memory(keys: KeyRange) -> int:
-    return keys.memory_budget // _BYTES_TO_SORT_A_VALUE
 
 
 def _in_order(values: Lists) -> pl.Series:

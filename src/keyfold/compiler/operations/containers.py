@@ -224,7 +224,7 @@ def _looked_up(path: Path, table: dict[Any, Any], key: Any) -> Any:
         index = path.let(INT, lambda x: x.replace_strict(known, numbers, default=None), key)
     else:
         values, index = list(table.values()), index_in(path, list(table), key)
-    if (column := layout.inferred(values)) is None:
+    if (column := path.remembered(lambda name: layout.inferred(values))) is None:
         raise Refusal("columns can't hold the values of this dict")
     found = path.compute(column.dtype, column.gather, index)
     return unpacked(path, replace(found, optional=column.has_nulls()))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from keyfold.compat.mrjob import json_lines
+from keyfold.compat.mrjob import bulk_lines
 from keyfold.compat.mrjob.protocol import JSONProtocol, JSONValueProtocol
 from keyfold.compat.text import LineBatch
 
@@ -40,22 +40,22 @@ def dumped(pairs, protocol):
 
 @given(st.lists(st.tuples(ANY, ANY), max_size=4), PROTOCOLS)
 def test_objects_are_written_alike(pairs, protocol):
-    assert b"".join(json_lines.of_objects(pairs, protocol.write)) == dumped(pairs, protocol)
+    assert b"".join(bulk_lines.of_objects(pairs, protocol.write)) == dumped(pairs, protocol)
 
 
 def test_what_json_cannot_hold_gets_its_error():
     (cycle := []).append(cycle)
     for value, error in ([b""], TypeError), ({(1,): 2}, TypeError), (cycle, ValueError):
         with pytest.raises(error):
-            list(json_lines.of_objects([("a", value)], JSONProtocol().write))
+            list(bulk_lines.of_objects([("a", value)], JSONProtocol().write))
 
 
 @given(st.lists(st.tuples(PLAIN, PLAIN), min_size=1, max_size=4), PROTOCOLS)
 def test_plain_lines_go_into_columns_and_back(pairs, protocol):
     data = dumped(pairs, protocol)
-    columns = json_lines.in_columns(LineBatch(data), protocol.read)
+    columns = bulk_lines.in_columns(LineBatch(data), protocol.read)
     assert repr(list(columns)) == repr(list(map(protocol.read, data.splitlines())))
-    assert b"".join(json_lines.of_columns(columns, protocol.write)) == data
+    assert b"".join(bulk_lines.of_columns(columns, protocol.write)) == data
 
 
 PIECES = [*'[]{}:,"\t \\-1é', '"a"', "0", "1.5", "1e999", "NaN", "null", '"\\ud800"', "9" * 20]
@@ -67,5 +67,5 @@ PIECES = [*'[]{}:,"\t \\-1é', '"a"', "0", "1.5", "1e999", "NaN", "null", '"\\ud
 @example("-0\t" + json.dumps(list(range(300))), JSONProtocol())
 @example("1\tNaN", JSONProtocol())
 def test_any_line_is_read_alike_or_declined(line, protocol):
-    if columns := json_lines.in_columns(LineBatch(line.encode() + b"\n"), protocol.read):
+    if columns := bulk_lines.in_columns(LineBatch(line.encode() + b"\n"), protocol.read):
         assert repr(list(columns)) == repr([protocol.read(line.encode())])

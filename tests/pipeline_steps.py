@@ -376,6 +376,15 @@ def with_columns(draw, table):
     return f"{{0}}.with_columns({name}={code})", model
 
 
+@draws("cache", weight=2)
+def cache(draw, table):
+    def model(table):
+        table.read(*table.all_as(text))  # it keeps every column, so each is computed
+        return table.keeping(table.rows)
+
+    return "{0}.cache()", model
+
+
 @draws("filter", weight=4)
 def filter_rows(draw, table):
     code, tested = condition(draw, table)

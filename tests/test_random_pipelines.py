@@ -202,11 +202,11 @@ def test_a_random_pipeline_does_what_the_model_does(seed, monkeypatch):
     failures = run.unrankable + ([] if draw.skips else run.bad)
     Path("pipeline.py").write_text(program := script(last))
     print(program, f"# in {Path.cwd()}, ending in {ending.__name__}", sep="")
-    data = runpy.run_path(os.path.abspath("pipeline.py"))["result"]
 
     every_rule = rules.RULES
     for active in every_rule, tuple(rule for rule in every_rule if draw.chance(0.5)):
         monkeypatch.setattr(rules, "RULES", active)
+        data = runpy.run_path(os.path.abspath("pipeline.py"))["result"]  # with empty caches
         options, stats = draw_options(draw, program), {}
         print("#", options, [rule.__name__ for rule in active])
         if failures:
@@ -216,7 +216,9 @@ def test_a_random_pipeline_does_what_the_model_does(seed, monkeypatch):
             continue
         result = get_result(data, options | {"stats": stats})
         assert comparable(result, ordered) == comparable(expected, ordered)
-        runs_once = rules.share_nodes in active
+        # A cache is filled by itself, so a step that also leads past it runs twice.
+        has_branches = len(re.findall(r"\bd\d+\b", program)) > 2 * program.count("\nd")
+        runs_once = rules.share_nodes in active and not (has_branches and ".cache()" in program)
         if draw.skips:
             assert_each_is_kept_once(run.bad, stats, runs_once)
         if stats and runs_once:

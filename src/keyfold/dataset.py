@@ -35,6 +35,7 @@ from keyfold.patterns.resolving import resolve
 from keyfold.pickling import dump_each
 from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.cache import Cache
 from keyfold.plan.computations import Formula, NoneMissing
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
@@ -245,6 +246,18 @@ class Dataset:
         source, side_files = self._pairs_or_rows, tuple(file_names(files))
         job = nodes.MapReduce((source,), mapper, combiner, reducer, order_by, side_files)
         return named_columns(Dataset(nodes.PairsToRows((job,))), key_columns, value_columns)
+
+    def cache(self) -> "Dataset":
+        """The same records, which the first run that needs them keeps for later ones.
+
+        >>> squares = from_data([1, 2]).map(lambda n: n * n).cache()
+        >>> list(squares), list(squares)  # the function was called twice, not four times
+        ([1, 4], [1, 4])
+
+        They are held in memory within the budget, and then on disk, until the Dataset is freed.
+        """
+        cache = Cache((source := self._pairs_or_rows,))
+        return Dataset(cache if source is self._plan else self._plan.with_inputs((cache,)))
 
     @property
     def _pairs_or_rows(self) -> Node:

@@ -15,10 +15,11 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from keyfold.engines.processes import SMALL_INPUT, claim_early
+from keyfold.engines.processes import SMALL_INPUT, claim_early, claim_warm, keep_warm
 from keyfold.engines.workers import WorkerPool, run_here
 from keyfold.options import MB, RunOptions
 from keyfold.pickling import JOB_MODULE
+from keyfold.runtime import cached
 from keyfold.runtime.blocks import BlockStore, MemoryBudget
 from keyfold.runtime.context import NeedsProcess, Outcome
 from keyfold.runtime.engine import Engine, Report
@@ -33,9 +34,10 @@ _TASKS_AHEAD = 4
 class LocalEngine(Engine):
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         super().__init__(options, scratch)
-        self._budget = MemoryBudget(options.memory // 2)
+        self._budget = MemoryBudget(options.memory // 2 - cached.size_in_memory())
         self._threads = ThreadPoolExecutor(options.workers, thread_name_prefix="keyfold")
-        self._pool = WorkerPool(self.scratch, claim_early())
+        self._pool = WorkerPool(self.scratch, claim_early() or claim_warm(options.workers))
+        self._may_reuse_workers = True
         self._long_record_lock = LongRecordLock(self.scratch)
 
     def split_size(self, input_size: int, python: bool) -> int:
@@ -85,6 +87,7 @@ class LocalEngine(Engine):
 
     def close(self) -> None:
         self._long_record_lock.release()
+        keep_warm(self._pool.take_idle() if self._may_reuse_workers else ())
         self._pool.close()
         self._threads.shutdown(cancel_futures=True)
 
@@ -111,6 +114,8 @@ class LocalEngine(Engine):
             with suppress(NeedsProcess):
                 return self._run_here(replace(task, shares_process=True), report_or_stop)
             moved.set()
+        if task.placement == Placement.WORKER_PROCESS:  # it may change the process in any way
+            self._may_reuse_workers = False
         return self._pool.run(task, partial(report_or_stop, task, 0))
 
     def _run_here(self, task: Task, report: Report) -> Outcome:

@@ -1,12 +1,13 @@
 """Starting and ending one worker process. That can be done before Polars is imported."""
 
+import atexit
 import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib import import_module
@@ -37,7 +38,8 @@ class Worker:
 
     def __init__(self, preload: str = "") -> None:
         self._lifeline = os.pipe() if sys.platform == "linux" else ()
-        self._greeting, self.settings = pickle.dumps(None), _settings()
+        self._greeting, self.settings = b"", _settings()
+        self.circumstances = _circumstances()
         start = _START.format(preload and f"import {preload}; ")
         self._process = subprocess.Popen(
             [sys.executable, "-c", start, *map(str, sys.path)],
@@ -53,6 +55,17 @@ class Worker:
     def catch_up(self) -> None:
         """The job's own code may have changed these since the worker started."""
         self._greeting = pickle.dumps((list(map(str, sys.path)), _environment(), os.getcwd()))
+
+    def end_run(self) -> None:
+        """It forgets the run's code and tables. Nothing waits for that."""
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.write(pickle.dumps(None))
+            self._process.stdin.flush()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def ask(self, call: bytes) -> Any:
         """Send a pickle, and wait for the answer."""
@@ -113,6 +126,47 @@ def claim_early() -> list[Worker]:
         return []
     unclaimed[0].catch_up()
     return [unclaimed.pop()]
+
+
+_idle: list[Worker] = []
+"""Those that earlier runs of this program have left."""
+
+
+def keep_warm(workers: Iterable[Worker]) -> None:
+    for worker in workers:
+        worker.end_run()
+        _idle.append(worker)
+
+
+def claim_warm(most: int) -> list[Worker]:
+    """A library that a worker has imported may have read any variable of the environment."""
+    found = list[Worker]()
+    with suppress(IndexError):  # another thread's run may take the last one
+        while len(found) < most:
+            worker = _idle.pop()
+            if worker.circumstances == _circumstances() and worker.is_alive:
+                worker.catch_up()
+                found.append(worker)
+            else:
+                worker.close()
+    return found
+
+
+@atexit.register
+def _close_idle() -> None:
+    while _idle:
+        _idle.pop().close()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _circumstances() -> object:
+    """A worker prints to the standard error that it started with."""
+    with suppress(OSError):
+        return dict(os.environ), sys.executable, os.fstat(2)[1:3]
+    return object()
 
 
 def _environment() -> dict[str, str]:

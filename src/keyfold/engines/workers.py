@@ -5,6 +5,7 @@ fail and none can be blamed, and their semaphores outlive a killed program.
 """
 
 import gc
+import importlib
 import os
 import pickle
 import sys
@@ -19,7 +20,8 @@ from typing import Any
 
 from keyfold.engines.processes import Worker, WorkerEnded, kill_with_children
 from keyfold.errors import WorkerDied
-from keyfold.pickling import dump
+from keyfold.pickling import JOB_MODULE, dump
+from keyfold.runtime import kept, modules
 from keyfold.runtime.blocks import BlockStore, dump_spilling
 from keyfold.runtime.broadcast import caching_loader
 from keyfold.runtime.context import Outcome
@@ -107,6 +109,13 @@ class WorkerPool:
         self._dismiss(worker)
         return outcome
 
+    def take_idle(self) -> list[Worker]:
+        """They are the caller's from now on."""
+        with self._lock:
+            idle, self._idle = self._idle, []
+            self._all.difference_update(idle)
+        return idle
+
     def close(self) -> None:
         """Tasks in progress fail."""
         with self._lock:
@@ -129,15 +138,31 @@ def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # what a job prints is not its output
         sys.stdout, load = sys.stderr, caching_loader()
-        if changed := pickle.load(calls):
-            sys.path[:], environment, folder = changed
-            os.environ.clear()
-            os.environ.update(environment)
-            os.chdir(folder)
         while True:
-            pickle.dump(_answer(load, *pickle.load(calls)), out)
-            out.flush()
+            match pickle.load(calls):
+                case None:
+                    load = caching_loader()
+                    _forget_the_run()
+                case path, environment, folder:
+                    sys.path[:] = path
+                    os.environ.clear()
+                    os.environ.update(environment)
+                    os.chdir(folder)
+                    importlib.invalidate_caches()
+                case call:
+                    pickle.dump(_answer(load, *call), out)
+                    out.flush()
     kill_with_children(os.getpid())
+
+
+def _forget_the_run() -> None:
+    """The user's modules may be edited before the next run, and they may hold state."""
+    kept.forget_all()
+    for name in JOB_MODULE, *modules.own():
+        sys.modules.pop(name, None)
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def _answer(

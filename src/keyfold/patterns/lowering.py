@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.plan import nodes, rules
+from keyfold.plan.cache import Cache
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node, walk
 from keyfold.plan.views import with_views
@@ -39,6 +40,7 @@ _PATTERNS: dict[type[Node], str] = {
     nodes.Map: "map_reduce",
     nodes.Tabulate: "tabulate",
     nodes.MapBatches: "tabulate",
+    Cache: "cache",
     Join: "join.lowering",
 }
 """The modules whose `lower` takes the node, the driver and a flow for each input. They are imported
@@ -68,6 +70,7 @@ def lower(plan: Node, driver: Driver, views: Iterable[View] = ()) -> Flow[Any]:
         if has_a_join:
             own = node.source.estimated_size if isinstance(node, nodes.Scan) else 0
             own += node.size if isinstance(node, nodes.Tabulate) else 0
+            own += node.records.size if isinstance(node, Cache) and node.records else 0
             sizes[node] = own + sum(sizes[each] for each in node.inputs)
         if isinstance(alone, Join):
             alone = replace(alone, sizes=tuple(sizes[each] for each in node.inputs))

@@ -43,7 +43,7 @@ def resolved(summary: nodes.Summarize, driver: Driver, uses: Counter[Node]) -> N
         typed = (k.view for k in keys_of(summary.by, columns) if not is_a_demand(k.view, columns))
         source = looked_at = Finished.of(source, driver, [*views, *carried, *typed])
     looking = driver.uncounted()
-    schema = looking.store(lower(looked_at, looking, views).then(Step(_without_rows))).schema
+    schema = looking.store(lower(looked_at, looking, views).then(Step(without_rows))).schema
     types |= {view.column: "float" for view in views if schema[view.name].is_numeric()}
     named: dict[str, Aggregate] = {"count": aggregates.count()}
     for name in (name for name, kind in types.items() if kind in ("int", "float")):
@@ -89,7 +89,7 @@ def _skips(node: Node) -> bool:
     return isinstance(node, nodes.Scan) and node.source.options.bad_records == "skip"
 
 
-def _without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+def without_rows(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
     return (frame.clear() for frame in frames)
 
 

@@ -1,11 +1,12 @@
 """Resolving a plan: opening its inputs, and checking each node's names against their columns."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 
 from keyfold.errors import warning_once
 from keyfold.patterns import inputs
 from keyfold.plan import nodes
+from keyfold.plan.cache import Cache
 from keyfold.plan.named_fields import first_steps
 from keyfold.plan.node import Node, readers, rewrite, walk
 from keyfold.runtime.driver import Driver
@@ -25,6 +26,8 @@ def resolve(
     If the caller `may_restart`, running the result may raise `NeedsSurvey`. If that will be run
     only `on_a_sample`, so are the functions whose columns must be learnt first.
     """
+    if not on_a_sample:
+        _fill_caches(plan, driver)
     ordered = list(walk(plan))
     before_an_overview = _before(ordered, lambda n: isinstance(n, nodes.Summarize) and not n.named)
     before_a_table = _before(ordered, lambda node: isinstance(node, nodes.Tabulate))
@@ -38,6 +41,8 @@ def resolve(
         match node := old.with_inputs(sources):
             case nodes.Read():
                 return nodes.Scan((), inputs.open_files(node, driver, steps.get(old))).resolved()
+            case Cache(records=records) if records:
+                driver.rejects.resume(records.policies)
             case nodes.Summarize() if not node.named:
                 return overview.resolved(node, driver, uses)
             case nodes.Distinct() if sources[0].columns.has_records:
@@ -64,6 +69,16 @@ def resolve(
         return new
 
     return rewrite(plan, noting_uses)
+
+
+def _fill_caches(plan: Node, driver: Driver) -> None:
+    """Inputs first. Nothing here refers to one that is done, so it is freed after the next."""
+    waiting = deque(node for node in walk(plan) if isinstance(node, Cache) and node.inputs)
+    while waiting:
+        from keyfold.patterns import cache
+
+        node = waiting.popleft()
+        cache.fill(node, resolve(node.inputs[0], driver, for_python=True), driver)
 
 
 def _before(ordered: list[Node], is_wanted: Callable[[Node], bool]) -> set[Node]:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from keyfold.errors import printable
+from keyfold.errors import in_units, printable
 from keyfold.options import RunOptions
 from keyfold.runtime.graph import inputs_first
 from keyfold.runtime.stage import Barrier, Description, Flow, Outline, Stage, Step, Stored
@@ -45,7 +45,9 @@ def _sections(last: Flow[Any], options: RunOptions) -> list[_Section]:
                 sections.append(_section(name, inputs, description, combines))
             case Barrier(outline=Outline(name, _, description)):
                 sections.append(_section(name, inputs, description))
-            case Barrier() | Stored():
+            case Stored(size=size):
+                origin = f"a cache of {in_units(size)}"
+            case Barrier():
                 ((origin, earlier),) = inputs
             case scan:
                 origin = "\n".join(map(printable, [scan.description, *scan.inferred()]))

@@ -11,6 +11,7 @@ import polars as pl
 from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.broadcast import Broadcast
+from keyfold.runtime.cached import CachedBlocks
 from keyfold.runtime.context import Meter, PartFile
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.engine import Engine
@@ -89,6 +90,16 @@ class Driver:
         if flow not in stored:
             stored[flow] = Stored([outcome.blocks for outcome in self._scheduler.outcomes(flow)])
         return stored[flow]
+
+    def keep(self, flow: Flow[Storable]) -> CachedBlocks:
+        """The flow's whole output, for later runs."""
+        return self._launcher.engine.keep(self.stream(flow))
+
+    def reopen(self, cached: CachedBlocks) -> Stored:
+        engine = self._launcher.engine
+        blocks = engine.reopen(cached)
+        size = self.options.split_size or engine.split_size(sum(b.size for b in blocks), False)
+        return Stored(engine.groups_by_size(blocks, size))
 
     def write(self, flow: Flow[Storable]) -> list[PartFile]:
         """Run a flow whose tasks write files. Gives the files, with those of earlier stages."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keyfold.options import RunOptions
 from keyfold.runtime.blocks import Block, groups_by_size
+from keyfold.runtime.cached import CachedBlocks, OnThisMachine
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.task import Task
 
@@ -43,6 +44,14 @@ class Engine(ABC):
 
     def expect(self, tasks: int) -> None:  # noqa: B027
         """So many tasks that call the user's Python will follow the next ones."""
+
+    def keep(self, blocks: Iterable[Block]) -> CachedBlocks:
+        """For later runs."""
+        return OnThisMachine(blocks, self.options)
+
+    def reopen(self, cached: CachedBlocks) -> list[Block]:
+        """What any engine has kept, for this one's tasks."""
+        return cached.here(self.scratch)
 
     @abstractmethod
     def split_size(self, input_size: int, python: bool) -> int:

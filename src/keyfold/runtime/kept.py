@@ -16,3 +16,7 @@ def of_run(run: str) -> dict[Hashable, Any]:
 
 def forget(run: str) -> None:
     _of_latest_run.pop(run, None)
+
+
+def forget_all() -> None:
+    _of_latest_run.clear()

@@ -5,9 +5,10 @@ position in that task's split, and its file's notation of numbers. If the record
 driver reads that split again.
 """
 
+import copy
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -82,6 +83,13 @@ def _as_if_read(
         yield frame
 
 
+def _shifted(firsts: list[int], shifts: list[int], origins: pl.Series) -> pl.Series:
+    if not origins.count():
+        return origins
+    scans = pl.Series(firsts).search_sorted(origins.fill_null(2**62) // _PER_TASK, "right") - 1
+    return origins + pl.Series(shifts).gather(scans) * _PER_TASK
+
+
 class Origins:
     """The splits that a run has read, by their tasks' serials."""
 
@@ -92,6 +100,22 @@ class Origins:
         last = self._scans[-1]
         self._scans.append(Verifier(splits, last.first_serial + len(last.splits)))
         return self._scans[-1]
+
+    @property
+    def scans(self) -> list[Verifier]:
+        return self._scans[1:]
+
+    def adopt(self, scans: Sequence[Verifier]) -> Callable[[pl.Series], pl.Series]:
+        """Register those of another run. It gives a function from that run's origins to ours."""
+        shifts = []
+        for scan in scans:
+            own = next((each for each in self._scans if each.splits is scan.splits), None)
+            if own is None:
+                own, last = copy.copy(scan), self._scans[-1]
+                own.first_serial = last.first_serial + len(last.splits)
+                self._scans.append(own)
+            shifts.append(own.first_serial - scan.first_serial)
+        return partial(_shifted, [scan.first_serial for scan in scans], shifts)
 
     def traced(self, place: Place | None) -> Place | None:
         return next(self.trace([place.line])) if place and place.unit == ORIGIN else place

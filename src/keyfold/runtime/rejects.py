@@ -1,6 +1,8 @@
 """All the records that a run skips: counted, capped, and kept in the `--rejects` file."""
 
+import shutil
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import BinaryIO
 
@@ -21,6 +23,7 @@ from keyfold.runtime.origins import Origins
 from keyfold.runtime.skipped import COLUMNS, KEPT_IN, row_of
 from keyfold.storage import commit, compression
 from keyfold.storage.formats import format_of
+from keyfold.storage.names import located
 from keyfold.storage.output_formats import is_binary
 
 _EXAMPLES = 10
@@ -34,6 +37,7 @@ class Rejects(ExitStack):
         """Without `outputs`, it counts nothing: the run only looks at the data."""
         super().__init__()
         self.policies, self._outputs = policies, outputs
+        self._resumed: set[str | None] = set()
         self._counts = Counter[BadRecordPolicy]()
         self._files: dict[str, tuple[BinaryIO, LineWriter]] = {}
         self._by_origin: dict[int, tuple[BadRecordPolicy, str]] = {}
@@ -46,6 +50,12 @@ class Rejects(ExitStack):
         skips = self.policies and all(policy.skips for policy in self.policies)
         return self.policies[0] if skips else BadRecordPolicy()
 
+    def resume(self, policies: Iterable[BadRecordPolicy]) -> None:
+        """For the inputs of a cache. Their files keep what the run that filled it has skipped."""
+        new = [policy for policy in dict.fromkeys(policies) if policy not in self.policies]
+        self.policies += new
+        self._resumed.update(policy.file for policy in new)
+
     def begin(self) -> None:
         for name in (policy.file for policy in self.policies):
             if self._outputs and name and name not in self._files:
@@ -53,7 +63,11 @@ class Rejects(ExitStack):
                     raise UsageError("--rejects writes plain JSON Lines, CSV or TSV.")
                 writer = LineWriter(format_of(name).replace("text", "jsonl"))
                 file = self.enter_context(self._outputs.new_report(name, "--rejects", _OWN_START))
-                file.write(writer.header(COLUMNS))
+                if name in self._resumed and (old := located(name)).is_file():
+                    with old.open("rb") as earlier:
+                        shutil.copyfileobj(earlier, file)
+                else:
+                    file.write(writer.header(COLUMNS))
                 self._files[name] = file, writer
 
     def add(self, outcome: Outcome, origins: Origins) -> None:

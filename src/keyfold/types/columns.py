@@ -47,6 +47,8 @@ class Parsing(NamedTuple):
     """That of its input. Without one, the task's holds."""
     may_be_dirty: bool = False
     """It may owe its type to records that some step will skip as bad."""
+    is_untyped: bool = False
+    """Its text may spell values of another type, as in CSV."""
     in_record: InRecord | None = None
     null: tuple[str, ...] = ()
     """The markers of missing values, if some are numbers, which have more than one spelling."""

@@ -25,19 +25,22 @@ _PAIRS, _ONE_FOR_A_KEY = "pairs", "one pair for each key"
 
 def stored(pairs: Flow[Records | Pairs]) -> Flow[Records | Pairs]:
     """Compiled pairs stay in columns, so a task that reads only those needs no process."""
-    kept = stored_first(pairs.then(Step(_packed)))
-    return kept.then(Step(_unpacked, placement=Placement.COMPILED))
+    return unpacked(stored_first(pairs.then(Step(packed))))
+
+
+def unpacked(frames: Frames) -> Flow[Records | Pairs]:
+    return frames.then(Step(_unpacked, placement=Placement.COMPILED))
 
 
 def first_batch(pairs: Flow[Records | Pairs], driver: Driver) -> Records | Pairs | None:
     """For `--explain`: the start of what a job gives for the start of its input."""
-    frames = [block.frame() for block in driver.sampling().stream(pairs.then(Step(_packed)))]
+    frames = [block.frame() for block in driver.sampling().stream(pairs.then(Step(packed)))]
     for column in (frame.to_series() for frame in frames if frame.height):
         return Records(python_values(column)[0]) if column.dtype == OBJECTS else Pairs(column)
     return None
 
 
-def _packed(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
+def packed(batches: Iterator[Records | Pairs], context: Context) -> Iterator[pl.DataFrame]:
     yield pickled([]).to_frame()  # even a task without pairs leaves a block
     for batch in batches:
         if isinstance(batch, Pairs):

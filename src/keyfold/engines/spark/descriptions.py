@@ -15,8 +15,9 @@ from keyfold.options import KB
 _RECORD_SIZE = 64 * KB
 """PySpark gathers up to 1,000 records before it passes any on."""
 
-BlockId = tuple[int, int, int, int]
-"""A block's Spark job, task and position, and a checksum of the row counts of the task's blocks."""
+BlockId = tuple[int, ...]
+"""A block's Spark job, task and position, and a checksum of the row counts of the task's blocks.
+In a cache, a negative number goes before those."""
 
 ShuffleRecord = tuple[int, tuple[Any, ...]]
 """A partition, and what goes there. It is plain data, so Spark can pass it on without keyfold."""

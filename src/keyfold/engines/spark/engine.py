@@ -7,12 +7,14 @@ from functools import cached_property
 from itertools import count, groupby
 
 from keyfold.engines.spark import archives, locality
+from keyfold.engines.spark.cached import OnTheCluster
 from keyfold.engines.spark.descriptions import DriverEnvironment, JobDescription
 from keyfold.engines.spark.serializing import TaskSerializer
 from keyfold.engines.spark.session import Session
 from keyfold.engines.spark.shuffles import ShuffleBlock, ShufflePartition, Shuffles
 from keyfold.options import MB
-from keyfold.runtime.blocks import Block, groups_by_size
+from keyfold.runtime.blocks import Block, BlockStore, groups_by_size
+from keyfold.runtime.cached import CachedBlocks
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.scan import SpanSplit
@@ -65,6 +67,16 @@ class SparkEngine(Engine):
         tasks, size = iter(tasks), _LARGEST_SPLIT * self.parallelism
         while taken := list(_taken(tasks, size := size * _GROWTH)):
             yield from self._run_job(taken, report)
+
+    def keep(self, blocks: Iterable[Block]) -> CachedBlocks:
+        groups = self.groups_by_size(list(blocks), _SMALLEST_SPLIT)
+        return OnTheCluster(groups, self._session, self._shuffles)
+
+    def reopen(self, cached: CachedBlocks) -> list[Block]:
+        if isinstance(cached, OnTheCluster):
+            return cached.in_a_run(self._shuffles)
+        store = BlockStore(self.scratch)  # whose files are sent to the executors
+        return [store.put(block.frame()) for block in cached.here(self.scratch)]
 
     def close(self) -> None:
         if "_session" in vars(self):

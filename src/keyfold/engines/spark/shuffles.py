@@ -39,6 +39,11 @@ class Shuffles:
         self.rdds.append(records.partitionBy(partitions, lambda partition: partition))
         return len(self.rdds) - 1
 
+    def adopt(self, rdd: Any) -> int:
+        """A cache stands in for a shuffle."""
+        self.rdds += [rdd] * (rdd not in self.rdds)
+        return self.rdds.index(rdd)
+
     def union(self, shuffles: set[int]) -> tuple[Any, dict[int, int]]:
         """An RDD of all their partitions, and where in it each shuffle starts."""
         starts, count = {}, 0

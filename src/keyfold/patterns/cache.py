@@ -1,0 +1,165 @@
+"""A cache: records that one run keeps, and later runs start from.
+
+The later runs may need any view of a column. So the cache has the forms from which all can be
+made: those that travel to a demand, and for text that is parsed, the type of the whole column.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from keyfold.errors import KeyfoldError
+from keyfold.patterns import lowering
+from keyfold.patterns.overview import without_rows
+from keyfold.plan.cache import Cache, CachedRecords
+from keyfold.plan.node import Node
+from keyfold.plan.nodes import gives_pairs
+from keyfold.runtime.blocks import Block
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.parsing import parsing
+from keyfold.runtime.stage import Flow, Step, Stored
+from keyfold.types.columns import Columns
+from keyfold.types.ladders import INFERRED
+from keyfold.types.views import CARRIED, Form, View, frame_of
+
+
+def fill(cache: Cache, plan: Node, driver: Driver) -> None:
+    """Run its input, which has been resolved as `plan`."""
+    if holds_pairs := gives_pairs(plan):
+        from keyfold.udf import output
+
+        flow = lowering.lower(plan, driver).then(Step(output.packed))
+    else:
+        views = _kept_views(plan.columns)
+        flow = lowering.lower(plan, driver, views).then(Step(partial(_without_copies, views)))
+    blocks = driver.keep(flow)
+    stored = driver.reopen(blocks)
+    scans = driver.accounting.origins.scans if any(map(_has_origins, stored.blocks)) else []
+    reparsed = frozenset[str]() if holds_pairs else _reparsed(plan.columns, stored, driver)
+    policies = list(driver.rejects.policies)
+    records = CachedRecords(blocks, stored.size, scans, policies, reparsed)
+    cache.fill(records, plan, holds_pairs)
+
+
+def lower(cache: Cache, driver: Driver) -> Flow[Any]:
+    assert cache.records
+    flow = driver.reopen(cache.records.blocks).frames()
+    if cache.holds_pairs:
+        from keyfold.udf import output
+
+        return output.unpacked(flow)
+    kept = _kept_views(cache.columns)
+    sources = {view: _source_of(view, kept, cache.records) for view in sorted(cache.views)}
+    wanted = set(sources.values())
+    if cache.columns.names and (lost := wanted.difference(kept)):
+        raise KeyfoldError(
+            f"The cache has no column {min(lost).column!r}, since that is a key of a map.\n"
+            "Make a column of it with with_columns, before cache()."
+        )
+    # A column's origins tell how its file spells numbers.
+    parsed = (view.column for view in cache.views if view.column in cache.records.reparsed)
+    wanted |= {View(name, Form.ORIGIN) for name in parsed}
+    adopted = driver.accounting.origins.adopt(cache.records.scans)
+    flow = flow.then(Step(_Reader(kept, sorted(wanted), adopted).run))
+    made = {view: source for view, source in sources.items() if view != source}
+    return flow.then(parsing(made, cache.views, cache.columns, cache.records.reparsed))
+
+
+def _kept_views(columns: Columns) -> list[View]:
+    views = []
+    for name in *columns.names, *columns.nested:
+        own = columns.parsing_of(name)
+        forms = [Form.STORED] * (own.is_untyped and not own.type) + list(CARRIED)
+        views += [View(name, form) for form in forms + [Form.RECORD] * bool(own.in_record)]
+    return views
+
+
+def _source_of(view: View, kept: Sequence[View], records: CachedRecords) -> View:
+    if view in kept:
+        return view
+    is_typed = view.form in INFERRED and View(view.column, Form.STORED) in kept
+    needs_text = view.column in records.reparsed and view.form != Form.VALUE
+    return View(view.column, Form.STORED if is_typed and not needs_text else Form.WRITTEN)
+
+
+def _like(view: View, kept: Sequence[View]) -> View | None:
+    """The view that this one usually equals, and is then not stored beside."""
+    if view.form in (Form.ORIGIN, Form.RECORD):
+        first = next(each for each in kept if each.form == view.form)
+        return None if view == first else first
+    if view.form == Form.YEAR_FIRST:
+        return view._replace(form=Form.WRITTEN)
+    stored = view._replace(form=Form.STORED)
+    return stored if view.form == Form.WRITTEN and stored in kept else None
+
+
+def _from(column: pl.Series, like: View) -> pl.Series:
+    """Integers stand for their text."""
+    return (
+        column.cast(pl.String) if like.form == Form.STORED and column.dtype == pl.Int64 else column
+    )
+
+
+def _without_copies(
+    kept: Sequence[View], frames: Iterator[pl.DataFrame], context: Context
+) -> Iterator[pl.DataFrame]:
+    likes = {view: _like(view, kept) for view in kept}
+    for frame in frames:
+        columns = {}
+        for view, like in likes.items():
+            own = frame[view.name]
+            if like and own.equals(_from(frame[like.name], like), check_dtypes=True):
+                continue
+            if like or view.form != Form.ORIGIN or own.count():
+                columns[view.name] = own
+        yield frame_of(columns, frame.height)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    kept: Sequence[View]
+    wanted: Sequence[View]
+    adopted: Callable[[pl.Series], pl.Series]
+    """From the origins of the run that filled the cache to this one's."""
+
+    def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        for frame in frames:
+            yield frame_of({v.name: self._in_this_run(frame, v) for v in self.wanted}, frame.height)
+
+    def _in_this_run(self, frame: pl.DataFrame, view: View) -> pl.Series:
+        column = self._column(frame, view)
+        return self.adopted(column) if view.form == Form.ORIGIN else column
+
+    def _column(self, frame: pl.DataFrame, view: View) -> pl.Series:
+        if (column := frame.get_column(view.name, default=None)) is not None:
+            return column
+        if view in self.kept and (like := _like(view, self.kept)):
+            return _from(self._column(frame, like), like)
+        dtype = pl.Int64 if view.form == Form.ORIGIN else pl.String
+        return pl.repeat(None, frame.height, dtype=dtype, eager=True)
+
+
+def _has_origins(block: Block) -> bool:
+    return any(name.startswith(f"{Form.ORIGIN}:") for name in block.schema or ())
+
+
+def _reparsed(columns: Columns, stored: Stored, driver: Driver) -> frozenset[str]:
+    """Among floats and text, keys have types of their own, which only the text can tell."""
+    kept, schema = _kept_views(columns), stored.schema
+    wide = [
+        view
+        for view in kept
+        if view.form == Form.STORED and schema[view.name] in (pl.Float64, pl.String)
+    ]
+    if not wide:
+        return frozenset()
+    names = {view.column for view in wide}
+    texts = [View(name, form) for name in sorted(names) for form in (Form.WRITTEN, Form.ORIGIN)]
+    flow = stored.frames().then(Step(_Reader(kept, texts, pl.Series.clone).run))
+    flow = flow.then(parsing(wide, set(wide), columns, names)).then(Step(without_rows))
+    found = driver.uncounted().store(flow).schema
+    return frozenset(view.column for view in wide if found[view.name] == schema[view.name])

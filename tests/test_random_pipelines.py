@@ -13,6 +13,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import pipeline_arranging  # noqa: F401
+import pipeline_nesting  # noqa: F401
 import polars as pl
 import pytest
 from hypothesis import settings

@@ -35,13 +35,16 @@ from keyfold.patterns.resolving import resolve
 from keyfold.pickling import dump_each
 from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.arranging import Limit, Sort, Union
 from keyfold.plan.cache import Cache
 from keyfold.plan.computations import Formula, NoneMissing
+from keyfold.plan.explode import Explode
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
 from keyfold.plan.named_fields import NeedsSurvey
 from keyfold.plan.node import Node, walk
 from keyfold.plan.source import Source
+from keyfold.plan.window import Window
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -181,6 +184,66 @@ class Dataset:
         ranking, groups = a_ranking(by), column_names(per, "`per`")
         return self._then(nodes.Top, min(int(k), 2**62), ranking, groups, smallest)
 
+    def sort(self, by: Names, *, descending: bool | Sequence[bool] = False) -> "Dataset":
+        """All rows in order, on disk if need be. Equal ones stay as they came.
+
+        >>> list(from_data({"n": [2, None, 10]}).sort("n", descending=True))
+        [{'n': 10}, {'n': 2}, {'n': None}]
+
+        `descending` is for all columns, or a list with one for each. Missing values come last.
+        """
+        names = column_names(by, "`by`", required=True)
+        ways = several(descending, bool, "`descending` takes True or False")
+        ways *= len(names) if isinstance(descending, bool) else 1
+        if len(ways) != len(names):
+            raise UsageError("Give `descending` once, or once for each column of `by`.")
+        return self._then(Sort, names, tuple(ways))
+
+    def union(self, *others: "Dataset") -> "Dataset":
+        """These rows, and then those of each other. Columns are matched by name.
+
+        >>> list(from_data({"n": [1]}).union(from_data({"n": [2.5]})))
+        [{'n': 1.0}, {'n': 2.5}]
+        """
+        for other in others:
+            require(other, Dataset, "union takes Datasets, as from kf.read or kf.from_data")
+        return Dataset(Union(tuple(data._plan for data in (self, *others)))) if others else self
+
+    def limit(self, n: int) -> "Dataset":
+        """The first n records. Reading stops once there are enough.
+
+        >>> list(from_data(["a", "b", "c"]).limit(2))
+        ['a', 'b']
+        """
+        if not isinstance(n, Integral) or n < 0:
+            raise UsageError(f"A limit must be a whole number, 0 or more, not {n!r}.")
+        return self._then(Limit, min(int(n), 2**62))
+
+    def explode(self, column: str) -> "Dataset":
+        """A row for each item of the column's lists, in order. An empty list gives no row.
+
+        >>> list(from_data([{"tags": ["a", "b"]}, {"tags": []}]).explode("tags"))
+        [{'tags': 'a'}, {'tags': 'b'}]
+        """
+        require(column, str, "explode takes a column's name")
+        return self._then(Explode, column)
+
+    def window(
+        self, /, *, per: Names | None = None, order_by: Names | None = None, **named: pl.Expr
+    ) -> "Dataset":
+        """Add columns from Polars expressions over each key's rows in order.
+
+        >>> sales = from_data({"shop": ["a", "b", "a"], "n": [1, 5, 2]})
+        >>> sales.window(per="shop", so_far=pl.col("n").cum_sum()).collect().rows()
+        [('a', 1, 1), ('a', 2, 3), ('b', 5, 5)]
+
+        Rows come by key, and then in that order. Each key's rows must fit in memory.
+        """
+        for name, value in named.items():
+            require(value, pl.Expr, f"{name}= must be an expression such as kf.col(name).cum_sum()")
+        keys, order = column_names(per, "`per`"), column_names(order_by, "`order_by`")
+        return self._then(Window, keys, order, named)
+
     def trace(self, *, id: Names, having: Condition, order_by: Names | None = None) -> "Dataset":
         """All records of each id that has a record which meets the condition, grouped by id."""
         ids, order = column_names(id, "`id`", required=True), column_names(order_by, "`order_by`")
@@ -189,20 +252,22 @@ class Dataset:
     def join(
         self,
         *others: "Dataset",
-        on: Names | Mapping[str, str],
+        on: Names | Mapping[str, str] = (),
         how: str = "inner",
         strategy: str = "auto",
     ) -> "Dataset":
         """Join with other datasets, left to right. `on` may map this one's names to theirs.
 
-        `how` is inner, left, right, full, semi or anti. `strategy` is auto, replicated,
-        repartition or semi, and all give the same rows, in no promised order.
+        `how` is inner, left, right, full, semi, anti, or cross, which takes no `on`. `strategy` is
+        auto, replicated, repartition or semi, and all give the same rows, in no promised order.
         """
         for other in others:
             require(other, Dataset, "join takes Datasets, as from kf.read or kf.from_data")
         if not others:
             raise UsageError("A join takes at least two inputs.")
-        lefts = column_names(list(on) if isinstance(on, Mapping) else on, "`on`", required=True)
+        lefts = column_names(list(on) if isinstance(on, Mapping) else on, "`on`", how != "cross")
+        if lefts and how == "cross":
+            raise UsageError("A cross join pairs every row with every other, so it takes no key.")
         rights = column_names(list(on.values()), "`on`") if isinstance(on, Mapping) else lefts
         key = dict(zip(lefts, rights, strict=True))
         how, strategy = one_of(how, JOINS, "`how`"), one_of(strategy, STRATEGIES, "`strategy`")
@@ -291,7 +356,8 @@ class Dataset:
     def write(self, path: Name, **options: Any) -> None:
         """Run, and write a file, a folder of parts (`"out/"`) or standard output (`"-"`).
 
-        Beside the run options it takes `format`, `overwrite`, `limit` and `escape_formulas`.
+        Beside the run options it takes `format`, `overwrite`, `limit`, `partition_by` and
+        `escape_formulas`.
         """
         own = {name: options.pop(name) for name in WriteOptions.flags() if name in options}
         writing, name = WriteOptions.of(own), os.path.expanduser(path)

@@ -14,7 +14,7 @@ FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "text")
 WHOLE_FILES = ("file", "binary")
 """The formats of input in which each file is one record."""
 TYPES = ("int", "float", "text", "bool", "date", "datetime")
-JOINS = ("inner", "left", "right", "full", "semi", "anti")
+JOINS = ("inner", "left", "right", "full", "semi", "anti", "cross")
 STRATEGIES = ("auto", "replicated", "repartition", "semi")
 KB, MB, GB = 2**10, 2**20, 2**30
 

@@ -10,10 +10,13 @@ from typing import Any
 import polars as pl
 
 from keyfold.plan import nodes, rules
+from keyfold.plan.arranging import Limit, Sort, Union
 from keyfold.plan.cache import Cache
+from keyfold.plan.explode import Explode
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node, walk
 from keyfold.plan.views import with_views
+from keyfold.plan.window import Window
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.origins import stored_with_origins
@@ -41,6 +44,11 @@ _PATTERNS: dict[type[Node], str] = {
     nodes.Tabulate: "tabulate",
     nodes.MapBatches: "tabulate",
     Cache: "cache",
+    Sort: "sort",
+    Union: "union",
+    Limit: "limit",
+    Explode: "explode",
+    Window: "window",
     Join: "join.lowering",
 }
 """The modules whose `lower` takes the node, the driver and a flow for each input. They are imported

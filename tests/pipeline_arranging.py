@@ -1,0 +1,1 @@
+"""More steps of random pipelines, as in `pipeline_steps`."""

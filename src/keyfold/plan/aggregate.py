@@ -24,6 +24,8 @@ class Aggregate(ABC):
     """Whether the column must hold numbers. If not, it has the type that fits its values."""
     _folds: ClassVar[str | None] = None
     """Which of the kernel's states has this one's parts: `totals`, `variance` or `values`."""
+    _needs_order: ClassVar[bool] = False
+    """Whether its answer depends on the order of the rows."""
 
     def __init__(self, column: str | None = None) -> None:
         if not isinstance(column, str | None):

@@ -313,7 +313,9 @@ class Summarize(Node):
             if key.name in old.text
         }
         columns = Columns(names, (), parsing, Parsing(date_format=old.default.date_format))
-        return replace(self, keys=keys, values=values, columns=columns)
+        needs_order = any(each._needs_order for each in self.named.values())
+        inputs = (in_order(self.inputs[0]),) if needs_order else self.inputs
+        return replace(self, inputs=inputs, keys=keys, values=values, columns=columns)
 
     @property
     def uses(self) -> Set[View]:

@@ -12,6 +12,7 @@ import runpy
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import pipeline_arranging  # noqa: F401
 import pipeline_nesting  # noqa: F401
@@ -26,6 +27,7 @@ from keyfold.plan import rules
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + 2 * settings().max_examples)
+HIVE_DEFAULT = "__HIVE_DEFAULT_PARTITION__"
 ENDINGS = []
 """Pairs of a method's name and a function that draws a way to get the result. That gives a function
 of the Dataset and the run's options, and its model: a function of the last table."""
@@ -105,6 +107,28 @@ def write_parquet(draw, table):
         return pl.read_parquet("out.parquet").to_dicts()
 
     return run, records
+
+
+@ends("write", weight=2)
+def write_partitioned(draw, table):
+    """Each folder's rows are in order, and the folders' names give the key back."""
+    name = draw.column(table, "key")
+    if len(table.columns) == 1:
+        raise Unsuitable
+
+    def run(data, options):
+        data.write("folders/", partition_by=name, overwrite=True, **options)
+        rows = []
+        for part in sorted(Path("folders").glob("*/part-*")):
+            key = unquote(part.parent.name.partition("=")[2]).replace(HIVE_DEFAULT, "")
+            rows += (row | {name: key} for row in csv.DictReader(part.read_text().splitlines()))
+        return by_folder(rows)
+
+    def by_folder(rows):
+        rows = (by_name({name: value or "" for name, value in row.items()}) for row in rows)
+        return sorted(rows, key=lambda row: row[name])
+
+    return run, lambda table: by_folder(records(table, text))
 
 
 @ends("index")

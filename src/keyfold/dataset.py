@@ -408,7 +408,8 @@ class Dataset:
 
     def explain(self, **options: Any) -> str:
         """The stages in words, and what becomes of a few real records in each."""
-        return _explained(self._plan, partial(output, form=Form.WRITTEN), options)
+        writing = WriteOptions.of({"partition_by": options.pop("partition_by", None)})
+        return _explained(self._plan, partial(sinks.outline, options=writing), options)
 
     def check(self, **options: Any) -> str:
         """Try every combiner and every aggregate of your own on the start of the input.

@@ -89,6 +89,13 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(map(str, value if several else [value]))
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    names = (value,) if isinstance(value, str) else value
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        raise ValueError("give a column's name, or a list of them")
+    return tuple(names)
+
+
 def _assignments(value: Any) -> tuple[tuple[str, str], ...]:
     if isinstance(value, Mapping):
         return tuple(value.items())
@@ -260,6 +267,9 @@ class WriteOptions(Options):
         False, "--overwrite", "replace an existing output, once the new one is complete")
     limit: int | None = _option(
         None, "--limit", "write the first N records only", _at_least(0), "N")
+    partition_by: tuple[str, ...] = _option(
+        (), "--partition-by", "write a folder COL=VALUE for each of the column's values", _names,
+        "COL", repeated=True)
     escape_formulas: bool = _option(
         False, "--escape-formulas", "put ' before a CSV cell that a spreadsheet would run")
 

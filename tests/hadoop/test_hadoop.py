@@ -100,6 +100,17 @@ def test_output_on_hdfs_is_replaced_whole_or_not_at_all(hadoop, tables, engine, 
     assert ".keyfold" not in hadoop("-ls", "-R", "/")
 
 
+def test_partitioned_output_on_hdfs(hadoop):
+    keys = ["../a", "12:30", None, "a b#é", "x" * 253, "12:30"]
+    kf.from_data({"k": ["old"], "n": [0]}).write("hdfs:///by-k/", partition_by="k")
+    table = kf.from_data({"k": keys, "n": range(len(keys))})
+    table.write("hdfs:///by-k/", partition_by="k", format="parquet", overwrite=True)
+    assert kf.read("hdfs:///by-k").collect().sort("n").rows() == list(enumerate(keys))
+    assert kf.read("hdfs:///by-k").filter("k = '12:30'").collect()["n"].to_list() == [1, 5]
+    hadoop("-get", "/by-k", "out")
+    assert duckdb.sql("from 'out/*/*.parquet' order by n").fetchall() == list(enumerate(keys))
+
+
 def test_an_index_on_hdfs(tables):
     kf.read("hdfs:///in/*.parquet").index("hdfs:///index", id="user", text="name")
     assert kf.search("hdfs:///index", "4242")["id"].item() == 4242

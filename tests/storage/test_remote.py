@@ -195,6 +195,30 @@ def test_a_commit_that_dies_leaves_nothing_that_looks_whole_and_isnt(bucket, mon
     assert values(out) == [8, 9]
 
 
+def test_partitioned_output_is_replaced_and_is_not_read_while_it_changes(bucket):
+    def write(keys, **options):
+        table = kf.from_data({"k": keys, "a": range(len(keys))})
+        table.write(out, partition_by="k", overwrite=True, **options)
+
+    out = f"{bucket.url}/out"
+    write(["old", "b"])
+    write(keys := ["../a b+é?", "b", None, "b"], format="parquet")
+    folders = "..%2Fa b+é%3F", "__HIVE_DEFAULT_PARTITION__", "b"
+    names = ["out/_SUCCESS", *(f"out/k={folder}/part-00000.parquet" for folder in folders)]
+    assert bucket.names() == names
+    assert kf.read(out).collect().sort("a").rows() == list(enumerate(keys))
+    long = kf.from_data([dict.fromkeys("abcde", "x" * 250)])
+    with pytest.raises(kf.KeyfoldError, match="1,024 bytes"):
+        long.write(out, partition_by=list("abcd"), overwrite=True)
+    assert bucket.names() == names
+    bucket.put(names[1], b"damaged")
+    assert kf.read(out).filter("k = 'b'").collect().rows() == [(1, "b"), (3, "b")]
+    bucket.put("out/_PENDING", b"{}")
+    for name in out, f"{out}/k=b", f"{out}/k=b/*.parquet":
+        with pytest.raises(kf.KeyfoldError, match="incomplete"):
+            values(name)
+
+
 def test_an_index_can_be_built_and_searched_there(bucket):
     bucket.put("docs/a.txt", b"red fish")
     bucket.put("docs/b.txt", b"blue fish")

@@ -123,10 +123,10 @@ def deliver(data: Dataset, given: Namespace) -> None:
 
     running, writing = keywords(given, RunOptions), keywords(given, WriteOptions)
     if given.explain:
-        print(data.explain(**running), end="")
+        print(data.explain(partition_by=writing["partition_by"], **running), end="")
         return
     stats = running["stats"] = running["stats"] or {}
-    if given.output or writing["format"] or not sys.stdout.isatty():
+    if given.output or writing["format"] or writing["partition_by"] or not sys.stdout.isatty():
         data.write(given.output or "-", **writing, **running)
     else:
         terminal.show(data, RunOptions.of(running), WriteOptions.of(writing).limit)

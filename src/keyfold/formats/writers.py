@@ -1,11 +1,13 @@
 """Frames as the bytes of each output format that is made of lines."""
 
 import re
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import NamedTuple
 
 import polars as pl
 
+from keyfold.options import MB
 from keyfold.storage.compression import Compression
 from keyfold.types.far_dates import has_far_dates
 from keyfold.types.nested import leaves, with_leaves
@@ -18,6 +20,7 @@ from keyfold.types.objects import (
 from keyfold.types.rowwise import without_scalars
 from keyfold.types.views import RECORD, frame_of
 
+_ENCODED_AT_A_TIME = 4 * MB
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
 _NUMBER = r"^ *[+-][0-9.,' ]*[0-9]\.?(?:[eE][+-]?[0-9]+)? *%?$"
 
@@ -37,6 +40,14 @@ class LineWriter(NamedTuple):
     def rows(self, frame: pl.DataFrame) -> bytes:
         with naming_the_row(frame):
             return self._encoded(frame)
+
+    def pieces(self, frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+        """Their rows, a few at a time: Polars' writers take several times what they are given."""
+        for frame in frames:
+            rows = frame.height * _ENCODED_AT_A_TIME // (int(frame.estimated_size()) + 1)
+            yield from map(
+                self.rows, frame.iter_slices(rows or 1) if rows < len(frame) else [frame]
+            )
 
     def _encoded(self, frame: pl.DataFrame) -> bytes:
         buffer = BytesIO()

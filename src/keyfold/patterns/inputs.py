@@ -1,5 +1,7 @@
 """From the names of files to a table, with a reader for each."""
 
+from collections.abc import Sequence
+
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
 from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.patterns import PatternReader, checked
@@ -9,23 +11,58 @@ from keyfold.formats.whole_files import WholeFileReader
 from keyfold.options import WHOLE_FILES, BadRecordPolicy, ReadOptions
 from keyfold.patterns.open_files import OpenFiles
 from keyfold.plan.named_fields import FirstSteps
+from keyfold.plan.node import Node
 from keyfold.plan.nodes import Read
 from keyfold.plan.source import Source
 from keyfold.runtime.driver import Driver
 from keyfold.storage import files, finding
+from keyfold.storage.formats import extension, format_of
 from keyfold.types.columns import Shape
 from keyfold.types.numerals import Notation
 
 
-def open_files(read: Read, driver: Driver, steps: FirstSteps | None = None) -> Source:
-    """`steps` are those that follow, if they name all that they need."""
-    names, options, stream_format = list(read.names), read.options, read.stream_format
+def open_files(
+    read: Read, driver: Driver, steps: FirstSteps | None = None, filters: Sequence[Node] = ()
+) -> Source:
+    """`steps` are those that follow, if they name all that they need. `filters` may skip files."""
+    options = read.options
     if options.pattern and options.format not in (None, "text"):
         raise UsageError(f"--pattern reads lines of text, so --from can't be {options.format}.")
     if options.record_start is not None:
         checked(options.record_start)
     driver.rejects.policies.append(BadRecordPolicy.of(options))
-    found = finding.find(names, options, stream_format, driver.spool)
+    entries = [entry for name in read.names for entry in finding.listed(name)]
+    paths = [str(place) for place, _ in entries]
+    if not (filters and paths and "=" in paths[0]):
+        return open_listed(read, entries, driver, steps)
+    from keyfold.patterns import skipping
+
+    skipped = skipping.ruled_out(paths, filters, options, driver.scratch)
+    if skipped and _have_the_same_columns(paths, options):
+        kept = [entry for entry in entries if str(entry[0]) not in skipped.names]
+        source = open_listed(read, kept, driver, steps)
+        if skipping.takes_keys_from_folders(source, skipped):
+            source.skipped = skipped._replace(given=read.names, listed=entries)
+            return source
+    source = open_listed(read, entries, driver, steps)
+    if skipped and skipping.takes_keys_from_folders(source, skipped):
+        source.skipped = skipped
+    return source
+
+
+def _have_the_same_columns(paths: Sequence[str], options: ReadOptions) -> bool:
+    """Or else the job would fail. So any of the files can tell the columns."""
+    suffixes = set(map(extension, paths))
+    if len(suffixes) > 1 or ".zip" in suffixes or options.allow_missing_columns or options.rename:
+        return False
+    return (options.format or format_of(paths[0])) != "jsonl"
+
+
+def open_listed(
+    read: Read, entries: Sequence[finding.Entry], driver: Driver, steps: FirstSteps | None = None
+) -> Source:
+    names, options = read.names, read.options
+    found = finding.identified(entries, options, read.stream_format, driver.spool)
     filled = [file for file in found if file.size or file.format in WHOLE_FILES] or found[:1]
     text = [file for file in filled if file.format == "text"]
     if text and (table := next((file for file in filled if file.format != "text"), None)):

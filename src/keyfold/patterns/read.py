@@ -9,7 +9,7 @@ from keyfold.errors import counted
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
 from keyfold.patterns.column_types import InFile, common_type, require_readable, with_nanoseconds
-from keyfold.plan.nodes import Scan
+from keyfold.plan.nodes import Read, Scan
 from keyfold.plan.source import Source, first_batches
 from keyfold.runtime import numeric_markers
 from keyfold.runtime.driver import Driver
@@ -23,7 +23,7 @@ from keyfold.types.views import UNTYPED, Form, View, written
 
 
 def lower(scan: Scan, driver: Driver) -> Frames:
-    source, forms_of = scan.source, defaultdict[str, set[Form]](set)
+    (source, skipped), forms_of = _to_read(scan, driver), defaultdict[str, set[Form]](set)
     for view in (view for view in scan.views if view.form != Form.RECORD):
         forms_of[view.column].add(view.form)
     read = {*scan.columns.names} - source.lacking_columns() if scan.read is None else scan.read
@@ -57,7 +57,8 @@ def lower(scan: Scan, driver: Driver) -> Frames:
         folds=scan.folds and driver.options.combine and not shows_records,
         variances=frozenset(map(written, scan.variances)),
     )
-    input = FileScan(str(source), projections, options, partial(_inferred, source, scan.views))
+    inferred = partial(_inferred, source, scan.views, len(skipped))
+    input = FileScan(str(source), projections, options, inferred, skipped)
     if source.columns.has_records:
         from keyfold.patterns import read_json
 
@@ -70,7 +71,20 @@ def lower(scan: Scan, driver: Driver) -> Frames:
     return flow.then(parsing(scan.views, scan.views, scan.columns, untyped, scan.numbers))
 
 
-def _inferred(source: Source, views: Set[View]) -> list[str]:
+def _to_read(scan: Scan, driver: Driver) -> tuple[Source, frozenset[str]]:
+    """The input, and the names of its files that can be skipped."""
+    if not (skipped := (source := scan.source).skipped):
+        return source, frozenset()
+    from keyfold.patterns import inputs, skipping
+
+    if skipping.changes_no_type(scan, skipped, driver.scratch):
+        return source, skipped.names
+    if skipped.listed:
+        source = inputs.open_listed(Read((), skipped.given, source.options), skipped.listed, driver)
+    return source, frozenset()
+
+
+def _inferred(source: Source, views: Set[View], skipped: int) -> list[str]:
     """For `--explain`."""
     ways = Counter("; ".join(reader.inferred()) for reader in source.readers)
     facts = [
@@ -79,6 +93,8 @@ def _inferred(source: Source, views: Set[View]) -> list[str]:
     keys = (n for f in source.inputs for n, field in f.items() if not field.path and field.untyped)
     if from_folders := ", ".join(dict.fromkeys(keys)):
         facts.append(f"from the names of folders: {from_folders}")
+    if skipped:
+        facts.append(f"skipped, since their folders fail the condition: {counted(skipped, 'file')}")
     in_folders = (key for file in source.files for key in partition_values(file.name))
     stored = {folded(n) for f in source.inputs for n, field in f.items() if field.path}
     if both := ", ".join(key for key in dict.fromkeys(in_folders) if folded(key) in stored):

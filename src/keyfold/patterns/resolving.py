@@ -7,6 +7,7 @@ from keyfold.errors import warning_once
 from keyfold.patterns import inputs
 from keyfold.plan import nodes
 from keyfold.plan.cache import Cache
+from keyfold.plan.first_filters import first_filters
 from keyfold.plan.named_fields import first_steps
 from keyfold.plan.node import Node, readers, rewrite, walk
 from keyfold.runtime.driver import Driver
@@ -36,11 +37,13 @@ def resolve(
 
     counts, uses = readers(plan), Counter[Node]()
     steps = first_steps(ordered, counts, for_python, may_restart and not looks_ahead)
+    filters = first_filters(ordered, counts)
 
     def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
         match node := old.with_inputs(sources):
             case nodes.Read():
-                return nodes.Scan((), inputs.open_files(node, driver, steps.get(old))).resolved()
+                source = inputs.open_files(node, driver, steps.get(old), filters[old])
+                return nodes.Scan((), source).resolved()
             case Cache(records=records) if records:
                 driver.rejects.resume(records.policies)
             case nodes.Summarize() if not node.named:

@@ -1,5 +1,6 @@
 """Where a plan's records end up: in a file, a folder of parts, a stream or memory."""
 
+import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -11,18 +12,18 @@ import polars as pl
 from keyfold.errors import UsageError, printable, reporting_full_disk
 from keyfold.formats.columnar_writers import nanoseconds_needed, write_columnar
 from keyfold.formats.writers import LineWriter
-from keyfold.options import MB, WriteOptions
+from keyfold.options import WriteOptions
 from keyfold.patterns.lowering import lower, output
 from keyfold.plan.node import Node
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.early_output import EarlyOutput
-from keyfold.runtime.parts import PartWriter
+from keyfold.runtime.parts import PartWriter, accept
 from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.runtime.stats import count_records
 from keyfold.storage import commit, compression
-from keyfold.storage.formats import COLUMNAR, EXTENSIONS
+from keyfold.storage.formats import COLUMNAR, TYPED
 from keyfold.storage.location import WHOLE
 from keyfold.storage.output_formats import is_binary, output_format
 from keyfold.types.views import RECORD, Form
@@ -30,7 +31,7 @@ from keyfold.types.views import RECORD, Form
 if TYPE_CHECKING:
     from keyfold.formats.json_rows import JsonRows
 
-_ENCODED_AT_A_TIME = 4 * MB
+_NEEDS_A_FOLDER = "--partition-by writes folders. Name a place for them, as with -o out/."
 
 
 def frames(
@@ -43,10 +44,12 @@ def frames(
 
 def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
     format = output_format(name, options.format, of_lines=plan.shape == "line")
+    if options.partition_by:
+        name = _as_a_folder(name)
     if commit.is_folder(name):
         writer = _writer(_format(plan, options) if format == "text" else format, options)
         with driver.outputs.new_folder(name, options.overwrite) as committer:
-            _write_parts(driver, plan, committer, writer, options.limit)
+            _write_parts(driver, plan, committer, writer, options)
         return
     encoding = _writer(format, options, compression.by_name(name))
     records = partial(_records, driver, plan, encoding.format, options.limit)
@@ -62,7 +65,26 @@ def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
                 _write_here(driver, plan, stored.frames(), file, encoding)
 
 
+def _as_a_folder(name: str) -> str:
+    if commit.is_stream(name) and not commit.is_folder(name):
+        raise UsageError(_NEEDS_A_FOLDER)
+    if compression.by_name(name):
+        raise UsageError(f"Can't write {printable(name)}: the parts of a folder aren't compressed.")
+    return os.path.join(name, "")
+
+
+def outline(plan: Node, driver: Driver, options: WriteOptions) -> Frames:
+    """What `--explain` describes. It writes nothing."""
+    if not options.partition_by:
+        return output(plan, driver, Form.WRITTEN)
+    from keyfold.patterns import partitioned
+
+    return partitioned.outline(plan, driver, options.partition_by)
+
+
 def write_stream(driver: Driver, plan: Node, stream: BinaryIO, options: WriteOptions) -> None:
+    if options.partition_by:
+        raise UsageError(_NEEDS_A_FOLDER)
     writer = _writer(_format(plan, options), options)
     with reporting_full_disk("the output"):
         records = _records(driver, plan, writer.format, options.limit)
@@ -102,7 +124,7 @@ def _records(driver: Driver, plan: Node, format: str, limit: int | None) -> Fram
         rows = JsonRows(plan.columns, Form.STORED)
         flow = lower(plan, driver, rows.views).then(Step(partial(_as_lines, rows=rows)))
     else:
-        flow = output(plan, driver, Form.STORED if format in ("jsonl", *COLUMNAR) else Form.WRITTEN)
+        flow = output(plan, driver, Form.STORED if format in TYPED else Form.WRITTEN)
     return _limited(driver, flow, limit)
 
 
@@ -160,9 +182,7 @@ def _write_here(
 def _encode(
     batches: Iterator[pl.DataFrame], context: Context, *, writer: LineWriter
 ) -> Iterator[bytes]:
-    for frame in batches:  # Polars' writers take several times the size of what they are given
-        rows = frame.height * _ENCODED_AT_A_TIME // (int(frame.estimated_size()) + 1)
-        yield from map(writer.rows, frame.iter_slices(rows or 1) if rows < len(frame) else [frame])
+    return writer.pieces(batches)
 
 
 def _written_by_a_task(
@@ -182,14 +202,18 @@ def _write_parts(
     plan: Node,
     committer: commit.JobCommitter,
     writer: LineWriter,
-    limit: int | None,
+    options: WriteOptions,
 ) -> None:
-    records = driver.before_writing(_records(driver, plan, writer.format, limit))
+    if options.partition_by:
+        from keyfold.patterns import partitioned
+
+        limited = partial(_limited, driver, limit=options.limit)
+        partitioned.write(plan, driver, options.partition_by, committer, writer, limited)
+        return
+    records = driver.before_writing(_records(driver, plan, writer.format, options.limit))
     attempts = _attempts(driver, records, committer, writer)
     parts = [part for part in attempts if part.records] or attempts[:1]
-    digits = max(5, len(str(len(parts) - 1)))
-    for number, part in enumerate(parts):
-        committer.accepted[f"part-{number:0{digits}}{EXTENSIONS[writer.format][0]}"] = part.attempt
+    accept(committer, parts, writer.format, renamed={})
 
 
 def _attempts(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, BadRecordPolicy, ReadOptions
 from keyfold.runtime.blocks import footprint
 from keyfold.storage.files import InputFile
+from keyfold.storage.finding import Entry
 from keyfold.types.columns import Columns, InRecord, Parsing, Shape, folded, matching
 from keyfold.types.dotted import map_holding
 from keyfold.types.nulls import has_numbers
@@ -33,8 +34,23 @@ _NATIVE = {
 }
 
 
+class SkippedFiles(NamedTuple):
+    """Files that a condition rules out by the names of their folders."""
+
+    names: frozenset[str]
+    keys: frozenset[str]
+    """The partition columns that tell."""
+    computes: bool
+    """Whether columns are computed before the condition."""
+    given: tuple[str, ...] = ()
+    listed: Sequence[Entry] = ()
+    """The input's names and all their files, if the skipped ones weren't even opened."""
+
+
 class Source:
     """The files' columns are matched by name, not by position."""
+
+    skipped: SkippedFiles | None = None
 
     def __init__(
         self,

@@ -66,14 +66,20 @@ class FileScan:
     projections: Sequence[Projection]
     options: ScanOptions
     inferred: Callable[[], list[str]] = list
+    skipped: frozenset[str] = frozenset()
+    """The names of files that have a say in the columns, but whose rows aren't wanted."""
+
+    @property
+    def _wanted(self) -> list[Projection]:
+        return [own for own in self.projections if own.reader.name not in self.skipped]
 
     @property
     def size(self) -> int:
-        return sum(projection.reader.size for projection in self.projections)
+        return sum(projection.reader.size for projection in self._wanted)
 
     def splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits = self._splits(size, shared)
-        slow = (own.reader.size for own in self.projections if own.holds_the_gil)
+        slow = (own.reader.size for own in self._wanted if own.holds_the_gil)
         if self.size > _WORTH_WORKERS and sum(slow) > _WORTH_WORKERS:
             return [replace(split, placement=Placement.PYTHON) for split in splits]
         return splits
@@ -81,7 +87,7 @@ class FileScan:
     def _splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits: list[FileSplit] = []
         left = -1
-        for projection in self.projections:
+        for projection in self._wanted:
             whole, spans = projection.reader, projection.reader.spans(size)
             if len(spans) > 1:
                 for reader, span in map(whole.narrowed, spans):

@@ -40,6 +40,11 @@ class StagingFolder(NamedTuple):
         with (self.folder / name).open("wb") as file:
             yield name, file
 
+    def ignores_case(self) -> bool:
+        """Whether its file system takes `A` and `a` for one name."""
+        path = self.folder.local
+        return bool(path and path.with_name(path.name.upper()).exists())
+
 
 @dataclass(frozen=True)
 class JobCommitter:

@@ -27,6 +27,9 @@ B = TypeVar("B")
 
 _REQUESTS_AT_ONCE = 10
 
+Entry = tuple[Location, str]
+"""A file that is listed but not opened, and the glob for its members, as in `a.zip/*.csv`."""
+
 
 def _fail(error: KeyfoldError) -> None:
     raise error
@@ -45,10 +48,24 @@ def find(
     Its format is `stream_format`, unless its name or the options say otherwise.
     If `on_error` returns, the file that can't be read is left out.
     """
-    finder, entries = _Finder(options, stream_format, spool, on_error), []
+    entries = []
     for name in names:
-        with finder.going_on():
-            entries += _entries(name)
+        try:
+            entries += listed(name)
+        except KeyfoldError as error:
+            on_error(error)
+    return identified(entries, options, stream_format, spool, on_error)
+
+
+def identified(
+    entries: Sequence[Entry],
+    options: ReadOptions,
+    stream_format: str,
+    spool: Callable[[str], Path],
+    on_error: Callable[[KeyfoldError], None] = _fail,
+) -> list[InputFile]:
+    """The half of `find` that opens the files."""
+    finder = _Finder(options, stream_format, spool, on_error)
     are_remote = not any(entry.local for entry, _ in entries)
     return list(chain.from_iterable(for_each(lambda e: finder.files(*e), entries, are_remote)))
 
@@ -71,8 +88,7 @@ def _expanded(name: str) -> list[Location]:
     return [LocalPath(name)] if name == STANDARD_STREAM else listing.expand(name)
 
 
-def _entries(name: str) -> list[tuple[Location, str]]:
-    """Each file, and the glob for its members if the name goes on, as `a.zip/*.csv` does."""
+def listed(name: str) -> list[Entry]:
     try:
         return [(entry, "") for entry in _expanded(name)]
     except NoSuchInput:

@@ -16,6 +16,8 @@ EXTENSIONS = {
 
 COLUMNAR = ("parquet", "arrow")
 """The formats that aren't made of lines."""
+TYPED = (*COLUMNAR, "jsonl")
+"""Those that tell a number from text."""
 
 
 def extension(name: str) -> str:

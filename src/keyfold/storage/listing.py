@@ -10,12 +10,15 @@ from keyfold.storage.names import located
 from keyfold.storage.partitions import is_partition
 
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_INDEX = {"manifest.json", SUCCESS_MARKER, "postings"}
 
 
 def expand(name: str) -> list[Location]:
     place = located(name).as_folder() if name.endswith("/") else located(name)
     if place.name == SUCCESS_MARKER:
         return []  # from a shell's `out/*`
+    for folder in _above_partitions(place):
+        folder.require_committed()
     if place.is_dir():
         if files := list(_walk(place)):
             return files
@@ -24,6 +27,14 @@ def expand(name: str) -> list[Location]:
         return _matches(place, name)
     place.parent.require_committed()
     return [place]
+
+
+def _above_partitions(place: Location) -> Iterator[Location]:
+    """A commit marks only the top folder of a partitioned output."""
+    while "=" in place.path:
+        if is_partition(place.name) and not is_partition(place.parent.name):
+            yield place.parent
+        place = place.parent
 
 
 def _matches(pattern: Location, name: str) -> list[Location]:
@@ -42,8 +53,11 @@ def _matches(pattern: Location, name: str) -> list[Location]:
     return list(dict.fromkeys(files))  # `**` matches a folder and the files in it
 
 
-def _walk(folder: Location) -> Iterator[Location]:
-    for entry in sorted(folder.committed_entries(), key=lambda entry: entry.name):
+def _walk(folder: Location, is_inner: bool = False) -> Iterator[Location]:
+    entries = sorted(folder.committed_entries(), key=lambda entry: entry.name)
+    if is_inner and _INDEX.issubset(entry.name for entry in entries):
+        return  # an index that was built inside the folder of its documents isn't one of them
+    for entry in entries:
         if kind := _TABLE_LOGS.get(entry.name):
             warn(
                 f"{printable(str(folder))} is a {kind} table, and keyfold doesn't read its log. "
@@ -51,15 +65,7 @@ def _walk(folder: Location) -> Iterator[Location]:
             )
         if is_hidden(entry.name):
             continue
-        if not entry.is_dir():
-            yield entry
-        elif not _is_index(entry):
-            yield from _walk(entry)
-
-
-def _is_index(folder: Location) -> bool:
-    """An index that was built inside the folder of its documents isn't one of them."""
-    return all((folder / mark).exists() for mark in ("manifest.json", SUCCESS_MARKER, "postings"))
+        yield from _walk(entry, is_inner=True) if entry.is_dir() else [entry]
 
 
 def is_hidden(name: str) -> bool:

@@ -2,14 +2,19 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Self
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError, cannot, printable
 from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE
 from keyfold.storage.remote import Url
+
+_LONGEST_KEY = 1024
+_DELETIONS_AT_ONCE = 16
 
 
 class S3Url(Url):
@@ -28,6 +33,18 @@ class S3Url(Url):
         """An object may have the name of a folder beside it."""
         is_both = self.is_file() and self.iterdir()
         return self._at(self.path, {"type": "directory"}) if is_both else self
+
+    def files(self) -> Iterator[str]:
+        """From one listing, since a partitioned output may have thousands of folders."""
+        start = f"{self._address.rstrip('/')}/"
+        with self.requesting("list") as client:
+            found = client.find(self._address, detail=True).items()
+        sizes = {key[len(start) :]: info["size"] for key, info in found if key.startswith(start)}
+        folders = {name[: slash.start()] for name in sizes for slash in re.finditer("/", name)}
+        for name, size in sizes.items():
+            marks_a_folder = name[-1:] in "/" or (name in folders and not size)
+            if not (marks_a_folder or any((self / n)._is_disposable() for n in name.split("/"))):
+                yield name
 
     def require_committed(self) -> None:
         if (self / PENDING_MARKER).is_file():
@@ -59,15 +76,19 @@ class S3Url(Url):
             if WHOLE in accepted:
                 staging.copy_out({accepted[WHOLE]: self})
                 return
+            for name in accepted:  # which the store would refuse in the middle of the commit
+                if len((self / name).path.encode()) > _LONGEST_KEY:
+                    raise cannot("write", self / name, f"S3's limit is {_LONGEST_KEY:,} bytes")
             old = set(self.files()) - {PENDING_MARKER}
             marker = json.loads((staging / accepted[SUCCESS_MARKER]).read_bytes() or "{}")
             copies = {name: f"{staging.name}/{attempt}" for name, attempt in accepted.items()}
             pending = marker | {"files": sorted(old.union(accepted)), "copies": copies}
             (self / PENDING_MARKER).write_bytes(json.dumps(pending).encode())
             is_the_only_copy = True
-            for name in sorted(old, key=lambda name: name != SUCCESS_MARKER):
-                if name == SUCCESS_MARKER or name not in accepted:
-                    (self / name).unlink()
+            if SUCCESS_MARKER in old:
+                (self / SUCCESS_MARKER).unlink()
+            with ThreadPoolExecutor(_DELETIONS_AT_ONCE) as threads:
+                list(threads.map(lambda name: (self / name).unlink(), old.difference(accepted)))
             staging.copy_out({a: self / n for n, a in accepted.items() if n != SUCCESS_MARKER})
             staging.copy_out({accepted[SUCCESS_MARKER]: self / SUCCESS_MARKER})
             (self / PENDING_MARKER).unlink()

@@ -29,8 +29,9 @@ _MOST_BOUNDS = 32
 
 
 class Expression:
-    def __init__(self, source: str | pl.Expr, columns: Columns) -> None:
-        tree = parse_sql(source, columns) if isinstance(source, str) else tree_of(source)
+    def __init__(self, source: str | pl.Expr | Tree, columns: Columns) -> None:
+        tree = parse_sql(source, columns) if isinstance(source, str) else source
+        tree = tree if isinstance(tree, Tree) else tree_of(tree)
         self.text = excerpt(str(source))
         binder = Binder(columns)
         self._tree = recurse(binder.bind(tree))

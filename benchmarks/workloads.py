@@ -103,6 +103,16 @@ WORKLOADS = {
         "select row_number() over (order by pm25 desc) as rank, * from"
         " (from read_csv('air.csv', types={'time': 'text'}) order by pm25 desc limit 10)",
     ),
+    "sort": Workload(
+        ["air.csv"],
+        {
+            "keyfold": keyfold("sort air.csv --by pm25:desc --by sensor"),
+            "DuckDB": peer(
+                "duckdb",
+                "from read_csv('air.csv', types={'time': 'text'}) order by pm25 desc, sensor, time",
+            ),
+        },
+    ),
     "join": replace(
         against_engines(
             "join",

@@ -207,17 +207,31 @@ class Dataset:
         """
         for other in others:
             require(other, Dataset, "union takes Datasets, as from kf.read or kf.from_data")
-        return Dataset(Union(tuple(data._plan for data in (self, *others)))) if others else self
+        if not others:
+            return self
+        plans = [data._plan for data in (self, *others)]
+        if all(type(plan) is nodes.Tabulate for plan in plans):  # as if one function gave them all
+            return Dataset(nodes.Tabulate((_united([plan.inputs[0] for plan in plans]),)))
+        return Dataset(_united(plans))
 
     def limit(self, n: int) -> "Dataset":
         """The first n records. Reading stops once there are enough.
 
         >>> list(from_data(["a", "b", "c"]).limit(2))
         ['a', 'b']
+
+        Where the types of a CSV file's columns are needed, one pass over it still finds them.
         """
         if not isinstance(n, Integral) or n < 0:
             raise UsageError(f"A limit must be a whole number, 0 or more, not {n!r}.")
-        return self._then(Limit, min(int(n), 2**62))
+        count, source = min(int(n), 2**62), self._pairs_or_rows
+        if isinstance(source, nodes.MapReduce) and source.reducer:
+            source = self._plan  # all of its input is read anyway
+        is_a_table = source is self._plan
+        if is_a_table and isinstance(source, Union):
+            source = replace(source, limit=count)
+        limit = Limit((source,), count)
+        return Dataset(limit if is_a_table else self._plan.with_inputs((limit,)))
 
     def explode(self, column: str) -> "Dataset":
         """A row for each item of the column's lists, in order. An empty list gives no row.
@@ -466,6 +480,12 @@ def read_inputs(names: list[str], options: ReadOptions, stream_format: str) -> D
     if not names:
         raise UsageError("Name at least one input.")
     return Dataset(nodes.Read((), tuple(names), options, stream_format))
+
+
+def _united(plans: list[Node]) -> Union:
+    """A union stores its inputs, so a loop that adds one at a time mustn't nest them."""
+    inputs = (plan.inputs if isinstance(plan, Union) else (plan,) for plan in plans)
+    return Union(tuple(each for own in inputs for each in own))
 
 
 def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dataset:

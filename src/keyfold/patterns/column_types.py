@@ -70,7 +70,7 @@ def common_type(name: str, files: Sequence[InFile], forms: Set[Form], driver: Dr
         return ColumnType(pl.String(), untyped=True)
     if len(dtypes) == 1 and not beside_text:
         return ColumnType(dtypes[0])
-    if not forms or (forms <= _AS_TEXT and all(map(_is_same_as_its_text, dtypes))):
+    if not forms or (forms <= _AS_TEXT and all(map(is_same_as_its_text, dtypes))):
         return ColumnType(pl.String())  # so each file's values are written as they were read
     found = _beside_text(typed, driver) if beside_text else _lossless(typed, driver)
     return found or _without_a_type(name, files, forms)
@@ -106,7 +106,7 @@ def _with_zone(own: InFile) -> pl.DataType:
     return with_leaf_types(dtype, (utc if leaf == pl.Datetime else leaf for leaf in leaves(dtype)))
 
 
-def _is_same_as_its_text(dtype: pl.DataType) -> bool:
+def is_same_as_its_text(dtype: pl.DataType) -> bool:
     """A step after a filter may still parse a number from a column as it was written."""
     return not isinstance(dtype, pl.Decimal | pl.Duration | pl.Float32 | pl.Float16 | pl.Boolean)
 
@@ -116,7 +116,7 @@ def _without_a_type(name: str, files: Sequence[InFile], forms: Set[Form]) -> Col
     for reader, field in files:
         if field.dtype != pl.Null:
             firsts.setdefault(field.dtype, reader.name)
-    places = (f"{_described(dtype)} in {printable(file)}" for dtype, file in firsts.items())
+    places = (f"{described(dtype)} in {printable(file)}" for dtype, file in firsts.items())
     problem = f"{name!r} holds {' and '.join(places)}, and no one type keeps all their values."
     if not forms <= _AS_THEY_ARE:
         raise KeyfoldError(
@@ -126,7 +126,7 @@ def _without_a_type(name: str, files: Sequence[InFile], forms: Set[Form]) -> Col
     return ColumnType(pl.String() if forms <= _AS_TEXT else OBJECTS)
 
 
-def _described(dtype: pl.DataType) -> str:
+def described(dtype: pl.DataType) -> str:
     match dtype:
         case pl.Datetime():
             return f"times {'with' if dtype.time_zone else 'without'} a zone ({dtype.time_unit})"
@@ -174,10 +174,10 @@ def _needs(column: pl.Series) -> Iterator[str]:
 
 def _all_fit(files: Sequence[InFile], dtype: pl.DataType, driver: Driver) -> bool:
     others = [own for own in files if own.field.dtype != dtype]
-    return not _findings(others, partial(_losses, dtype=dtype), driver)
+    return not _findings(others, partial(losses, dtype=dtype), driver)
 
 
-def _losses(column: pl.Series, dtype: pl.DataType) -> Iterator[str]:
+def losses(column: pl.Series, dtype: pl.DataType) -> Iterator[str]:
     try:
         converted(column, dtype)
     except WouldLose:

@@ -64,7 +64,7 @@ class Join(Node):
             widths=tuple(len(side.names) for side in sides),
             columns=columns,
             shape=shape,
-            ordered=False,
+            ordered=self.how == "cross" and all(node.ordered for node in self.inputs),
         )
 
     def passed_on(self, number: int, views: Set[View]) -> dict[str, View]:

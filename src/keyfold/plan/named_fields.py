@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from keyfold.errors import KeyfoldError, NoSuchColumn
 from keyfold.plan import nodes
+from keyfold.plan.arranging import Limit, Sort
 from keyfold.plan.computations import Computation, Formula, NoneMissing
 from keyfold.plan.node import Node
 from keyfold.plan.source import Source
@@ -85,7 +86,7 @@ def _names_its_columns(node: Node) -> bool:
             return isinstance(asked, Formula) or (
                 isinstance(asked, NoneMissing) and bool(asked.names)
             )
-    return isinstance(node, nodes.WithColumn | nodes.Sample)
+    return isinstance(node, nodes.WithColumn | nodes.Sample | Sort | Limit)
 
 
 def _calls_python(node: Node) -> bool:

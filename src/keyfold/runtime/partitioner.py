@@ -24,11 +24,13 @@ def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
     return frame_of({str(i): part for i, part in enumerate(parts)}, frame.height).to_struct("key")
 
 
-def sample_keys(frame: pl.DataFrame, key: Sequence[str], whole: bool = False) -> pl.Series:
+def sample_keys(
+    frame: pl.DataFrame, key: Sequence[str], whole: bool = False, at_least: int = 0
+) -> pl.Series:
     """Unless they must be `whole`, very long keys are cut short: a range can end at any value."""
     keys = frame_of({name: frame[name] for name in key}, frame.height)
-    if keys.height > _KEYS_IN_A_SAMPLE:
-        keys = keys.sample(_KEYS_IN_A_SAMPLE, seed=0)
+    if keys.height > (count := max(_KEYS_IN_A_SAMPLE, at_least)):
+        keys = keys.sample(count, seed=0)
     if has_long_rows(keys) and not whole:
         texts, binaries = pl.col(pl.String), pl.col(pl.Binary)
         keys = keys.with_columns(texts.str.slice(0, _PREFIX), binaries.bin.slice(0, _PREFIX))

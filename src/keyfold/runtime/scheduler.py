@@ -13,7 +13,7 @@ import polars as pl
 
 from keyfold.errors import Place, WorkerDied, WrongCombiner
 from keyfold.options import MB
-from keyfold.runtime import samples, shuffle_planning, slow_items
+from keyfold.runtime import limiting, samples, shuffle_planning, slow_items
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
@@ -46,6 +46,9 @@ class _Ready(NamedTuple):
     is_a_scan: bool = False
     is_timed: bool = False
     """Its one split is shared out if its items prove slow."""
+    limit: int | None = None
+    own_steps: int = 0
+    """Under a limit, how many of the steps are the flow's. Those before them give its records."""
 
 
 class Scheduler:
@@ -76,7 +79,8 @@ class Scheduler:
         while isinstance(barrier := flow.source, Barrier):
             for each in barrier.inputs:
                 if each not in self.stored:
-                    self.stored[each] = Stored([o.blocks for o in self._run((yield each))])
+                    ready = (yield each)._replace(limit=barrier.limit, own_steps=len(each.steps))
+                    self.stored[each] = Stored([outcome.blocks for outcome in self._run(ready)])
             rest = barrier.plan(*(self.stored[each] for each in barrier.inputs))
             flow = Flow(rest.source, rest.steps + flow.steps)
         if isinstance(flow.source, Stored):
@@ -138,10 +142,25 @@ class Scheduler:
             ready.input.early = early
             yield from self._pass(tasks.label, ready.input, steps, key, ready.is_timed)
 
-        with closing(outcomes()) as accepted:
+        with closing(outcomes() if ready.limit is None else self._first(ready, tasks)) as accepted:
             yield from self._accounting.counted(tasks, accepted)
         if not ready.is_a_scan:
             ready.input.splits.clear()  # which frees their blocks
+
+    def _first(self, ready: _Ready, tasks: TaskSet) -> Generator[Outcome]:
+        """Whole columns still decide their types, so guesses are settled in a pass of their own."""
+        input, lenient = ready.input, (Step(limiting.ignore_bad_records), *ready.steps)
+        steps = self._with_row_numbers(input, lenient)
+        if guessing := max((n for n, step in enumerate(steps, 1) if step.guesses), default=0):
+            typing: Steps = (*steps[:guessing], Step(limiting.discard_until_typed))
+            self._settle_types(input, typing)
+            with closing(self._pass("find types", input, typing)) as outcomes:
+                next(outcomes, None)
+        self._launcher.progress.begin(tasks.label, sum(tasks.splits))
+        own = len(lenient) - ready.own_steps
+        launch = partial(self._launcher.launch, first_serial=input.first_serial)
+        reading, count = steps[1:own], ready.limit or 0
+        yield from limiting.first_outcomes(input, reading, steps[own:], count, launch)
 
     def _with_row_numbers(self, input: Verifier, steps: Steps) -> Steps:
         """A step that needs its rows' numbers gets them from a pass that counts."""

@@ -16,6 +16,9 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.partitioner import RangePartitioner, sample_keys
 from keyfold.types.rowwise import has_long_rows
 
+_KEYS_FOR_A_RANGE, _MOST_KEYS = 1000, 200_000
+"""With a sample of so many, the size of a range is off by some 3%."""
+
 Sides = Sequence[Sequence[Block]]
 """Blocks for each input of a stage. No input is without one, so that its columns are known."""
 
@@ -98,12 +101,17 @@ class Partition:
 
 
 def partitioner_for(sides: Sides, key: Sequence[str], count: int) -> RangePartitioner:
-    samples = ((_sample(block, key, whole=False), block.size) for side in sides for block in side)
+    blocks, wanted = [block for side in sides for block in side], _KEYS_FOR_A_RANGE * count
+    share = min(wanted, _MOST_KEYS) / (size_of(sides) + 1)
+    samples = ((_sample(b, key, False, int(b.size * share)), b.size) for b in blocks)
     return RangePartitioner.choose(samples, count)
 
 
-def _sample(block: Block, key: Sequence[str], whole: bool) -> pl.Series:
-    return sample_keys(block.frame(), key, whole) if block.sample is None else block.sample
+def _sample(block: Block, key: Sequence[str], whole: bool, at_least: int = 0) -> pl.Series:
+    """One that was spilled has brought a sample of the usual size along."""
+    return (
+        sample_keys(block.frame(), key, whole, at_least) if block.sample is None else block.sample
+    )
 
 
 def partition(

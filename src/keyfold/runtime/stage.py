@@ -183,6 +183,8 @@ class Barrier(Generic[Out]):
     """Takes one `Stored` for each input."""
     outline: Outline | None = None
     """For `--explain`, if the plan does more than pass its one input on."""
+    limit: int | None = None
+    """An input's tasks are stopped once they have given so many rows."""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,25 @@ class Verifier:
             self._count_from_the_top(error)
             raise
 
+    def in_turn(
+        self, first: Execute, others: Execute, mend: Callable[[int, Outcome], Outcome]
+    ) -> Generator[Outcome]:
+        """The same once types are settled, for a caller that may need only the first split.
+
+        `mend` sees each outcome before its failure is raised, and may give another.
+        """
+        previous, indexes = None, range(len(self.splits))
+        try:
+            for execute, own in (first, indexes[:1]), (others, indexes[1:]):
+                with closing(execute(self._work(own))) as first_tries:
+                    for index, outcome in zip(own, first_tries, strict=True):
+                        outcome = mend(index, self._aligned(index, outcome, previous, execute))
+                        previous = outcome.extent
+                        yield from self._release({index: outcome})
+        except RecordError as error:
+            self._count_from_the_top(error)
+            raise
+
     def from_the_top(self, place: Place) -> Place:
         """The place with its line counted from the start of the file, and not of its split."""
         before = self._lines_before.get((place.file, place.after), 0)

@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from keyfold.options import MB
+from keyfold.patterns.join import cross
 from keyfold.patterns.join.choice import StrategyChooser
 from keyfold.patterns.join.keys import text_column, typed_column
 from keyfold.patterns.join.rows import JoinType
@@ -32,11 +33,16 @@ def lower(join: Join, driver: Driver, *inputs: Frames) -> Frames:
             origins[text_column(index)] = View(name, Form.TEXT)
         only_keys = bool(number) and join.how in FILTERING
         side = flow.then(Step(partial(_as_side, origins=origins, only_keys=only_keys)))
+        if join.how == "cross":
+            sides.append(side)
+            continue
         rows = MOST_KEYS if join.sizes[number] <= _SMALL else _KEYS_FROM_A_TASK
         sides.append(side.then(Step(partial(_sampled, keys=join.keys, number=number, rows=rows))))
         share = len({view.column for view in origins.values()}) / (join.widths[number] or 1)
         has_records = any(view.form == Form.RECORD for view in origins.values())
         sizes.append(int(join.sizes[number] * (1 if has_records else min(share, 1))))
+    if join.how == "cross":
+        return cross.join(driver, sides)
     chooser = StrategyChooser(driver, JoinType(join.how, key_columns), join.strategy)
     return chooser.plan(sides, sizes).then(Step(partial(_as_result, views=join.views)))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from keyfold.plan.node import Node
 from keyfold.plan.rules.combine_in_scan import combine_in_scan
+from keyfold.plan.rules.limit_sorts import limit_sorts
 from keyfold.plan.rules.parse_early import parse_early
 from keyfold.plan.rules.parse_late import parse_late
 from keyfold.plan.rules.parse_numbers import parse_numbers
@@ -19,6 +20,7 @@ RULES: tuple[Callable[[Node], Node], ...] = (
     parse_numbers,
     combine_in_scan,
     parse_early,
+    limit_sorts,
 )
 
 

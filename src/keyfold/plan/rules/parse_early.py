@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
+from keyfold.plan.arranging import Union
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node, rewrite, walk
 from keyfold.plan.nodes import Parse, ParseEarly, Scan
@@ -31,6 +32,8 @@ def _uses(node: Node, views: Set[View]) -> Sequence[Set[View]]:
     """As `needs`, but without the text that is only there to be parsed as numbers."""
     if isinstance(node, Join):  # it compares its keys' views across inputs
         views = views | {View(name, Form.WRITTEN) for name in node.keys[0]}
+    if isinstance(node, Union):  # its inputs' columns meet as text
+        views = views | {view for view in node.views if view.form in CARRIED}
     if isinstance(node, Parse):
         views = views | {
             view

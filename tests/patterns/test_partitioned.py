@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
+from servers import ON_SPARK
 
 import keyfold as kf
 from keyfold.patterns import partitioned
@@ -43,6 +44,20 @@ def test_any_value_names_a_folder_and_is_read_back(format):
     assert read_back().equals(table)
     if format != "arrow":
         assert duckdb.sql(f"from 'out/*/*.{format}' order by n").fetchall() == table.rows()
+
+
+@ON_SPARK
+def test_spark_writes_the_same_folders_and_reads_them(spark):
+    times = [datetime(2025, 1, 2, 3, 4, 5), None]
+    for number, values in enumerate([ODD_VALUES[:-6], ["007", "7", "1.10", "1.1"], times]):
+        table = numbered(values * 2)
+        for engine in "spark", "local":
+            out = os.path.abspath(f"{engine}-{number}")
+            data = kf.from_data(table)
+            data.write(out, partition_by="k", format="parquet", engine=engine, split_size=200)
+            assert read_back(out).equals(table)
+        assert files(f"spark-{number}") == files(out)
+        assert sorted(map(tuple, spark.read.parquet(out).collect())) == table.rows()
 
 
 def test_folders_hold_the_other_columns_in_input_order(save, keyfold):

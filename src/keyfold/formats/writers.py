@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from io import BytesIO
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class LineWriter(NamedTuple):
     def header(self, names: list[str]) -> bytes:
         if self.format not in ("csv", "tsv") or not names:
             return self._compressed(b"")
-        return self.rows(pl.DataFrame([[name] for name in names], orient="col"))
+        return _header(self, tuple(names))
 
     def rows(self, frame: pl.DataFrame) -> bytes:
         with naming_the_row(frame):
@@ -67,6 +68,11 @@ class LineWriter(NamedTuple):
 
     def _compressed(self, data: bytes) -> bytes:
         return self.compression.compress(data) if self.compression else data
+
+
+@lru_cache(maxsize=1)  # Polars takes as long over it as over the rest of a small part
+def _header(writer: LineWriter, names: tuple[str, ...]) -> bytes:
+    return writer.rows(pl.DataFrame([[name] for name in names], orient="col"))
 
 
 def with_line_ends(lines: pl.Series) -> bytes:

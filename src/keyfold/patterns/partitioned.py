@@ -51,13 +51,17 @@ class Layout:
     """The partition columns, each with its name in the frames."""
     folder: str
     """The frames' column that has each row's folder."""
+    form: Form
 
 
 def mapper(
     layout: Layout, frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
-        levels = (_folder_names(key, frame[own]) for key, own in layout.keys.items())
+        levels = (
+            _folder_names(key, _spelled(frame[own], layout.form))
+            for key, own in layout.keys.items()
+        )
         folders = reduce(lambda above, below: above + "/" + below, levels)
         yield frame.hstack([folders.alias(layout.folder)])
 
@@ -144,7 +148,7 @@ def _table(plan: Node, driver: Driver, keys: list[str], form: Form) -> tuple[Lay
     names = tuple(dict.fromkeys([*plan.columns.names, *keys]))
     if names != plan.columns.names:  # a key may be a nested field
         plan = Select((plan,), names).resolved()
-    layout = Layout({key: key for key in keys}, unused_name("@folder", names))
+    layout = Layout({key: key for key in keys}, unused_name("@folder", names), form)
     return layout, output(plan, driver, form)
 
 
@@ -152,7 +156,7 @@ def _records(plan: Node, driver: Driver, keys: list[str]) -> tuple[Layout, Frame
     """Records of JSON Lines are written as they were read, with the keys or without."""
     own = {key: View(key, Form.STORED) for key in keys}
     views = {*_json_rows(plan.columns, set()).views, *_json_rows(plan.columns, {*keys}).views}
-    layout = Layout({key: view.name for key, view in own.items()}, "@folder")
+    layout = Layout({key: view.name for key, view in own.items()}, "@folder", Form.STORED)
     return layout, lower(plan, driver, views.union(own.values()))
 
 
@@ -177,8 +181,15 @@ def _columns(names: Sequence[str], frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in names])
 
 
-def _folder_names(key: str, column: pl.Series) -> pl.Series:
-    texts = as_plain_text(column).fill_null("").alias("text")
+def _spelled(column: pl.Series, form: Form) -> pl.Series:
+    """As in CSV, but Spark takes a name for a time only if a space follows the date."""
+    texts = as_plain_text(column)
+    is_a_time = form == Form.STORED and column.dtype == pl.Datetime
+    return texts.str.replace("T", " ") if is_a_time else texts
+
+
+def _folder_names(key: str, texts: pl.Series) -> pl.Series:
+    texts = texts.fill_null("").alias("text")
     _require_few(len(values := texts.unique()), [key])
     names = pl.Series([partitions.folder_name(key, value) for value in values], dtype=pl.String)
     return texts.replace_strict(values, names, return_dtype=pl.String)
@@ -228,11 +239,10 @@ def _require_few(count: int, keys: Sequence[str]) -> None:
 def _keep_the_text(key: str, folders: Set[str], has_empty: bool) -> bool:
     """Whether the names of a column's folders spell all its values. If not, it warns."""
     is_long = any(map(partitions.is_shortened, folders))
-    if is_long or has_empty:
-        what, seen = ("are too long", "a shortened name") if is_long else ("are empty", "missing")
+    for what, seen in [("too long", "shortened")] * is_long + [("empty", "as missing")] * has_empty:
         warn(
-            f"Some values of {key!r} {what}, and can't name a folder. So the files hold the "
-            f"column too, and keyfold reads it from there. Spark and DuckDB will show: {seen}."
+            f"Some values of {key!r} are {what}, and can't name a folder. Spark and DuckDB will "
+            f"show those {seen}.\nThe files hold the column too, and keyfold reads it from there."
         )
     return not (is_long or has_empty)
 
@@ -244,7 +254,7 @@ def _keep_the_type(folders: Set[str], dtype: pl.DataType, driver: Driver) -> boo
         read = parsed(texts, View("key", Form.STORED), Columns(("key",)), driver.scratch)
         are_alike = any(is_a(dtype) and is_a(read.dtype) for is_a in (_is_text, _is_integer))
         if are_alike or dtype in (read.dtype, pl.Null):
-            return as_plain_text(read).equals(texts)
+            return _spelled(read, Form.STORED).equals(texts)
     return False
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection
+from decimal import Decimal
 from unicodedata import normalize
 from urllib.parse import unquote
 
@@ -21,6 +22,7 @@ _UNSAFE_IN_A_KEY = re.compile(r"[\0-\x1f\x7f%/:=?\\]|^\.")
 _UNSAFE_IN_A_VALUE = re.compile(
     rf"""[\0-\x1f\x7f"#%'*/:=?\\\[\]^{{}}]|^(?=(?i:{_DEFAULT})\Z)_|(?<=\._COPYING)_\Z"""
 )
+_NUMBER = re.compile(r"[+-]?[0-9]+\.?[0-9]*")
 _SHORTENED = re.compile(r"~[0-9a-f]{32}\Z")
 
 
@@ -78,8 +80,10 @@ def told_apart(folders: Collection[str], ignores_case: bool) -> dict[str, str]:
     ({'n=007': 'n=%3007', 'n=7': 'n=7'}, {'k=A': 'k=%41', 'k=a': 'k=a'})
     """
     values = {folder: value for folder in folders if (value := value_of(folder))}
-    if all(value.isdecimal() for value in values.values()):
-        alike, more = {folder: value.lstrip("0") for folder, value in values.items()}, "^0"
+    alike: dict[str, object]
+    if all(map(_NUMBER.fullmatch, values.values())):
+        alike = {folder: Decimal(value) for folder, value in values.items()}
+        more = r"^[0+-]|[0.]\Z"
     elif ignores_case:
         alike = {folder: normalize("NFD", folder).casefold() for folder in values}
         more = r"(?<!%)(?<!%.)[A-Z]|[^\0-\x7f]"

@@ -5,7 +5,7 @@ All of it is generated from a fixed seed. No reading, person or text in it is re
 
 import csv
 import sys
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from random import Random
 
@@ -77,9 +77,21 @@ def logs(folder, random):
     (folder / "logs" / "db.log").write_text("".join(db))
 
 
+def clicks(folder, random):
+    """A web server's log, in which each of four addresses comes back a few times."""
+    hits = []
+    for host in range(1, 5):
+        time = datetime(2025, 1, 6, 8)
+        for _ in range(12):
+            time += timedelta(seconds=int(random.random() * pick(random, [300] * 3 + [20_000])))
+            hits.append((time, f"192.0.2.{host}", pick(random, WORDS)))
+    lines = (f"{time.isoformat()} {host} GET /{page}\n" for time, host, page in sorted(hits))
+    (folder / "access.log").write_text("".join(lines))
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for write in air, books, shop, sensors, logs:
+    for write in air, books, shop, sensors, logs, clicks:
         write(target, Random(1))
     print(f"Generated sample data is in {target}/")

@@ -652,6 +652,8 @@ def grouping(draw, table):
 
 def summary(table, keys, named):
     """`named` has the call and the column of each statistic. With no column, rows are counted."""
+    if any(call.startswith(("kf.first", "kf.last")) for call, _ in named.values()):
+        table = table.in_fixed_order()
     demands = [demand for demand, _, _ in keys.values()]
     roles = {name: role for name, (_, _, role) in keys.items()}
     for name, (call, column) in named.items():

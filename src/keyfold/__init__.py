@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from keyfold.patterns.aggregates import (
         count,
         distinct,
+        first,
+        last,
         max,
         mean,
         median,
@@ -18,8 +20,10 @@ if TYPE_CHECKING:
         quantile,
         stddev,
         sum,
+        values,
         variance,
     )
+    from keyfold.patterns.sketches import approx_distinct, approx_quantile
     from keyfold.plan.aggregate import Aggregate
     from keyfold.plan.grouping import day, hour, month, week, year
     from keyfold.runtime.task_api import increment, side_file
@@ -31,13 +35,17 @@ __all__ = [
     "Index",
     "KeyfoldError",
     "KeyfoldWarning",
+    "approx_distinct",
+    "approx_quantile",
     "col",
     "count",
     "day",
     "distinct",
+    "first",
     "from_data",
     "hour",
     "increment",
+    "last",
     "max",
     "mean",
     "median",
@@ -49,6 +57,7 @@ __all__ = [
     "side_file",
     "stddev",
     "sum",
+    "values",
     "variance",
     "week",
     "year",
@@ -63,6 +72,7 @@ _HOMES = (
     "keyfold.search.index",
     "keyfold.dataset",
     "polars",
+    "keyfold.patterns.sketches",
 )
 
 if not TYPE_CHECKING:

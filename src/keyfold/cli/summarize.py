@@ -24,6 +24,10 @@ _STATISTICS = {
     "stddev": "the sample standard deviation",
     "variance": "the sample variance",
     "distinct": "the number of different values",
+    "approx_distinct": "about that number, from a small sketch",
+    "first": "the first value, in input order",
+    "last": "the last value",
+    "values": "a list of all values",
 }
 
 
@@ -42,8 +46,15 @@ def configure(parser: ArgumentParser) -> None:
     add = partial(parser.add_argument_group("statistics").add_argument, dest="requests")
     add("--count", action="append_const", const=("count", "count", ()), help="the number of rows")
     for name, help in _STATISTICS.items():
-        add(f"--{name}", action="append", type=partial(_of_column, name), metavar="COL", help=help)
-    add("--quantile", action="append", type=_quantile, metavar="Q:COL", help="such as 0.95:pm25")
+        flag = f"--{name.replace('_', '-')}"
+        add(flag, action="append", type=partial(_of_column, name), metavar="COL", help=help)
+    add_quantile = partial(add, action="append", metavar="Q:COL")
+    add_quantile("--quantile", type=partial(_quantile, ""), help="such as 0.95:pm25")
+    add_quantile(
+        "--approx-quantile",
+        type=partial(_quantile, "approx_"),
+        help="within a hundredth of that value, from a small sketch",
+    )
     shared.add_shared_flags(parser, plots=True)
 
 
@@ -60,9 +71,10 @@ def _of_column(function: str, column: str) -> _Statistic:
     return f"{function}_{column}", function, (column,)
 
 
-def _quantile(text: str) -> _Statistic:
+def _quantile(prefix: str, text: str) -> _Statistic:
     fraction, _, column = text.partition(":")
     with suppress(ValueError):
         if column:
-            return f"p{float(fraction) * 100:.12g}_{column}", "quantile", (column, float(fraction))
+            name = f"{prefix}p{float(fraction) * 100:.12g}_{column}"
+            return name, f"{prefix}quantile", (column, float(fraction))
     raise ArgumentTypeError("give a fraction and a column, such as 0.95:pm25")

@@ -6,6 +6,7 @@ Its functions are named as users call them, so `min`, `max` and `sum` aren't Pyt
 import builtins
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import ClassVar
 
 import polars as pl
@@ -13,6 +14,7 @@ import polars as pl
 from keyfold.errors import UsageError
 from keyfold.patterns import histograms
 from keyfold.plan.aggregate import Aggregate, State
+from keyfold.types.objects import OBJECTS, pickled, python_values
 from keyfold.types.views import Form
 
 
@@ -105,6 +107,50 @@ class _Stddev(_Variance):
         return super().finish(state).sqrt()
 
 
+class _First(BuiltIn):
+    _form, family, _needs_order = Form.EQUATED, "first", True
+
+    def partial(self, values: pl.Expr) -> State:
+        return {self.family: values.first(ignore_nulls=True)}
+
+    def merge(self, states: State) -> State:
+        return self.partial(states[self.family])
+
+    def finish(self, state: State) -> pl.Expr:
+        return state[self.family]
+
+
+class _Last(_First):
+    family = "last"
+
+    def partial(self, values: pl.Expr) -> State:
+        return {self.family: values.last(ignore_nulls=True)}
+
+
+class _Values(BuiltIn):
+    _form, family, _needs_order = Form.EQUATED, "values", True
+
+    def partial(self, values: pl.Expr) -> State:
+        return {"values": values.implode().list.drop_nulls()}
+
+    def merge(self, states: State) -> State:
+        return {"values": states["values"].explode(empty_as_null=False).implode()}
+
+    def finish(self, state: State) -> pl.Expr:
+        def readable(lists: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+            if dtype != pl.List(OBJECTS):
+                return lists
+            return lists.map_batches(_as_one_object, OBJECTS, is_elementwise=True)
+
+        return state["values"].pipe_with_dtype(readable)
+
+
+def _as_one_object(lists: pl.Series) -> pl.Series:
+    """Only a whole column can be one of Python's objects, and not the items of its lists."""
+    items = iter(python_values(lists.explode(empty_as_null=False)))
+    return pickled([list(islice(items, length)) for length in lists.list.len()])
+
+
 class Holistic(BuiltIn):
     """Its state lists a key's distinct values, which may be more than fit in memory."""
 
@@ -125,9 +171,7 @@ class _Quantile(Holistic):
 
     def __init__(self, column: str, fraction: float) -> None:
         super().__init__(column)
-        if not 0 <= fraction <= 1:
-            raise UsageError(f"A quantile lies between 0 and 1, such as 0.95, not {fraction}.")
-        self._fraction = fraction
+        self._fraction = a_fraction(fraction)
 
     def partial(self, values: pl.Expr) -> State:
         return {self.PART: histograms.of(values)}
@@ -156,6 +200,12 @@ class _DistinctCount(Holistic):
 
     def finish_in_parts(self, parts: Callable[[], Iterator[pl.Series]]) -> float:
         return builtins.sum(entries.n_unique() for entries in parts())
+
+
+def a_fraction(fraction: float) -> float:
+    if not 0 <= fraction <= 1:
+        raise UsageError(f"A quantile lies between 0 and 1, such as 0.95, not {fraction}.")
+    return fraction
 
 
 _CHECKED_INTEGER = pl.Decimal(38, 0)
@@ -220,3 +270,24 @@ def quantile(column: str, fraction: float) -> Aggregate:
 def distinct(column: str) -> Aggregate:
     """The exact number of different values."""
     return _DistinctCount(column)
+
+
+def first(column: str) -> Aggregate:
+    """The first value that isn't missing, in input order."""
+    return _First(column)
+
+
+def last(column: str) -> Aggregate:
+    """The last value that isn't missing, in input order."""
+    return _Last(column)
+
+
+def values(column: str) -> Aggregate:
+    """A list of the values that aren't missing, in input order. It must fit in memory.
+
+    >>> import keyfold as kf
+    >>> tags = kf.from_data({"post": [2, 1, 2], "tag": ["x", "y", "z"]})
+    >>> tags.summarize(by="post", tags=kf.values("tag")).collect().rows()
+    [(1, ['y']), (2, ['x', 'z'])]
+    """
+    return _Values(column)

@@ -14,6 +14,7 @@ import polars as pl
 _HISTOGRAM = pl.List(pl.Struct({"value": pl.Float64, "count": pl.UInt32}))
 """An entry counts within one batch. Sums of entries need more bits."""
 _WIDE_ENTRY = pl.Struct({"value": pl.Float64, "count": pl.Int64})
+_COUNTED = pl.List(_WIDE_ENTRY)
 _SAMPLE = 20_000
 
 
@@ -29,6 +30,21 @@ def merged(histograms: pl.Expr) -> pl.Expr:
 def quantile(histograms: pl.Expr, fraction: float) -> pl.Expr:
     find = partial(_quantile, fraction=fraction)
     return histograms.map_batches(find, pl.Float64, is_elementwise=True)
+
+
+def counted(values: pl.Expr) -> pl.Expr:
+    """A histogram that is sorted, and has each value once. It is for values that repeat often."""
+
+    def count(lists: pl.Series) -> pl.Series:
+        entries = _entries(lists.list.drop_nulls().list.sort().alias("value"))
+        return _collapsed(entries.with_columns(count=pl.lit(1, pl.Int64)), len(lists))
+
+    return values.implode().map_batches(count, _COUNTED, is_elementwise=True)
+
+
+def added_up(histograms: pl.Expr) -> pl.Expr:
+    """One `counted` histogram from several."""
+    return merged(histograms).map_batches(_added_up, _COUNTED, is_elementwise=True)
 
 
 def quantile_in_parts(parts: Callable[[], Iterator[pl.Series]], fraction: float) -> float:
@@ -82,12 +98,16 @@ def _collapsed(entries: pl.DataFrame, lists: int) -> pl.Series:
 
 
 def _quantile(histograms: pl.Series, fraction: float) -> pl.Series:
-    entries = _entries(histograms.alias("entry")).unnest("entry")
-    if (entries["count"] == 1).all():  # selecting is several times as quick as sorting
+    counts = histograms.explode().struct["count"]
+    if (counts == 1).all():  # selecting is several times as quick as sorting
         values = histograms.list.eval(pl.element().struct["value"])
         return values.list.agg(pl.element().quantile(float(fraction), "linear"))
-    entries = entries.cast({"count": pl.Int64}).sort("list", "value")
-    return _by_counts(_collapsed(entries, len(histograms)), fraction)
+    return _by_counts(_added_up(histograms), fraction)
+
+
+def _added_up(histograms: pl.Series) -> pl.Series:
+    entries = _entries(histograms.alias("entry")).unnest("entry")
+    return _collapsed(entries.cast({"count": pl.Int64}).sort("list", "value"), len(histograms))
 
 
 def _by_counts(histograms: pl.Series, fraction: float) -> pl.Series:

@@ -27,7 +27,7 @@ class States:
         self._partial: list[pl.Expr] = []
         self._merge: list[pl.Expr] = []
         self._finish: list[pl.Expr] = []
-        self._needs_ones, self._built_in = False, set[str]()
+        self._needs_ones, self._unsigned_zeros = False, set[str]()
         self._parts: dict[str, kernel_states.StatePart] = {}
         self.holistic: dict[str, dict[str, Holistic]] = {}
         """For each column of states that lists values, the aggregates that it serves."""
@@ -46,8 +46,8 @@ class States:
                     for part, state in shared[identity].items():
                         self._parts[state.meta.output_name()] = view, part
                 self._finish.append(aggregate.finish(shared[identity]).alias(written(name)))
-            if isinstance(aggregate, BuiltIn):
-                self._built_in.add(written(name))
+            if isinstance(aggregate, BuiltIn) and not aggregate._needs_order:
+                self._unsigned_zeros.add(written(name))
             if isinstance(aggregate, Holistic):
                 column = shared[identity][aggregate.PART].meta.output_name()
                 self.holistic.setdefault(column, {})[written(name)] = aggregate
@@ -130,7 +130,7 @@ class States:
                     f"finish() of the aggregate {name!r} must not look at other keys."
                 )
         answers = states.with_columns(self._finish).get_columns()[states.width :]
-        return [_without_negative_zero(a) if a.name in self._built_in else a for a in answers]
+        return [_without_negative_zero(a) if a.name in self._unsigned_zeros else a for a in answers]
 
     def _for_each_key(self, frame: pl.DataFrame, exprs: list[pl.Expr]) -> pl.DataFrame:
         if self.key:

@@ -27,7 +27,7 @@ class SummaryJob:
     keys: Sequence[Key]
     states: States
     in_any_order: bool
-    """The built-in statistics don't mind if values and states reach them out of turn."""
+    """Most built-in statistics don't mind if values and states reach them out of turn."""
 
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         for frame in frames:
@@ -68,7 +68,8 @@ def lower(node: Summarize, driver: Driver, source: Frames) -> Frames:
     statistics = list(zip(node.named, node.named.values(), node.values, strict=True))
     own = [each for each in statistics if not isinstance(each[1], BuiltIn)]
     states = States(tuple(key.slot for key in node.keys), statistics)
-    job = SummaryJob(node.keys, states, in_any_order=not own)
+    needs_order = any(each._needs_order for each in node.named.values())
+    job = SummaryJob(node.keys, states, in_any_order=not (own or needs_order))
     keys = ", ".join(key.name for key in node.keys)
     values = ", ".join(sorted({view.column for view in states.views}))
     stage = Stage(

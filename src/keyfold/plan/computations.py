@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from keyfold.errors import excerpt
-from keyfold.runtime.context import Context
+from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.stage import Placement
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import Form, View
@@ -52,6 +52,8 @@ class Formula(Computation):
 
     source: str | pl.Expr
     _expression: "Expression | None" = None
+    key: View | None = None
+    """In a window: what tells apart the groups of rows that it works over."""
 
     def __str__(self) -> str:
         return self._expression.text if self._expression else excerpt(str(self.source))
@@ -59,7 +61,7 @@ class Formula(Computation):
     def resolved(self, columns: Columns, shape: Shape) -> Computation:
         from keyfold.plan.expressions.expression import Expression
 
-        return Formula("", Expression(self.source, columns))
+        return Formula("", Expression(self.source, columns, self.key), self.key)
 
     @property
     def views(self) -> Set[View]:
@@ -67,7 +69,12 @@ class Formula(Computation):
 
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         assert self._expression
-        return self._expression.evaluate(frame, context)
+        try:
+            return self._expression.evaluate(frame, context)
+        except TypeMismatch:
+            if frame.height or not self.key:
+                raise
+            return pl.Series(dtype=pl.Null)  # with no row at all, times are taken for numbers
 
     def bounds(self) -> Sequence[tuple[View, Callable[[str], pl.Expr]]]:
         return self._expression.bounds() if self._expression else ()

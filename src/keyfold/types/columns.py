@@ -35,7 +35,7 @@ class InRecord(NamedTuple):
     has_markers: bool
     """`--null` may name some of its values."""
     side: tuple[int, ...] = ()
-    """Tells apart the records that joins have put in one row."""
+    """Tells apart the records that joins and `explode` have put in one row."""
 
 
 class Parsing(NamedTuple):

@@ -78,7 +78,34 @@ def with_fields(structs: pl.Series, fields: list[pl.Series]) -> pl.Series:
 
 def with_items(lists: pl.Series, change: Change) -> pl.Series:
     """Change the items of all lists at once."""
-    items = change(lists.explode(empty_as_null=False, keep_nulls=False))
-    ends = (lengths := lists.list.len()).cum_sum()
-    positions = pl.int_ranges(ends - lengths, ends, eager=True)
-    return positions.list.eval(pl.lit(items).gather(pl.element())).alias(lists.name)
+    return as_lists(change(items_of(lists)), lists.list.len()).alias(lists.name)
+
+
+def items_of(lists: pl.Series) -> pl.Series:
+    return lists.explode(empty_as_null=False, keep_nulls=False)
+
+
+def owners_of(lengths: pl.Series) -> pl.Series:
+    """For each item of lists of these lengths, the position of its list.
+
+    >>> owners_of(pl.Series([2, 0, None, 1])).to_list()
+    [0, 0, 3]
+    """
+    positions = pl.int_range(len(lengths), dtype=pl.UInt32, eager=True)
+    return items_of(positions.repeat_by(lengths.fill_null(0)))
+
+
+def as_lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
+    """A missing length gives a missing list.
+
+    Gathering in `list.eval` would fail once the lists times the items pass 2**32.
+
+    >>> as_lists(pl.Series([7, 8, 9]), pl.Series([2, None, 0, 1])).to_list()
+    [[7, 8], None, [], [9]]
+    """
+    if lengths.is_empty():
+        return items.implode().clear()
+    known = lengths.fill_null(0).cast(pl.Int64)
+    lists = pl.lit(items.implode()).list.slice(pl.lit(known.cum_sum() - known), pl.lit(known))
+    found = pl.select(lists).to_series()
+    return found.set(lengths.is_null(), None) if lengths.has_nulls() else found

@@ -15,6 +15,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import UsageError
+from keyfold.plan.expressions import over_rows
 from keyfold.plan.expressions.functions import FUNCTIONS
 from keyfold.plan.expressions.guards import unguarded
 from keyfold.plan.expressions.serialised import dtype_of, expr_of, tree_of
@@ -108,7 +109,11 @@ class Binder:
             return await self._alike(operands, Form.COMPARED)
         if name == "Minus":
             return await self._alike(operands, Form.MEASURE)
-        forms = chain(_forms_taken_by(node), repeat(Form.VALUE))
+        if name == "ShiftAndFill":
+            shifted, filler = await self._alike(operands[::2], form)
+            return [shifted, await self.bind(operands[1]), filler]
+        taken = over_rows.forms_taken_by(name, form) or _forms_taken_by(node)
+        forms = chain(taken, repeat(Form.VALUE))
         bound = [await self.bind(operand, next(forms)) for operand in operands]
         if name in CASTS and _forms_taken_by(node) == [Form.TIME]:
             bound[0] = self._by_date_format(bound[0], strict=name == "Cast")
@@ -125,7 +130,8 @@ class Binder:
 
     async def _alike(self, operands: Sequence[Tree], otherwise: Form) -> list[Tree]:
         """Operands that must have one type. A bare column takes that of the others, if known."""
-        bound = [None if o.name == "Column" else await self.bind(o, otherwise) for o in operands]
+        bare = (over_rows.source_of(operand).name == "Column" for operand in operands)
+        bound = [None if next(bare) else await self.bind(o, otherwise) for o in operands]
         known = (self._form_of(node) for node in bound if node)
         form = otherwise if all(bound) else next(filter(None, known), otherwise)
         form = Form.COMPARED if form == Form.NUMBER and otherwise in _COMPARING else form
@@ -157,6 +163,7 @@ class Binder:
         return replace(node, operands=(bound, literal))
 
     def _is_text(self, node: Tree) -> bool:
+        node = over_rows.source_of(node)
         return node.name == "Column" and self._columns.find(node.column) in self._columns.text
 
     def _form_of(self, bound: Tree) -> Form | None:

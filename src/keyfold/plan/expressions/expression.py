@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import partial
 
 import polars as pl
-from polars.exceptions import PolarsError
+from polars.exceptions import PanicException, PolarsError
 
 from keyfold.errors import excerpt, first_line
 from keyfold.plan.expressions.binding import Binder
 from keyfold.plan.expressions.comparisons import is_safe_bound
-from keyfold.plan.expressions.evaluator import PiecewiseEvaluator
+from keyfold.plan.expressions.evaluator import PiecewiseEvaluator, WindowEvaluator
 from keyfold.plan.expressions.serialised import expr_of, tree_of
 from keyfold.plan.expressions.sql import parse_sql
 from keyfold.plan.expressions.tree import ORDER, Tree, recurse
@@ -29,17 +29,22 @@ _MOST_BOUNDS = 32
 
 
 class Expression:
-    def __init__(self, source: str | pl.Expr | Tree, columns: Columns) -> None:
+    """It works row by row, or else over the rows that have the same value of `key`."""
+
+    def __init__(
+        self, source: str | pl.Expr | Tree, columns: Columns, key: View | None = None
+    ) -> None:
         tree = parse_sql(source, columns) if isinstance(source, str) else source
         tree = tree if isinstance(tree, Tree) else tree_of(tree)
         self.text = excerpt(str(source))
         binder = Binder(columns)
         self._tree = recurse(binder.bind(tree))
-        self.views = binder.views
+        self.views = binder.views | {key} if key else binder.views
+        self._evaluator = partial(WindowEvaluator, key=key.name) if key else PiecewiseEvaluator
         self._evaluators: dict[tuple[str, bool], PiecewiseEvaluator] = {}
         for stand_in in (pl.Float64(), pl.String()):  # to refuse an aggregate before any task runs
             with suppress(PolarsError):  # the real types may yet fit, and will be checked
-                PiecewiseEvaluator(self._tree, binder.schema(stand_in), self.text)
+                self._evaluator(self._tree, binder.schema(stand_in), self.text)
                 break
 
     def __fingerprint__(self) -> object:
@@ -60,6 +65,8 @@ class Expression:
     def evaluate(self, frame: pl.DataFrame, context: Context) -> pl.Series:
         try:
             return self._evaluate(frame)
+        except PanicException as error:  # as for weights in a window that has a missing value
+            raise TypeMismatch(f"Can't work out {self.text}: {first_line(error)}") from None
         except PolarsError as error:
             overflow = re.search(r"overflow|from `(i128|f64)` to `i64`", str(error))
             problem = "the result is too large" if overflow else first_line(error)
@@ -73,7 +80,7 @@ class Expression:
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
         has_infinity = any(has_infinite_dates(frame[view.name]) for view in self.views)
         if (key := (str(frame.schema), has_infinity)) not in self._evaluators:
-            self._evaluators[key] = PiecewiseEvaluator(
+            self._evaluators[key] = self._evaluator(
                 self._tree, frame.schema, self.text, has_infinity
             )
         return self._evaluators[key].run(frame)

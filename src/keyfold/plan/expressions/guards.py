@@ -8,6 +8,8 @@ from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, ex
 from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Tree
 
 _CAN_OVERFLOW = {"Plus", "Minus", "Mul", "Multiply", "Negate", "Abs", "SumHorizontal"}
+_SUMS_OF_ROWS = {"CumSum", "Agg.Sum", "Rolling.Sum", "Rolling.SumBy", "Diff.Ignore", "Diff.Drop"}
+_PRODUCTS = {"Pow.Generic", "CumProd", "Product"}
 _DIVISION = {"Div", "TrueDivide"}
 _WHOLE_DIVISION = {"Rem", "Modulus", "FloorDivide", "IntDiv"}
 _OF_CLOCK = {"TemporalExpr.Hour", "TemporalExpr.Minute", "TemporalExpr.Second"}
@@ -39,9 +41,11 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
         return [dtype_of(operand, schema) for operand in operands]
 
     def computed_as(dtype: pl.DataType) -> pl.Expr:
-        return expr_of(node, [operand.cast(dtype) for operand in operands])
+        numbers = 1 if node.name in _SUMS_OF_ROWS else len(operands)
+        return expr_of(node, [o.cast(dtype) if n < numbers else o for n, o in enumerate(operands)])
 
-    if node.name in _CAN_OVERFLOW and (dtype := dtype_of(expr, schema)).is_integer():
+    can_overflow = node.name in _CAN_OVERFLOW or node.name in _SUMS_OF_ROWS
+    if can_overflow and (dtype := dtype_of(expr, schema)).is_integer():
         # Integers wrap around silently, but a narrowing cast and a decimal both raise.
         if dtype == pl.Int128:
             return computed_as(pl.Decimal(38, 0)).cast(pl.Int128)
@@ -50,8 +54,9 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
         # Polars keeps only as many places as the operands have.
         places = sum(getattr(dtype, "scale", 0) for dtype in dtypes())
         return computed_as(pl.Decimal(38, min(places, 38)))
-    if node.name == "Pow.Generic" and dtype_of(expr, schema).is_integer():
-        if not node.operands[1].is_literal or pl.select(operands[1]).item() < 0:
+    if node.name in _PRODUCTS and dtype_of(expr, schema).is_integer():
+        is_a_power = node.name == "Pow.Generic"
+        if is_a_power and (not node.operands[1].is_literal or pl.select(operands[1]).item() < 0):
             return computed_as(pl.Float64())
         in_range = computed_as(pl.Float64()).cast(pl.Int64).is_not_null()
         return pl.when(in_range).then(computed_as(pl.Int64()))

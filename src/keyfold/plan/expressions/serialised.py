@@ -23,7 +23,8 @@ _MOST_OBJECTS = 300_000
 """A loop that uses its last result twice doubles the JSON in each round."""
 _MODEST = 64
 """In JSON objects. Polars reads 128 levels at most, and plans in time cubic in the depth."""
-_OPERAND_KEYS = ("input", "expr", "left", "right", "predicate", "truthy", "falsy")
+_OPERAND_KEYS = ("input", "expr", "left", "right", "predicate", "truthy", "falsy", "by", "idx")
+_WINDOW_KEYS = ("function", "partition_by", "index_column")
 _HOLE = {"Column": None}
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _COLUMN = re.compile(rf'\{{"Column": ?(null|{_STRING})\}}')
@@ -91,17 +92,38 @@ async def _read(value: Any, subtrees: Mapping[str, Tree]) -> Tree:
         case {"Literal": {"Dyn": {"Float": None}} | {"Scalar": {"Float64": None}}}:
             raise UsageError("An expression can't have infinity or NaN as a constant.")
     name, found = _name_of(value), []
-    fields = next(iter(value.values())) if isinstance(value, dict) else None
-    for key, field in fields.items() if isinstance(fields, dict) else ():
-        if key in _OPERAND_KEYS:
-            found += field if isinstance(field, list) else [field]
-            fields[key] = [_HOLE] * len(field) if isinstance(field, list) else _HOLE  # type: ignore[index]
+    for holder, place in _places_of_operands(value):
+        found.append(holder[place])
+        holder[place] = _HOLE
     # What is elsewhere, as in the body of `list.eval`, has no meaning alone, but for its columns.
     template, in_holes = json.dumps(value), iter(found)
     columns = map(json.loads, _COLUMN.findall(template))
     operands = [next(in_holes) if column is None else {"Column": column} for column in columns]
     nodes = [await deeper(_read(operand, subtrees)) for operand in operands]
     return Tree(name, tuple(nodes), template=template)
+
+
+def _places_of_operands(value: Any) -> list[tuple[Any, str | int]]:
+    """Each as the dict or list that holds it, and its key there."""
+    keys: Sequence[str] = _OPERAND_KEYS
+    match value:
+        case {"Agg": dict(outer)}:
+            ((kind, fields),) = outer.items()
+            if isinstance(fields, list):
+                return [(fields, 0)]
+            if not (isinstance(fields, dict) and "input" in fields):
+                return [(outer, kind)]
+        case {"Over": fields} | {"Rolling": fields}:
+            keys = _WINDOW_KEYS
+        case _:
+            fields = next(iter(value.values())) if isinstance(value, dict) else None
+    places: list[tuple[Any, str | int]] = []
+    for key, field in fields.items() if isinstance(fields, dict) else ():
+        if key in keys and isinstance(field, list):
+            places += [(field, number) for number in range(len(field))]
+        elif key in keys:
+            places.append((fields, key))
+    return places
 
 
 def _name_of(value: Any) -> str:
@@ -111,6 +133,12 @@ def _name_of(value: Any) -> str:
             return name
         case {"Function": {"function": {"StringExpr": {"Strptime": [dtype, {"format": None}]}}}}:
             return "StringExpr.ToDate" if dtype == {"Literal": "Date"} else "StringExpr.Strptime"
+        case {"Function": {"function": {"RollingExpr": {"function": function}}}}:
+            return f"Rolling.{_variants(function)[0]}"
+        case {"Function": {"function": {"RollingExprBy": {"function_by": function}}}}:
+            return f"Rolling.{_variants(function)[0]}"
+        case {"Agg": function}:
+            return f"Agg.{_variants(function)[0]}"
         case {"Function": {"function": function}}:
             return ".".join(_variants(function)).removeprefix("Sql.").removeprefix("Binary.")
         case {"Cast": {"options": "NonStrict"}}:

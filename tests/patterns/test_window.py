@@ -1,4 +1,5 @@
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import duckdb
 import polars as pl
@@ -102,6 +103,18 @@ def test_whole_numbers_never_wrap_around(value):
     data = kf.from_data({"n": [2**62, 2**62], "m": [-(2**62), 2**62]})
     with pytest.raises(kf.KeyfoldError, match="too large"):
         data.window(result=value).collect()
+
+
+def test_decimals_stay_exact_and_weights_give_floats():
+    data = kf.from_data(pl.DataFrame({"price": [Decimal("0.10"), Decimal("0.20")], "n": [1, 2]}))
+    named = {"sum": col("price").rolling_sum(2), "w": col("n").rolling_sum(2, weights=[0.5, 0.25])}
+    assert data.window(**named).select(*named).collect().row(1) == (Decimal("0.30"), 1.0)
+
+
+def test_a_python_function_gets_each_keys_values():
+    data = kf.from_data({"k": [0.0, 1.0, -0.0], "n": [1, 2, 3]})
+    backwards = col("n").map_batches(pl.Series.reverse, pl.Int64)
+    assert data.window(per="k", m=backwards).collect()["m"].to_list() == [3, 1, 2]
 
 
 def test_a_long_expression_still_sees_all_of_a_keys_rows():

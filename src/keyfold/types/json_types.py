@@ -14,7 +14,6 @@ from typing import Any
 import polars as pl
 
 from keyfold.types.dotted import ANY_KEY, cuts, found_at
-from keyfold.types.nested import as_lists
 from keyfold.types.objects import OBJECTS, null_where_none, pickled, to_json
 
 MOST_FIELDS = 1000
@@ -139,9 +138,10 @@ class JsonType:
         if not values:
             return pl.Series(dtype=self.dtype)
         if self.elements:
-            lengths = pl.Series([None if v is None else len(v) for v in values], dtype=pl.Int64)
-            items = self.elements.column(list(chain.from_iterable(filter(None, values))))
-            return as_lists(items, lengths)
+            lengths = pl.Series([len(value or ()) for value in values], dtype=pl.Int64)
+            every = self.elements.column(list(chain.from_iterable(filter(None, values)))).implode()
+            lists = pl.lit(every).list.slice(pl.lit(lengths.cum_sum() - lengths), pl.lit(lengths))
+            return null_where_none(pl.select(lists).to_series(), values)
         objects = [value or {} for value in values]
         fields = {name: own.column(_of_each(objects, name)) for name, own in self.fields.items()}
         return null_where_none(pl.DataFrame(fields).to_struct(), values)

@@ -98,14 +98,13 @@ def owners_of(lengths: pl.Series) -> pl.Series:
 def as_lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
     """A missing length gives a missing list.
 
-    Gathering in `list.eval` would fail once the lists times the items pass 2**32.
+    Gathering in `list.eval` would fail once the lists times the items pass 2**32, and slicing
+    one long list can turn its dates into numbers.
 
     >>> as_lists(pl.Series([7, 8, 9]), pl.Series([2, None, 0, 1])).to_list()
     [[7, 8], None, [], [9]]
     """
-    if lengths.is_empty():
-        return items.implode().clear()
-    known = lengths.fill_null(0).cast(pl.Int64)
-    lists = pl.lit(items.implode()).list.slice(pl.lit(known.cum_sum() - known), pl.lit(known))
-    found = pl.select(lists).to_series()
-    return found.set(lengths.is_null(), None) if lengths.has_nulls() else found
+    owned = pl.DataFrame({"owner": owners_of(lengths).set_sorted(), "item": items})
+    filled = owned.group_by("owner", maintain_order=True).agg("item")["item"]
+    has_items = lengths > 0
+    return pl.concat([items.clear().implode(), filled]).gather(has_items.cum_sum() * has_items)

@@ -1,5 +1,8 @@
 """One operation in Polars' terms, rewritten where Polars would answer wrongly for its types."""
 
+import re
+from decimal import Decimal
+
 import polars as pl
 
 from keyfold.plan.expressions import comparisons
@@ -10,6 +13,7 @@ from keyfold.plan.expressions.tree import CASTS, EQUALITY, MEMBERSHIP, ORDER, Tr
 _CAN_OVERFLOW = {"Plus", "Minus", "Mul", "Multiply", "Negate", "Abs", "SumHorizontal"}
 _SUMS_OF_ROWS = {"CumSum", "Agg.Sum", "Rolling.Sum", "Rolling.SumBy", "Diff.Ignore", "Diff.Drop"}
 _PRODUCTS = {"Pow.Generic", "CumProd", "Product"}
+_EXACTLY_ROLLING = re.compile(r"Rolling\.(Sum|Min|Max)(By)?")
 _DIVISION = {"Div", "TrueDivide"}
 _WHOLE_DIVISION = {"Rem", "Modulus", "FloorDivide", "IntDiv"}
 _OF_CLOCK = {"TemporalExpr.Hour", "TemporalExpr.Minute", "TemporalExpr.Second"}
@@ -35,6 +39,12 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
         operands = comparisons.exact(node, operands, schema)
     if node.name in _DIVISION | _WHOLE_DIVISION:
         operands = _to_divide(node, operands, schema)
+    if node.name == "Rolling.Weighted":  # Polars panics unless they are floats
+        operands = [operands[0].cast(pl.Float64)]
+    if _EXACTLY_ROLLING.fullmatch(node.name):
+        own = dtype_of(operands[0], schema)
+        if own.is_decimal() or own == pl.Int128:
+            return _rolling_by_digits(node, operands, own)
     expr = unguarded(node, operands, schema)
 
     def dtypes() -> list[pl.DataType]:
@@ -71,6 +81,14 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
     if node.name == "StringExpr.ToDate":  # what Polars' SQL makes of a cast of quoted text
         return expr_of(node, [_without_clock(operands[0]), *operands[1:]])
     return expr
+
+
+def _rolling_by_digits(node: Tree, operands: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:
+    """Polars has no moving sums or extremes of decimals, but it has of their digits."""
+    digits = expr_of(node, [operands[0].to_physical(), *operands[1:]]).cast(pl.Decimal(38, 0))
+    if not isinstance(dtype, pl.Decimal):
+        return digits.cast(dtype)
+    return digits * pl.lit(Decimal(1).scaleb(-dtype.scale))
 
 
 def _to_divide(node: Tree, operands: list[pl.Expr], schema: Schema) -> list[pl.Expr]:

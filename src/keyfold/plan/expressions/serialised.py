@@ -133,6 +133,8 @@ def _name_of(value: Any) -> str:
             return name
         case {"Function": {"function": {"StringExpr": {"Strptime": [dtype, {"format": None}]}}}}:
             return "StringExpr.ToDate" if dtype == {"Literal": "Date"} else "StringExpr.Strptime"
+        case {"Function": {"function": {"RollingExpr": {"options": {"weights": list()}}}}}:
+            return "Rolling.Weighted"
         case {"Function": {"function": {"RollingExpr": {"function": function}}}}:
             return f"Rolling.{_variants(function)[0]}"
         case {"Function": {"function": {"RollingExprBy": {"function_by": function}}}}:

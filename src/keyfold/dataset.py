@@ -375,20 +375,21 @@ class Dataset:
         """
         own = {name: options.pop(name) for name in WriteOptions.flags() if name in options}
         writing, name = WriteOptions.of(own), os.path.expanduser(path)
+        data = for_the_first(self, writing.limit)
         # A bar would be drawn through rows that go to the same terminal.
         progress = name != STANDARD_STREAM or not sys.stdout.isatty()
         with running(RunOptions.of(options), progress) as driver:
             if name == STANDARD_STREAM:
                 sys.stdout.flush()
                 stream = sys.stdout.buffer
-                self._run(driver, lambda plan: sinks.write_stream(driver, plan, stream, writing))
+                data._run(driver, lambda plan: sinks.write_stream(driver, plan, stream, writing))
             else:  # closing a named pipe would end its reader
                 runs_ahead = any(isinstance(node, nodes.Tabulate) for node in walk(self._plan))
                 if runs_ahead and not is_stream(name):  # so that a wrong name wastes no work
                     output_format(name, writing.format, of_lines=True)
                     require_replaceable(name, writing.overwrite)
                 output = partial(sinks.write, driver, name=name, options=writing)
-                self._run(driver, output, may_restart=not is_stream(name))
+                data._run(driver, output, may_restart=not is_stream(name))
 
     def index(
         self,
@@ -486,6 +487,11 @@ def _united(plans: list[Node]) -> Union:
     """A union stores its inputs, so a loop that adds one at a time mustn't nest them."""
     inputs = (plan.inputs if isinstance(plan, Union) else (plan,) for plan in plans)
     return Union(tuple(each for own in inputs for each in own))
+
+
+def for_the_first(data: Dataset, limit: int | None) -> Dataset:
+    """An output's own limit would come too late for a function: its table waits for all records."""
+    return data if limit is None or data._pairs_or_rows is data._plan else data.limit(limit)
 
 
 def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dataset:

@@ -120,6 +120,7 @@ def names(text: str) -> list[str]:
 
 def deliver(data: Dataset, given: Namespace) -> None:
     from keyfold.cli import terminal
+    from keyfold.dataset import for_the_first
 
     running, writing = keywords(given, RunOptions), keywords(given, WriteOptions)
     if given.explain:
@@ -129,7 +130,8 @@ def deliver(data: Dataset, given: Namespace) -> None:
     if given.output or writing["format"] or writing["partition_by"] or not sys.stdout.isatty():
         data.write(given.output or "-", **writing, **running)
     else:
-        terminal.show(data, RunOptions.of(running), WriteOptions.of(writing).limit)
+        limit = WriteOptions.of(writing).limit
+        terminal.show(for_the_first(data, limit), RunOptions.of(running), limit)
     if isinstance(stats, dict) and not running["quiet"]:
         show_counters(stats["counters"])
 

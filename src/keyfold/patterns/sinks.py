@@ -15,7 +15,6 @@ from keyfold.formats.writers import LineWriter
 from keyfold.options import WriteOptions
 from keyfold.patterns.lowering import lower, output
 from keyfold.plan.node import Node
-from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.early_output import EarlyOutput
@@ -38,7 +37,7 @@ def frames(
     driver: Driver, plan: Node, form: Form, limit: int | None = None
 ) -> Generator[pl.DataFrame]:
     """The result in one or more frames."""
-    with closing(driver.stream(_limited(driver, output(plan, driver, form), limit))) as blocks:
+    with closing(driver.stream(_limited(output(plan, driver, form), limit))) as blocks:
         yield from (block.frame() for block in blocks)
 
 
@@ -125,7 +124,7 @@ def _records(driver: Driver, plan: Node, format: str, limit: int | None) -> Fram
         flow = lower(plan, driver, rows.views).then(Step(partial(_as_lines, rows=rows)))
     else:
         flow = output(plan, driver, Form.STORED if format in TYPED else Form.WRITTEN)
-    return _limited(driver, flow, limit)
+    return _limited(flow, limit)
 
 
 def _as_lines(
@@ -134,22 +133,12 @@ def _as_lines(
     return (rows.lines(frame).to_frame(RECORD) for frame in frames)
 
 
-def _limited(driver: Driver, flow: Frames, limit: int | None) -> Frames:
-    flow = flow if limit is None else _head(driver, flow, limit)
+def _limited(flow: Frames, limit: int | None) -> Frames:
+    if limit is not None:
+        from keyfold.patterns.limit import first
+
+        flow = first(flow, limit)
     return flow.then(count_records("records_written"))
-
-
-def _head(driver: Driver, flow: Frames, limit: int) -> Frames:
-    """The flow's first rows. The tasks that would give later ones are abandoned."""
-    taken = []
-    with closing(driver.stream(flow)) as blocks:
-        for block in blocks:
-            if block.rows >= limit:
-                taken.append(Block.of(block.frame().head(limit)))
-                break
-            taken.append(block)
-            limit -= block.rows
-    return Stored([taken]).frames()
 
 
 def _write_here(
@@ -207,7 +196,7 @@ def _write_parts(
     if options.partition_by:
         from keyfold.patterns import partitioned
 
-        limited = partial(_limited, driver, limit=options.limit)
+        limited = partial(_limited, limit=options.limit)
         partitioned.write(plan, driver, options.partition_by, committer, writer, limited)
         return
     records = driver.before_writing(_records(driver, plan, writer.format, options.limit))

@@ -3,10 +3,10 @@
 The condition still runs on the rows that are read, so to skip too little is always safe.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import polars as pl
@@ -61,8 +61,8 @@ def ruled_out(
             if views and holds.dtype == pl.Boolean:
                 kept &= holds.fill_null(False)
                 used.update(view.column for view in views)
-    skipped = pl.Series(names).filter(~kept)[int(not kept.any()) :]
-    return SkippedFiles(frozenset(skipped), frozenset(used), bool(made)) if len(skipped) else None
+    skipped = frozenset(names).difference(list(compress(names, kept)) or names[:1])
+    return SkippedFiles(skipped, frozenset(used), bool(made)) if skipped else None
 
 
 class _WithAnyNestedField(Columns):
@@ -111,33 +111,31 @@ def takes_keys_from_folders(source: Source, skipped: SkippedFiles) -> bool:
 
 def changes_no_type(scan: Scan, skipped: SkippedFiles, scratch: Path) -> bool:
     """The whole column decides the type of text, so the skipped rows may have a say."""
-    in_skipped_folders = list(map(partition_values, skipped.names))
-    return all(_is_settled(view, scan, in_skipped_folders, scratch) for view in scan.views)
+    return all(_is_settled(view, scan, skipped, scratch) for view in scan.views)
 
 
-def _is_settled(
-    view: View, scan: Scan, folders: Sequence[Mapping[str, str | None]], scratch: Path
-) -> bool:
+def _is_settled(view: View, scan: Scan, skipped: SkippedFiles, scratch: Path) -> bool:
     source, settings = scan.source, scan.columns.parsing_of(view.column)
-    assert source.skipped
     # A condition gives the same answer for 1 and 1.0, but a column that is computed may differ.
     type_shows = (view.form in INFERRED and settings.is_untyped) or (
-        source.skipped.computes and view.form not in (*UNTYPED, *INFERRED)
+        skipped.computes and view.form not in (*UNTYPED, *INFERRED)
     )
     if not (type_shows or view.form in _TIMES):
         return True
     pairs = zip(source.readers, source.fields_of(view.column), strict=True)
-    fields = [(reader, field) for reader, field in pairs if reader.name not in source.skipped.names]
+    fields = [(reader, field) for reader, field in pairs if reader.name not in skipped.names]
     if all(field.untyped and not field.path for _, field in fields):
         if source.options.rename:  # the folders may know it by another name
             return False
         own = _texts([field.value for _, field in fields], source.options)
+        folders = map(partition_values, skipped.names)
         others = _texts([values.get(view.column) for values in folders], source.options)
         columns = Columns((view.column,), default=settings._replace(bad_records=None))
         with suppress(KeyfoldError):
             whole = parsed(pl.concat([own, others]), view, columns, scratch).head(len(own))
             return parsed(own, view, columns, scratch).equals(whole, check_dtypes=True)
         return False
+    # The first rows may show that no narrower type fits. Then no skipped row can change it.
     texts = ((r, f.path) for r, f in fields if f.dtype == pl.String and len(f.path) == 1)
     for reader, path in islice(texts, 1):
         for batch in islice(first_batches(reader, path, Extent()), 1):

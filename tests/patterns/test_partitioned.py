@@ -147,6 +147,13 @@ def test_records_of_json_lines_keep_their_own_fields(save):
         assert kf.read("out/u.c=x").select("k", "u.c").collect().rows() == [("a", "x")]
 
 
+def test_any_name_of_a_column_will_do():
+    row = {"@folder": "a", "^b$": "b", "_c": "c", ".d/e=%": "d"}
+    for key in row:
+        kf.from_data([row, row | {key: "z"}]).write("out/", partition_by=key, overwrite=True)
+        assert list(kf.read("out").filter(f"\"{key}\" <> 'z'")) == [row]
+
+
 def test_lines_of_text(save):
     lines = kf.read(save("in.txt", "apple\nbean\navocado\n"))
     lines.with_columns(k="left(line, 1)").write("out/", partition_by="k", format="text")

@@ -183,13 +183,13 @@ def _columns(names: Sequence[str], frame: pl.DataFrame) -> pl.DataFrame:
 
 def _spelled(column: pl.Series, form: Form) -> pl.Series:
     """As in CSV, but Spark takes a name for a time only if a space follows the date."""
-    texts = as_plain_text(column)
+    texts = as_plain_text(column.alias("text"))  # Polars takes a name like `^a$` for a pattern
     is_a_time = form == Form.STORED and column.dtype == pl.Datetime
     return texts.str.replace("T", " ") if is_a_time else texts
 
 
 def _folder_names(key: str, texts: pl.Series) -> pl.Series:
-    texts = texts.fill_null("").alias("text")
+    texts = texts.fill_null("")
     _require_few(len(values := texts.unique()), [key])
     names = pl.Series([partitions.folder_name(key, value) for value in values], dtype=pl.String)
     return texts.replace_strict(values, names, return_dtype=pl.String)
@@ -210,7 +210,7 @@ def _noting_folders(
 
 
 def _has_empty(texts: pl.Series) -> bool:
-    return (texts.cast(pl.String) == "").any()
+    return (texts.alias("text").cast(pl.String) == "").any()
 
 
 def _is_text(dtype: pl.DataType) -> bool:

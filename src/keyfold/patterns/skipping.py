@@ -139,7 +139,7 @@ def _is_settled(view: View, scan: Scan, skipped: SkippedFiles, scratch: Path) ->
     texts = ((r, f.path) for r, f in fields if f.dtype == pl.String and len(f.path) == 1)
     for reader, path in islice(texts, 1):
         for batch in islice(first_batches(reader, path, Extent()), 1):
-            sample = batch.frame[path[0]].head(1000).cast(pl.String)
+            sample = batch.frame[path[0]].head(1000).alias("sample").cast(pl.String)
             cells = Cells(
                 without_markers(sample, source.options.null, reader.notation), reader.notation
             )

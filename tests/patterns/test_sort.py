@@ -88,6 +88,13 @@ def test_typed_values_keep_their_order(values):
     assert [row["v"] for row in result] == [*values[::-1], None]
 
 
+def test_text_is_written_as_it_was_read(save):
+    rows = ['2,,"",\0', f'1,"a,\n""b""",{"é" * 300},007', "3,x, y ,"]
+    kf.read(save("in.csv", "\n".join(["n,a,b,c", *rows, ""]))).sort("n").write("out.csv")
+    kf.read(save("in.csv", "\n".join(["n,a,b,c", *sorted(rows), ""]))).write("expected.csv")
+    assert Path("out.csv").read_bytes() == Path("expected.csv").read_bytes()
+
+
 def test_records_come_out_as_they_went_in(save):
     lines = ['{"u":{"n":10},"x":1.50}', '{"b":[],"u":{"n":9}}', '{"c":null}']
     kf.read(save("in.jsonl", "\n".join(lines))).sort("u.n").write("out.jsonl")

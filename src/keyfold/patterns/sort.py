@@ -16,10 +16,13 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
+from keyfold.types.row_bytes import packed_texts, sortable_bytes, unpacked_texts
 from keyfold.types.views import Form, View, keep
 
-_KEY = "@order"
+_KEY, _TEXTS = "@order", "@texts"
 _ROWS_IN_A_TASK = 2**40
+_BATCH = 30_000
+"""Unpacking more rows at a time would only take more memory."""
 
 
 def mapper(
@@ -29,7 +32,8 @@ def mapper(
     for frame in frames:
         positions = pl.int_range(start, start := start + frame.height, dtype=pl.UInt64, eager=True)
         parts = [*(frame[view.name] for view in sort.key), positions]
-        yield keep(frame, shuffled).with_columns(_as_bytes(parts, [*sort.key.values(), False]))
+        key = sortable_bytes(parts, descending=[*sort.key.values(), False])
+        yield keep(frame, shuffled).with_columns(key.alias(_KEY))
 
 
 def combiner(
@@ -40,18 +44,33 @@ def combiner(
 
 def reducer(sort: Sort, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
     for keys in ranges:  # no two rows have one key, so each range fits in memory
-        yield from (keep(sorted_by(frame, [_KEY]), sort.views) for frame in keys.frames())
+        for frame in keys.frames():
+            rows = sorted_by(frame.rechunk(), [_KEY])
+            yield from (_unpacked(sort, some) for some in [*rows.iter_slices(_BATCH)] or [rows])
 
 
-def _as_bytes(parts: list[pl.Series], descending: list[bool]) -> pl.Series:
-    """Bytes that ascend as the rows should, which is how Polars sorts by several columns itself.
+def _packing(
+    sort: Sort, frames: Iterator[pl.DataFrame], context: Context
+) -> Iterator[pl.DataFrame]:
+    """Each text takes 16 bytes or more, and is moved by itself. As one value, a row is cheaper."""
+    names = [view.name for view in sorted(sort.views)]
+    for frame in frames:
+        texts = {n: frame[name] for n, name in enumerate(names) if frame[name].dtype == pl.String}
+        if len(texts) > 2:
+            packed = packed_texts([*texts.values()]).alias(" ".join(map(str, [_TEXTS, *texts])))
+            others = frame.drop(column.name for column in texts.values())
+            frame = others.with_columns(packed)
+        yield frame
 
-    It has no public way to invert text. The shuffle only compares them, and they are never output.
-    """
-    encoded = pl.DataFrame(parts)._row_encode(
-        descending=descending, nulls_last=[True] * len(parts), output="binary"
-    )
-    return encoded.alias(_KEY)
+
+def _unpacked(sort: Sort, frame: pl.DataFrame) -> pl.DataFrame:
+    """The packed column's name tells which views it holds."""
+    names = [view.name for view in sorted(sort.views)]
+    for column in (column for column in frame if column.name.startswith(_TEXTS)):
+        frame = frame.hstack(
+            unpacked_texts(column, [names[int(n)] for n in column.name.split()[1:]])
+        )
+    return keep(frame, sort.views)
 
 
 def lower(sort: Sort | SortByContent, driver: Driver, source: Frames) -> Frames:
@@ -62,12 +81,14 @@ def lower(sort: Sort | SortByContent, driver: Driver, source: Frames) -> Frames:
     columns = zip(sort.by, sort.descending, strict=True)
     by = [name + " descending" * descends for name, descends in columns]
     then = "the row's text" if sort.ties else "its position"
-    combine = None
+    mapped, combine = source.then(Step(partial(mapper, sort, sort.views.union(shown)))), None
     if sort.limit is not None:
         combine = Step(partial(combiner, sort.limit), f"keeps the first {sort.limit:,} of a batch")
+    elif not shows_records:
+        mapped = mapped.then(Step(partial(_packing, sort)))
     stage = Stage(
         "sort",
-        mappers=(source.then(Step(partial(mapper, sort, sort.views.union(shown)))),),
+        mappers=(mapped,),
         combiner=combine,
         key=(_KEY,),
         reducer=Step(partial(reducer, sort)),

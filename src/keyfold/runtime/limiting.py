@@ -16,6 +16,7 @@ import polars as pl
 
 from keyfold.errors import BadRecord, Place
 from keyfold.options import BadRecordPolicy
+from keyfold.runtime import origins
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.skipped import Skipped
@@ -83,16 +84,21 @@ def _rows(outcome: Outcome) -> int:
 def _head(blocks: list[Block], rows: int) -> list[Block]:
     for number, block in enumerate(blocks):
         if block.rows > rows:
-            return [*blocks[:number], Block.of(block.frame().head(rows))]
+            return [*blocks[:number], Block.of(_cut(block.frame(), rows))]
         rows -= block.rows
     return blocks
+
+
+def _cut(frame: pl.DataFrame, rows: int) -> pl.DataFrame:
+    """A stored frame has origins only if it has rows."""
+    return frame.head(rows) if rows else frame.clear().drop(origins._STORED, strict=False)
 
 
 def _first_rows(
     frames: Iterator[pl.DataFrame], context: Context, *, count: int
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
-        yield frame.head(count)
+        yield _cut(frame, count)
         if (count := count - frame.height) <= 0:
             return
 
@@ -108,7 +114,7 @@ def _first_records(batches: Iterator[Any], context: Context, *, count: int) -> I
             skipped.policy, outcome.skipped = waiting.policy, skipped
         if isinstance(batch, pl.DataFrame):
             if batch.height >= count:
-                batch, context.lines = batch.head(count), None
+                batch, context.lines = _cut(batch, count), None
                 if waiting.records:
                     waiting.drop_after(context.place(batch, count - 1) if count else None)
             count -= batch.height

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import split
 
+import polars as pl
+
 HERE = Path(__file__).resolve().parent
 OUTPUT = "answer.csv"
 
@@ -14,7 +16,7 @@ class Workload:
     inputs: list[str]
     commands: dict[str, list[str]]
     """keyfold's comes first."""
-    sort_by: str | None = None
+    sort_by: str | list[pl.Expr] | None = None
     """Where no order is promised, the answers are sorted before they are compared."""
 
 
@@ -106,12 +108,13 @@ WORKLOADS = {
     "sort": Workload(
         ["air.csv"],
         {
-            "keyfold": keyfold("sort air.csv --by pm25:desc --by sensor"),
+            "keyfold": keyfold("sort air.csv --by pm25"),
             "DuckDB": peer(
-                "duckdb",
-                "from read_csv('air.csv', types={'time': 'text'}) order by pm25 desc, sensor, time",
+                "duckdb", "from read_csv('air.csv', types={'time': 'text'}) order by pm25"
             ),
         },
+        # DuckDB's sort isn't stable, so equal rows may differ in order, but only among themselves.
+        sort_by=[pl.col("pm25").rle_id().alias("run"), pl.all()],
     ),
     "join": replace(
         against_engines(

@@ -115,8 +115,10 @@ def _first_records(batches: Iterator[Any], context: Context, *, count: int) -> I
         if isinstance(batch, pl.DataFrame):
             if batch.height >= count:
                 batch, context.lines = _cut(batch, count), None
-                if waiting.records:
-                    waiting.drop_after(context.place(batch, count - 1) if count else None)
+                if not count:
+                    waiting.records.clear()
+                elif waiting.records and (last := context.place(batch, count - 1)):
+                    waiting.drop_after(last)
             count -= batch.height
             outcome.metrics[_TAKEN] += batch.height
         for error, policy in waiting.records:
@@ -134,13 +136,13 @@ class _Waiting(Skipped):
     def add(self, error: BadRecord, store: BlockStore, policy: BadRecordPolicy) -> None:
         self.records.append((error, policy))
 
-    def drop_after(self, last: Place | None) -> None:
+    def drop_after(self, last: Place) -> None:
         """Those of another file are of an earlier one, since a batch with bad records has one."""
-
-        def is_before(place: Place | None) -> bool:
-            return bool(last and not (place and place.file == last.file and place.line > last.line))
-
-        self.records = [record for record in self.records if is_before(record[0].place)]
+        self.records = [
+            (error, policy)
+            for error, policy in self.records
+            if not ((own := error.place) and own.file == last.file and own.line > last.line)
+        ]
 
 
 class _Ignored(Skipped):

@@ -11,6 +11,7 @@ use crate::columns::{Field, Numbers, Primitive, array};
 
 /// So many rows show whether keys repeat.
 const ROWS_TO_JUDGE_BY: usize = 16_000;
+const SLOTS_FOR_A_ROW: usize = 4;
 
 /// Numbers texts from 0, in the order in which they first come.
 #[derive(Default)]
@@ -58,6 +59,24 @@ impl Groups {
     pub fn new(parts: usize, rows: usize) -> Self {
         let parts = (0..parts).map(|_| Default::default()).collect();
         Self { parts, of_rows: Vec::with_capacity(rows), first_rows: vec![] }
+    }
+
+    /// For a key of one integer. Ids often lie close, and then an array can number them.
+    pub fn of_close_integers(chunks: &[&[i64]]) -> Option<Self> {
+        let (keys, rows) = (|| chunks.iter().copied().flatten(), chunks.iter().map(|c| c.len()));
+        let (low, rows) = (*keys().min()?, rows.sum());
+        let span = usize::try_from(keys().max()?.abs_diff(low)).ok()?;
+        (span < SLOTS_FOR_A_ROW * rows).then_some(())?;
+        let (mut groups, mut numbers) = (Self::new(0, rows), vec![0u32; span + 1]);
+        for (row, key) in (0..).zip(keys()) {
+            let number = &mut numbers[key.abs_diff(low) as usize];
+            if *number == 0 {
+                groups.first_rows.push(row);
+                *number = groups.first_rows.len() as u32;
+            }
+            groups.of_rows.push(*number - 1);
+        }
+        Some(groups)
     }
 
     /// Takes so many more rows. `texts` gives one part of their keys.

@@ -16,10 +16,15 @@ const MISSING_KEY: &[u8] = b"\xff";
 pub fn fold(table: &[RecordBatch], keys: usize, wanted: &[Vec<String>]) -> Option<Folded> {
     let rows = table.iter().map(RecordBatch::num_rows).sum();
     u32::try_from(rows).ok()?;
-    let mut groups = Groups::new(keys, rows);
-    for batch in table {
-        groups.extend(batch.num_rows(), |part| key_fields(batch.column(part)));
-    }
+    let ids = table.iter().map(|batch| integers(batch.columns().first().filter(|_| keys == 1)?));
+    let close = ids.collect::<Option<Vec<_>>>().and_then(|ids| Groups::of_close_integers(&ids));
+    let groups = close.unwrap_or_else(|| {
+        let mut groups = Groups::new(keys, rows);
+        for batch in table {
+            groups.extend(batch.num_rows(), |part| key_fields(batch.column(part)));
+        }
+        groups
+    });
     let totals = wanted.iter().zip(keys..).map(|(names, position)| {
         let chunks: Vec<_> = table.iter().map(|batch| batch.column(position).clone()).collect();
         let wants = |part: &str| names.iter().any(|name| name == part);
@@ -31,6 +36,11 @@ pub fn fold(table: &[RecordBatch], keys: usize, wanted: &[Vec<String>]) -> Optio
     });
     let (totals, sizes) = (totals.collect::<Option<_>>()?, groups.sizes());
     Some(Folded { totals, sizes, keys: vec![], first_rows: array(groups.first_rows, None) })
+}
+
+/// If none is missing.
+fn integers(column: &ArrayRef) -> Option<&[i64]> {
+    Some(column.as_primitive_opt::<Int64Type>().filter(|own| own.null_count() == 0)?.values())
 }
 
 fn key_fields(column: &ArrayRef) -> impl Iterator<Item = Field<'_>> {

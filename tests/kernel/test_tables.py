@@ -14,6 +14,8 @@ from keyfold.runtime.partitioner import RangePartitioner, sample_keys, sorted_by
 KEYS = [
     ["", "a", "twelve bytes", "thirteen byte", "fifteen bytes..", "é" * 9, "a\0", None],
     [0, 255, -1, 2**63 - 1, None],
+    [3, -2, 0, 90],
+    [-(2**63), 2**63 - 1],
     [True, False, None],
     [date(1970, 1, 1), date(2024, 3, 1), None],
 ]

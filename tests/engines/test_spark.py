@@ -1,6 +1,7 @@
 """What only a cluster can get wrong. `test_every_engine.py` has the jobs themselves."""
 
 import functools
+import gc
 import os
 import random
 import shutil
@@ -219,3 +220,27 @@ def test_what_is_missing_is_named(keyfold, save):
     assert "Spark Connect" in keyfold(*command, "--master", "sc://127.0.0.1", status=2).err
     assert "one machine" in keyfold(*command, "--checkpoint", "kept", status=2).err
     assert "--engine spark" in keyfold(*command[:2], "--master", "yarn", status=2).err
+
+
+@ON_SPARK
+def test_a_cache_stays_on_the_cluster_until_it_is_freed(spark, numbers):
+    def persisted():
+        return spark.sparkContext._jsc.getPersistentRDDs().size()
+
+    rows = numbers.map(lambda line: {"n": int(line), "padding": line + PADDING})
+    rows, before = rows.select("n", "padding").cache(), persisted()
+    total = rows.join(rows.select("n"), on="n", strategy="repartition").summarize(n=kf.sum("n"))
+    assert run(total).item() == sum(range(COUNT))
+    os.remove("numbers.txt")
+    assert persisted() == before + 1
+    assert run(total).item() == total.collect(engine="local").item() == sum(range(COUNT))
+    del rows, total
+    gc.collect()
+    assert persisted() == before
+
+
+@ON_SPARK
+@pytest.mark.usefixtures("spark")
+def test_a_cache_on_the_drivers_disk_serves_a_run_on_spark(numbers):
+    lines = numbers.cache()
+    assert lines.collect(memory="1KB").equals(run(lines))

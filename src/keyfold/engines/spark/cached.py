@@ -17,8 +17,8 @@ from keyfold.runtime.blocks import Block
 class OnTheCluster:
     """An RDD with a partition for each group of blocks. Small blocks are on the driver.
 
-    It is a local checkpoint, which forgets how it was made. A lineage would grow with each round
-    of a loop, and would need the broadcast variables of runs that have ended.
+    It is a local checkpoint on two executors, which forgets how it was made. A lineage would grow
+    with each round of a loop, and would need the broadcast variables of runs that have ended.
     """
 
     def __init__(self, groups: list[list[Block]], session: Session, shuffles: Shuffles) -> None:
@@ -26,13 +26,15 @@ class OnTheCluster:
         self._rdd: Any = None
         self._blocks: list[tuple[Block, int, BlockId | None]] = []
         if any(remote):
+            from pyspark import StorageLevel
+
             shuffled = shuffles.rdds[shuffles.repartition(remote)]
             mark = -1 - shuffled.id()  # so that no job of a later run gives a block the same id
 
             def marked(records: Iterator[ShuffleRecord]) -> Iterator[ShuffleRecord]:
                 return ((to, ((mark, *own[0]), *own[1:])) for to, own in records)
 
-            self._rdd = shuffled.mapPartitions(marked)
+            self._rdd = shuffled.mapPartitions(marked).persist(StorageLevel.MEMORY_AND_DISK_2)
             self._rdd.localCheckpoint()
             session.collect(self._rdd.mapPartitions(lambda records: [sum(1 for _ in records)]))
             weakref.finalize(self, _unpersist, self._rdd).atexit = False

@@ -89,9 +89,15 @@ def clicks(folder, random):
     (folder / "access.log").write_text("".join(lines))
 
 
+def links(folder, random):
+    pages = WORDS[3:]
+    rows = [(page, pick(random, pages)) for page in pages for _ in range(3)]
+    write_csv(folder / "links.csv", ("page", "target"), dict.fromkeys(rows))
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for write in air, books, shop, sensors, logs, clicks:
+    for write in air, books, shop, sensors, logs, clicks, links:
         write(target, Random(1))
     print(f"Generated sample data is in {target}/")

@@ -67,7 +67,7 @@ class _ApproxQuantile(BuiltIn):
 
 
 def approx_distinct(column: str) -> Aggregate:
-    """About the number of different values, with a standard error of 0.8%. A key takes 64 KB.
+    """About the number of different values, with a standard error of 0.8%, from 64 KB at most.
 
     >>> import keyfold as kf
     >>> kf.from_data({"n": [5, 7, 5]}).summarize(n=kf.approx_distinct("n")).collect().item()

@@ -23,6 +23,7 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.parsing import parsing
 from keyfold.runtime.stage import Flow, Step, Stored
 from keyfold.types.columns import Columns
+from keyfold.types.dotted import ANY_KEY
 from keyfold.types.ladders import INFERRED
 from keyfold.types.views import CARRIED, Form, View, frame_of
 
@@ -71,7 +72,7 @@ def lower(cache: Cache, driver: Driver) -> Flow[Any]:
 
 def _kept_views(columns: Columns) -> list[View]:
     views = []
-    for name in *columns.names, *columns.nested:
+    for name in *columns.names, *(n for n in columns.nested if not n.endswith(f".{ANY_KEY}")):
         own = columns.parsing_of(name)
         forms = [Form.STORED] * (own.is_untyped and not own.type) + list(CARRIED)
         views += [View(name, form) for form in forms + [Form.RECORD] * bool(own.in_record)]
@@ -135,8 +136,8 @@ class _Reader:
         return self.adopted(column) if view.form == Form.ORIGIN else column
 
     def _column(self, frame: pl.DataFrame, view: View) -> pl.Series:
-        if (column := frame.get_column(view.name, default=None)) is not None:
-            return column
+        if view.name in frame.schema:
+            return frame[view.name]
         if view in self.kept and (like := _like(view, self.kept)):
             return _from(self._column(frame, like), like)
         dtype = pl.Int64 if view.form == Form.ORIGIN else pl.String

@@ -84,9 +84,14 @@ class Join(Node):
             return number, same_key_in(own, name, map)
         return self.from_others.get(name, (0, name))
 
+    @property
+    def text_form(self) -> Form:
+        """Keys are spelled only if types differ. A full join merges the sides' text as it goes."""
+        return Form.TEXT if self.how == "full" else Form.WRITTEN
+
     def needs(self, views: Set[View]) -> Sequence[Set[View]]:
         return [
-            {View(name, form) for name in key for form in (Form.KEY, Form.TEXT)}
+            {View(name, form) for name in key for form in (Form.KEY, self.text_form)}
             | {*self.passed_on(number, views).values()}
             for number, key in enumerate(self.keys)
         ]

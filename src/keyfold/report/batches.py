@@ -16,7 +16,9 @@ from keyfold.types.objects import python_values
 from keyfold.types.views import ROW, Form
 from keyfold.udf.failures import shown
 
-_PLUMBING = re.compile(rf"{ROW}|@hash|@order|@origin|@uncombined|@(key|text) \d+|{Form.ORIGIN}:.*")
+_PLUMBING = re.compile(
+    rf"{ROW}|@hash|@order|@origin|@uncombined|@(key|text) \d+|written:@key|{Form.ORIGIN}:.*"
+)
 _PREFIX = re.compile(r"^(\w+:|key |state \d+ |@)")
 _LONGEST_LIST = 4
 

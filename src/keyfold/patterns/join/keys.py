@@ -1,6 +1,6 @@
 """Comparing the keys of inputs whose types may differ: `1` matches `1.0`, and text is as written.
 
-A side's frames hold each key column twice: in the type that fits it, and as text.
+A side's frames hold each key column twice: in the type that fits it, and as it was written.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from itertools import count, takewhile
 import polars as pl
 
 from keyfold.runtime.context import TypeMismatch
-from keyfold.types.objects import as_text
+from keyfold.types.objects import as_plain_text, as_text
 
 Types = tuple[pl.DataType, ...]
 Schema = Mapping[str, pl.DataType]
@@ -73,7 +73,8 @@ def converted(column: pl.Series, dtype: pl.DataType, text: pl.Series) -> pl.Seri
     if column.dtype == dtype:
         return column
     if dtype == pl.String:
-        return text.clone().scatter(column.is_null().arg_true(), None).alias(column.name)
+        text = as_plain_text(text).clone()
+        return text.scatter(column.is_null().arg_true(), None).alias(column.name)
     if column.dtype == pl.Float32:  # as a wider float, its 0.1 would be 0.10000000149
         column = as_text(column)
     return column.cast(dtype, strict=False)

@@ -15,6 +15,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.lookalikes import MOST_KEYS, KeySample
 from keyfold.runtime.stage import Frames, Step
+from keyfold.types.objects import as_plain_text
 from keyfold.types.views import Form, View, keep, renamed
 
 _SMALL = 8 * MB
@@ -30,7 +31,7 @@ def lower(join: Join, driver: Driver, *inputs: Frames) -> Frames:
         origins = join.passed_on(number, join.views)
         for index, name in enumerate(join.keys[number]):
             origins[typed_column(index)] = View(name, Form.KEY)
-            origins[text_column(index)] = View(name, Form.TEXT)
+            origins[text_column(index)] = View(name, join.text_form)
         only_keys = bool(number) and join.how in FILTERING
         side = flow.then(Step(partial(_as_side, origins=origins, only_keys=only_keys)))
         if join.how == "cross":
@@ -71,8 +72,8 @@ def _sampled(
     for frame in frames:
         for index, names in enumerate(zip(*keys, strict=True)):
             text, is_text = frame[text_column(index)], frame[typed_column(index)].dtype == pl.String
-            some = text.head(rows)
-            if is_text and len(rest := text.slice(rows)):
+            some = as_plain_text(text.head(rows))
+            if is_text and len(rest := frame[typed_column(index)].slice(rows)):
                 padded = rest.filter(rest.str.ends_with(" ") | rest.str.starts_with(" "))
                 some.append(padded.head(_PADDED_KEYS))
             context.outcome.key_samples.append(KeySample.of(names, number, some.unique(), is_text))

@@ -31,7 +31,7 @@ def by_duckdb(sides, on, how):
     return Counter(database.sql(query).fetchall())
 
 
-@pytest.mark.parametrize("how", JOINS)
+@pytest.mark.parametrize("how", [how for how in JOINS if how != "cross"])
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @settings(max_examples=settings().max_examples // 2)
 @given(

@@ -41,7 +41,7 @@ def run(given: Namespace) -> None:
     k = None if given.all else 10 if given.k is None else given.k
     shared.start_polars(given)
     index, query = keyfold.Index(given.index), " ".join(given.query)
-    if given.output or writing["format"] or not sys.stdout.isatty():
+    if given.output or writing["format"] or writing.get("partition_by") or not sys.stdout.isatty():
         hits = keyfold.from_data(index.search(query, k=k, any=given.any))
         hits.write(given.output or "-", **writing, engine="local", quiet=given.quiet)
     else:

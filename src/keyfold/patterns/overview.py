@@ -15,6 +15,7 @@ from keyfold.patterns import aggregates
 from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.arranging import Sort
 from keyfold.plan.computations import Computation
 from keyfold.plan.grouping import keys_of
 from keyfold.plan.node import Node, derived, readers, walk
@@ -25,7 +26,13 @@ from keyfold.runtime.stage import Flow, Placement, Step
 from keyfold.types.views import CARRIED, Form, View
 
 _KEEP_THEIR_COLUMNS = (
-    nodes.Filter | nodes.Distinct | nodes.Sample | nodes.SortByContent | nodes.Trace | nodes.Select
+    nodes.Filter
+    | nodes.Distinct
+    | nodes.Sample
+    | nodes.SortByContent
+    | nodes.Trace
+    | nodes.Select
+    | Sort
 )
 
 

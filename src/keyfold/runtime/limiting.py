@@ -16,7 +16,6 @@ import polars as pl
 
 from keyfold.errors import BadRecord, Place
 from keyfold.options import BadRecordPolicy
-from keyfold.runtime import origins
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.skipped import Skipped
@@ -84,21 +83,16 @@ def _rows(outcome: Outcome) -> int:
 def _head(blocks: list[Block], rows: int) -> list[Block]:
     for number, block in enumerate(blocks):
         if block.rows > rows:
-            return [*blocks[:number], Block.of(_cut(block.frame(), rows))]
+            return [*blocks[:number], Block.of(block.frame().head(rows))]
         rows -= block.rows
     return blocks
-
-
-def _cut(frame: pl.DataFrame, rows: int) -> pl.DataFrame:
-    """A stored frame has origins only if it has rows."""
-    return frame.head(rows) if rows else frame.clear().drop(origins._STORED, strict=False)
 
 
 def _first_rows(
     frames: Iterator[pl.DataFrame], context: Context, *, count: int
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
-        yield _cut(frame, count)
+        yield frame.head(count)
         if (count := count - frame.height) <= 0:
             return
 
@@ -114,7 +108,7 @@ def _first_records(batches: Iterator[Any], context: Context, *, count: int) -> I
             skipped.policy, outcome.skipped = waiting.policy, skipped
         if isinstance(batch, pl.DataFrame):
             if batch.height >= count:
-                batch, context.lines = _cut(batch, count), None
+                batch, context.lines = batch.head(count), None
                 if not count:
                     waiting.records.clear()
                 elif waiting.records and (last := context.place(batch, count - 1)):

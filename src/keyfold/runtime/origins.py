@@ -78,7 +78,7 @@ def _as_if_read(
         if _STORED in frame.columns:
             origins = context.origins = frame[_STORED]
             context.locate = partial(_untraced, origins)
-            context.notation = NOTATIONS[origins[0] % _PER_RECORD]
+            context.notation = NOTATIONS[origins[0] % _PER_RECORD if len(origins) else 0]
             frame = frame.with_row_index(ROW).drop(_STORED)
         yield frame
 

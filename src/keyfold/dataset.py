@@ -254,7 +254,9 @@ class Dataset:
         Rows come by key, and then in that order. Each key's rows must fit in memory.
         """
         for name, value in named.items():
-            require(value, pl.Expr, f"{name}= must be an expression such as kf.col(name).cum_sum()")
+            if not isinstance(value, pl.Expr):
+                hint = " A window's order is always ascending." * (name == "descending")
+                raise UsageError(f"{name}= must be an expression such as kf.col('n').sum().{hint}")
         keys, order = column_names(per, "`per`"), column_names(order_by, "`order_by`")
         return self._then(Window, keys, order, named)
 

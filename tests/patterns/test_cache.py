@@ -9,6 +9,7 @@ import weakref
 from decimal import Decimal
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import keyfold as kf
@@ -109,23 +110,59 @@ def test_what_passes_the_budget_goes_to_disk_until_the_dataset_is_freed():
     assert (cached.size_in_memory(), os.listdir("scratch")) == (0, [])
 
 
-def test_workers_serve_later_runs_with_fresh_modules_and_nothing_is_left_at_exit(save):
-    save("helper.py", "def tag(n):\n    return 'old'\n")
+@pytest.mark.parametrize("kind", ["arrow", "objects", "jsonl"])
+def test_the_fields_of_exploded_items_are_kept(save, kind):
+    rows = [{"items": [{"a": 1}, {"a": 2}]}, {"items": [{"a": 3}]}]
+    data = {
+        "arrow": kf.from_data(pl.DataFrame(rows)),
+        "objects": kf.from_data(rows).map(dict),
+        "jsonl": kf.read(save("in.jsonl", "\n".join(map(json.dumps, rows)))),
+    }[kind]
+    assert data.explode("items").cache().summarize(a=kf.sum("items.a")).collect().item() == 6
+
+
+def test_the_keys_of_a_map_are_kept(save):
+    lines = (json.dumps({"seen": {f"user{n}": n}}) for n in range(3000))
+    data = kf.read(save("in.jsonl", "\n".join(lines))).cache()
+    assert data.summarize(n=kf.sum("seen.user7")).collect().item() == 7
+
+
+@pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning")
+def test_each_input_of_a_union_keeps_its_way_with_bad_records_even_once_it_is_gone(save):
+    clean, dirty = save("clean.csv", "n\n1\n"), save("dirty.csv", "n\n2\noops\n")
+    total = kf.read(clean).union(kf.read(dirty, bad_records="skip")).cache()
+    assert total.summarize(n=kf.sum("n")).collect().item() == 3
+    strict = kf.read(clean, bad_records="skip").union(kf.read(dirty))
+    with pytest.raises(kf.KeyfoldError, match="line 3: oops"):
+        strict.cache().summarize(n=kf.sum("n")).collect()
+    os.remove(dirty)
+    assert total.summarize(n=kf.sum("n")).collect().item() == 3
+
+
+def test_workers_serve_later_runs_as_good_as_new_and_nothing_is_left_at_exit(save):
+    save("folder/helper.py", "TAG = 'old'\n")
     program = """
-import importlib, os, pathlib, keyfold as kf, helper
-def run():
-    data = kf.from_data(range(4000)).map(lambda n: {"pid": os.getpid(), "tag": helper.tag(n)})
-    rows = data.cache()
-    return rows, rows.collect(workers=2, split_size=4000, memory="10KB", tmp_dir="scratch")
-kept, first = run()
-pathlib.Path("helper.py").write_text("def tag(n):\\n    return 'newer'\\n")
-_, second = run()
-assert set(second["pid"]) & set(first["pid"]) - {os.getpid()} and os.listdir("scratch")
-print(*set(first["tag"]), *set(second["tag"]), *set(second["pid"]))
+import decimal, os, pathlib, random, keyfold as kf
+def run(function):
+    data = kf.from_data(range(4000)).map(lambda n: {"pid": os.getpid(), "got": str(function())})
+    kept.append(data.cache())
+    found = kept[-1].collect(workers=1, split_size=4000, memory="10KB", tmp_dir="scratch")
+    return found["pid"][-1], found["got"][-1]
+def tag():
+    from folder import helper
+    return helper.TAG
+kept, fixed = [], random.Random(1)
+(pid, _), (again, drawn) = run(lambda: random.seed(1)), run(lambda: random.random())
+assert pid == again != os.getpid() and os.listdir("scratch")
+assert drawn not in [str(fixed.random()) for _ in range(4000)]
+run(lambda: setattr(decimal.getcontext(), "prec", 3))
+assert run(lambda: decimal.getcontext().prec)[1] == "28"
+assert run(tag)[1] == "old"
+pathlib.Path("folder/helper.py").write_text("TAG = 'newer'")
+assert run(tag)[1] == "newer"
+print(run(os.getcwd)[0])
 """
     done = subprocess.run([sys.executable, save("p.py", program)], capture_output=True, text=True)
-    assert done.stdout.split()[:2] == ["old", "newer"], done.stderr
-    assert os.listdir("scratch") == []
-    for pid in done.stdout.split()[2:]:
-        with pytest.raises(ProcessLookupError):
-            os.kill(int(pid), 0)
+    assert (done.returncode, os.listdir("scratch")) == (0, []), done.stderr
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(done.stdout), 0)

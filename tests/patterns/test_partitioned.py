@@ -229,3 +229,15 @@ def test_explain_describes_it_and_writes_nothing():
     assert "key: the folder, k=VALUE" in text
     assert "k=a%2Fb" in text
     assert not os.listdir()
+
+
+def test_a_column_whose_name_differs_only_in_case_does_not_hide_the_folders():
+    kf.from_data({"k": ["a", "b"], "K": [2, 1]}).write("out/", partition_by="k", format="parquet")
+    assert kf.read("out").filter("k = 'a'").collect().to_dicts() == [{"k": "a", "K": 2}]
+
+
+def test_python_keys_that_are_spelled_alike_stay_apart():
+    job = kf.from_data([1, "1"]).map_reduce(lambda key: [(key, 0)])
+    job.write("out/", partition_by="key", format="jsonl")
+    (part,) = Path("out").glob("*/part-*")
+    assert part.read_text() == '{"key":1,"value":0}\n{"key":"1","value":0}\n'

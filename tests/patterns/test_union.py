@@ -126,3 +126,9 @@ def test_a_limit_reads_no_more_inputs_than_it_needs_and_changes_no_type(save):
     assert union.limit(3).collect().rows() == [(1,), (2,), (0.5,)]
     with pytest.raises(kf.KeyfoldError, match=r"b\.csv, line 3"):
         union.limit(4).collect()
+
+
+def test_text_output_in_two_notations_gets_a_warning(save):
+    german = kf.read(save("de.csv", "k;n\na;1.000\n"), decimal_comma=True)
+    with pytest.warns(kf.KeyfoldWarning, match="spell numbers or dates in different ways"):
+        german.union(kf.read(save("us.csv", "k,n\nb,1.000\n"))).write("out.csv")

@@ -39,6 +39,7 @@ class Worker:
     def __init__(self, preload: str = "") -> None:
         self._lifeline = os.pipe() if sys.platform == "linux" else ()
         self._greeting, self.settings = b"", _settings()
+        self.has_served = False
         self.circumstances = _circumstances()
         start = _START.format(preload and f"import {preload}; ")
         self._process = subprocess.Popen(
@@ -56,12 +57,11 @@ class Worker:
         """The job's own code may have changed these since the worker started."""
         self._greeting = pickle.dumps((list(map(str, sys.path)), _environment(), os.getcwd()))
 
-    def end_run(self) -> None:
-        """It forgets the run's code and tables. Nothing waits for that."""
-        assert self._process.stdin
-        with suppress(OSError):
-            self._process.stdin.write(pickle.dumps(None))
-            self._process.stdin.flush()
+    def end_run(self) -> bool:
+        """It forgets the run's code and tables, and tells whether it is as good as new."""
+        with suppress(WorkerEnded):
+            return bool(self.ask(pickle.dumps(None)))
+        return False
 
     @property
     def is_alive(self) -> bool:
@@ -75,7 +75,8 @@ class Worker:
         try:
             self._process.stdin.write(call)
             self._process.stdin.flush()
-            return pickle.load(self._process.stdout)
+            answer, self.has_served = pickle.load(self._process.stdout), True
+            return answer
         except (OSError, EOFError, pickle.UnpicklingError):
             raise WorkerEnded(_cause(self._process.wait())) from None
 
@@ -134,8 +135,10 @@ _idle: list[Worker] = []
 
 def keep_warm(workers: Iterable[Worker]) -> None:
     for worker in workers:
-        worker.end_run()
-        _idle.append(worker)
+        if worker.has_served and worker.end_run():
+            _idle.append(worker)
+        else:
+            worker.close()
 
 
 def claim_warm(most: int) -> list[Worker]:
@@ -163,9 +166,9 @@ if sys.platform != "win32":
 
 
 def _circumstances() -> object:
-    """A worker prints to the standard error that it started with."""
+    """Stricter than `_settings`. A worker prints to the standard error that it started with."""
     with suppress(OSError):
-        return dict(os.environ), sys.executable, os.fstat(2)[1:3]
+        return dict(os.environ), sys.executable, os.getcwd(), os.fstat(2)[1:3]
     return object()
 
 

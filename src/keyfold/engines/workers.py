@@ -18,10 +18,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from keyfold.engines import reuse
 from keyfold.engines.processes import Worker, WorkerEnded, kill_with_children
 from keyfold.errors import WorkerDied
-from keyfold.pickling import JOB_MODULE, dump
-from keyfold.runtime import kept, modules
+from keyfold.pickling import dump
 from keyfold.runtime.blocks import BlockStore, dump_spilling
 from keyfold.runtime.broadcast import caching_loader
 from keyfold.runtime.context import Outcome
@@ -134,6 +134,7 @@ class WorkerPool:
 def serve() -> None:
     """A worker's life. It ends with the main process, even if that was killed."""
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    at_first = reuse.settings()
     with suppress(EOFError, OSError), open(os.dup(0), "rb") as calls, open(os.dup(1), "wb") as out:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # what a job prints is not its output
@@ -142,7 +143,9 @@ def serve() -> None:
             match pickle.load(calls):
                 case None:
                     load = caching_loader()
-                    _forget_the_run()
+                    pickle.dump(reuse.start_afresh(at_first), out)
+                    out.flush()
+                    _collect_all()
                 case path, environment, folder:
                     sys.path[:] = path
                     os.environ.clear()
@@ -155,11 +158,7 @@ def serve() -> None:
     kill_with_children(os.getpid())
 
 
-def _forget_the_run() -> None:
-    """The user's modules may be edited before the next run, and they may hold state."""
-    kept.forget_all()
-    for name in JOB_MODULE, *modules.own():
-        sys.modules.pop(name, None)
+def _collect_all() -> None:
     gc.unfreeze()
     gc.collect()
     gc.freeze()

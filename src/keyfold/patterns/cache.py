@@ -6,13 +6,14 @@ made: those that travel to a demand, and for text that is parsed, the type of th
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError
+from keyfold.options import BadRecordPolicy
 from keyfold.patterns import lowering
+from keyfold.patterns.list_items import Items, ListReader
 from keyfold.patterns.overview import without_rows
 from keyfold.plan.cache import Cache, CachedRecords
 from keyfold.plan.node import Node
@@ -23,25 +24,31 @@ from keyfold.runtime.driver import Driver
 from keyfold.runtime.parsing import parsing
 from keyfold.runtime.stage import Flow, Step, Stored
 from keyfold.types.columns import Columns
-from keyfold.types.dotted import ANY_KEY
+from keyfold.types.dotted import ANY_KEY, cuts
 from keyfold.types.ladders import INFERRED
+from keyfold.types.objects import OBJECTS, python_values
 from keyfold.types.views import CARRIED, Form, View, frame_of
+
+_POLICY = "@policy"
+"""Where inputs differ in what they do with bad records, which of them the rows came from."""
 
 
 def fill(cache: Cache, plan: Node, driver: Driver) -> None:
     """Run its input, which has been resolved as `plan`."""
+    policies = list(dict.fromkeys(driver.rejects.policies))
     if holds_pairs := gives_pairs(plan):
         from keyfold.udf import output
 
         flow = lowering.lower(plan, driver).then(Step(output.packed))
     else:
         views = _kept_views(plan.columns)
-        flow = lowering.lower(plan, driver, views).then(Step(partial(_without_copies, views)))
+        flow = lowering.lower(plan, driver, views).then(
+            Step(partial(_without_copies, views, policies))
+        )
     blocks = driver.keep(flow)
     stored = driver.reopen(blocks)
     scans = driver.accounting.origins.scans if any(map(_has_origins, stored.blocks)) else []
     reparsed = frozenset[str]() if holds_pairs else _reparsed(plan.columns, stored, driver)
-    policies = list(driver.rejects.policies)
     records = CachedRecords(blocks, stored.size, scans, policies, reparsed)
     cache.fill(records, plan, holds_pairs)
 
@@ -53,21 +60,18 @@ def lower(cache: Cache, driver: Driver) -> Flow[Any]:
         from keyfold.udf import output
 
         return output.unpacked(flow)
-    kept = _kept_views(cache.columns)
-    sources = {view: _source_of(view, kept, cache.records) for view in sorted(cache.views)}
-    wanted = set(sources.values())
-    if cache.columns.names and (lost := wanted.difference(kept)):
-        raise KeyfoldError(
-            f"The cache has no column {min(lost).column!r}, since that is a key of a map.\n"
-            "Make a column of it with with_columns, before cache()."
-        )
+    kept, records = _kept_views(cache.columns), cache.records
+    sources = {view: _parsed_from(view, kept, records) for view in sorted(cache.views)}
     # A column's origins tell how its file spells numbers.
-    parsed = (view.column for view in cache.views if view.column in cache.records.reparsed)
-    wanted |= {View(name, Form.ORIGIN) for name in parsed}
-    adopted = driver.accounting.origins.adopt(cache.records.scans)
-    flow = flow.then(Step(_Reader(kept, sorted(wanted), adopted).run))
+    parsed = (view.column for view in cache.views if view.column in records.reparsed)
+    wanted = sorted({*sources.values(), *(View(name, Form.ORIGIN) for name in parsed)})
+    adopted = driver.accounting.origins.adopt(records.scans)
+    takes_fields = not set(wanted).issubset(kept)
+    flow = flow.then(
+        Step(_Reader(kept, wanted, adopted, records.policies).run, guesses=takes_fields)
+    )
     made = {view: source for view, source in sources.items() if view != source}
-    return flow.then(parsing(made, cache.views, cache.columns, cache.records.reparsed))
+    return flow.then(parsing(made, cache.views, cache.columns, records.reparsed))
 
 
 def _kept_views(columns: Columns) -> list[View]:
@@ -79,15 +83,15 @@ def _kept_views(columns: Columns) -> list[View]:
     return views
 
 
-def _source_of(view: View, kept: Sequence[View], records: CachedRecords) -> View:
-    if view in kept:
+def _parsed_from(view: View, kept: Sequence[View], records: CachedRecords) -> View:
+    if view in kept or view.form in (Form.ORIGIN, Form.RECORD):
         return view
     is_typed = view.form in INFERRED and View(view.column, Form.STORED) in kept
     needs_text = view.column in records.reparsed and view.form != Form.VALUE
     return View(view.column, Form.STORED if is_typed and not needs_text else Form.WRITTEN)
 
 
-def _like(view: View, kept: Sequence[View]) -> View | None:
+def _implied_by(view: View, kept: Sequence[View]) -> View | None:
     """The view that this one usually equals, and is then not stored beside."""
     if view.form in (Form.ORIGIN, Form.RECORD):
         first = next(each for each in kept if each.form == view.form)
@@ -98,7 +102,7 @@ def _like(view: View, kept: Sequence[View]) -> View | None:
     return stored if view.form == Form.WRITTEN and stored in kept else None
 
 
-def _from(column: pl.Series, like: View) -> pl.Series:
+def _restored(column: pl.Series, like: View) -> pl.Series:
     """Integers stand for their text."""
     return (
         column.cast(pl.String) if like.form == Form.STORED and column.dtype == pl.Int64 else column
@@ -106,17 +110,22 @@ def _from(column: pl.Series, like: View) -> pl.Series:
 
 
 def _without_copies(
-    kept: Sequence[View], frames: Iterator[pl.DataFrame], context: Context
+    kept: Sequence[View],
+    policies: list[BadRecordPolicy],
+    frames: Iterator[pl.DataFrame],
+    context: Context,
 ) -> Iterator[pl.DataFrame]:
-    likes = {view: _like(view, kept) for view in kept}
+    likes = {view: _implied_by(view, kept) for view in kept}
     for frame in frames:
         columns = {}
         for view, like in likes.items():
             own = frame[view.name]
-            if like and own.equals(_from(frame[like.name], like), check_dtypes=True):
+            if like and own.equals(_restored(frame[like.name], like), check_dtypes=True):
                 continue
             if like or view.form != Form.ORIGIN or own.count():
                 columns[view.name] = own
+        if len(policies) > 1 and (policy := context.outcome.skipped.policy) in policies:
+            columns[_POLICY] = pl.repeat(policies.index(policy), frame.height, eager=True)
         yield frame_of(columns, frame.height)
 
 
@@ -124,22 +133,37 @@ def _without_copies(
 class _Reader:
     kept: Sequence[View]
     wanted: Sequence[View]
-    adopted: Callable[[pl.Series], pl.Series]
+    adopted: Callable[[pl.Series], pl.Series] = pl.Series.clone
     """From the origins of the run that filled the cache to this one's."""
+    policies: Sequence[BadRecordPolicy] = ()
 
     def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+        fields = lru_cache(None)(lambda holder: ListReader(holder, None, context))
         for frame in frames:
-            yield frame_of({v.name: self._in_this_run(frame, v) for v in self.wanted}, frame.height)
+            if self.policies and _POLICY in frame.schema and frame.height:
+                context.outcome.skipped.policy = self.policies[frame[_POLICY][0]]
+            columns = {view.name: self._view(frame, view, fields) for view in self.wanted}
+            yield frame_of(columns, frame.height)
 
-    def _in_this_run(self, frame: pl.DataFrame, view: View) -> pl.Series:
-        column = self._column(frame, view)
-        return self.adopted(column) if view.form == Form.ORIGIN else column
+    def _view(
+        self, frame: pl.DataFrame, view: View, fields: Callable[[str], ListReader]
+    ) -> pl.Series:
+        """A field that only some values have, as a map's key, is taken from those values."""
+        holders = (view._replace(column=name) for name, _ in cuts(view.column))
+        holder = view if view in self.kept else next((h for h in holders if h in self.kept), view)
+        column = self._column(frame, holder)
+        if view.form == Form.ORIGIN:
+            return self.adopted(column)
+        if holder == view or view.form == Form.RECORD:
+            return column
+        values = python_values(column) if column.dtype == OBJECTS else column
+        return fields(holder.column).column(Items(values, pl.Series()), view.column)
 
     def _column(self, frame: pl.DataFrame, view: View) -> pl.Series:
         if view.name in frame.schema:
             return frame[view.name]
-        if view in self.kept and (like := _like(view, self.kept)):
-            return _from(self._column(frame, like), like)
+        if view in self.kept and (like := _implied_by(view, self.kept)):
+            return _restored(self._column(frame, like), like)
         dtype = pl.Int64 if view.form == Form.ORIGIN else pl.String
         return pl.repeat(None, frame.height, dtype=dtype, eager=True)
 
@@ -160,7 +184,7 @@ def _reparsed(columns: Columns, stored: Stored, driver: Driver) -> frozenset[str
         return frozenset()
     names = {view.column for view in wide}
     texts = [View(name, form) for name in sorted(names) for form in (Form.WRITTEN, Form.ORIGIN)]
-    flow = stored.frames().then(Step(_Reader(kept, texts, pl.Series.clone).run))
+    flow = stored.frames().then(Step(_Reader(kept, texts).run))
     flow = flow.then(parsing(wide, set(wide), columns, names)).then(Step(without_rows))
     found = driver.uncounted().store(flow).schema
     return frozenset(view.column for view in wide if found[view.name] == schema[view.name])

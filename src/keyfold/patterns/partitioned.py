@@ -31,8 +31,8 @@ from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step, Stored
 from keyfold.storage import partitions
 from keyfold.storage.commit import JobCommitter
 from keyfold.storage.formats import TYPED
-from keyfold.types.columns import Columns, unused_name
-from keyfold.types.objects import as_plain_text
+from keyfold.types.columns import Columns, matching, unused_name
+from keyfold.types.objects import OBJECTS, as_plain_text
 from keyfold.types.views import RECORD, Form, View
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ def mapper(
 
 
 def reducer(layout: Layout, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+    """A range comes in several frames only if it is of one folder."""
     return (sorted_by(frame, [layout.folder]) for keys in ranges for frame in keys.frames())
 
 
@@ -112,8 +113,10 @@ def write(
     left_out = {
         key
         for key, names in levels.items()
-        if _keep_the_text(key, names, has_empty=is_typed and key in with_empty_text)
-        and (not is_typed or _keep_the_type(names, stored.schema[layout.keys[key]], driver))
+        if _spell_all_or_warn(key, names, has_empty=is_typed and key in with_empty_text)
+        and stored.schema[layout.keys[key]] != OBJECTS  # 1 and "1" share a folder
+        and not matching(key, set(plan.columns.names) - {key})  # a reader would take that column
+        and (not is_typed or _read_back_alike(names, stored.schema[layout.keys[key]], driver))
     }
     if not folders or left_out >= set(plan.columns.names):  # a file needs a column
         left_out = set()
@@ -236,7 +239,7 @@ def _require_few(count: int, keys: Sequence[str]) -> None:
         )
 
 
-def _keep_the_text(key: str, folders: Set[str], has_empty: bool) -> bool:
+def _spell_all_or_warn(key: str, folders: Set[str], has_empty: bool) -> bool:
     """Whether the names of a column's folders spell all its values. If not, it warns."""
     is_long = any(map(partitions.is_shortened, folders))
     for what, seen in [("too long", "shortened")] * is_long + [("empty", "as missing")] * has_empty:
@@ -247,7 +250,7 @@ def _keep_the_text(key: str, folders: Set[str], has_empty: bool) -> bool:
     return not (is_long or has_empty)
 
 
-def _keep_the_type(folders: Set[str], dtype: pl.DataType, driver: Driver) -> bool:
+def _read_back_alike(folders: Set[str], dtype: pl.DataType, driver: Driver) -> bool:
     """Whether the names are read back as the values that they were. The text "1.10" isn't."""
     texts = pl.Series(list(map(partitions.value_of, folders)), dtype=pl.String)
     with suppress(KeyfoldError):

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable
+from threading import RLock
 
 from keyfold.errors import warning_once
 from keyfold.patterns import inputs
@@ -11,6 +12,8 @@ from keyfold.plan.first_filters import first_filters
 from keyfold.plan.named_fields import first_steps
 from keyfold.plan.node import Node, readers, rewrite, walk
 from keyfold.runtime.driver import Driver
+
+_FILLING = RLock()
 
 
 @warning_once()
@@ -81,7 +84,9 @@ def _fill_caches(plan: Node, driver: Driver) -> None:
         from keyfold.patterns import cache
 
         node = waiting.popleft()
-        cache.fill(node, resolve(node.inputs[0], driver, for_python=True), driver)
+        with _FILLING:
+            if node.inputs:  # unless another thread has filled it meanwhile
+                cache.fill(node, resolve(node.inputs[0], driver, for_python=True), driver)
 
 
 def _before(ordered: list[Node], is_wanted: Callable[[Node], bool]) -> set[Node]:

@@ -6,16 +6,18 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.errors import warn
 from keyfold.options import BadRecordPolicy
 from keyfold.patterns.union_types import common_types, in_type
 from keyfold.plan.arranging import Union
+from keyfold.plan.union_columns import own_name
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.origins import stored_with_origins
 from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Outline, Step, Stored
 from keyfold.types.dates import Dates
 from keyfold.types.kinds import Cells
-from keyfold.types.ladders import ladder
+from keyfold.types.ladders import INFERRED, ladder
 from keyfold.types.objects import as_text
 from keyfold.types.views import ROW, Form, View, frame_of
 
@@ -69,6 +71,7 @@ def lower(union: Union, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
 
         packed = tuple(flow.then(Step(output.packed)) for flow in inputs)
         return output.unpacked(Flow(Barrier(packed, _appended, _outline(packed))))
+    _warn_of_mixed_spellings(union)
     named = (flow.then(Step(partial(mapper, union, n))) for n, flow in enumerate(inputs))
     stored = [stored_with_origins(flow, None) for flow in named]
     sides = tuple(flow.inputs[0] for flow in stored)
@@ -91,6 +94,21 @@ def lower(union: Union, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
     if union.limit is None:
         return Flow(Barrier(sides, widened, _outline(sides)))
     return Flow(Barrier((), up_to_the_limit, _outline(sides)))
+
+
+def _warn_of_mixed_spellings(union: Union) -> None:
+    """Text that no later step parses, and so has no origins, goes to the output as it was read."""
+    parsed = {view.column for view in union.views if view.form in (Form.ORIGIN, *INFERRED)}
+    for name in {v.column for v in union.views if v.form in (Form.WRITTEN, Form.TEXT)} - parsed:
+        sides = ((side, own_name(name, side)) for side in union.input_columns)
+        found = [side.parsing_of(own) for side, own in sides if own is not None]
+        if len({(own.notation, own.date_format) for own in found if own.is_untyped}) > 1:
+            warn(
+                "The inputs of a union spell numbers or dates in different ways, and text output "
+                "keeps each as it was read.\nFor one spelling, write Parquet, or compute the "
+                "column with with_columns."
+            )
+            return
 
 
 def _appended(*inputs: Stored) -> Frames:

@@ -29,6 +29,7 @@ class Cache(Node):
     records: CachedRecords | None = derived(None)
     holds_pairs: bool = derived(False)
     drops_rows = True
+    """So that numbers and dates are parsed after it, as a later run needs them."""
 
     def fill(self, records: CachedRecords, like: Node, holds_pairs: bool) -> None:
         """The one change that a node ever sees. It frees the plan before it, in every Dataset."""

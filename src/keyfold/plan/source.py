@@ -84,10 +84,13 @@ class Source:
             if field.untyped or (fields.reader.sparse and field.dtype != pl.String)
         }
         parsing = dict.fromkeys(sorted(dirty), usual._replace(may_be_dirty=True)) | self._declared
+        notation = next((reader.notation for reader in self.readers), usual.notation)
         untyped = {n for fields in self.inputs for n, field in fields.items() if field.untyped}
         for spelling in sorted(untyped):
             for name in known.match(spelling):
-                parsing[name] = parsing.get(name, usual)._replace(is_untyped=True)
+                parsing[name] = parsing.get(name, usual)._replace(
+                    is_untyped=True, notation=notation
+                )
         self.has_numeric_markers = has_numbers(options.null)
         for name in (*known.names, *known.nested) if self.has_numeric_markers else ():
             parsing[name] = parsing.get(name, usual)._replace(null=options.null)

@@ -16,7 +16,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from keyfold.errors import Place
+from keyfold.errors import KeyfoldError, Place
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.blocks import BlockStore
 from keyfold.runtime.context import Context, TaskSettings
@@ -95,6 +95,7 @@ class Origins:
 
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._scans = scratch, [Verifier([])]
+        self._adopted = set[Verifier]()
 
     def register(self, splits: Sequence[Split[Any]]) -> Verifier:
         last = self._scans[-1]
@@ -114,6 +115,7 @@ class Origins:
                 own, last = copy.copy(scan), self._scans[-1]
                 own.first_serial = last.first_serial + len(last.splits)
                 self._scans.append(own)
+                self._adopted.add(own)
             shifts.append(own.first_serial - scan.first_serial)
         return partial(_shifted, [scan.first_serial for scan in scans], shifts)
 
@@ -125,8 +127,15 @@ class Origins:
         for serial, origins in groupby((line - 1 for line in lines), lambda n: n // _PER_TASK):
             scan = self._scans[bisect_right(self._scans, serial, key=lambda s: s.first_serial) - 1]
             positions = deque(origin % _PER_TASK // _PER_RECORD for origin in origins)
-            places = self._read_again(scan.splits[serial - scan.first_serial], positions)
-            yield from map(scan.from_the_top, places)
+            count = len(positions)
+            try:
+                places = self._read_again(scan.splits[serial - scan.first_serial], positions)
+            except KeyfoldError:
+                if scan not in self._adopted:
+                    raise
+                yield from [Place("", 0, "")] * count  # a cache outlasts its files
+            else:
+                yield from map(scan.from_the_top, places)
 
     def _read_again(self, split: Split[Any], positions: deque[int]) -> list[Place]:
         places = []

@@ -270,7 +270,7 @@ def _require_plain_values(view: View, column: pl.Series, locate: evidence.Locate
             raise RecordError(
                 f"{view.column!r} can't be ranked: it holds {excerpt(repr(value))}.",
                 locate(row),
-                "Rank by a part of it, or in Python give `top` a function.",
+                "Use a part of it. In Python, `top` also takes a function.",
             )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from keyfold.errors import KeyfoldError, NoSuchColumn, printable
 from keyfold.options import BadRecordPolicy
 from keyfold.types.dotted import map_holding
+from keyfold.types.numerals import Notation
 from keyfold.types.views import Form, View
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Parsing(NamedTuple):
     is_untyped: bool = False
     """Its text may spell values of another type, as in CSV."""
     in_record: InRecord | None = None
+    notation: Notation = Notation.PLAIN
+    """How its input spells numbers."""
     null: tuple[str, ...] = ()
     """The markers of missing values, if some are numbers, which have more than one spelling."""
 

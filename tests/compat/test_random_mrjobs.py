@@ -53,3 +53,14 @@ class Job(MRJob):
 Job.run()"""
     out, _ = command("mrjob", save("job.py", job), save("in.txt", "a b\n"))
     assert out == b'"rows"\t[[]]\n'
+
+
+def test_a_value_that_json_lacks_fails_on_its_own_line(command, save):
+    job = """
+from mrjob.job import MRJob
+class Job(MRJob):
+    def mapper(self, _, line):
+        yield "root", int(line) ** 0.5
+Job.run()"""
+    _, err = command("mrjob", save("job.py", job), save("in.txt", "4\n-4\nx\n"), status=1)
+    assert "line 2: -4" in err

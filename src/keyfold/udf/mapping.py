@@ -21,7 +21,7 @@ from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.frames import FEW, PROBE, FrameFormat, FrameSlice
 from keyfold.udf.pairs import Emit, Pair, PairStream
 from keyfold.udf.reducing import how_it_runs
-from keyfold.udf.serialization import AS_OBJECTS
+from keyfold.udf.serialization import AS_OBJECTS, Serialization
 
 _FEW_CALLS = 20_000
 
@@ -36,6 +36,8 @@ class MapRunner:
     use: Use = field(default_factory=Use)
     programs: dict[Any, Any] = field(default_factory=dict)
     """Those that have served other tasks."""
+    serialization: Serialization = AS_OBJECTS
+    """What it can't carry must fail at once, before a later record that is left to Python does."""
 
     def on_records(self, batches: Iterable[Records], noun: str = "record") -> PairStream:
         self.context.require_process()
@@ -143,7 +145,10 @@ class MapRunner:
 
             with cursor.reporting():
                 for pair in (replace(self, emit=in_its_turn) if updates else self)._calls(cursor):
-                    pairs += AS_OBJECTS.listed([pair])
+                    given = [self.serialization.as_pair(pair)]
+                    if self.serialization.is_json:
+                        self.serialization.listed(given)
+                    pairs += AS_OBJECTS.listed(given)  # whose tuples fit the compiled columns
                     records.append(left[cursor.index])
                     if self.use.needs_hashes:
                         keys.admit(pairs[-1][0])

@@ -131,6 +131,7 @@ class Hooks:
 
     def _mapped(self, given: Any, context: Context) -> Iterator[PairStream]:
         mapper = MapRunner(str(self._phase), self._emit, context, iter, self.use, self._programs)
+        mapper = replace(mapper, serialization=AS_JSON) if self.use.is_json else mapper
         prove, format = cache(self.pure_mapper), None
         with suppress(Refusal):
             format = self.mapper_format() if self._is_pure or prove() else None

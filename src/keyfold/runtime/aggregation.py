@@ -6,7 +6,7 @@ import polars as pl
 
 from keyfold.types.rowwise import without_scalars
 
-_FEW_ROWS, _SAMPLE = 100_000, 5_000
+_FEW_ROWS, _SAMPLE, _ONE_KEY_IN = 100_000, 5_000, 64
 
 
 def aggregated(
@@ -28,12 +28,9 @@ def keys_rarely_repeat(frame: pl.DataFrame, key: Sequence[str]) -> bool:
     if not key or frame.height <= _FEW_ROWS:
         return False
     keys = pl.DataFrame([frame[name] for name in key])
-    if _repeats(keys.head(_SAMPLE)) > _SAMPLE // 2:  # which is plain without drawing rows
+    if 2 * keys.head(_SAMPLE).hash_rows().n_unique() < _SAMPLE:
         return False
-    repeats = _repeats(keys.sample(_SAMPLE, seed=0))
-    # All rows are equally likely to be drawn, and two with one key make one repeat.
-    return 2 * repeats / _SAMPLE < _SAMPLE / frame.height
-
-
-def _repeats(keys: pl.DataFrame) -> int:
-    return keys.height - keys.hash_rows().n_unique()
+    # A sample of keys, and not of rows, in which a few common keys would hide the many rare ones.
+    hashes = keys.hash_rows()
+    distinct = hashes.filter(hashes < 2**64 // _ONE_KEY_IN).n_unique() * _ONE_KEY_IN
+    return 2 * distinct > frame.height

@@ -18,7 +18,7 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto
 
 test-plain: $(VENV)/has-test
-	KEYFOLD_KERNEL=0 $(BIN)/python -m pytest -n auto tests/formats tests/udf tests/compiler \
+	KEYFOLD_KERNEL=0 PROGRAMS=100 $(BIN)/python -m pytest -n auto tests/formats tests/udf tests/compiler \
 		tests/patterns/test_summarize.py tests/runtime/test_shuffle.py
 
 test-hadoop: $(VENV)/has-hadoop

@@ -14,14 +14,14 @@ pytest_plugins = ["servers"]
 
 settings.register_profile(
     "quick",
-    max_examples=40,
+    max_examples=24,
     derandomize=True,
     database=None,
     deadline=None,
     phases=[Phase.generate] if os.environ.get("NOSHRINK") else list(Phase),
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1000)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=600)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

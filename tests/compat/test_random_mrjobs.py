@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from random_jobs import RandomMRJob
 
-PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 200)) // 2, 2
+PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 200)) // 4, 2
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 

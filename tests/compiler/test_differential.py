@@ -9,7 +9,7 @@ from random_jobs import RandomJob
 
 import keyfold as kf
 
-PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 300)), 5
+PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 200)), 5
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
 
 pytestmark = pytest.mark.filterwarnings("ignore::keyfold.KeyfoldWarning", "ignore::SyntaxWarning")

@@ -19,8 +19,8 @@ from keyfold.compiler.symbols import (
     Function,
     Method,
     Once,
+    Reiterable,
     Symbol,
-    View,
     holding,
     is_sized,
     items_of,
@@ -142,7 +142,7 @@ class Evaluator(ABC):
             raise LeftToPython(f"`{name}` has no value")
         if (value := self.variables[name]) is SPENT:
             raise Refusal(f"the iterator `{name}` may be read twice", "Make a list of it first.")
-        if isinstance(value, Once) and not isinstance(value, View):
+        if isinstance(value, Once) and not isinstance(value, Reiterable):
             self.variables[name] = SPENT
         return value
 

@@ -73,7 +73,7 @@ def run(call: Runner, loop: Any) -> None:
     items = call.value(loop.iter) if isinstance(loop, ast.For) else None
     if isinstance(loop, ast.For) and not isinstance(items, JsonArray):
         items = as_sequence(call.path, items)
-    own = _Loop(call, loop)
+    own = _LoopWriter(call, loop)
     try:
         if isinstance(items, Values):
             own.fold(items)
@@ -88,7 +88,7 @@ def run(call: Runner, loop: Any) -> None:
         call.block(loop.orelse)
 
 
-class _Loop:
+class _LoopWriter:
     def __init__(self, call: Runner, loop: Any) -> None:
         self._call, self._path, self._loop = call, call.path, loop
         self._live: Live = loop.live_inside

@@ -15,7 +15,7 @@ import polars as pl
 
 from keyfold.compiler import ir
 from keyfold.compiler.operations.text import SplitText
-from keyfold.compiler.paths import Path, Tree, is_scalar
+from keyfold.compiler.paths import Path, PathTree, is_scalar
 from keyfold.compiler.refusals import LeftToPython, Refusal
 from keyfold.compiler.symbols import (
     BOOL,
@@ -65,7 +65,7 @@ class Written:
         return self.ends[-1]
 
 
-def joined(name: str, tree: Tree[End], before: Variables) -> Written | None:
+def joined(name: str, tree: PathTree[End], before: Variables) -> Written | None:
     """None if the paths are better kept apart."""
     ends = tree.ends()
     if (going_on := sum(end.jump is None for end in ends)) < 2:
@@ -90,7 +90,7 @@ def repeated(
     turn: Callable[[Variables, Path], End],
 ) -> Written:
     """A loop, which goes on as long as `turn` ends with `continue`."""
-    states: dict[Hashable, tuple[tuple[Column, ...], Tree[End]]] = {}
+    states: dict[Hashable, tuple[tuple[Column, ...], PathTree[End]]] = {}
     arriving, leaving = [first := End(ast.Continue, before)], list[End]()
     for end in arriving:
         shape, leaves = _taken_apart(end, carried)

@@ -62,12 +62,12 @@ class Compilation:
 
 
 @dataclass(frozen=True)
-class Tree(Generic[T]):
+class PathTree(Generic[T]):
     """All paths through some code: instructions, and then a fork or how the path ended."""
 
     instructions: ir.Block
     end: T | LeftToPython | None = None
-    fork: "tuple[Column, Tree[T], Tree[T]] | None" = None
+    fork: "tuple[Column, PathTree[T], PathTree[T]] | None" = None
     results: Mapping[Hashable, Column] = field(default_factory=dict)
     """Those of the path that ends here."""
 
@@ -191,11 +191,11 @@ class Path:
         found: T = self._memory[key]
         return found
 
-    def explore(self, name: str, write: Callable[["Path"], T]) -> Tree[T]:
+    def explore(self, name: str, write: Callable[["Path"], T]) -> PathTree[T]:
         """All paths through some code that starts here. This path is left as it was."""
         memory: dict[Any, Any] = {}
 
-        def written(answers: list[bool]) -> Tree[T]:
+        def written(answers: list[bool]) -> PathTree[T]:
             """What follows the last of these answers."""
             path = Path(self.compilation, name)
             path.catching, path.has_effects = self.catching, self.has_effects
@@ -208,15 +208,15 @@ class Path:
                 if isinstance(left.at(path.where), Refusal) and is_final:
                     raise
                 end = left.with_traceback(None)
-            tree = Tree[T](tuple(path._segments[-1]), end, results=path.results)
+            tree = PathTree[T](tuple(path._segments[-1]), end, results=path.results)
             for at in reversed(range(len(answers), len(path._conditions))):
                 fork = path._conditions[at], tree, written([*path._answers[:at], False])
-                tree = Tree(tuple(path._segments[at]), fork=fork)
+                tree = PathTree(tuple(path._segments[at]), fork=fork)
             return tree
 
         return written([])
 
-    def follow(self, tree: Tree[T]) -> T:
+    def follow(self, tree: PathTree[T]) -> T:
         """Go on along one of the paths that were explored from here."""
         while tree.fork:
             self.add(*tree.instructions)

@@ -41,7 +41,7 @@ _ITEMS, _RESULTS = "__keyfold_items", "__keyfold_results"
 """A comprehension's variables."""
 
 
-class Proof(Protocol):
+class SharedProof(Protocol):
     """What the functions that call each other share."""
 
     keeps_totals: bool
@@ -55,7 +55,9 @@ class Proof(Protocol):
 
 
 class Resolver(ast.NodeTransformer):
-    def __init__(self, proof: Proof, function: FunctionType, bound: dict[str, Any], file: str):
+    def __init__(
+        self, proof: SharedProof, function: FunctionType, bound: dict[str, Any], file: str
+    ):
         self._proof, self._function, self._bound, self._file = proof, function, bound, file
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         self._cells, self._locals, self._totals = dict(cells), set[str](), set[str]()

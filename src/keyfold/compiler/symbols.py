@@ -138,7 +138,7 @@ class Once(Wrapper, Restricted):
 
 
 @dataclass(frozen=True)
-class View(Once):
+class Reiterable(Once):
     """A range, or the keys, values or items of a dict. It can be read again."""
 
 

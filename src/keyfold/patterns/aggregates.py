@@ -127,7 +127,7 @@ class _Last(_First):
         return {self.family: values.last(ignore_nulls=True)}
 
 
-class _Values(BuiltIn):
+class _ListOfValues(BuiltIn):
     _form, family, _needs_order = Form.EQUATED, "values", True
 
     def partial(self, values: pl.Expr) -> State:
@@ -290,4 +290,4 @@ def values(column: str) -> Aggregate:
     >>> tags.summarize(by="post", tags=kf.values("tag")).collect().rows()
     [(1, ['y']), (2, ['x', 'z'])]
     """
-    return _Values(column)
+    return _ListOfValues(column)

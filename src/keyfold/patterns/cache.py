@@ -68,7 +68,7 @@ def lower(cache: Cache, driver: Driver) -> Flow[Any]:
     adopted = driver.accounting.origins.adopt(records.scans)
     takes_fields = not set(wanted).issubset(kept)
     flow = flow.then(
-        Step(_Reader(kept, wanted, adopted, records.policies).run, guesses=takes_fields)
+        Step(_CacheReader(kept, wanted, adopted, records.policies).run, guesses=takes_fields)
     )
     made = {view: source for view, source in sources.items() if view != source}
     return flow.then(parsing(made, cache.views, cache.columns, records.reparsed))
@@ -130,7 +130,7 @@ def _without_copies(
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _CacheReader:
     kept: Sequence[View]
     wanted: Sequence[View]
     adopted: Callable[[pl.Series], pl.Series] = pl.Series.clone
@@ -184,7 +184,7 @@ def _reparsed(columns: Columns, stored: Stored, driver: Driver) -> frozenset[str
         return frozenset()
     names = {view.column for view in wide}
     texts = [View(name, form) for name in sorted(names) for form in (Form.WRITTEN, Form.ORIGIN)]
-    flow = stored.frames().then(Step(_Reader(kept, texts).run))
+    flow = stored.frames().then(Step(_CacheReader(kept, texts).run))
     flow = flow.then(parsing(wide, set(wide), columns, names)).then(Step(without_rows))
     found = driver.uncounted().store(flow).schema
     return frozenset(view.column for view in wide if found[view.name] == schema[view.name])

@@ -46,7 +46,7 @@ Contents = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass(frozen=True)
-class Layout:
+class FolderLayout:
     keys: Mapping[str, str]
     """The partition columns, each with its name in the frames."""
     folder: str
@@ -55,7 +55,7 @@ class Layout:
 
 
 def mapper(
-    layout: Layout, frames: Iterator[pl.DataFrame], context: Context
+    layout: FolderLayout, frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
         levels = (
@@ -66,12 +66,14 @@ def mapper(
         yield frame.hstack([folders.alias(layout.folder)])
 
 
-def reducer(layout: Layout, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+def reducer(
+    layout: FolderLayout, ranges: Iterator[KeyRange], context: Context
+) -> Iterator[pl.DataFrame]:
     """A range comes in several frames only if it is of one folder."""
     return (sorted_by(frame, [layout.folder]) for keys in ranges for frame in keys.frames())
 
 
-def _stage(layout: Layout, rows: Frames) -> Frames:
+def _stage(layout: FolderLayout, rows: Frames) -> Frames:
     folders = "/".join(f"{key}=VALUE" for key in layout.keys)
     description = Description(
         mapper=f"names each row's folder, of at most {MOST_FOLDERS:,}",
@@ -147,19 +149,19 @@ def _keys(plan: Node, by: Sequence[str]) -> list[str]:
     return keys
 
 
-def _table(plan: Node, driver: Driver, keys: list[str], form: Form) -> tuple[Layout, Frames]:
+def _table(plan: Node, driver: Driver, keys: list[str], form: Form) -> tuple[FolderLayout, Frames]:
     names = tuple(dict.fromkeys([*plan.columns.names, *keys]))
     if names != plan.columns.names:  # a key may be a nested field
         plan = Select((plan,), names).resolved()
-    layout = Layout({key: key for key in keys}, unused_name("@folder", names), form)
+    layout = FolderLayout({key: key for key in keys}, unused_name("@folder", names), form)
     return layout, output(plan, driver, form)
 
 
-def _records(plan: Node, driver: Driver, keys: list[str]) -> tuple[Layout, Frames]:
+def _records(plan: Node, driver: Driver, keys: list[str]) -> tuple[FolderLayout, Frames]:
     """Records of JSON Lines are written as they were read, with the keys or without."""
     own = {key: View(key, Form.STORED) for key in keys}
     views = {*_json_rows(plan.columns, set()).views, *_json_rows(plan.columns, {*keys}).views}
-    layout = Layout({key: view.name for key, view in own.items()}, "@folder", Form.STORED)
+    layout = FolderLayout({key: view.name for key, view in own.items()}, "@folder", Form.STORED)
     return layout, lower(plan, driver, views.union(own.values()))
 
 
@@ -199,7 +201,7 @@ def _folder_names(key: str, texts: pl.Series) -> pl.Series:
 
 
 def _noting_folders(
-    layout: Layout, frames: Iterator[pl.DataFrame], context: Context
+    layout: FolderLayout, frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame | bytes]:
     """After the rows come their folders, and the keys that have empty text."""
     folders, with_empty_text = set[str](), set[str]()
@@ -220,7 +222,7 @@ def _is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
 
 
-def _gathered(layout: Layout, notes: Stored) -> tuple[set[str], set[str]]:
+def _gathered(layout: FolderLayout, notes: Stored) -> tuple[set[str], set[str]]:
     folders, with_empty_text = set[str](), set[str]()
     for block in notes.blocks:
         own, keys = pickle.loads(block.data())
@@ -266,7 +268,7 @@ def _is_integer(dtype: pl.DataType) -> bool:
 
 
 def _write_folders(
-    layout: Layout,
+    layout: FolderLayout,
     contents: Contents,
     parts: PartWriter,
     writer: LineWriter,

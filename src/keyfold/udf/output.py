@@ -60,14 +60,14 @@ def _unpacked(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[Reco
 
 def as_columns(node: PairsToRows, pairs: Flow[Records | Pairs]) -> Frames:
     """Frames of a job's pairs. Their types depend on every pair, so the job finishes first."""
-    sides = _Side("key", node.key_columns), _Side("value", node.value_columns)
+    sides = _PairPart("key", node.key_columns), _PairPart("value", node.value_columns)
     does = f"makes the columns {', '.join(node.makes)}" * node.is_named
     frames = pairs.then(Step(partial(_to_frames, sides=sides), does))
     return Flow(Barrier((frames,), partial(_with_common_types, sides=sides)))
 
 
 @dataclass(frozen=True)
-class _Side:
+class _PairPart:
     """The keys or the values of a job's pairs, and the names that the user gave their columns."""
 
     noun: str
@@ -158,7 +158,7 @@ class _Side:
 
 
 def _to_frames(
-    batches: Iterator[Records | Pairs], context: Context, *, sides: Sequence[_Side]
+    batches: Iterator[Records | Pairs], context: Context, *, sides: Sequence[_PairPart]
 ) -> Iterator[pl.DataFrame]:
     named = [name for side in sides for name in side.names or ()]
     for batch in filter(len, batches):
@@ -175,7 +175,7 @@ def _to_frames(
         yield tables.stored_frame(columns, len(batch), context, named, notes)
 
 
-def _with_common_types(stored: Stored, *, sides: Sequence[_Side]) -> Frames:
+def _with_common_types(stored: Stored, *, sides: Sequence[_PairPart]) -> Frames:
     schemas = tables.schemas_of(stored)
     for side in sides:
         side.require_one_meaning(schemas)

@@ -31,9 +31,9 @@ from keyfold.compiler.symbols import (
     Dictionary,
     Offset,
     Once,
+    Reiterable,
     Symbol,
     Unordered,
-    View,
     holding,
     items_of,
     kind_of,
@@ -44,7 +44,7 @@ _a_key, _a_constant = of(str, int, bool), fixed(str, int, bool, float, type(None
 
 operation(len, fixed(Composite))(lambda path, parts: len(parts.items))
 operation(len, lists)(lambda path, items: path.compute(INT, lambda x: x.lengths, items))
-operation(len, fixed(Dictionary, Unordered, View))(lambda path, x: apply(path, len, x.items))
+operation(len, fixed(Dictionary, Unordered, Reiterable))(lambda path, x: apply(path, len, x.items))
 
 
 def _a_sequence(value: Any) -> bool:

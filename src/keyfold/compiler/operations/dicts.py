@@ -36,9 +36,9 @@ from keyfold.compiler.symbols import (
     NONE,
     Column,
     Dictionary,
+    Reiterable,
     Symbol,
     Unordered,
-    View,
     holding,
     is_sized,
     items_of,
@@ -128,9 +128,9 @@ def _most_common(path: Path, counter: Dictionary, count: Any = None) -> Any:
     return apply(path, operator.getitem, ordered, slice(stop))
 
 
-operation(dict.items, a_dict)(lambda path, table: View(pairs_of(table)))
-operation(dict.keys, a_dict)(lambda path, table: View(as_sequence(path, table)))
-operation(dict.values, a_dict)(lambda path, table: View(field_of(path, pairs_of(table), 1)))
+operation(dict.items, a_dict)(lambda path, table: Reiterable(pairs_of(table)))
+operation(dict.keys, a_dict)(lambda path, table: Reiterable(as_sequence(path, table)))
+operation(dict.values, a_dict)(lambda path, table: Reiterable(field_of(path, pairs_of(table), 1)))
 
 
 def _index_of(path: Path, table: Any, key: Any) -> Column:

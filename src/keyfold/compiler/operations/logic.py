@@ -31,9 +31,9 @@ from keyfold.compiler.symbols import (
     Column,
     Composite,
     Dictionary,
+    Reiterable,
     Symbol,
     Unordered,
-    View,
     holding,
     items_of,
     kind_of,
@@ -57,7 +57,9 @@ def _truth(path: Path, value: Column) -> Column:
     return path.let(BOOL, lambda x: test(x).fill_null(False), value)
 
 
-@operation(bool, lambda value: lists(value) or fixed(Composite, Dictionary, Unordered, View)(value))
+@operation(
+    bool, lambda value: lists(value) or fixed(Composite, Dictionary, Unordered, Reiterable)(value)
+)
 def _has_items(path: Path, container: Any) -> Any:
     return apply(path, operator.gt, apply(path, len, container), 0)
 

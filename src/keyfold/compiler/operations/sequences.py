@@ -34,10 +34,10 @@ from keyfold.compiler.symbols import (
     Column,
     Dictionary,
     Once,
+    Reiterable,
     Restricted,
     Symbol,
     Unordered,
-    View,
     holding,
     is_sized,
     items_of,
@@ -160,11 +160,11 @@ operation(list.copy, anything)(lambda path, items: items)
 @operation(range, of(int))
 @operation(range, of(int), of(int))
 @operation(range, of(int), of(int), lambda step: type(step) is int and 0 < abs(step) < 2**40)
-def _range(path: Path, *bounds: Any) -> View:
+def _range(path: Path, *bounds: Any) -> Reiterable:
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     within(path, 2**60, start, stop)
     ends = packed(path, start), packed(path, stop)
-    return View(path.compute(pl.List(INT), per_list.ranges, *ends, step))
+    return Reiterable(path.compute(pl.List(INT), per_list.ranges, *ends, step))
 
 
 @iterating(zip, several(whatever))
@@ -208,7 +208,7 @@ def _enumerate(path: Path, given: Any, start: Any = 0) -> Once:
     return _zip(path, apply(path, range, start, stop), items)
 
 
-@operation(reversed, lambda x: fixed(View, Dictionary)(x) or lists(x) or of(str)(x))
+@operation(reversed, lambda x: fixed(Reiterable, Dictionary)(x) or lists(x) or of(str)(x))
 @operation(reversed, sized(tuple, list, dict))
 def _reversed(path: Path, given: Any) -> Once:
     return Once(apply(path, operator.getitem, in_order(path, given), slice(None, None, -1)))

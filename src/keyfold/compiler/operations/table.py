@@ -19,7 +19,7 @@ import polars as pl
 from keyfold.compiler.ir import Kernel
 from keyfold.compiler.paths import Path
 from keyfold.compiler.refusals import LeftToPython, Raised, Refusal
-from keyfold.compiler.symbols import Column, Once, Restricted, Symbol, View, is_sized, kind_of
+from keyfold.compiler.symbols import Column, Once, Reiterable, Restricted, Symbol, is_sized, kind_of
 
 MOST_CONSTANTS = 100_000
 _SIGNS = {
@@ -209,7 +209,7 @@ def called_early(function: Any, /, *arguments: Any, **named: Any) -> Any:
     except Exception as error:
         raise Raised(type(error)) from None
     if isinstance(found, MappingView):
-        return View(list(found))  # type: ignore[call-overload]
+        return Reiterable(list(found))  # type: ignore[call-overload]
     if not isinstance(found, Iterator):
         return found
     with suppress(Exception):  # Python raises it only if it gets that far

@@ -65,7 +65,7 @@ class _Input(NamedTuple):
         return range(bisect_right(self.starts, span.start) - 1, bisect_right(self.starts, span[-1]))
 
 
-class _Split(NamedTuple):
+class _ProductSplit(NamedTuple):
     inputs: list[_Input]
     start: int
     stop: int
@@ -89,7 +89,7 @@ class _Split(NamedTuple):
 class _Product(Stored):
     """Only its sides are stored."""
 
-    runs: list[_Split]
+    runs: list[_ProductSplit]
 
     def splits(self) -> list[Any]:
         return self.runs
@@ -113,7 +113,9 @@ def _product(driver: Driver, *sides: Stored) -> Frames:
     splits, start = [], 0
     while start < total:
         run = range(start, min(start + max(size // row_size, start // _GROWTH, 1), total))
-        splits.append(_Split([own.needed_for(run) for own in inputs], start, run.stop, row_size))
+        splits.append(
+            _ProductSplit([own.needed_for(run) for own in inputs], start, run.stop, row_size)
+        )
         start = run.stop
     return Flow(_Product([], splits))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from random_jobs import RandomMRJob
 
-PROGRAMS, SHARES = int(os.environ.get("PROGRAMS", 200)) // 4, 2
+PROGRAMS = int(os.environ.get("PROGRAMS", 200)) // 4
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 
@@ -29,10 +29,9 @@ def is_compiled_alike(command, seed):
     return stats.exists() and json.loads(stats.read_text())["records_compiled"] > 0
 
 
-@pytest.mark.parametrize("share", range(SHARES))
-def test_random_jobs_give_the_same_compiled_or_not(command, share):
+def test_random_jobs_give_the_same_compiled_or_not(command):
     first = int(os.environ.get("FIRST_SEED", 0))
-    seeds = range(first, first + PROGRAMS)[share::SHARES]
+    seeds = range(first, first + PROGRAMS)
     compiled = [is_compiled_alike(command, seed) for seed in seeds]
     assert sum(compiled) > len(compiled) / 6, "too few compile for the comparison to mean much"
 

@@ -45,7 +45,7 @@ def test_any_split_reads_what_the_csv_module_wrote(save, rows, quoting, mark, sp
 )
 def test_arbitrary_text_is_read_or_refused_as_the_csv_module_does(save, pieces, split_size):
     text = "a,b\n" + "".join(pieces)
-    data = kf.read(save("in.csv", text), types=TEXT)
+    data = kf.read(save("in.csv", text), types=TEXT, skip_rows=0)  # or "a,b" may pass for a title
     if (expected := by_csv_module(text)) is None:
         with pytest.raises(kf.KeyfoldError, match=r"in\.csv, line"):
             data.collect(split_size=split_size)

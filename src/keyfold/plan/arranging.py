@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.plan.node import Node, derived
-from keyfold.plan.nodes import gives_pairs
+from keyfold.plan.nodes import gives_pairs, tie_breakers
 from keyfold.plan.union_columns import own_name, united
 from keyfold.types.columns import Columns
 from keyfold.types.ladders import INFERRED
@@ -25,7 +25,7 @@ class Sort(Node):
     def resolved(self) -> Node:
         source = self.inputs[0]
         by = tuple(map(source.columns.find, self.by))
-        ties = () if source.ordered else tuple(source.columns.views(Form.TEXT))
+        ties = tie_breakers(source)
         return self.like_its_input(by=by, ties=ties, ordered=True)
 
     @property

@@ -182,7 +182,7 @@ class SortByContent(Node):
 
 
 def in_order(source: Node) -> Node:
-    return SortByContent((source,)).like_its_input(ordered=True) if _ties(source) else source
+    return SortByContent((source,)).like_its_input(ordered=True) if tie_breakers(source) else source
 
 
 class Sample(Node):
@@ -212,14 +212,14 @@ class Top(Node):
     def resolved(self) -> Node:
         source = self.inputs[0]
         old, by = source.columns, self.by
-        by = by.resolved(old, source.shape) if isinstance(by, Computation) else _found(by, old)
+        by = by.resolved(old, source.shape) if isinstance(by, Computation) else exact_names(by, old)
         names, old_rank, parsing = old.names, None, {**old.parsing, RANK: Parsing()}
         if RANK in names:
             old_rank = unused_name(RANK, names)
             names = tuple(old_rank if name == RANK else name for name in names)
             parsing[old_rank] = old.parsing_of(RANK)
         columns = replace(old, names=(RANK, *names), parsing=parsing)
-        per, ties = _found(self.per, old), _ties(source)
+        per, ties = exact_names(self.per, old), tie_breakers(source)
         return replace(self, by=by, per=per, ties=ties, old_rank=old_rank, columns=columns)
 
     @property
@@ -262,9 +262,12 @@ class Trace(Node):
 
     def resolved(self) -> Node:
         source = self.inputs[0]
-        id, order_by = _found(self.id, source.columns), _found(self.order_by, source.columns)
+        id, order_by = (
+            exact_names(self.id, source.columns),
+            exact_names(self.order_by, source.columns),
+        )
         having = self.having.resolved(source.columns, source.shape)
-        ties = _ties(source)
+        ties = tie_breakers(source)
         return self.like_its_input(id=id, having=having, order_by=order_by, ties=ties, ordered=True)
 
     @property
@@ -434,12 +437,12 @@ def gives_pairs(node: Node) -> bool:
     return isinstance(node, MapReduce) or getattr(node, "holds_pairs", False)
 
 
-def _ties(source: Node) -> tuple[View, ...]:
+def tie_breakers(source: Node) -> tuple[View, ...]:
     """What to sort by last. Input order serves if there is one, and else the rows' content."""
     return () if source.ordered else tuple(source.columns.views(Form.TEXT))
 
 
-def _found(names: Iterable[str], columns: Columns) -> tuple[str, ...]:
+def exact_names(names: Iterable[str], columns: Columns) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(columns.find, names)))
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from keyfold.plan.computations import Formula
 from keyfold.plan.node import Node, derived
-from keyfold.plan.nodes import WithColumn
+from keyfold.plan.nodes import WithColumn, exact_names, tie_breakers
 from keyfold.types.columns import unused_name
 from keyfold.types.views import Form, View
 
@@ -32,9 +32,9 @@ class Window(Node):
         source, old = self.inputs[0], self.inputs[0].columns
         key_number = View(unused_name("@key", [*old.names, *self.named]), Form.WRITTEN)
         node: Node = replace(self, named={}, adds=tuple(self.named)).like_its_input(
-            per=tuple(dict.fromkeys(map(old.find, self.per))),
-            order_by=tuple(dict.fromkeys(map(old.find, self.order_by))),
-            ties=() if source.ordered else tuple(old.views(Form.TEXT)),
+            per=exact_names(self.per, old),
+            order_by=exact_names(self.order_by, old),
+            ties=tie_breakers(source),
             key_number=key_number.column,
             ordered=True,
         )

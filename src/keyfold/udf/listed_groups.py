@@ -25,10 +25,10 @@ from keyfold.udf.columnar import (
     in_runs,
     may_be_spelled_unalike,
 )
+from keyfold.udf.pairs import FEW_CALLS
 from keyfold.udf.serialization import Group
 
 _VALUES_AT_A_TIME = 500_000
-_FEW_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class ListedGroups:
 
     def through(self, program: PairProgram, context: Context) -> "list[Any] | None":
         """The pairs that it emits, and between them the few keys that it leaves to Python."""
-        if program.takes_turns and len(self.values.pool) > _FEW_CALLS:
+        if program.takes_turns and len(self.values.pool) > FEW_CALLS:
             return None  # each turn would gather a value from every list, and Python is faster
         if not (are_finite(self.keys) and are_finite(self.values.pool)):
             return None
@@ -112,7 +112,7 @@ class ListedGroups:
             return None
         if len(left := result.left) > 20 + len(self) // 2000:
             return None
-        if self.values.lengths.gather(left).sum() + result.python_calls > _FEW_CALLS:
+        if self.values.lengths.gather(left).sum() + result.python_calls > FEW_CALLS:
             context.require_process()
         context.outcome.counters.update(result.counters)
         pairs: Any = in_order(result.emitted, [], [])

@@ -19,11 +19,9 @@ from keyfold.udf import keys
 from keyfold.udf.columnar import in_order
 from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.frames import FEW, PROBE, FrameFormat, FrameSlice
-from keyfold.udf.pairs import Emit, Pair, PairStream
+from keyfold.udf.pairs import FEW_CALLS, Emit, Pair, PairStream
 from keyfold.udf.reducing import how_it_runs
 from keyfold.udf.serialization import AS_OBJECTS, Serialization
-
-_FEW_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ class MapRunner:
         self.context.outcome.metrics["records_compiled"] += len(part) - len(result.left)
         self.context.outcome.counters.update(result.counters)
         pairs, records, left = [], [], result.left.to_list()
-        if len(left) > max(len(part) // 50, 100) or result.python_calls > _FEW_CALLS:
+        if len(left) > max(len(part) // 50, 100) or result.python_calls > FEW_CALLS:
             self.context.require_process()
         if left:
             rest = part[result.left]

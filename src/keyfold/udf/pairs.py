@@ -13,6 +13,9 @@ from keyfold.udf.failures import InvalidOutput, reporting, shown
 Pair = tuple[Any, Any]
 Emit = Callable[..., Iterable[Any]]
 
+FEW_CALLS = 20_000
+"""So many calls of Python aren't worth a worker process."""
+
 _IMMUTABLE: frozenset[type] = frozenset(
     {int, float, str, bool, bytes, type(None), date, datetime, time, timedelta, Decimal, frozenset}
 )

@@ -8,6 +8,7 @@ import polars as pl
 
 from keyfold.compiler import layout, per_list
 from keyfold.compiler.operations.table import (
+    a_sequence,
     anything,
     apply,
     fixed,
@@ -47,11 +48,7 @@ operation(len, lists)(lambda path, items: path.compute(INT, lambda x: x.lengths,
 operation(len, fixed(Dictionary, Unordered, Reiterable))(lambda path, x: apply(path, len, x.items))
 
 
-def _a_sequence(value: Any) -> bool:
-    return lists(value) or sized(tuple, list)(value)
-
-
-@operation(operator.add, _a_sequence, _a_sequence)
+@operation(operator.add, a_sequence, a_sequence)
 def _concatenated(path: Path, a: Any, b: Any) -> Any:
     if issubclass(kind_of(a), tuple) != issubclass(kind_of(b), tuple):
         raise Raised(TypeError)
@@ -108,7 +105,7 @@ def _a_slice(bounds: Any) -> bool:
     )
 
 
-@operation(operator.getitem, _a_sequence, _a_slice)
+@operation(operator.getitem, a_sequence, _a_slice)
 def _slice(path: Path, sequence: Any, bounds: slice) -> Any:
     start, stop, length = bounds.start, bounds.stop, None
     if not any(isinstance(each, Column) for each in (sequence, start, stop)):
@@ -164,8 +161,8 @@ def require_hashable(column: Column) -> None:
         raise LeftToPython("a list or dict is used as a key")
 
 
-@operation(list.index, _a_sequence, anything)
-@operation(tuple.index, _a_sequence, anything)
+@operation(list.index, a_sequence, anything)
+@operation(tuple.index, a_sequence, anything)
 def _index(path: Path, items: Any, value: Any) -> Column:
     path.require_true(ValueError, is_found(path, index := index_in(path, items, value)))
     return index

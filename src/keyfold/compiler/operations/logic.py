@@ -11,6 +11,7 @@ import polars as pl
 
 from keyfold.compiler.operations.numbers import EXACT_IN_A_FLOAT, as_float, as_int, within
 from keyfold.compiler.operations.table import (
+    a_sequence,
     anything,
     apply,
     fixed,
@@ -127,11 +128,7 @@ def _equal(path: Path, a: Any, b: Any) -> Any:
     return all(path.decide(apply(path, operator.is_, side, None)) for side in (a, b))
 
 
-def _a_sequence(value: Any) -> bool:
-    return lists(value) or sized(tuple, list)(value)
-
-
-@operation(operator.eq, _a_sequence, _a_sequence)
+@operation(operator.eq, a_sequence, a_sequence)
 def _equal_sequences(path: Path, a: Any, b: Any) -> Any:
     if issubclass(kind_of(a), tuple) != issubclass(kind_of(b), tuple):
         return False

@@ -74,6 +74,10 @@ def lists(value: Any) -> bool:
     return isinstance(value, Column) and isinstance(value.dtype, pl.List)
 
 
+def a_sequence(value: Any) -> bool:
+    return lists(value) or sized(tuple, list)(value)
+
+
 text, integer, real, number = of(str), of(int, bool), of(float), of(int, bool, float)
 
 

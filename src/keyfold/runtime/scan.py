@@ -1,7 +1,9 @@
 """Reading input: readers are cut into splits, and their columns matched by name."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import groupby
@@ -9,6 +11,7 @@ from typing import Generic, Self
 
 import polars as pl
 
+from keyfold.errors import RecordError, Warnings
 from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, ScanFold, Span, Totals
 from keyfold.formats.small_files import can_share_a_chunk, read_together
@@ -117,7 +120,7 @@ class SpanSplit(ABC, Generic[Out]):
         return {name: value for name, value in vars(self).items() if name != "placement"}
 
     def starting_at(self, start: int) -> Self:
-        return replace(self, span=Span(start, self.span.stop))
+        return replace(self, span=self.span._replace(start=start, guessed=False))
 
     @abstractmethod
     def read(self, context: Context) -> Iterator[Out]: ...
@@ -170,12 +173,22 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                     file, self.options.folds and _NEEDS_ROWS not in context.guesses
                 )
                 context.outcome.extent = extent = Extent()
-                for batch in reader.read(tops, self.span, extent, reject):
-                    context.report(done + extent.bytes_done)
-                    yield [file], batch
+                try:
+                    for batch in reader.read(tops, self.span, extent, reject):
+                        context.report(done + extent.bytes_done)
+                        yield [file], batch
+                except RecordError:
+                    self._find_end(file.reader, extent)
+                    raise
                 metrics["records_read"] += extent.passed_over
                 metrics["blank_rows"] += extent.blank_rows
                 done += reader.size
+
+    def _find_end(self, reader: Reader, extent: Extent) -> None:
+        """A failure may be due to a wrong start. Then the next split needs a guess at its own."""
+        if self.span.guessed and self.span.stop:
+            with suppress(RecordError), Warnings().gathering():
+                deque(reader.read([], self.span, extent, lambda error: None), maxlen=0)
 
     def _reader(self, projection: Projection, folds: bool) -> Reader:
         options, fold = self.options, None

@@ -12,6 +12,7 @@ from typing import Any
 
 from keyfold.errors import KeyfoldError, Place, RecordError
 from keyfold.formats.reader import Extent
+from keyfold.runtime.alignment import aligned, start_after, starts_at
 from keyfold.runtime.context import Outcome, TypeMismatch
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.guesses import Evidence, Guess, Guesses
@@ -45,10 +46,10 @@ class Verifier:
         held: dict[int, Outcome] = {}
         previous = None
         try:
-            with closing(execute(self._work(range(len(self.splits))))) as first_tries:
-                for index, outcome in enumerate(first_tries):
-                    held[index] = self._aligned(index, outcome, previous, execute)
-                    previous = held[index].extent
+            with closing(aligned(self.splits, lambda own: execute(self._work(own)))) as outcomes:
+                for index, outcome in enumerate(outcomes):
+                    self._follow(index, previous)
+                    held[index], previous = outcome, outcome.extent
                     self._learn(held[index])
                     if self.settled:
                         self._rerun_stale(held, execute)
@@ -76,7 +77,9 @@ class Verifier:
             for execute, own in (first, indexes[:1]), (others, indexes[1:]):
                 with closing(execute(self._work(own))) as first_tries:
                     for index, outcome in zip(own, first_tries, strict=True):
-                        outcome = mend(index, self._aligned(index, outcome, previous, execute))
+                        if not starts_at(self._follow(index, previous), outcome):
+                            (outcome,) = execute(self._work([index]))
+                        outcome = mend(index, outcome)
                         previous = outcome.extent
                         yield from self._release({index: outcome})
         except RecordError as error:
@@ -94,18 +97,15 @@ class Verifier:
     def _work(self, indexes: Iterable[int]) -> Work:
         return ((index, self.splits[index], self.guesses) for index in indexes)
 
-    def _aligned(
-        self, index: int, outcome: Outcome, previous: Extent | None, execute: Execute
-    ) -> Outcome:
-        split = self.splits[index]
-        if not (isinstance(split, SpanSplit) and split.span.start and previous and previous.file):
-            return outcome
-        before = self._lines_before.get((previous.file, previous.start), 0)
-        self._lines_before[previous.file, previous.end] = before + previous.lines
-        self.splits[index] = split.starting_at(previous.end)
-        if not outcome.extent or outcome.extent.start != previous.end:
-            (outcome,) = execute(self._work([index]))
-        return outcome
+    def _follow(self, index: int, previous: Extent | None) -> int | None:
+        """Note where a split starts, now that the one before it is accepted."""
+        if (start := start_after(previous, split := self.splits[index])) is not None:
+            assert previous
+            assert isinstance(split, SpanSplit)
+            before = self._lines_before.get((previous.file, previous.start), 0)
+            self._lines_before[previous.file, start] = before + previous.lines
+            self.splits[index] = split.starting_at(start)
+        return start
 
     def _learn(self, outcome: Outcome) -> None:
         if outcome.failure and not isinstance(outcome.failure, TypeMismatch):

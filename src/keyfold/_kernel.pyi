@@ -72,8 +72,8 @@ def fold_frames(
 
 def rows_by_range(
     keys: pl.DataFrame, last: pl.DataFrame, alone: pl.DataFrame
-) -> list[ArrowColumn] | None:
-    """See `kernel/src/partitioner.rs`."""
+) -> tuple[ArrowColumn, list[int]] | None:
+    """The rows of all ranges, and how many each has. See `kernel/src/partitioner.rs`."""
 
 def sorted_rows(keys: pl.DataFrame) -> ArrowColumn | None: ...
 def count_lines(data: bytes) -> tuple[int, bool] | None:

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import keyfold as kf
 from keyfold.patterns import kernel_states
-from keyfold.runtime.partitioner import RangePartitioner, sample_keys, sorted_by
+from keyfold.runtime.key_samples import pooled, sample_keys
+from keyfold.runtime.partitioner import RangePartitioner, sorted_by
 
 KEYS = [
     ["", "a", "twelve bytes", "thirteen byte", "fifteen bytes..", "é" * 9, "a\0", None],
@@ -71,11 +72,12 @@ def test_the_partitioner_keeps_ranges_and_order(with_kernel, monkeypatch, result
     keys = pl.Series("k", data.draw(st.lists(values, min_size=9, max_size=50)), dtype)
     frame, ranges = keys.to_frame().with_row_index(), results_of(RangePartitioner, "_by_kernel")
     partitioner = RangePartitioner.choose(
-        [(sample_keys(frame, ["k"]), 1)], data.draw(st.integers(2, 30))
+        pooled([sample_keys(frame, ["k"], 1)]), data.draw(st.integers(2, 30))
     )
-    found = [part.rows() for part in partitioner.partition(frame, ["k"])]
+    found, counts = partitioner.arranged(frame, ["k"])
     assert ranges[-1]
     assert sorted_by(frame, ["k"]).equals(frame.sort("k", nulls_last=True, maintain_order=True))
     with monkeypatch.context() as patch:
         patch.setenv("KEYFOLD_KERNEL", "0")
-        assert found == [part.rows() for part in partitioner.partition(frame, ["k"])]
+        plain, plain_counts = partitioner.arranged(frame, ["k"])
+        assert (found.rows(), counts) == (plain.rows(), plain_counts)

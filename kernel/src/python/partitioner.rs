@@ -13,10 +13,13 @@ pub fn rows_by_range(
     keys: &Bound<PyAny>,
     last: &Bound<PyAny>,
     alone: &Bound<PyAny>,
-) -> PyResult<Option<Vec<ArrowColumn>>> {
+) -> PyResult<Option<(ArrowColumn, Vec<usize>)>> {
     let (py, keys, last, alone) = (keys.py(), chunks(keys)?, chunks(last)?, chunks(alone)?);
-    let ranges = released(py, || partitioner::rows_by_range(&keys, &last, &alone));
-    Ok(ranges.map(|all| all.into_iter().map(|rows| ArrowColumn(array(rows, None))).collect()))
+    let found = released(py, || {
+        let ranges = partitioner::rows_by_range(&keys, &last, &alone)?;
+        Some((ranges.concat(), ranges.iter().map(Vec::len).collect()))
+    });
+    Ok(found.map(|(rows, counts)| (ArrowColumn(array(rows, None)), counts)))
 }
 
 #[pyfunction]

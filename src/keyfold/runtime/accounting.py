@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 
 from keyfold.errors import RecordError, Warnings
 from keyfold.runtime.context import Outcome, PartFile
@@ -19,23 +20,37 @@ class Accounting:
         self.written: list[PartFile] = []
         self.warnings, self.lookalikes = Warnings(), Lookalikes()
 
+    @contextmanager
+    def preparing(self, tasks: TaskSet) -> Iterator[None]:
+        """For the passes that come before the tasks' own."""
+        started = time.perf_counter()
+        with self._tracing():
+            yield
+        tasks.add_time(time.perf_counter() - started)
+
     def counted(self, tasks: TaskSet, outcomes: Iterator[Outcome]) -> Generator[Outcome]:
         self.stats.begin(tasks)
         started, warnings = time.perf_counter(), Warnings()
         try:
-            for outcome in outcomes:
-                elapsed = time.perf_counter() - started
-                started += elapsed
-                self.stats.add(outcome, elapsed, tasks)
-                self.rejects.add(outcome, self.origins)
-                self.stats.metrics["bad_records"] = self.rejects.count
-                self.written += outcome.written
-                warnings.extend(outcome.warnings)
-                self.lookalikes.add(outcome.key_samples)
-                yield outcome
-        except RecordError as error:
-            error.place = self.origins.traced(error.place)
-            raise
+            with self._tracing():
+                for outcome in outcomes:
+                    elapsed = time.perf_counter() - started
+                    started += elapsed
+                    self.stats.add(outcome, elapsed, tasks)
+                    self.rejects.add(outcome, self.origins)
+                    self.stats.metrics["bad_records"] = self.rejects.count
+                    self.written += outcome.written
+                    warnings.extend(outcome.warnings)
+                    self.lookalikes.add(outcome.key_samples)
+                    yield outcome
         finally:
             warnings.relocate(self.origins.traced)
             self.warnings.merge(warnings)
+
+    @contextmanager
+    def _tracing(self) -> Iterator[None]:
+        try:
+            yield
+        except RecordError as error:
+            error.place = self.origins.traced(error.place)
+            raise

@@ -3,8 +3,8 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
@@ -21,6 +21,9 @@ from keyfold.types.rowwise import without_scalars
 _SMALL = 8 * MB
 """A block of less than this may be a slice of a far larger frame, which it would keep alive."""
 
+Spill = tuple[Path, int, int]
+"""A file, an offset and a length."""
+
 
 @dataclass(eq=False)
 class Block:
@@ -30,10 +33,10 @@ class Block:
     rows: int
     schema: pl.Schema | None
     content: pl.DataFrame | bytes | None = None
-    spill: tuple[Path, int, int] | None = None
-    """Or else the file, offset and length of its Arrow IPC."""
-    sample: pl.Series | None = None
-    """Some of its keys, if it was spilled on its way to a shuffle."""
+    spill: Spill | None = None
+    """Or else where its Arrow IPC is."""
+    is_sampled: bool = False
+    """Its task's sample of keys stands for it."""
     origin: str | None = None
     """Its name in a checkpoint."""
     _file: object = field(default=None, repr=False)
@@ -62,16 +65,24 @@ class Block:
             assert self.content is not None
             _write(self.content, buffer := BytesIO())
             return buffer.getvalue()
-        path, offset, length = self.spill
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(length)
+        return read_spill(self.spill)
+
+    def parts(self) -> "list[Block]":
+        """The blocks that it stands for."""
+        return [self]
 
     def __fingerprint__(self) -> object:
         return self.origin or (self.data() if self.schema is None else self.frame())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_file": None}  # a copy in a worker doesn't keep the file alive
+
+
+def read_spill(spill: Spill) -> bytes:
+    path, offset, length = spill
+    with open(path, "rb", buffering=0 if length < MB else -1) as file:
+        file.seek(offset)
+        return file.read(length)
 
 
 def footprint(frame: pl.DataFrame) -> int:
@@ -120,16 +131,33 @@ class BlockStore:
 
     def put(self, content: pl.DataFrame | bytes) -> Block:
         block = Block.of(without_scalars(content))
-        # Long records leave no room for blocks to wait in.
-        if holds_long_record_lock() or not (self._budget and self._budget.reserve(block)):
-            with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
-                start = file.tell()
-                _write(content, file, self._compressed)
-                block.spill = self.path, start, file.seek(0, os.SEEK_END) - start
-            block.content = None
-        elif isinstance(content, pl.DataFrame) and _is_worth_detaching(content, block.size):
-            block.content = detached(content)
+        if not self.hold(block):
+            with self.appending() as file:
+                block.content, block.spill = None, self.write(content, file)
         return block
+
+    def hold(self, block: Block) -> bool:
+        """Whether the block may stay in memory. Long records leave no room for it."""
+        if holds_long_record_lock() or not (self._budget and self._budget.reserve(block)):
+            return False
+        if isinstance(block.content, pl.DataFrame):
+            block.content = compacted(block.content, block.size)
+        return True
+
+    @contextmanager
+    def appending(self) -> Iterator[BinaryIO]:
+        with in_scratch(self.path.parent.parent), self.path.open("ab") as file:
+            yield file
+
+    def write(self, content: pl.DataFrame | bytes, file: BinaryIO) -> Spill:
+        start = file.tell()
+        _write(content, file, self._compressed)
+        return self.path, start, file.seek(0, os.SEEK_END) - start
+
+
+def compacted(frame: pl.DataFrame, size: int) -> pl.DataFrame:
+    """A frame that keeps little more than its `size` in bytes alive."""
+    return detached(frame) if _is_worth_detaching(frame, size) else frame
 
 
 def _is_worth_detaching(frame: pl.DataFrame, size: int) -> bool:

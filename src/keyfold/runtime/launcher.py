@@ -9,6 +9,7 @@ from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import tie_to_file
 from keyfold.runtime.context import Meter, Outcome, TaskSettings
 from keyfold.runtime.engine import Engine
+from keyfold.runtime.key_samples import NO_SAMPLE, KeySampler
 from keyfold.runtime.progress import Progress
 from keyfold.runtime.side_files import SideFiles
 from keyfold.runtime.stage import Steps
@@ -28,19 +29,21 @@ class Launcher(NamedTuple):
     meter: Meter | None
 
     def launch(
-        self, steps: Steps, work: Work, key: tuple[str, ...] = (), first_serial: int = 0
+        self, steps: Steps, work: Work, sampler: KeySampler = NO_SAMPLE, first_serial: int = 0
     ) -> Generator[Outcome]:
-        """The outcomes, in the order of the work. `key` is what they will be shuffled by."""
+        """The outcomes, in the order of the work."""
         started, label = deque[Task](), self.progress.label
         policy, budget = self.accounting.rejects.policy, self.engine.memory_budget
         settings = TaskSettings(
             budget, self.side_files, policy, self.meter, first_serial, str(self.engine.scratch)
         )
-        kept = self.checkpoint.keeping(steps, settings, key) if self.checkpoint else lambda t: t
+        # Partitioning again takes no longer than saving the same rows a second time would.
+        checkpoint = None if steps and steps[-1].partitioning else self.checkpoint
+        kept = checkpoint.keeping(steps, settings, sampler.key) if checkpoint else lambda t: t
 
         def tasks() -> Iterator[Task]:
             for number, split, guesses in work:
-                started.append(kept(Task(split, steps, settings, guesses, number, key)))
+                started.append(kept(Task(split, steps, settings, guesses, number, sampler)))
                 yield started[-1]
 
         with closing(self.engine.run(tasks(), self.progress.report)) as outcomes:

@@ -1,40 +1,16 @@
 """Cutting keys into ranges of about equal size, from a sample."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
 
 from keyfold import kernel
-from keyfold.runtime.blocks import detached
+from keyfold.runtime.key_samples import rows_at_even_weights, sortable
 from keyfold.types.rowwise import has_long_rows
-from keyfold.types.views import frame_of
 
-_KEYS_IN_A_SAMPLE = 256
-_PREFIX = 1000
 _FOR_THE_KERNEL = (pl.String, pl.Binary, pl.Int64, pl.UInt64, pl.Datetime)
-
-
-def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
-    """One value for each row, which sorts as its key does with missing values last."""
-    if len(key) == 1 and frame[key[0]].dtype == pl.UInt64:  # a hash or a position, never missing
-        return frame[key[0]].alias("key")
-    parts = [part for name in key for part in (frame[name].is_null(), frame[name])]
-    return frame_of({str(i): part for i, part in enumerate(parts)}, frame.height).to_struct("key")
-
-
-def sample_keys(
-    frame: pl.DataFrame, key: Sequence[str], whole: bool = False, at_least: int = 0
-) -> pl.Series:
-    """Unless they must be `whole`, very long keys are cut short: a range can end at any value."""
-    keys = frame_of({name: frame[name] for name in key}, frame.height)
-    if keys.height > (count := max(_KEYS_IN_A_SAMPLE, at_least)):
-        keys = keys.sample(count, seed=0)
-    if has_long_rows(keys) and not whole:
-        texts, binaries = pl.col(pl.String), pl.col(pl.Binary)
-        keys = keys.with_columns(texts.str.slice(0, _PREFIX), binaries.bin.slice(0, _PREFIX))
-    return sortable(detached(keys), key)
 
 
 def sorted_by(frame: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
@@ -55,18 +31,12 @@ class RangePartitioner:
     """Those of them that have a range to themselves."""
 
     @classmethod
-    def choose(cls, samples: Iterable[tuple[pl.Series, int]], count: int) -> Self:
-        """About `count` ranges. Each sample comes with its block's size."""
-        weighed = pl.concat(
-            sample.to_frame().with_columns(weight=pl.lit((size + 1) / max(len(sample), 1)))
-            for sample, size in samples
-        ).sort("key")
-        if weighed.is_empty():
-            return cls(weighed["key"], weighed["key"])
-        count = min(count, 16 * weighed.height)  # more marks would find no more keys
-        below = weighed["weight"].cum_sum()
-        marks = pl.int_range(1, count, eager=True) * (below[-1] / count)
-        keys = weighed["key"].gather(below.search_sorted(marks, "left"))
+    def choose(cls, sample: pl.DataFrame, count: int) -> Self:
+        """About `count` ranges, from a sample that is in order of its keys."""
+        if sample.is_empty():
+            return cls(sample["key"], sample["key"])
+        count = min(count, 16 * sample.height)  # more marks would find no more keys
+        keys = sample["key"].gather(rows_at_even_weights(sample, count))
         hot = keys.filter(keys.is_duplicated())  # such a key fills a range at least
         return cls(keys.unique().sort(), hot.unique().sort())
 
@@ -81,25 +51,25 @@ class RangePartitioner:
         return len(self.last) + len(self.alone) + 1
 
     @property
-    def of_one_key(self) -> list[int]:
-        return self.numbers(self.alone).to_list()
+    def of_one_key(self) -> set[int]:
+        return set(self.numbers(self.alone))
 
     def numbers(self, keys: pl.Series) -> pl.Series:
         numbers = self.last.search_sorted(keys, "left")
         return numbers + self.alone.search_sorted(keys, "right") if len(self.alone) else numbers
 
-    def partition(self, frame: pl.DataFrame, key: Sequence[str]) -> list[pl.DataFrame]:
-        """A frame for each range, with its rows in their order."""
-        if len(key) == 1 and (ranges := self._by_kernel(frame[key[0]])):
-            whole = frame.rechunk()
-            return [whole[rows] for rows in ranges]
-        numbered = frame.with_columns(self.numbers(sortable(frame, key)).alias("@range"))
-        parts = numbered.partition_by("@range", include_key=False, as_dict=True)
-        empty = frame.clear()
-        return [parts.get((number,), empty) for number in range(self.count)]
+    def arranged(self, frame: pl.DataFrame, key: Sequence[str]) -> tuple[pl.DataFrame, list[int]]:
+        """The rows by range, and in their order within it; how many each range has."""
+        rows, counts = (len(key) == 1 and self._by_kernel(frame[key[0]])) or self._rows(frame, key)
+        return frame if frame.height in counts else frame.rechunk()[rows], counts
 
-    def _by_kernel(self, keys: pl.Series) -> list[pl.Series] | None:
-        """The rows of each range."""
+    def _rows(self, frame: pl.DataFrame, key: Sequence[str]) -> tuple[pl.Series, list[int]]:
+        numbered = self.numbers(sortable(frame, key)).to_frame("range").with_row_index("row")
+        rows, ranges = numbered.sort("range", maintain_order=True)
+        starts = ranges.search_sorted(pl.int_range(self.count + 1, eager=True).cast(ranges.dtype))
+        return rows, starts.diff(null_behavior="drop").to_list()
+
+    def _by_kernel(self, keys: pl.Series) -> tuple[pl.Series, list[int]] | None:
         if has_long_rows(keys) or has_long_rows(self.last):  # handing them over takes copies
             return None
         columns = keys, _values(self.last), _values(self.alone)
@@ -108,8 +78,8 @@ class RangePartitioner:
             return None
         from keyfold._kernel import rows_by_range
 
-        ranges = rows_by_range(*(column.to_physical().to_frame() for column in columns))
-        return None if ranges is None else list(map(pl.Series, ranges))
+        found = rows_by_range(*(column.to_physical().to_frame() for column in columns))
+        return found and (pl.Series(found[0]), found[1])
 
 
 def _values(sortable: pl.Series) -> pl.Series:

@@ -13,11 +13,13 @@ import polars as pl
 
 from keyfold.errors import Place, WorkerDied, WrongCombiner
 from keyfold.options import MB
-from keyfold.runtime import limiting, samples, shuffle_planning, slow_items
+from keyfold.runtime import limiting, samples, slow_items
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
 from keyfold.runtime.observer import Observer
+from keyfold.runtime.shuffle import ReduceSplit
+from keyfold.runtime.shuffle_planning import Mapper, ShufflePlanner
 from keyfold.runtime.stage import (
     NUMBER,
     Barrier,
@@ -30,7 +32,7 @@ from keyfold.runtime.stage import (
     Stored,
 )
 from keyfold.runtime.stats import StageStats, TaskSet, count_records
-from keyfold.runtime.verify import Verifier
+from keyfold.runtime.verify import Execute, Verifier
 
 _CHECKPOINT_SPLIT = 8 * MB
 """The usual size follows the input's and the machine's, and so would the tasks."""
@@ -49,6 +51,9 @@ class _Ready(NamedTuple):
     limit: int | None = None
     own_steps: int = 0
     """Under a limit, how many of the steps are the flow's. Those before them give its records."""
+
+    def tasks(self, mapping: StageStats | None) -> TaskSet:
+        return TaskSet(self.origin, mapping, [split.size for split in self.input.splits])
 
 
 class Scheduler:
@@ -91,17 +96,32 @@ class Scheduler:
             return self._scan(flow.source, flow.steps)
 
         stage = self._observer.before_stage(flow.source)
-        stats, sides = StageStats(stage.name), []
         combine = [stage.combiner] if stage.combiner and self._options.combine else []
         mapped: Step[Any, Any] = count_records("records_mapped", stage.readable_key)
+        mappers = []
         for mapper in stage.mappers:
             steps = (*mapper.steps, mapped, *combine, count_records("records_shuffled"))
-            outcomes = self._run((yield Flow(mapper.source, steps)), stats, stage.key)
-            sides.append([block for outcome in outcomes for block in outcome.blocks])
-        partitions = shuffle_planning.partitions(stage, sides, stats, self._launcher)
+            mappers.append((yield Flow(mapper.source, steps)))
+        splits = self._shuffle(stage, mappers, stats := StageStats(stage.name))
         self._observer.after_shuffle(stage)
         steps = (stage.reducer, count_records("records_reduced"), *flow.steps)
-        return _Ready(Verifier(partitions), steps, stats)
+        return _Ready(Verifier(splits), steps, stats)
+
+    def _shuffle(
+        self, stage: Stage[Any], inputs: Sequence[_Ready], stats: StageStats
+    ) -> list[ReduceSplit]:
+        """Run a stage's map tasks."""
+        with self._accounting.preparing(inputs[0].tasks(stats)):
+            mappers = [Mapper(ready.input, self._checked(ready)) for ready in inputs]
+            planner = ShufflePlanner(stage, mappers, stats, self._launcher)
+            planner.sample()
+        for side, ready in enumerate(inputs):
+            tasks = ready.tasks(stats)
+            outcomes = self._accepted(
+                tasks.label, ready.input, planner.map_tasks(side), ready.is_timed
+            )
+            planner.add(self._counted(ready, tasks, outcomes))
+        return planner.reduce_splits()
 
     def _scan(self, scan: InputFormat[Any], steps: Steps) -> _Ready:
         engine, is_timed = self._launcher.engine, False
@@ -123,29 +143,33 @@ class Scheduler:
         input = self._accounting.origins.register(splits)
         return _Ready(input, steps, scan.description, True, is_timed)
 
-    def _run(
-        self,
-        ready: _Ready,
-        stage: StageStats | None = None,
-        key: tuple[str, ...] = (),
-        early: EarlyOutput | None = None,
+    def _run(self, ready: _Ready, early: EarlyOutput | None = None) -> Generator[Outcome]:
+        """Run one task for each split, of a flow that feeds no shuffle."""
+        tasks = ready.tasks(StageStats("map") if ready.is_a_scan else None)
+        if ready.limit is not None:
+            return self._counted(ready, tasks, self._first(ready, tasks))
+        with self._accounting.preparing(tasks):
+            launch = self._launching(ready.input, self._checked(ready))
+        ready.input.early = early
+        return self._counted(
+            ready, tasks, self._accepted(tasks.label, ready.input, launch, ready.is_timed)
+        )
+
+    def _counted(
+        self, ready: _Ready, tasks: TaskSet, outcomes: Generator[Outcome]
     ) -> Generator[Outcome]:
-        """Run one task for each split. If they map for a stage, `stage` gets their figures."""
-        stage = stage or (StageStats("map") if ready.is_a_scan else None)
-        tasks = TaskSet(ready.origin, stage, [split.size for split in ready.input.splits])
-
-        def outcomes() -> Generator[Outcome]:
-            steps = self._with_row_numbers(ready.input, ready.steps)
-            self._settle_types(ready.input, steps)
-            if self._options.check and self._options.combine:
-                self._try_combiners(ready.input, steps)
-            ready.input.early = early
-            yield from self._pass(tasks.label, ready.input, steps, key, ready.is_timed)
-
-        with closing(outcomes() if ready.limit is None else self._first(ready, tasks)) as accepted:
-            yield from self._accounting.counted(tasks, accepted)
+        with closing(outcomes):
+            yield from self._accounting.counted(tasks, outcomes)
         if not ready.is_a_scan:
             ready.input.splits.clear()  # which frees their blocks
+
+    def _checked(self, ready: _Ready) -> Steps:
+        """The flow's steps, after the passes that must come before them."""
+        steps = self._with_row_numbers(ready.input, ready.steps)
+        self._settle_types(ready.input, steps)
+        if self._options.check and self._options.combine:
+            self._try_combiners(ready.input, steps)
+        return steps
 
     def _first(self, ready: _Ready, tasks: TaskSet) -> Generator[Outcome]:
         """Whole columns still decide their types, so guesses are settled in a pass of their own."""
@@ -202,18 +226,18 @@ class Scheduler:
                         raise failure
                 self._accounting.trials += [block.data().decode() for block in outcome.blocks]
 
-    def _pass(
-        self,
-        label: str,
-        input: Verifier,
-        steps: Steps,
-        key: tuple[str, ...] = (),
-        is_timed: bool = False,
+    def _launching(self, input: Verifier, steps: Steps) -> Execute:
+        return partial(self._launcher.launch, steps, first_serial=input.first_serial)
+
+    def _pass(self, label: str, input: Verifier, steps: Steps) -> Generator[Outcome]:
+        return self._accepted(label, input, self._launching(input, steps))
+
+    def _accepted(
+        self, label: str, input: Verifier, launch: Execute, is_timed: bool = False
     ) -> Generator[Outcome]:
         self._launcher.progress.begin(label, sum(split.size for split in input.splits))
-        launch = partial(self._launcher.launch, steps, key=key, first_serial=input.first_serial)
         if is_timed:
-            return input.outcomes(slow_items.sharing_if_slow(input, launch, self._launcher.engine))
+            launch = slow_items.sharing_if_slow(input, launch, self._launcher.engine)
         return input.outcomes(launch)
 
 

@@ -1,8 +1,7 @@
-"""The one shuffle: a distribution sort.
+"""The reduce side of the one shuffle, a distribution sort.
 
-Keys are cut into ranges once the mappers have finished and their real sizes are known.
-Partitions are therefore balanced, and laid end to end they are in key order, so no merge follows
-and no answer depends on their number. Partitioning keeps the order of rows.
+Partitions are ranges of keys. Laid end to end they are in key order, so no merge follows and no
+answer depends on their number. Partitioning keeps the order of rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,11 +12,12 @@ import polars as pl
 
 from keyfold.runtime.blocks import Block, concat, groups_by_size
 from keyfold.runtime.context import Context
-from keyfold.runtime.partitioner import RangePartitioner, sample_keys
+from keyfold.runtime.key_samples import pooled, sample_keys
+from keyfold.runtime.map_output import IndexedBlock
+from keyfold.runtime.partitioner import RangePartitioner
 from keyfold.types.rowwise import has_long_rows
 
-_KEYS_FOR_A_RANGE, _MOST_KEYS = 1000, 200_000
-"""With a sample of so many, the size of a range is off by some 3%."""
+_MOST_RANGES, _SAMPLED_BLOCKS = 256, 64
 
 Sides = Sequence[Sequence[Block]]
 """Blocks for each input of a stage. No input is without one, so that its columns are known."""
@@ -56,7 +56,7 @@ class KeyRange:
 
 @dataclass(frozen=True)
 class Partition:
-    """The input of one reduce task."""
+    """Rows that one task reduces. Without a `key`, they are of one key, or may be taken as such."""
 
     sides: Sides
     key: tuple[str, ...]
@@ -73,65 +73,51 @@ class Partition:
         for part in self._cut(context):
             yield from part.read(context)
 
-    def _cut(self, context: Context) -> list["Partition"]:
+    def _cut(self, context: Context) -> Iterator["Partition"]:
         """Each cut's own key gets a range to itself, which ends the recursion even when one key
         holds nearly every row."""
-        last = self._keys_to_cut_at(min(2 + 2 * self.size // context.settings.memory_budget, 256))
+        count = min(2 + 2 * self.size // context.settings.memory_budget, _MOST_RANGES)
+        last = self._keys_to_cut_at(count)
         partitioner, whole = RangePartitioner(last, alone=last), KeyRange(self.sides, context)
 
-        def stored(frame: pl.DataFrame) -> list[Block]:
-            return list(map(context.store.put, partitioner.partition(frame, self.key)))
+        def stored(frame: pl.DataFrame) -> IndexedBlock:
+            block = IndexedBlock.in_memory(*partitioner.arranged(frame, self.key))
+            return block if context.store.hold(block) else block.spilled(context.store)
 
-        partitioned = [list(map(stored, whole.frames(side))) for side in range(len(self.sides))]
-        alone = partitioner.of_one_key
-        return [
-            Partition(sides, () if number in alone or not len(last) else self.key)
-            for number, sides in enumerate(gather(partitioned, partitioner.count))
-            if has_rows(sides) or not number
+        cut = [
+            list(map(stored, filter(len, whole.frames(side)))) for side in range(len(self.sides))
         ]
+        alone, empty = partitioner.of_one_key, [without_rows(side[0]) for side in self.sides]
+        for number in range(partitioner.count):
+            sides = [[b.part(number) for b in side if b.has_rows(number)] for side in cut]
+            if any(sides):
+                sides = [blocks or [none] for blocks, none in zip(sides, empty, strict=True)]
+                yield Partition(sides, () if number in alone or not len(last) else self.key)
 
     def _keys_to_cut_at(self, count: int) -> pl.Series:
         """Whole keys, since prefixes might part none. Of very long ones, a random one must do."""
-        blocks, samples = [block for side in self.sides for block in side], []
-        for block in Random(0).sample(blocks, len(blocks)):
-            if has_long_rows(sample := _sample(block, self.key, whole=True)):
-                return sample.slice(0, 1)
-            samples.append((sample, block.size))
-        return RangePartitioner.choose(samples, count).last
+        blocks = [block for side in self.sides for block in side if block.rows]
+        drawn = Random(0).choices(blocks, [block.size + 1 for block in blocks], k=_SAMPLED_BLOCKS)
+        samples = []
+        for block in dict.fromkeys(drawn):
+            sample = sample_keys(block.frame(), self.key, drawn.count(block), whole=True)
+            if has_long_rows(sample["key"]):
+                return sample["key"].slice(0, 1)
+            samples.append(sample)
+        return RangePartitioner.choose(pooled(samples), count).last
 
 
-def partitioner_for(sides: Sides, key: Sequence[str], count: int) -> RangePartitioner:
-    blocks, wanted = [block for side in sides for block in side], _KEYS_FOR_A_RANGE * count
-    share = min(wanted, _MOST_KEYS) / (size_of(sides) + 1)
-    samples = ((_sample(b, key, False, int(b.size * share)), b.size) for b in blocks)
-    return RangePartitioner.choose(samples, count)
+class ReduceSplit(Partition):
+    """The input of one reduce task, whose blocks it has yet to find."""
+
+    def read(self, context: Context) -> Iterator[KeyRange]:
+        sides = [[part for block in side for part in block.parts()] for side in self.sides]
+        context.outcome.partition_size = size_of(sides)
+        yield from Partition(sides, self.key).read(context)
 
 
-def _sample(block: Block, key: Sequence[str], whole: bool, at_least: int = 0) -> pl.Series:
-    """One that was spilled has brought a sample of the usual size along."""
-    return (
-        sample_keys(block.frame(), key, whole, at_least) if block.sample is None else block.sample
-    )
-
-
-def partition(
-    frames: Iterator[pl.DataFrame],
-    context: Context,
-    *,
-    key: Sequence[str],
-    partitioner: RangePartitioner,
-) -> Iterator[pl.DataFrame]:
-    """The partition step: yields exactly one frame for each range."""
-    yield from partitioner.partition(pl.concat(frames, how="diagonal"), key)
-
-
-def gather(partitioned: Sequence[Sequence[Sequence[Block]]], count: int) -> list[Sides]:
-    """From blocks by input, partitioning task and range, to blocks by range and input."""
-
-    def of_range(tasks: Sequence[Sequence[Block]], number: int) -> list[Block]:
-        return [blocks[number] for blocks in tasks if blocks[number].rows] or [tasks[0][number]]
-
-    return [[of_range(tasks, number) for tasks in partitioned] for number in range(count)]
+def without_rows(block: Block) -> Block:
+    return Block.of(pl.DataFrame(schema=block.schema))
 
 
 def has_rows(sides: Sides) -> bool:

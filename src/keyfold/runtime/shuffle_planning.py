@@ -1,85 +1,291 @@
-"""Planning a shuffle from what the mappers emitted: how many partitions, and with which keys."""
+"""One stage's shuffle, as the driver sees it: from its map tasks to the splits of its reduce tasks.
+
+A large stage first runs a few map tasks from all over its input. Their keys decide the partitions,
+and the other map tasks partition their own output, which is thus written once. Output that isn't
+partitioned by the end gets tasks of its own for that. They take all of it if the stage is small,
+if its input is sorted by the key, or if a checkpoint keeps the map tasks.
+"""
 
 from collections import deque
-from dataclasses import replace
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from typing import Any
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from keyfold.options import MB
-from keyfold.runtime import shuffle
+from keyfold.runtime import shuffle_sizing
 from keyfold.runtime.blocks import Block
-from keyfold.runtime.engine import Engine
+from keyfold.runtime.context import Outcome
 from keyfold.runtime.guesses import NO_GUESSES
+from keyfold.runtime.key_samples import FEW_KEYS, KeySampler, are_clustered, pooled, sample_keys
 from keyfold.runtime.launcher import Launcher
-from keyfold.runtime.partitioner import RangePartitioner
-from keyfold.runtime.shuffle import Partition
-from keyfold.runtime.stage import Stage, Step, StoredSplit
+from keyfold.runtime.map_output import IndexedBlock, MapOutputs
+from keyfold.runtime.partitioning import Partitioning
+from keyfold.runtime.shuffle import ReduceSplit, has_rows, without_rows
+from keyfold.runtime.shuffle_sizing import InputSample
+from keyfold.runtime.stage import Stage, Steps, StoredSplit
 from keyfold.runtime.stats import StageStats
+from keyfold.runtime.verify import Execute, Verifier, Work
 
-_WORTH_SHARING = 12 * MB
-"""Less shuffled data than this is reduced faster by one thread than it is partitioned."""
+_KEYS_FOR_A_RANGE, _MOST_KEYS = 1000, 200_000
+"""With a sample of so many, the size of a range is off by some 3%."""
 _TASKS_FOR_A_WORKER = 8
-"""More partitioning tasks take less memory, but leave more blocks, which a cluster can't afford."""
+"""More partitioning tasks take less memory, but leave smaller pieces for the reducers."""
 
 
-def partitions(
-    stage: Stage[Any], sides: list[list[Block]], stats: StageStats, launcher: Launcher
-) -> list[Partition]:
-    """The reduce tasks' input. It empties `sides`, which has the blocks of each of the mappers."""
-    size = stats.bytes_shuffled = shuffle.size_of(sides)
-    count = stage.partitions or _partition_count(stage, stats, launcher.engine)
-    if count == 1 or not (stage.prepartitioned or shuffle.has_rows(sides)):
-        return [Partition(sides, stage.key)]
-    if stage.prepartitioned:
-        key, partitioner = stage.key[:1], RangePartitioner.between_numbers(count)
-    else:
-        key, partitioner = stage.key, shuffle.partitioner_for(sides, stage.key, count)
-    if not stage.spread:
-        partitioner = replace(partitioner, alone=partitioner.alone.clear())
-    cut = partial(shuffle.partition, key=key, partitioner=partitioner)
-    launcher.progress.begin(f"{stage.name}: shuffle", size)
-    partitioned = _partitioned(sides, Step(cut, partitions=partitioner.count), launcher)
-    found, hot = [], partitioner.of_one_key
-    for number, part in enumerate(shuffle.gather(partitioned, partitioner.count)):
-        if stage.spread and number in hot and shuffle.has_rows(part):
-            found += [Partition(share, ()) for share in stage.spread(part, max(size // count, 1))]
-        elif stage.prepartitioned or shuffle.has_rows(part):
-            found.append(Partition(part, stage.key))
-    return found
+class Mapper(NamedTuple):
+    """One input of the stage."""
+
+    input: Verifier
+    steps: Steps
 
 
-def _partition_count(stage: Stage[Any], stats: StageStats, engine: Engine) -> int:
-    if not stage.key:
-        return 1
-    if engine.options.partitions:
-        return engine.options.partitions
-    size, cores = stats.bytes_shuffled, engine.parallelism
-    for_memory = 2 * size // max(engine.memory_budget, MB) + 1
-    # Even few keys may keep a Python reducer busy, and its workers are running already.
-    if not (stats.map_tasks > 1 if stage.reducer.calls_python else size > _WORTH_SHARING):
-        return for_memory
-    # While they are few, smaller partitions cost no time, and their reducers take less memory.
-    rounds = 0 if engine.distributed else min(size // (cores * 10 * MB), 16)
-    return cores * max(2, rounds, -(-for_memory // cores))
+class _MapResult(NamedTuple):
+    blocks: list[Block]
+    key_sample: pl.DataFrame | None
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "_MapResult":
+        return cls(outcome.blocks, outcome.key_sample)
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
 
 
-def _partitioned(
-    sides: list[list[Block]], step: Step[pl.DataFrame, pl.DataFrame], launcher: Launcher
-) -> list[list[list[Block]]]:
-    """Blocks by side, task and partition. Each old one is let go of as soon as it is cut up."""
-    engine, waiting, side_of_task = launcher.engine, deque[list[Block]](), list[int]()
-    tasks = engine.parallelism * (1 if engine.distributed else _TASKS_FOR_A_WORKER)
-    for side, blocks in enumerate(sides):
+class ShufflePlanner:
+    def __init__(
+        self, stage: Stage[Any], mappers: Sequence[Mapper], stats: StageStats, launcher: Launcher
+    ) -> None:
+        self._stage, self._mappers, self._stats = stage, mappers, stats
+        self._launcher, self._engine = launcher, launcher.engine
+        self._sampled: list[dict[int, Outcome]] = [{} for _ in mappers]
+        self._early: Partitioning | None = None
+        self._results: list[list[_MapResult]] = []
+        self._columns: list[Block] = []
+        """An empty block of each input."""
+
+    def sample(self) -> None:
+        """Run a few map tasks ahead of the others, if that is likely to pay."""
+        tasks = [len(mapper.input.splits) for mapper in self._mappers]
+        count = _tasks_to_sample(sum(tasks), self._engine.parallelism)
+        # A task that a checkpoint keeps must not depend on the other tasks' input.
+        if (
+            not (count and self._stage.key)
+            or self._stage.partitions == 1
+            or self._launcher.checkpoint
+        ):
+            return
+        for side, mapper in enumerate(self._mappers):
+            own = min(max(count * tasks[side] // sum(tasks), 4), tasks[side])
+            numbers = [n * tasks[side] // own for n in range(own)]
+            work = [(n, mapper.input.splits[n], mapper.input.guesses) for n in numbers]
+            self._launcher.progress.begin(self._stats.label, sum(w[1].size for w in work))
+            outcomes = self._launch(side, mapper.steps, own, work)
+            self._sampled[side].update(zip(numbers, outcomes, strict=True))
+        self._early = self._from_the_sample()
+
+    def map_tasks(self, side: int) -> Execute:
+        """Runs the map tasks of one input, except those that the sample has run."""
+        steps, tasks = self._mappers[side].steps, len(self._mappers[side].input.splits)
+        if self._early:
+            steps += (self._early.step(side, range(tasks + 1), is_early=True),)
+        launch = partial(self._launch, side, steps, tasks)
+        return (
+            partial(_with_outcomes, self._sampled[side], launch) if self._sampled[side] else launch
+        )
+
+    def add(self, accepted: Iterable[Outcome]) -> None:
+        """The outcomes of the next input's map tasks."""
+        self._results.append(list(map(_MapResult.of, accepted)))
+
+    def reduce_splits(self) -> list[ReduceSplit]:
+        stage, sides = self._stage, [_blocks_of(results) for results in self._results]
+        size = self._stats.bytes_shuffled = sum(block.size for block in chain(*sides))
+        is_partitioned = any(isinstance(block, IndexedBlock) for block in chain(*sides))
+        count = shuffle_sizing.partition_count(stage, size, self._stats.map_tasks, self._engine)
+        if not is_partitioned and (count == 1 or not (stage.prepartitioned or has_rows(sides))):
+            return [ReduceSplit(sides, stage.key)]
+        self._columns = [without_rows(b[0]) if b else Block.of(pl.DataFrame()) for b in sides]
+        partitioning = self._early if is_partitioned else None
+        partitioning = partitioning or self._from_all_output(size, count)
+        origin = self._origin(sides, partitioning)
+        del sides
+        self._launcher.progress.begin(f"{stage.name}: shuffle", size)
+        outputs = [
+            MapOutputs(self._partitioned(side, partitioning), self._engine.scratch)
+            for side in range(len(self._results))
+        ]
+        return list(self._splits(outputs, partitioning, origin))
+
+    def _launch(self, side: int, steps: Steps, tasks: int, work: Work) -> Generator[Outcome]:
+        sampler = KeySampler.for_tasks(self._stage.key, tasks)
+        return self._launcher.launch(steps, work, sampler, self._mappers[side].input.first_serial)
+
+    def _from_the_sample(self) -> Partitioning | None:
+        """A task that failed may only have started in mid-record, so it just doesn't count."""
+        results, scales, size = list[dict[int, _MapResult]](), list[float](), 0
+        for (input, _), sampled in zip(self._mappers, self._sampled, strict=True):
+            results.append({n: _MapResult.of(o) for n, o in sampled.items() if not o.failure})
+            read = sum(input.splits[number].size + 1 for number in results[-1])
+            scales.append(sum(split.size + 1 for split in input.splits) / max(read, 1))
+            size += int(scales[-1] * sum(result.size for result in results[-1].values()))
+        tasks = sum(len(input.splits) for input, _ in self._mappers)
+        count = shuffle_sizing.partition_count(self._stage, size, tasks, self._engine)
+        key_types = {
+            tuple(block.schema[name] for name in self._stage.key)
+            for own in results
+            for block in _blocks_of(own.values())
+            if block.schema and block.rows
+        }
+        if count == 1 or len(key_types) != 1:
+            return None
+        samples = []
+        for (input, _), own, scale in zip(self._mappers, results, scales, strict=True):
+            spans = [(n / len(input.splits), (n + 1) / len(input.splits)) for n in own]
+            samples.append(sample := self._pooled(list(own.values()), spans, count, scale))
+            if sample and len(own) < len(input.splits) and are_clustered(sample.keys):
+                return None
+        return shuffle_sizing.partitioning(self._stage, samples, size, count, self._engine)
+
+    def _from_all_output(self, size: int, count: int) -> Partitioning:
+        samples = []
+        for results in [] if self._stage.prepartitioned else self._results:
+            starts = [0, *accumulate(result.size + 1 for result in results)]
+            spans = list(pairwise(start / max(starts[-1], 1) for start in starts))
+            samples.append(self._pooled(results, spans, count))
+        return shuffle_sizing.partitioning(self._stage, samples, size, count, self._engine)
+
+    def _pooled(
+        self,
+        results: Sequence[_MapResult],
+        spans: Sequence[tuple[float, float]],
+        count: int,
+        scale: float = 1,
+    ) -> InputSample | None:
+        """Blocks that stayed in memory are sampled only now that there is a need."""
+        share = min(_KEYS_FOR_A_RANGE * count, _MOST_KEYS) / sum((r.size for r in results), 1)
+        samples, places = [], []
+        for result, span in zip(results, spans, strict=True):
+            own = [
+                sample_keys(b.frame(), self._stage.key, b.size, max(int(b.size * share), FEW_KEYS))
+                for b in result.blocks
+                if b.rows and not b.is_sampled
+            ]
+            own += [] if result.key_sample is None else [result.key_sample]
+            if own:
+                samples.append(pl.concat(own, how="vertical_relaxed") if own[1:] else own[0])
+                places.append(span)
+        if not samples:
+            return None
+        return InputSample(pooled(samples).with_columns(pl.col("weight") * scale), places)
+
+    def _origin(self, sides: list[list[Block]], partitioning: Partitioning) -> str | None:
+        """For a checkpoint: a name for all that decides what a partition holds."""
+        if not self._launcher.checkpoint:
+            return None
+        from keyfold.runtime.fingerprint import fingerprint
+
+        groups = [list(map(len, self._groups(blocks))) for blocks in sides if partitioning.shares]
+        return fingerprint(
+            sides, partitioning.key, partitioning.ranges, partitioning.shares, groups
+        )
+
+    def _groups(self, blocks: list[Block]) -> list[list[Block]]:
+        """Each is for one partitioning task."""
+        engine, blocks = self._engine, [block for block in blocks if block.rows]
+        tasks = engine.parallelism * (1 if engine.distributed else _TASKS_FOR_A_WORKER)
         share = sum(block.size for block in blocks) // tasks
-        waiting += engine.groups_by_size(blocks, min(engine.memory_budget, max(share, MB)))
-        side_of_task += [side] * (len(waiting) - len(side_of_task))
-        blocks.clear()
-    work = ((n, StoredSplit(waiting.popleft()), NO_GUESSES) for n in range(len(waiting)))
-    partitioned: list[list[list[Block]]] = [[] for _ in sides]
-    for side, outcome in zip(side_of_task, launcher.launch((step,), work), strict=True):
-        if outcome.failure:
-            raise outcome.failure
-        partitioned[side].append(outcome.blocks)
-    return partitioned
+        most = share if engine.distributed else engine.memory_budget
+        return engine.groups_by_size(blocks, max(min(share, most), min(engine.memory_budget, MB)))
+
+    def _partitioned(self, side: int, partitioning: Partitioning) -> Iterator[IndexedBlock]:
+        """All of one input's output, in order. Each old block is let go of once it is cut up."""
+        results, self._results[side] = self._results[side], []
+        if partitioning is self._early:
+            starts: Sequence[int] = range(len(results) + 1)
+            groups = deque([block for block in r.blocks if block.rows] for r in results)
+        else:
+            groups = deque(self._groups(_blocks_of(results)))
+            starts = [0, *accumulate(sum(block.size + 1 for block in own) for own in groups)]
+        for result in results:
+            result.blocks.clear()
+        done, numbers = dict[int, list[Block]](), list[int]()
+
+        def work() -> Work:
+            for number in range(len(groups)):
+                if all(isinstance(block, IndexedBlock) for block in groups[0]):
+                    done[number] = groups.popleft()
+                else:
+                    numbers.append(number)
+                    yield number, StoredSplit(groups.popleft()), NO_GUESSES
+
+        steps = (partitioning.step(side, starts),)
+        for position, outcome in enumerate(self._launcher.launch(steps, work())):
+            if outcome.failure:
+                raise outcome.failure
+            done[numbers[position]] = outcome.blocks
+        return (b for number in sorted(done) for b in done[number] if isinstance(b, IndexedBlock))
+
+    def _splits(
+        self, outputs: Sequence[MapOutputs], partitioning: Partitioning, origin: str | None
+    ) -> Iterator[ReduceSplit]:
+        stage, alone = self._stage, partitioning.ranges.of_one_key
+        usual = [
+            sum(b.size for b in own.blocks) // sum(map(own.has_rows, range(partitioning.count)), 1)
+            for own in outputs
+        ]
+
+        def references(number: int, side: int) -> list[Block]:
+            own, shares = outputs[side], partitioning.shares.get(number)
+            size = shares[side].size // shares[side].partitions if shares else usual[side]
+            found: list[Block] = []
+            for partition in filter(own.has_rows, partitioning.partitions_of(number, side)):
+                found.append(own.reference(partition, size + 1))
+                found[-1].origin = origin and f"{origin} {side} {partition}"
+            return found or [self._columns[side]]
+
+        for number in range(partitioning.ranges.count):
+            sides = [references(number, side) for side in range(len(outputs))]
+            if stage.spread and number in partitioning.shares and has_rows(sides):
+                yield from (ReduceSplit(share, ()) for share in stage.spread(sides, sum(usual)))
+            elif stage.prepartitioned or has_rows(sides):
+                yield ReduceSplit(sides, () if number in alone else stage.key)
+
+
+def _tasks_to_sample(tasks: int, cores: int) -> int:
+    """Whole rounds of tasks, and at most a third of all: what they give is written twice."""
+    count = -(-min(max(tasks // 16, 4), 64) // cores) * cores
+    return count if 3 * count <= tasks else 0
+
+
+def _with_outcomes(known: dict[int, Outcome], launch: Execute, work: Work) -> Generator[Outcome]:
+    """Each known outcome is given in its turn, once. The other tasks are launched."""
+    waiting = deque[int]()
+
+    def unknown(work: Work) -> Work:
+        for number, split, guesses in work:
+            waiting.append(number)
+            if number not in known:
+                yield number, split, guesses
+
+    def due() -> Iterator[Outcome]:
+        while waiting and waiting[0] in known:
+            yield known.pop(waiting.popleft())
+
+    rest = iter(unknown(work))
+    first = [next(rest, None)]
+    yield from due()  # a failure in the first split ends the job at once
+    with closing(launch(chain(filter(None, first), rest))) as outcomes:
+        for outcome in outcomes:
+            yield from due()
+            waiting.popleft()
+            yield outcome
+    yield from due()
+
+
+def _blocks_of(results: Iterable[_MapResult]) -> list[Block]:
+    return [block for result in results for block in result.blocks]

@@ -19,6 +19,8 @@ import polars as pl
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange, Sides
+from keyfold.types.rowwise import without_scalars
+from keyfold.types.views import ROW
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
@@ -31,8 +33,19 @@ class Packable(Protocol):
     def to_frame(self) -> pl.DataFrame: ...
 
 
-Storable = pl.DataFrame | bytes | Packable
+Storable = pl.DataFrame | bytes | Packable | Block
 """The batches that can end a task. Between its steps, a task may pass batches of any type."""
+
+
+def frame_to_store(batch: Storable) -> pl.DataFrame:
+    assert not isinstance(batch, bytes | Block)
+    frame = without_scalars(batch if isinstance(batch, pl.DataFrame) else batch.to_frame())
+    return without_scalars(frame.drop(ROW)) if ROW in frame.columns else frame
+
+
+class HasPartitions(Protocol):
+    @property
+    def count(self) -> int: ...
 
 
 class Placement(IntEnum):
@@ -64,8 +77,8 @@ class Step(Generic[In, Out]):
     """It writes to the output, so no earlier run can have done its work."""
     numbered: bool = False
     """Its frames have the column `NUMBER`, which counts their rows through all tasks."""
-    partitions: int = 0
-    """It yields a batch for each of so many partitions."""
+    partitioning: HasPartitions | None = None
+    """It yields indexed blocks. All steps that feed one shuffle have the same object here."""
     trial: Step[In, bytes] | None = None
     """Runs in its place first, on a sample. It says what it tried, or raises `WrongCombiner`."""
     compiled: tuple[str, ...] = ()

@@ -64,6 +64,10 @@ class TaskSet:
             return f"{self.reducing.name}: reduce"
         return self.mapping.label if self.mapping else "write"
 
+    def add_time(self, seconds: float) -> None:
+        if timed := self.reducing or self.mapping:
+            timed.seconds = round(timed.seconds + seconds, 6)
+
 
 class Stats:
     def __init__(self) -> None:
@@ -95,9 +99,11 @@ class Stats:
             to.mapping.records_mapped += outcome.metrics["records_mapped"]
             to.mapping.records_shuffled += outcome.metrics["records_shuffled"]
         if to.reducing:
+            if outcome.partition_size is not None:
+                to.splits[to.metrics["tasks"]] = outcome.partition_size
             to.reducing.reduce_tasks += 1
-        if timed := to.reducing or to.mapping:
-            timed.seconds = round(timed.seconds + seconds, 6)
+        to.metrics["tasks"] += 1
+        to.add_time(seconds)
 
     def as_dict(self) -> dict[str, Any]:
         return {

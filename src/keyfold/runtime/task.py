@@ -15,13 +15,12 @@ from keyfold.runtime import trail
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Context, Outcome, TaskSettings, TypeMismatch, running
 from keyfold.runtime.guesses import GuessChanged, Guesses
-from keyfold.runtime.partitioner import sample_keys
+from keyfold.runtime.key_samples import NO_SAMPLE, KeySampler
 from keyfold.runtime.signals import insisting_on_signals
 from keyfold.runtime.skipped import Skipped
-from keyfold.runtime.stage import Placement, Split, Steps, Storable
+from keyfold.runtime.stage import HasPartitions, Placement, Split, Steps, Storable, frame_to_store
 from keyfold.storage.long_records import LongRecordLock
-from keyfold.types.rowwise import has_long_rows, without_scalars
-from keyfold.types.views import ROW
+from keyfold.types.rowwise import without_scalars
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Task:
     settings: TaskSettings
     guesses: Guesses
     number: int
-    key: tuple[str, ...] = ()
-    """The columns by which its output will be shuffled."""
+    sampler: KeySampler = NO_SAMPLE
     shares_process: bool = False
 
     @property
@@ -41,8 +39,8 @@ class Task:
         return max([reading, *(step.placement for step in self.steps)])
 
     @property
-    def partitions(self) -> int:
-        return self.steps[-1].partitions if self.steps else 0
+    def partitioning(self) -> HasPartitions | None:
+        return self.steps[-1].partitioning if self.steps else None
 
     def run(self, store: BlockStore, report: Callable[[int], None] = lambda done: None) -> Outcome:
         guesses, started = self.guesses, time.time()
@@ -80,7 +78,7 @@ class Task:
         try:
             try:
                 for batch in streams[-1]:
-                    context.outcome.blocks.append(self._keep(batch, context.store))
+                    context.outcome.blocks.append(self._keep(batch, context))
                     del batch  # or it would be held while the next is made
                     context.report()
             except pl.exceptions.PolarsError as error:
@@ -99,14 +97,13 @@ class Task:
         batches = self.split.read(context)
         return _noting_each(batches, context) if trail.is_kept() else batches
 
-    def _keep(self, batch: Storable, store: BlockStore) -> Block:
-        if isinstance(batch, bytes):
-            return store.put(batch)
-        frame = without_scalars(batch if isinstance(batch, pl.DataFrame) else batch.to_frame())
-        block = store.put(frame.drop(ROW) if ROW in frame.columns else frame)
-        # One in memory can be sampled later, if there is a need. Long keys can't all be held.
-        if self.key and block.spill and not any(has_long_rows(frame[n]) for n in self.key):
-            block.sample = sample_keys(frame, self.key)
+    def _keep(self, batch: Storable, context: Context) -> Block:
+        if isinstance(batch, Block | bytes):
+            return batch if isinstance(batch, Block) else context.store.put(batch)
+        block, outcome = context.store.put(frame := frame_to_store(batch)), context.outcome
+        if block.spill and self.sampler.can_sample(frame):
+            outcome.key_sample = self.sampler.extended(outcome.key_sample, frame, block.size)
+            block.is_sampled = True
         return block
 
     def _finish_reading(self, streams: list[Iterator[Any]], context: Context) -> None:

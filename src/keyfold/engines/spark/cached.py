@@ -22,13 +22,13 @@ class OnTheCluster:
     """
 
     def __init__(self, groups: list[list[Block]], session: Session, shuffles: Shuffles) -> None:
-        remote = [{b for b in group if isinstance(b, ShuffleBlock)} for group in groups]
+        remote = [{b.address for b in group if isinstance(b, ShuffleBlock)} for group in groups]
         self._rdd: Any = None
         self._blocks: list[tuple[Block, int, BlockId | None]] = []
         if any(remote):
             from pyspark import StorageLevel
 
-            shuffled = shuffles.rdds[shuffles.repartition(remote)]
+            shuffled = shuffles.rdd(shuffles.repartition(remote))
             mark = -1 - shuffled.id()  # so that no job of a later run gives a block the same id
 
             def marked(records: Iterator[ShuffleRecord]) -> Iterator[ShuffleRecord]:

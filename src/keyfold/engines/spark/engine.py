@@ -5,33 +5,40 @@ import sys
 from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property
 from itertools import count, groupby
+from pathlib import Path
 
 from keyfold.engines.spark import archives, locality
 from keyfold.engines.spark.cached import OnTheCluster
 from keyfold.engines.spark.descriptions import DriverEnvironment, JobDescription
 from keyfold.engines.spark.serializing import TaskSerializer
 from keyfold.engines.spark.session import Session
-from keyfold.engines.spark.shuffles import ShuffleBlock, ShufflePartition, Shuffles
-from keyfold.options import MB
+from keyfold.engines.spark.shuffles import ShufflePartition, Shuffles
+from keyfold.options import MB, RunOptions
 from keyfold.runtime.blocks import Block, BlockStore, groups_by_size
 from keyfold.runtime.cached import CachedBlocks
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.scan import SpanSplit
+from keyfold.runtime.stage import HasPartitions
 from keyfold.runtime.task import Task
 
-_SMALLEST_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB
+_SMALLEST_SPLIT, _USUAL_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB, 1024 * MB
+_ENOUGH_ROUNDS = 16
+"""More tasks for a core even out no more load, and each costs the driver and the reducers."""
 _GROWTH = 8
 """A scan's first job has so many full splits for each core, and each job so many times more."""
 _TO_THE_DRIVER, _FROM_ONE_TASK = 16 * MB, 1 * MB
 """The most bytes of blocks that come back with a job's outcomes."""
-_SAMPLED_KEYS = 100_000
 
 
 class SparkEngine(Engine):
     """Spark is started by the first task, so `--explain` needs none as a rule."""
 
     distributed = True
+
+    def __init__(self, options: RunOptions, scratch: Path) -> None:
+        super().__init__(options, scratch)
+        self._jobs, self._fed_by = count(), dict[HasPartitions, int]()
 
     @property
     def parallelism(self) -> int:
@@ -45,8 +52,9 @@ class SparkEngine(Engine):
 
     def split_size(self, input_size: int, python: bool) -> int:
         """Such that all cores get equally many."""
-        rounds = input_size // (self.parallelism * _LARGEST_SPLIT) + 1
-        return max(input_size // (rounds * self.parallelism) + 1, _SMALLEST_SPLIT)
+        share = input_size // self.parallelism
+        rounds = max(min(share // _USUAL_SPLIT + 1, _ENOUGH_ROUNDS), share // _LARGEST_SPLIT + 1)
+        return max(share // rounds + 1, _SMALLEST_SPLIT)
 
     def groups_by_size(self, blocks: list[Block], size: int) -> list[list[Block]]:
         """Blocks of several partitions must move to meet, which only small ones are worth."""
@@ -55,7 +63,8 @@ class SparkEngine(Engine):
         for partition, run in groupby(blocks, lambda block: getattr(block, "partition", None)):
             own = list(run)
             if partition and sum(block.size for block in own) > size // 16:
-                groups, small = groups + groups_by_size(small, size) + [own], []
+                groups += [*groups_by_size(small, size), own]
+                small = []
             else:
                 small += own
         groups += groups_by_size(small, size)
@@ -64,7 +73,7 @@ class SparkEngine(Engine):
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:
         """A scan's early jobs are short, so that a bad record or `--limit` ends it soon."""
-        tasks, size = iter(tasks), _LARGEST_SPLIT * self.parallelism
+        tasks, size = iter(tasks), _USUAL_SPLIT * self.parallelism
         while taken := list(_taken(tasks, size := size * _GROWTH)):
             yield from self._run_job(taken, report)
 
@@ -86,40 +95,39 @@ class SparkEngine(Engine):
         session, shuffles = self._session, self._shuffles
         common, serialized = self._serializer.serialize(tasks)
         inputs, groups = locality.assign(serialized, session, shuffles)
+        partitioning = tasks[0].partitioning
+        if partitioning and partitioning not in self._fed_by:
+            self._fed_by[partitioning] = shuffles.new()
         job = JobDescription(
-            number=len(shuffles.rdds),
+            number=next(self._jobs),
+            shuffle=self._fed_by[partitioning] if partitioning else shuffles.new(),
             common=common,
             tasks={
                 input: (output, {task.number: task.pickled for task in group})
                 for output, (input, group) in enumerate(groups.items())
             },
-            partitions=tasks[0].partitions or len(groups),
+            partitions=partitioning.count if partitioning else len(groups),
             most_returned=min(_TO_THE_DRIVER // len(tasks), _FROM_ONE_TASK),
-            sampled_keys=max(_SAMPLED_KEYS // len(tasks), 4),
             environment=self._environment,
         )
         records = session.tasks(inputs, session.broadcast(job), self._serializer.tables)
-        shuffle = shuffles.add(records, job.partitions + 1)
+        shuffled = shuffles.add(job.shuffle, records, job.partitions + 1)
 
         def report_all(share: float) -> None:
             for task in tasks if share else ():
                 report(task, int(share * task.split.size))
 
-        results = session.collect(shuffles.rdds[shuffle], job.partitions, report_all)
+        results = session.collect(shuffled, job.partitions, report_all)
         outputs = {number: output for output, group in job.tasks.values() for number in group}
         for number, checksum, pickled in sorted(result for _, result in results):
             outcome: Outcome = pickle.loads(pickled)
+            partition = ShufflePartition(job.shuffle, outputs[number] % job.partitions)
             positions = count()
             for blocks in outcome.blocks, outcome.skipped.blocks:
                 for index, (block, position) in enumerate(zip(blocks, positions, strict=False)):
                     if block.is_remote:
-                        output = position if tasks[0].partitions else outputs[number]
-                        blocks[index] = ShuffleBlock(
-                            **vars(block),
-                            shuffles=shuffles,
-                            partition=ShufflePartition(shuffle, output),
-                            id=(job.number, number, position, checksum),
-                        )
+                        id = job.number, number, position, checksum
+                        blocks[index] = shuffles.located(block, partition, id)
             yield outcome
 
     @cached_property

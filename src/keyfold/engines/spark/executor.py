@@ -6,8 +6,9 @@ import sys
 import tempfile
 import zlib
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,10 @@ from keyfold.engines.spark.descriptions import (
 )
 from keyfold.engines.workers import run_here
 from keyfold.pickling import JOB_MODULE, dump
-from keyfold.runtime.blocks import Block, BlockStore, detached
+from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.context import Outcome
+from keyfold.runtime.map_output import IndexedBlock
 
 _ON_YARN = "__spark_conf__/__hadoop_conf__"
 """Where Spark puts the driver's Hadoop settings in a container."""
@@ -54,7 +56,7 @@ def run(
             task = replace(task, **setup.load(job.common, blocks, tables))
             # Spark would compress blocks too, but only after it has copied them several times.
             outcome = run_here(task, BlockStore(Path(folder), compressed=True))
-            yield from _sent(outcome, job, number, None if task.partitions else output)
+            yield from _sent(outcome, job, number, output % job.partitions)
 
 
 class _RunSetup:
@@ -82,6 +84,11 @@ class _RunSetup:
                 match reference:
                     case "block", id, size, rows, schema:
                         return Block(size, rows, schema, spill=blocks.spill(id))
+                    case "partition", index, shuffle, number, size:
+                        listing = tables[index].value
+                        own = [(id, own) for id, own, empty in listing if not empty >> number & 1]
+                        found = partial(blocks.parts, (shuffle, number), own)
+                        return _FetchedPartition(size, 1, None, find=found)
                     case "table", index:
                         if index not in loaded:
                             loaded[index] = Broadcast(tables[index].value, scratch)
@@ -103,24 +110,41 @@ class _RunSetup:
             sys.path[:] = [entry for entry in sys.path if entry != self._modules]
 
 
+@dataclass(eq=False)
+class _FetchedPartition(Block):
+    find: Callable[[], list[Block]] = field(kw_only=True)
+
+    def parts(self) -> list[Block]:
+        return self.find()
+
+
 def _sent(
-    outcome: Outcome, job: JobDescription, task: int, partition: int | None
+    outcome: Outcome, job: JobDescription, task: int, partition: int
 ) -> Iterator[ShuffleRecord]:
-    """Without a partition, each block goes to that of its position."""
+    """An indexed block's parts go to their own partitions, and other blocks to that one."""
     blocks = outcome.blocks + outcome.skipped.blocks
-    are_small = sum(block.size for block in blocks) <= job.most_returned
-    checksum = zlib.crc32(repr([block.rows for block in blocks]).encode())
+    plain = [block for block in blocks if not isinstance(block, IndexedBlock)]
+    are_small = sum(block.size for block in plain) <= job.most_returned
+    parts = list(map(_by_partition, blocks))
+    counts = [{number: part.rows for number, part in own.items()} for own in parts]
+    checksum = zlib.crc32(repr(([block.rows for block in blocks], counts)).encode())
     schema: pl.Schema | None = None
     for position, block in enumerate(blocks):
-        data = block.data()
+        id, data = (job.number, task, position, checksum), None
+        for number, part in parts[position].items():
+            own = (job.shuffle, number), id, part.size, part.rows
+            yield from shuffle_records(number, own, part.data())
+        if not isinstance(block, IndexedBlock):
+            data = block.data()
+            yield from () if are_small else shuffle_records(partition, id, data)
         block.content, block.spill = data if are_small else None, None
-        if block.sample is not None and len(block.sample) > job.sampled_keys:
-            few = block.sample.gather_every(len(block.sample) // job.sampled_keys)
-            block.sample = detached(few.to_frame()).to_series()
         block.schema = schema = schema if schema == block.schema else block.schema  # pickled once
-        if not are_small:
-            id = job.number, task, position, checksum
-            yield from shuffle_records(position if partition is None else partition, id, data)
     if outcome.spill_file:
         outcome.spill_file.unlink(missing_ok=True)
     yield job.partitions, (task, checksum, dump(replace(outcome, spill_file=None)))
+
+
+def _by_partition(block: Block) -> dict[int, Block]:
+    if not isinstance(block, IndexedBlock):
+        return {}
+    return {n: block.part(n) for n in range(block.partitions) if block.has_rows(n)}

@@ -1,16 +1,27 @@
 """Pickling tasks for machines that share no disk with this one."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
+from keyfold.engines.spark.descriptions import BlockId
 from keyfold.engines.spark.session import Session
-from keyfold.engines.spark.shuffles import ShuffleBlock
+from keyfold.engines.spark.shuffles import (
+    BlockAddress,
+    IndexedShuffleBlock,
+    ShuffleBlock,
+    ShufflePartition,
+)
 from keyfold.pickling import Pickler
 from keyfold.runtime.broadcast import Broadcast
+from keyfold.runtime.map_output import MapOutputs, PartitionReference
 from keyfold.runtime.side_files import contents
 from keyfold.runtime.task import Task
 from keyfold.storage.local import LocalPath
+
+T = TypeVar("T")
 
 
 class SerializedTask(NamedTuple):
@@ -18,7 +29,7 @@ class SerializedTask(NamedTuple):
     size: int
     """Of its input."""
     pickled: bytes
-    blocks: list[ShuffleBlock]
+    blocks: list[BlockAddress]
 
 
 class TaskSerializer:
@@ -28,7 +39,7 @@ class TaskSerializer:
         self._session, self._scratch = session, scratch
         self.tables: list[Any] = []
         """Spark's broadcast variables."""
-        self._indexes: dict[Broadcast, int] = {}
+        self._indexes: dict[object, int] = {}
         self._archives: dict[Path, str] = {}
 
     def serialize(self, tasks: list[Task]) -> tuple[bytes, list[SerializedTask]]:
@@ -41,18 +52,19 @@ class TaskSerializer:
             for number, task in enumerate(tasks)
         ]
 
-    def _dump(self, value: Any, side_files: set[Path]) -> tuple[bytes, list[ShuffleBlock]]:
+    def _dump(self, value: Any, side_files: set[Path]) -> tuple[bytes, list[BlockAddress]]:
         blocks = []
 
         def reference(part: Any) -> tuple[Any, ...] | None:
             if type(part) is ShuffleBlock:
-                blocks.append(part)
+                blocks.append(part.address)
                 return "block", part.id, part.size, part.rows, part.schema
+            if type(part) is PartitionReference:
+                partition = ShufflePartition(_indexed(part.outputs)[0].shuffle, part.partition)
+                blocks.append(BlockAddress(partition, tuple(partition)))
+                return "partition", self._table(part.outputs, _listing), *partition, part.size
             if type(part) is Broadcast:
-                if part not in self._indexes:
-                    self._indexes[part] = len(self.tables)
-                    self.tables.append(self._session.broadcast(part.frame))
-                return "table", self._indexes[part]
+                return "table", self._table(part, attrgetter("frame"))
             path = part.local if type(part) is LocalPath else part
             if isinstance(path, Path) and (path in side_files or path.parent == self._scratch):
                 if path not in self._archives:
@@ -64,3 +76,22 @@ class TaskSerializer:
             persistent_id = staticmethod(reference)
 
         return Referring.dumps(value), blocks
+
+    def _table(self, owner: T, content: Callable[[T], object]) -> int:
+        if owner not in self._indexes:
+            self._indexes[owner] = len(self.tables)
+            self.tables.append(self._session.broadcast(content(owner)))
+        return self._indexes[owner]
+
+
+def _indexed(outputs: MapOutputs) -> list[IndexedShuffleBlock]:
+    return cast(list[IndexedShuffleBlock], outputs.blocks)
+
+
+def _listing(outputs: MapOutputs) -> list[tuple[BlockId, object, int]]:
+    """The accepted blocks, in order. Equal schemas are pickled once."""
+    listing, schema = [], None
+    for block in _indexed(outputs):
+        schema = schema if schema == block.schema else block.schema
+        listing.append((block.id, cast(object, schema), block.empty))
+    return listing

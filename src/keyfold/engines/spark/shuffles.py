@@ -1,7 +1,7 @@
 """The driver's view of blocks that lie in Spark's shuffles."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +9,18 @@ from typing import Any, NamedTuple
 from keyfold.engines.spark.descriptions import BlockId, FetchedBlocks, ShuffleRecord
 from keyfold.engines.spark.session import Session
 from keyfold.runtime.blocks import Block
+from keyfold.runtime.map_output import IndexedBlock
 
 
 class ShufflePartition(NamedTuple):
     shuffle: int
     number: int
+
+
+class BlockAddress(NamedTuple):
+    partition: ShufflePartition
+    id: BlockId
+    """For all parts of indexed blocks that the partition has, its shuffle and number."""
 
 
 @dataclass(eq=False)
@@ -22,37 +29,72 @@ class ShuffleBlock(Block):
     partition: ShufflePartition = field(kw_only=True)
     id: BlockId = field(kw_only=True)
 
+    @property
+    def address(self) -> BlockAddress:
+        return BlockAddress(self.partition, self.id)
+
     def data(self) -> bytes:
         return Block(0, 0, None, spill=self.shuffles.fetch(self.partition).spill(self.id)).data()
 
 
+@dataclass(eq=False)
+class IndexedShuffleBlock(IndexedBlock):
+    """Its parts are in the partitions of the same numbers."""
+
+    shuffle: int = field(kw_only=True)
+    id: BlockId = field(kw_only=True)
+
+
 class Shuffles:
-    """Those of one run, by number."""
+    """Those of one run, by number. Several Spark jobs may add to one."""
 
     def __init__(self, session: Session, scratch: Path) -> None:
         self._session, self._scratch = session, scratch
-        self.rdds: list[Any] = []
+        self._rdds: list[list[Any]] = []
+        self._functions: dict[int, Callable[[int], int]] = {}
         self._fetched: tuple[ShufflePartition, FetchedBlocks] | None = None
 
-    def add(self, records: Any, partitions: int) -> int:
-        # A function of its own: Spark would lay shuffles with equal ones side by side in a union.
-        self.rdds.append(records.partitionBy(partitions, lambda partition: partition))
-        return len(self.rdds) - 1
+    @property
+    def rdds(self) -> list[Any]:
+        return [rdd for own in self._rdds for rdd in own]
+
+    def new(self) -> int:
+        self._functions[len(self._rdds)] = lambda partition: partition
+        self._rdds.append([])
+        return len(self._rdds) - 1
+
+    def add(self, shuffle: int, records: Any, partitions: int) -> Any:
+        """Gives the RDD of just these records."""
+        self._rdds[shuffle].append(records.partitionBy(partitions, self._functions[shuffle]))
+        return self._rdds[shuffle][-1]
 
     def adopt(self, rdd: Any) -> int:
         """A cache stands in for a shuffle."""
-        self.rdds += [rdd] * (rdd not in self.rdds)
-        return self.rdds.index(rdd)
+        self._rdds += [[rdd]] * ([rdd] not in self._rdds)
+        return self._rdds.index([rdd])
+
+    def rdd(self, shuffle: int) -> Any:
+        """A union of RDDs that one function has partitioned joins their partitions by number.
+
+        Those of different functions it lays end to end.
+        """
+        own = self._rdds[shuffle]
+        return self._session.context.union(own) if own[1:] else own[0]
+
+    def located(self, block: Block, partition: ShufflePartition, id: BlockId) -> Block:
+        """For a block that a task has sent there."""
+        if isinstance(block, IndexedBlock):
+            return IndexedShuffleBlock(**vars(block), shuffle=partition.shuffle, id=id)
+        return ShuffleBlock(**vars(block), shuffles=self, partition=partition, id=id)
 
     def union(self, shuffles: set[int]) -> tuple[Any, dict[int, int]]:
         """An RDD of all their partitions, and where in it each shuffle starts."""
-        starts, count = {}, 0
-        for shuffle in sorted(shuffles):
-            starts[shuffle], count = count, count + self.rdds[shuffle].getNumPartitions()
-        rdds = [self.rdds[shuffle] for shuffle in starts]
+        starts, count, rdds = {}, 0, list(map(self.rdd, sorted(shuffles)))
+        for shuffle, rdd in zip(sorted(shuffles), rdds, strict=True):
+            starts[shuffle], count = count, count + rdd.getNumPartitions()
         return self._session.context.union(rdds) if rdds else self._session.empty(1), starts
 
-    def repartition(self, groups: list[set[ShuffleBlock]]) -> int:
+    def repartition(self, groups: list[set[BlockAddress]]) -> int:
         """A new shuffle, with a partition for each group of blocks."""
         partitions = defaultdict(list)
         for number, blocks in enumerate(groups):
@@ -61,15 +103,20 @@ class Shuffles:
         routes = self._session.broadcast(dict(partitions))
 
         def route(records: Iterator[ShuffleRecord]) -> Iterator[ShuffleRecord]:
-            return ((to, value) for _, value in records for to in routes.value.get(value[0], ()))
+            for _, value in records:  # the part of an indexed block goes where its partition does
+                id = value[0]
+                yield from (
+                    (to, value) for to in routes.value.get(id[0]) or routes.value.get(id, ())
+                )
 
         sources, _ = self.union({block.partition.shuffle for blocks in groups for block in blocks})
-        return self.add(sources.mapPartitions(route), len(groups))
+        self.add(shuffle := self.new(), sources.mapPartitions(route), len(groups))
+        return shuffle
 
     def fetch(self, partition: ShufflePartition) -> FetchedBlocks:
         """For output that is asked for on the driver. It holds one partition at a time."""
         if not self._fetched or self._fetched[0] != partition:
             self._fetched = None
-            records = self._session.collect(self.rdds[partition.shuffle], partition.number)
+            records = self._session.collect(self.rdd(partition.shuffle), partition.number)
             self._fetched = partition, FetchedBlocks(self._scratch / "fetched", records)
         return self._fetched[1]

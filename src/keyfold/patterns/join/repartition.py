@@ -9,10 +9,10 @@ import polars as pl
 
 from keyfold.patterns.join.keys import Types, common_types, comparable, text_column
 from keyfold.patterns.join.rows import JoinType, Side
-from keyfold.runtime.blocks import Block, concat, groups_by_size
+from keyfold.runtime.blocks import concat, groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.shuffle import KeyRange, Sides
+from keyfold.runtime.shuffle import KeyRange, Sides, without_rows
 from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Stage, Step, Stored
 
 _HASH = "@hash"
@@ -58,12 +58,8 @@ class RepartitionJoin:
             shares[1:] = [[[blocks[0]]] for blocks in sides[1:]]
         if self.kind.how == "right":  # a side without the key cuts off those before it
             lacking = max((n for n, blocks in enumerate(sides) if not blocks[0].rows), default=0)
-            shares[:lacking] = [[[_emptied(blocks[0])]] for blocks in sides[:lacking]]
+            shares[:lacking] = [[[without_rows(blocks[0])]] for blocks in sides[:lacking]]
         return product(*shares)
-
-
-def _emptied(block: Block) -> Block:
-    return Block.of(pl.DataFrame(schema=block.schema))
 
 
 def join(driver: Driver, kind: JoinType, sides: Sequence[Frames]) -> Frames:

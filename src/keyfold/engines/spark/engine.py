@@ -13,6 +13,7 @@ from keyfold.engines.spark.descriptions import DriverEnvironment, JobDescription
 from keyfold.engines.spark.serializing import TaskSerializer
 from keyfold.engines.spark.session import Session
 from keyfold.engines.spark.shuffles import ShufflePartition, Shuffles
+from keyfold.engines.spark.small_tasks import run_if_small
 from keyfold.options import MB, RunOptions
 from keyfold.runtime.blocks import Block, BlockStore, groups_by_size
 from keyfold.runtime.cached import CachedBlocks
@@ -75,7 +76,10 @@ class SparkEngine(Engine):
         """A scan's early jobs are short, so that a bad record or `--limit` ends it soon."""
         tasks, size = iter(tasks), _USUAL_SPLIT * self.parallelism
         while taken := list(_taken(tasks, size := size * _GROWTH)):
-            yield from self._run_job(taken, report)
+            if not taken[1:] and (outcome := run_if_small(taken[0], self.scratch)):
+                yield outcome
+            else:
+                yield from self._run_job(taken, report)
 
     def keep(self, blocks: Iterable[Block]) -> CachedBlocks:
         groups = self.groups_by_size(list(blocks), _SMALLEST_SPLIT)

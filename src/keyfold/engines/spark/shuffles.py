@@ -103,11 +103,11 @@ class Shuffles:
         routes = self._session.broadcast(dict(partitions))
 
         def route(records: Iterator[ShuffleRecord]) -> Iterator[ShuffleRecord]:
-            for _, value in records:  # the part of an indexed block goes where its partition does
-                id = value[0]
-                yield from (
-                    (to, value) for to in routes.value.get(id[0]) or routes.value.get(id, ())
-                )
+            for _, value in records:
+                if isinstance(id := value[0], tuple):  # or else it is an outcome
+                    # The part of an indexed block goes where its partition does.
+                    found = routes.value.get(id[0]) or routes.value.get(id, ())
+                    yield from ((to, value) for to in found)
 
         sources, _ = self.union({block.partition.shuffle for blocks in groups for block in blocks})
         self.add(shuffle := self.new(), sources.mapPartitions(route), len(groups))

@@ -1,0 +1,222 @@
+"""The driver's time and memory for jobs of many terabytes, on a simulated Spark cluster.
+
+All of keyfold's driver is real: listing and planning, the scheduler, the shuffle's planning, the
+Spark engine with its pickling, and the commit. Only Spark's session is replaced. Its executors move
+no data. They run each job's steps once on a few real rows, and report sizes scaled from those.
+
+The input is sparse files, of which only the first rows are there. Spark's own driver, in the JVM,
+isn't simulated.
+"""
+
+import argparse
+import copy
+import json
+import pickle
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import polars as pl
+
+import keyfold as kf
+from keyfold.formats.reader import Span
+from keyfold.options import GB, KB, MB
+from keyfold.pickling import dump
+from keyfold.runtime.blocks import Block, BlockStore, MemoryBudget
+from keyfold.runtime.key_samples import NO_SAMPLE, sample_keys
+from keyfold.runtime.map_output import IndexedBlock
+from keyfold.runtime.scan import SpanSplit
+
+TB, CHUNK = 1024 * GB, 16 * MB
+FILE_SIZE = 4 * GB
+REAL_START = 1200 * KB
+JOBS = {
+    "summary, keys rarely repeat": lambda data: data.summarize(by="id", n=kf.mean("value")),
+    "summary, 2,000 keys": lambda data: data.summarize(by="site", n=kf.mean("value")),
+    "sort": lambda data: data.sort("value"),
+}
+
+
+class FakeRDD(NamedTuple):
+    partitions: int
+    job: object = None
+    tables: tuple = ()
+
+    def getNumPartitions(self):  # noqa: N802
+        return self.partitions
+
+    def partitionBy(self, partitions, function):  # noqa: N802
+        return self._replace(partitions=partitions)
+
+
+class FakeSession:
+    """It has the methods of keyfold's `Session`, and of the SparkContext in that."""
+
+    def __init__(self, cores, folder):
+        self.context, self.defaultParallelism = self, cores
+        self.executors, self.seconds = Executors(folder), 0.0
+        self.figures = dict.fromkeys(["jobs", "sent", "received", "largest result"], 0)
+
+    def sparkUser(self):  # noqa: N802
+        return "simulated"
+
+    def union(self, rdds):
+        return rdds[0]._replace(partitions=sum(rdd.partitions for rdd in rdds))
+
+    def broadcast(self, value):
+        self.figures["sent"] += len(pickle.dumps(value))
+        return value
+
+    def ship(self, files):
+        return "archive"
+
+    def empty(self, partitions):
+        return FakeRDD(partitions)
+
+    def tasks(self, inputs, job, tables):
+        return FakeRDD(inputs.partitions, job, tuple(tables))
+
+    def collect(self, rdd, only, report):
+        started = time.process_time()
+        results = list(self.executors.run(rdd.job, rdd.tables))
+        size = sum(len(pickled) for _, (_, _, pickled) in results)
+        self.figures["jobs"] += 1
+        self.figures["received"] += size
+        self.figures["largest result"] = max(self.figures["largest result"], size)
+        self.seconds += time.process_time() - started
+        return results
+
+    def close(self, shuffles):
+        pass
+
+
+class Executors:
+    def __init__(self, folder):
+        self._store = BlockStore(folder, MemoryBudget(sys.maxsize))
+        self._rows = None
+        """Those that the last tasks really gave. They stand in for any block."""
+
+    def run(self, job, tables):
+        shared, real = self._loaded(job.common), None
+        for _, tasks in job.tasks.values():
+            for number, pickled in tasks.items():
+                task = replace(self._loaded(pickled), **shared)
+                if not real or any(step.writes for step in task.steps):
+                    real = self._really_run(task)
+                yield job.partitions, (number, 0, dump(self._scaled(task, *real)))
+        if real[0].blocks:
+            self._rows = real[0].blocks[0].frame()
+
+    def _loaded(self, pickled):
+        class Loader(pickle.Unpickler):
+            def persistent_load(self, reference):
+                return Block(reference[2 if reference[0] == "block" else -1], 1, None)
+
+        return Loader(BytesIO(pickled)).load()
+
+    def _really_run(self, task):
+        """The outcome of its steps on a few rows, before any partitioning, and their size."""
+        steps = task.steps[: -1 if task.partitioning else None]
+        if isinstance(task.split, SpanSplit):
+            split = replace(task.split, span=Span(0, REAL_START - KB), size=REAL_START)
+        elif hasattr(task.split, "sides"):
+            split = replace(task.split, sides=[[Block.of(self._rows.head(100))]])
+        else:
+            split = task.split._replace(blocks=[Block.of(self._rows)])
+        outcome = replace(task, split=split, steps=steps, sampler=NO_SAMPLE).run(self._store)
+        if outcome.failure:
+            raise outcome.failure
+        return outcome, split.size
+
+    def _scaled(self, task, real, size):
+        outcome, chunks = copy.copy(real), task.split.size // CHUNK + 1
+        outcome.spill_file, outcome.evidence = None, real.evidence * chunks
+        if isinstance(task.split, SpanSplit):
+            reader, span = task.split.projections[-1].reader, task.split.span
+            end = min(span.stop or reader.size, reader.size)
+            outcome.extent = replace(real.extent, file=reader.name, start=span.start, end=end)
+        if not real.blocks:
+            return outcome
+        block = real.blocks[0]
+        # A combiner that leaves a tenth of the rows has few keys, and leaves as many of any chunk.
+        has_few_keys = block.rows * 10 < real.metrics["records_mapped"]
+        total = block.size * (chunks if has_few_keys else task.split.size / size)
+        count = int(total // task.settings.memory_budget) + 1 if task.partitioning else chunks
+        each = int(total / count), int(total / count * block.rows / block.size), block.schema
+        if task.partitioning:
+            partitions = task.partitioning.count
+            outcome.blocks = [
+                IndexedBlock(*each, partitions=partitions, empty=0) for _ in range(count)
+            ]
+        else:
+            outcome.blocks = [Block(*each, is_sampled=True) for _ in range(count)]
+            keys = block.frame().sample(min(2 * task.sampler.size, block.rows), seed=task.number)
+            outcome.key_sample = sample_keys(keys, task.sampler.key, int(total), keys.height)
+        return outcome
+
+
+def make_input(folder, size):
+    """Generated rows, and then a hole."""
+    row = pl.int_range(REAL_START // 40)
+    rows = pl.select(
+        id=pl.format("id-{}", row.hash(1) % 10**12),
+        site=pl.format("site-{}", row.hash(2) % 2000),
+        value=row.hash(3) % 10**7 / 1000,
+        note=pl.format("reading {}", row.hash(4) % 10**14),
+    )
+    start = rows.write_csv().encode()
+    folder.mkdir()
+    for number in range(size // FILE_SIZE):
+        with open(folder / f"{number:05}.csv", "wb") as file:
+            file.write(start)
+            file.truncate(FILE_SIZE)
+
+
+def simulate(job, input, cores):
+    """Gives the figures of one run, at the default settings."""
+    with tempfile.TemporaryDirectory() as folder:
+        session, started = FakeSession(cores, Path(folder)), time.process_time()
+        with mock.patch("keyfold.engines.spark.engine.Session", lambda options: session):
+            JOBS[job](kf.read(input)).write(f"{folder}/out/", engine="spark", stats=(stats := {}))
+        seconds = time.process_time() - started - session.seconds
+    return session.figures | stats["stages"][0] | {"driver seconds": seconds}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("jobs", nargs="*", help="parts of their names; by default all")
+    parser.add_argument("--terabytes", type=float, nargs="+", default=[1, 10])
+    parser.add_argument("--cores", type=int, default=1600)
+    parser.add_argument("--input", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.input:  # each run has a process, whose peak memory is then its own
+        figures = simulate(given.jobs[0], given.input, given.cores)
+        print(json.dumps(figures | {"peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}))
+        return
+    print(
+        "| Job | TB | Shuffled GB | Map tasks | Reduce tasks | Seconds | Peak MB | Largest result, MB |"
+    )
+    print("| --- | --: | --: | --: | --: | --: | --: | --: |")
+    for terabytes in given.terabytes:
+        with tempfile.TemporaryDirectory() as folder:
+            make_input(input := Path(folder, "input"), int(terabytes * TB))
+            for job in (job for job in JOBS if any(part in job for part in given.jobs or [""])):
+                flags = "--input", str(input), "--cores", str(given.cores)
+                own = json.loads(subprocess.check_output([sys.executable, __file__, job, *flags]))
+                print(
+                    f"| {job} | {terabytes:g} | {own['bytes_shuffled'] / GB:,.0f} "
+                    f"| {own['map_tasks']:,} | {own['reduce_tasks']:,} | {own['driver seconds']:.1f} "
+                    f"| {own['peak'] / KB:,.0f} | {own['largest result'] / MB:,.0f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

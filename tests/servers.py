@@ -116,6 +116,18 @@ def bucket(s3):
     return Bucket(s3)
 
 
+@pytest.fixture
+def s3_requests(monkeypatch):
+    """Those that keyfold makes in this process, each as its operation and its arguments."""
+    from aiobotocore.client import AioBaseClient
+
+    made, call = [], AioBaseClient._make_api_call
+    monkeypatch.setattr(
+        AioBaseClient, "_make_api_call", lambda client, *own: made.append(own) or call(client, *own)
+    )
+    return made
+
+
 @pytest.fixture(scope="session")
 def spark(java, s3, tmp_path_factory):
     """A session on a standalone cluster. Its `workers` are process ids, with folders in `home`."""

@@ -42,16 +42,15 @@ from keyfold.plan.explode import Explode
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
 from keyfold.plan.named_fields import NeedsSurvey
-from keyfold.plan.node import Node, walk
+from keyfold.plan.node import Node
 from keyfold.plan.source import Source
 from keyfold.plan.window import Window
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames, Step
-from keyfold.storage.commit import is_stream, require_replaceable
+from keyfold.storage.commit import is_stream
 from keyfold.storage.files import STANDARD_STREAM
-from keyfold.storage.output_formats import output_format
 from keyfold.types.views import Form
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
@@ -386,10 +385,7 @@ class Dataset:
                 stream = sys.stdout.buffer
                 data._run(driver, lambda plan: sinks.write_stream(driver, plan, stream, writing))
             else:  # closing a named pipe would end its reader
-                runs_ahead = any(isinstance(node, nodes.Tabulate) for node in walk(self._plan))
-                if runs_ahead and not is_stream(name):  # so that a wrong name wastes no work
-                    output_format(name, writing.format, of_lines=True)
-                    require_replaceable(name, writing.overwrite)
+                sinks.require_writable(driver, name, writing)
                 output = partial(sinks.write, driver, name=name, options=writing)
                 data._run(driver, output, may_restart=not is_stream(name))
 
@@ -417,10 +413,10 @@ class Dataset:
             raise UsageError("An index is a folder, and needs a name.")
         analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
         with running(RunOptions.of(options)) as driver:
+            folder = os.path.join(os.path.expanduser(path), "")
+            driver.outputs.require_writable(folder, overwrite)
             flow = documents(resolve(self._plan, driver), driver, id, texts)
-            with driver.outputs.new_folder(
-                os.path.join(os.path.expanduser(path), ""), overwrite
-            ) as committer:
+            with driver.outputs.new_folder(folder, overwrite) as committer:
                 index.build(driver, flow, analyzer, committer)
 
     def explain(self, **options: Any) -> str:

@@ -76,6 +76,22 @@ def test_the_work_is_linear_even_if_no_task_ever_finds_a_record(results_of):
     assert len(looks) < 2000 * 10
 
 
+def test_a_task_that_fails_before_it_starts_is_tried_only_twice():
+    def execute(work):
+        for number, _, _ in work:
+            assert tries.pop()
+            extent, failure = (Extent(), gone) if number else (Extent("f", 0, 12), None)
+            yield Outcome(Skipped(BadRecordPolicy()), extent=extent, failure=failure)
+
+    tries, gone = [False, True, True, True], kf.KeyfoldError("gone")
+    with pytest.raises(kf.KeyfoldError, match="gone"):
+        list(
+            Verifier([Imagined(Span(0, 10), 10), Imagined(Span(10, 20, True), 10)]).outcomes(
+                execute
+            )
+        )
+
+
 @pytest.mark.parametrize("policy", ["fail", "skip"])
 def test_quoted_lines_that_look_like_rows(save_rows, results_of, policy):
     rows = [(n, "\n".join(["1,like a row"] * 30) + ",x,y") for n in range(100)]

@@ -1,10 +1,12 @@
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import keyfold as kf
+from keyfold.runtime.launcher import Launcher
 
 VERSION_1 = Path(__file__).parent / "version-1"
 
@@ -31,6 +33,24 @@ def test_only_overwrite_replaces_an_output_even_if_it_is_the_input(name):
         kf.from_data({"n": [3]}).write(name)
     kf.read(name).filter("n > 1").write(name, overwrite=True)
     assert list(kf.read(name)) == [{"n": 2}]
+
+
+@pytest.mark.parametrize("end", [".csv", "/"])
+@pytest.mark.parametrize(
+    ("start", "reason"),
+    [
+        ("in.jsonl/o", "Not a directory"),
+        ("new/" + "o" * 300, "too long"),
+        ("s3://none/o", "bucket"),
+    ],
+    ids=["below a file", "long", "no bucket"],
+)
+def test_an_unwritable_output_is_found_before_any_task(s3, save, results_of, start, end, reason):
+    data, launched = kf.read(save("in.jsonl", '{"a": "b"}\n')), results_of(Launcher, "launch")
+    for write in data.write, data.map(lambda row: row).write, partial(data.index, text="a"):
+        with pytest.raises(kf.KeyfoldError, match=f"Can't write .*{start}.*{reason}"):
+            write(start + end)
+    assert (launched, os.listdir()) == ([], ["in.jsonl"])
 
 
 def test_a_folder_with_other_files_is_never_replaced(save):

@@ -41,6 +41,14 @@ def frames(
         yield from (block.frame() for block in blocks)
 
 
+def require_writable(driver: Driver, name: str, options: WriteOptions) -> None:
+    """Before the plan is resolved, so that a wrong name wastes no work."""
+    output_format(name, options.format, of_lines=True)
+    name = _as_a_folder(name) if options.partition_by else name
+    if commit.is_folder(name) or not commit.is_stream(name):
+        driver.outputs.require_writable(name, options.overwrite)
+
+
 def write(driver: Driver, plan: Node, name: str, options: WriteOptions) -> None:
     format = output_format(name, options.format, of_lines=plan.shape == "line")
     if options.partition_by:

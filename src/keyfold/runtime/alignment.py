@@ -56,8 +56,10 @@ def _corrected(
 ) -> Iterator[Outcome]:
     """It empties `waiting`, whose first outcome follows `previous`."""
     first, suspects, tries = min(waiting, default=0), set(waiting), Counter[int]()
+    given: dict[int, int | None] = {}  # a task that can't open its file reports no start
     while waiting:
-        if starts_at(start := start_after(previous, splits[first]), waiting[first]):
+        start = start_after(previous, splits[first])
+        if starts_at(start, waiting[first]) or given.get(first) == start:
             previous = waiting[first].extent
             yield waiting.pop(first)
             first += 1
@@ -76,6 +78,7 @@ def _corrected(
             waiting[index].blocks.clear()
         with closing(run(list(starts))) as outcomes:
             waiting.update(zip(starts, outcomes, strict=True))
+        given |= starts
         tries.update(starts.keys())
         suspects = {index + 1 for index in starts}
 

@@ -64,6 +64,17 @@ class Outputs:
 
     def __init__(self) -> None:
         self._being_written: set[Location] = set()
+        self._tried: set[Location] = set()
+
+    def require_writable(self, name: str, overwrite: bool, as_hadoop: bool = False) -> None:
+        """Planning may run tasks too, so this is worth asking before it."""
+        _require_replaceable(name, overwrite, as_hadoop)
+        if (target := located(name).resolve()) not in self._tried:
+            try:
+                target.try_writing(is_folder(name))
+            except OSError as error:
+                raise cannot("write", name, error) from None
+            self._tried.add(target)
 
     @contextmanager
     def new_file(self, name: str, overwrite: bool) -> Iterator[BinaryIO]:
@@ -101,7 +112,7 @@ class Outputs:
     def committer(
         self, name: str, overwrite: bool, as_hadoop: bool = False
     ) -> Iterator[JobCommitter]:
-        require_replaceable(name, overwrite, as_hadoop)
+        self.require_writable(name, overwrite, as_hadoop)
         target, accepted = located(name).resolve(), dict[str, str]()
         if target in self._being_written:
             raise UsageError(f"Two outputs are named {printable(name)}. They need different names.")
@@ -113,7 +124,7 @@ class Outputs:
             except OSError as error:
                 raise cannot("write", name, error) from None
             yield JobCommitter(StagingFolder(staging), accepted)
-            require_replaceable(name, overwrite, as_hadoop)  # something may have appeared since
+            _require_replaceable(name, overwrite, as_hadoop)  # something may have appeared since
 
 
 def is_folder(name: str) -> bool:
@@ -126,7 +137,7 @@ def is_stream(name: str) -> bool:
     return special or name in ("/dev/stdout", "/dev/stderr")
 
 
-def require_replaceable(name: str, overwrite: bool, as_hadoop: bool = False) -> None:
+def _require_replaceable(name: str, overwrite: bool, as_hadoop: bool) -> None:
     path, shown = located(name).resolve(), printable(name)
     if path.is_dir():
         files = list(path.files())

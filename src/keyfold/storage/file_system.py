@@ -23,13 +23,24 @@ class FileSystemPath(Location):
     def inherit_mode(self, old: Self) -> None:
         """Take on the permissions of what it is about to replace, where those are ours to set."""
 
-    @contextmanager
-    def staged(self, accepted: Mapping[str, str], is_folder: bool) -> Iterator[Self]:
+    def try_writing(self, is_folder: bool) -> None:
+        staging = self._new_staging_folder()
+        try:  # a name may be too long
+            (staging / self.path[len(staging.parent.path) :].lstrip("/")).mkdir()
+        finally:
+            staging.remove_tree()
+
+    def _new_staging_folder(self) -> Self:
         beside = self.parent  # a rename is atomic only within one file system
         while not beside.exists():
             beside = beside.parent
         staging = beside / (STAGING_PREFIX + os.urandom(8).hex())
         staging.mkdir(private=True)
+        return staging
+
+    @contextmanager
+    def staged(self, accepted: Mapping[str, str], is_folder: bool) -> Iterator[Self]:
+        staging = self._new_staging_folder()
         old = staging / "old"
         try:
             yield staging

@@ -1,5 +1,6 @@
 """Files on this machine."""
 
+import errno
 import glob
 import os
 import shutil
@@ -58,6 +59,13 @@ class LocalPath(FileSystemPath):
 
     def open(self, mode: str) -> BinaryIO:
         return cast(BinaryIO, open(self.path, mode))
+
+    def try_writing(self, is_folder: bool) -> None:
+        if os.path.ismount(self.path):
+            raise OSError(errno.EBUSY, "a mount point can't be replaced. Name a place inside one")
+        if self.is_dir() and not os.access(self.path, os.W_OK):  # it couldn't be moved aside
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        super().try_writing(is_folder)
 
     def mkdir(self, private: bool = False) -> None:
         os.makedirs(self.path, 0o700 if private else 0o777, exist_ok=True)

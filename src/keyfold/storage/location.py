@@ -76,6 +76,10 @@ class Location(ABC):
     def open(self, mode: str) -> BinaryIO: ...
 
     @abstractmethod
+    def try_writing(self, is_folder: bool) -> None:
+        """Fail as `staged` would, now or at its commit, if that can be foreseen."""
+
+    @abstractmethod
     def staged(self, accepted: Mapping[str, str], is_folder: bool) -> AbstractContextManager[Self]:
         """A staging folder, whose accepted attempts replace this file or folder if all goes well.
 

@@ -70,10 +70,10 @@ class Url(Location):
 
     def open(self, mode: str) -> BinaryIO:
         with self.requesting("read" if mode == "rb" else "write") as client:
+            if mode != "rb":
+                return io.BufferedWriter(_Uploader(self, client.create(self._address)), MB)
             file = client.open(self._address, mode, cache_type="none")
-        if mode == "rb":
-            return io.BufferedReader(_RangeReader(self, file), _LEAST_READ)
-        return io.BufferedWriter(_Uploader(self, file), MB)
+        return io.BufferedReader(_RangeReader(self, file), _LEAST_READ)
 
     def remove_tree(self) -> None:
         with self.requesting("remove") as client, suppress(FileNotFoundError):

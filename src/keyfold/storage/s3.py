@@ -12,6 +12,7 @@ from typing import Any, Self
 from keyfold.errors import KeyfoldError, cannot, printable
 from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE
 from keyfold.storage.remote import Url
+from keyfold.storage.s3_limits import TooLarge
 
 _LONGEST_KEY = 1024
 _DELETIONS_AT_ONCE = 16
@@ -62,6 +63,26 @@ class S3Url(Url):
             f"while it did.\nWait for {SUCCESS_MARKER}, or run that job again with --overwrite."
         )
 
+    def try_writing(self, is_folder: bool) -> None:
+        """A commit reads what it copies, so that must be allowed too."""
+        trial = self._new_staging_folder(is_folder) / os.urandom(8).hex()
+        for key in self, trial:
+            key._require_short()
+        with self.requesting("write") as client:
+            client.pipe_file(trial._address, b"")
+            try:
+                client.info(trial._address)
+            finally:
+                with suppress(OSError):  # one file can be written without the right to delete
+                    client.rm_file(trial._address)
+
+    def _new_staging_folder(self, is_folder: bool) -> Self:
+        return (self if is_folder else self.parent) / (STAGING_PREFIX + os.urandom(8).hex())
+
+    def _require_short(self) -> None:
+        if len(self.path.encode()) > _LONGEST_KEY:
+            raise cannot("write", self, f"S3's limit is {_LONGEST_KEY:,} bytes")
+
     @contextmanager
     def staged(self, accepted: Mapping[str, str], is_folder: bool) -> Iterator[Self]:
         """An object appears at once, but a folder of them doesn't.
@@ -69,7 +90,7 @@ class S3Url(Url):
         While it changes, `_SUCCESS` is absent and `_PENDING` is there. That lists the old files and
         the new, so that a later commit may clear them away, and the attempt behind each new one.
         """
-        staging = (self if is_folder else self.parent) / (STAGING_PREFIX + os.urandom(8).hex())
+        staging = self._new_staging_folder(is_folder)
         is_the_only_copy = False
         try:
             yield staging
@@ -77,8 +98,7 @@ class S3Url(Url):
                 staging.copy_out({accepted[WHOLE]: self})
                 return
             for name in accepted:  # which the store would refuse in the middle of the commit
-                if len((self / name).path.encode()) > _LONGEST_KEY:
-                    raise cannot("write", self / name, f"S3's limit is {_LONGEST_KEY:,} bytes")
+                (self / name)._require_short()
             old = set(self.files()) - {PENDING_MARKER}
             marker = json.loads((staging / accepted[SUCCESS_MARKER]).read_bytes() or "{}")
             copies = {name: f"{staging.name}/{attempt}" for name, attempt in accepted.items()}
@@ -103,7 +123,7 @@ class S3Url(Url):
             file.write(data)
 
     def copy_out(self, names: dict[str, Self]) -> None:
-        """Have the store copy some of this folder's objects, many at a time."""
+        """Have the store copy some of this folder's attempts, many at a time."""
         sources = [(self / name)._address for name in names]
         with self.requesting("copy from") as client:
             client.copy_each(sources, [target._address for target in names.values()])
@@ -128,6 +148,10 @@ class S3Url(Url):
         cause = error.__cause__ or error
         response = getattr(cause, "response", None)
         code = response.get("Error", {}).get("Code", "") if isinstance(response, dict) else ""
+        if isinstance(error, TooLarge):
+            return str(error)
+        if code == "NoSuchBucket":
+            return "its bucket doesn't exist"
         if isinstance(error, FileNotFoundError):
             return "it doesn't exist, or its bucket doesn't"
         if isinstance(error, PermissionError):

@@ -61,6 +61,7 @@ class StreamingRun:
         if located(output).resolve().exists():
             raise OutputExists(f"The output {printable(output)} exists already. Remove it first.")
         with running(options) as driver:
+            driver.outputs.require_writable(os.path.join(output, ""), False, as_hadoop=True)
             lines = self._input(driver)
             flow = self._flow(lines, driver)
             splits = [] if job.partitions else lines.input_splits()

@@ -1,5 +1,7 @@
 """HDFS, through hdfs-native, which needs no Java. It reads HADOOP_CONF_DIR as Hadoop does."""
 
+from typing import Any
+
 from hdfs_native.fsspec import HdfsFileSystem
 
 
@@ -8,6 +10,9 @@ class HdfsClient(HdfsFileSystem):  # type: ignore[misc]
     def _strip_protocol(cls, path: str) -> str:
         """Its own parses a path as a URL, which ends a name at `#` or `?`."""
         return path
+
+    def create(self, path: str) -> Any:
+        return self.open(path, "wb")
 
     def remove_tree(self, path: str) -> None:
         self.rm(path, recursive=True)

@@ -29,10 +29,12 @@ import keyfold as kf
 from keyfold.formats.reader import Span
 from keyfold.options import GB, KB, MB
 from keyfold.pickling import dump
+from keyfold.runtime import lookalikes
 from keyfold.runtime.blocks import Block, BlockStore, MemoryBudget
 from keyfold.runtime.key_samples import NO_SAMPLE, sample_keys
 from keyfold.runtime.map_output import IndexedBlock
 from keyfold.runtime.scan import SpanSplit
+from keyfold.runtime.shuffle import Partition
 
 TB, CHUNK = 1024 * GB, 16 * MB
 FILE_SIZE = 4 * GB
@@ -41,7 +43,9 @@ JOBS = {
     "summary, keys rarely repeat": lambda data: data.summarize(by="id", n=kf.mean("value")),
     "summary, 2,000 keys": lambda data: data.summarize(by="site", n=kf.mean("value")),
     "sort": lambda data: data.sort("value"),
+    "join": lambda data: data.select("id").join(data.select("id", "value"), on="id"),
 }
+COLUMNS = "shuffled GB", "map tasks", "reduce tasks", "seconds", "peak MB", "result MB"
 
 
 class FakeRDD(NamedTuple):
@@ -49,10 +53,10 @@ class FakeRDD(NamedTuple):
     job: object = None
     tables: tuple = ()
 
-    def getNumPartitions(self):  # noqa: N802
+    def getNumPartitions(self):
         return self.partitions
 
-    def partitionBy(self, partitions, function):  # noqa: N802
+    def partitionBy(self, partitions, function):
         return self._replace(partitions=partitions)
 
 
@@ -62,16 +66,16 @@ class FakeSession:
     def __init__(self, cores, folder):
         self.context, self.defaultParallelism = self, cores
         self.executors, self.seconds = Executors(folder), 0.0
-        self.figures = dict.fromkeys(["jobs", "sent", "received", "largest result"], 0)
+        self.sent, self.results = 0, []
 
-    def sparkUser(self):  # noqa: N802
+    def sparkUser(self):
         return "simulated"
 
     def union(self, rdds):
         return rdds[0]._replace(partitions=sum(rdd.partitions for rdd in rdds))
 
     def broadcast(self, value):
-        self.figures["sent"] += len(pickle.dumps(value))
+        self.sent += len(pickle.dumps(value))
         return value
 
     def ship(self, files):
@@ -86,10 +90,7 @@ class FakeSession:
     def collect(self, rdd, only, report):
         started = time.process_time()
         results = list(self.executors.run(rdd.job, rdd.tables))
-        size = sum(len(pickled) for _, (_, _, pickled) in results)
-        self.figures["jobs"] += 1
-        self.figures["received"] += size
-        self.figures["largest result"] = max(self.figures["largest result"], size)
+        self.results.append(sum(len(pickled) for _, (_, _, pickled) in results))
         self.seconds += time.process_time() - started
         return results
 
@@ -100,44 +101,56 @@ class FakeSession:
 class Executors:
     def __init__(self, folder):
         self._store = BlockStore(folder, MemoryBudget(sys.maxsize))
-        self._rows = None
-        """Those that the last tasks really gave. They stand in for any block."""
+        self._rows = {}
+        """By their columns, rows that tasks really gave. They stand in for any such block."""
 
     def run(self, job, tables):
-        shared, real = self._loaded(job.common), None
+        shared, real = self._loaded(job.common, tables), None
         for _, tasks in job.tasks.values():
             for number, pickled in tasks.items():
-                task = replace(self._loaded(pickled), **shared)
-                if not real or any(step.writes for step in task.steps):
-                    real = self._really_run(task)
-                yield job.partitions, (number, 0, dump(self._scaled(task, *real)))
-        if real[0].blocks:
-            self._rows = real[0].blocks[0].frame()
+                task = replace(self._loaded(pickled, tables), **shared)
+                real = real or self._really_run(task, sys.maxsize)
+                outcome = self._scaled(task, *real)
+                if outcome.written:  # so that there is a file to commit
+                    outcome.written = self._really_run(task, 10)[0].written
+                yield job.partitions, (number, 0, dump(outcome))
 
-    def _loaded(self, pickled):
+    def _loaded(self, pickled, tables):
         class Loader(pickle.Unpickler):
             def persistent_load(self, reference):
-                return Block(reference[2 if reference[0] == "block" else -1], 1, None)
+                match reference:
+                    case "block", _, size, rows, schema:
+                        return Block(size, rows, schema)
+                    case "partition", index, _, _, size:
+                        return Block(size, 1, tables[index][0][1])
 
         return Loader(BytesIO(pickled)).load()
 
-    def _really_run(self, task):
+    def _really_run(self, task, rows):
         """The outcome of its steps on a few rows, before any partitioning, and their size."""
-        steps = task.steps[: -1 if task.partitioning else None]
+
+        def stand_in(blocks):
+            return [Block.of(self._rows[tuple(blocks[0].schema)].head(rows))]
+
         if isinstance(task.split, SpanSplit):
             split = replace(task.split, span=Span(0, REAL_START - KB), size=REAL_START)
-        elif hasattr(task.split, "sides"):
-            split = replace(task.split, sides=[[Block.of(self._rows.head(100))]])
+        elif isinstance(task.split, Partition):
+            split = replace(task.split, sides=list(map(stand_in, task.split.sides)))
         else:
-            split = task.split._replace(blocks=[Block.of(self._rows)])
-        outcome = replace(task, split=split, steps=steps, sampler=NO_SAMPLE).run(self._store)
-        if outcome.failure:
+            split = task.split._replace(blocks=stand_in(task.split.blocks))
+        steps = task.steps[: -1 if task.partitioning else None]
+        task = replace(task, split=split, steps=steps, sampler=NO_SAMPLE, number=0)
+        if (outcome := task.run(self._store)).failure:
             raise outcome.failure
+        for block in outcome.blocks:
+            self._rows.setdefault(tuple(block.schema), block.frame())
         return outcome, split.size
 
     def _scaled(self, task, real, size):
         outcome, chunks = copy.copy(real), task.split.size // CHUNK + 1
-        outcome.spill_file, outcome.evidence = None, real.evidence * chunks
+        outcome.spill_file = outcome.partition_size = None
+        outcome.evidence = [copy.deepcopy(own) for own in real.evidence * chunks]
+        outcome.key_samples = lookalikes.for_the_driver(real.key_samples, task.number)
         if isinstance(task.split, SpanSplit):
             reader, span = task.split.projections[-1].reader, task.split.span
             end = min(span.stop or reader.size, reader.size)
@@ -156,9 +169,13 @@ class Executors:
                 IndexedBlock(*each, partitions=partitions, empty=0) for _ in range(count)
             ]
         else:
-            outcome.blocks = [Block(*each, is_sampled=True) for _ in range(count)]
-            keys = block.frame().sample(min(2 * task.sampler.size, block.rows), seed=task.number)
-            outcome.key_sample = sample_keys(keys, task.sampler.key, int(total), keys.height)
+            is_sampled = bool(task.sampler.key)
+            outcome.blocks = [Block(*each, is_sampled=is_sampled) for _ in range(count)]
+            if is_sampled:
+                keys = block.frame().sample(
+                    min(2 * task.sampler.size, block.rows), seed=task.number
+                )
+                outcome.key_sample = sample_keys(keys, task.sampler.key, int(total), keys.height)
         return outcome
 
 
@@ -183,10 +200,17 @@ def simulate(job, input, cores):
     """Gives the figures of one run, at the default settings."""
     with tempfile.TemporaryDirectory() as folder:
         session, started = FakeSession(cores, Path(folder)), time.process_time()
-        with mock.patch("keyfold.engines.spark.engine.Session", lambda options: session):
+        with mock.patch("keyfold.engines.spark.engine.Session", return_value=session):
             JOBS[job](kf.read(input)).write(f"{folder}/out/", engine="spark", stats=(stats := {}))
         seconds = time.process_time() - started - session.seconds
-    return session.figures | stats["stages"][0] | {"driver seconds": seconds}
+    return {
+        "shuffled GB": stats["bytes_shuffled"] / GB,
+        "map tasks": sum(stage["map_tasks"] for stage in stats["stages"]),
+        "reduce tasks": sum(stage["reduce_tasks"] for stage in stats["stages"]),
+        "seconds": seconds,
+        "result MB": max(session.results) / MB,
+        "bytes exchanged": sum(session.results) + session.sent,
+    }
 
 
 def main():
@@ -198,11 +222,10 @@ def main():
     given = parser.parse_args()
     if given.input:  # each run has a process, whose peak memory is then its own
         figures = simulate(given.jobs[0], given.input, given.cores)
-        print(json.dumps(figures | {"peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * KB
+        print(json.dumps(figures | {"peak MB": peak / MB}))
         return
-    print(
-        "| Job | TB | Shuffled GB | Map tasks | Reduce tasks | Seconds | Peak MB | Largest result, MB |"
-    )
+    print("| Job | TB | Shuffled GB | Map tasks | Reduce tasks | Seconds | Peak MB | Result MB |")
     print("| --- | --: | --: | --: | --: | --: | --: | --: |")
     for terabytes in given.terabytes:
         with tempfile.TemporaryDirectory() as folder:
@@ -210,12 +233,8 @@ def main():
             for job in (job for job in JOBS if any(part in job for part in given.jobs or [""])):
                 flags = "--input", str(input), "--cores", str(given.cores)
                 own = json.loads(subprocess.check_output([sys.executable, __file__, job, *flags]))
-                print(
-                    f"| {job} | {terabytes:g} | {own['bytes_shuffled'] / GB:,.0f} "
-                    f"| {own['map_tasks']:,} | {own['reduce_tasks']:,} | {own['driver seconds']:.1f} "
-                    f"| {own['peak'] / KB:,.0f} | {own['largest result'] / MB:,.0f} |",
-                    flush=True,
-                )
+                cells = [f"{own[name]:,.0f}" for name in COLUMNS]
+                print(f"| {job} | {terabytes:g} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

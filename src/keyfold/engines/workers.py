@@ -38,12 +38,13 @@ def run_here(
     store: BlockStore,
     report: Callable[[int], None] = lambda done: None,
     prepare: Callable[[Task], Task] = lambda task: task,
+    may_crash: bool = False,
 ) -> Outcome:
-    """Run `prepare(task)` in this process, unless the task asks for a new one.
+    """Run `prepare(task)` in this process, unless the task asks for a new one or may crash.
 
     Even then it stays if its functions are of a module that only this process has, as a test's are.
     """
-    if task.placement == Placement.NEW_PROCESS:
+    if task.placement == Placement.NEW_PROCESS or may_crash:
         with suppress(ImportError, AttributeError), closing(WorkerPool(store.path.parent)) as pool:
             return pool.run(task)
     return prepare(task).run(store, report)

@@ -77,6 +77,21 @@ class KeySample(NamedTuple):
         return cls(names, input, detached(short.to_frame("key")).to_series(), is_text)
 
 
+def for_the_driver(samples: Sequence[KeySample], task: int) -> list[KeySample]:
+    """One for each column. Later tasks send fewer keys, since the driver soon has enough."""
+    merged, most = dict[object, KeySample](), 2 * MOST_KEYS // (task + 1)
+    for sample in samples:
+        known = merged.setdefault((sample.names, sample.input), sample)
+        if known is not sample and len(known.keys) < most:
+            keys = pl.concat([known.keys, sample.keys])
+            merged[sample.names, sample.input] = sample._replace(keys=keys)
+    return [
+        KeySample.of(s.names, s.input, s.keys.head(most), s.is_text) if len(s.keys) > most else s
+        for s in merged.values()
+        if most
+    ]
+
+
 class Lookalikes:
     def __init__(self) -> None:
         self._samples = defaultdict[tuple[str, ...], dict[int, KeySample]](dict)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from pyspark import SparkFiles
+from pyspark import SparkFiles, TaskContext
 
 from keyfold.engines.spark.descriptions import (
     DriverEnvironment,
@@ -29,6 +29,7 @@ from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.map_output import IndexedBlock
+from keyfold.runtime.stage import Placement
 
 _ON_YARN = "__spark_conf__/__hadoop_conf__"
 """Where Spark puts the driver's Hadoop settings in a container."""
@@ -55,8 +56,16 @@ def run(
             task = setup.load(pickled, blocks, tables)
             task = replace(task, **setup.load(job.common, blocks, tables))
             # Spark would compress blocks too, but only after it has copied them several times.
-            outcome = run_here(task, BlockStore(Path(folder), compressed=True))
+            store = BlockStore(Path(folder), compressed=True)
+            # An earlier attempt may have died in the user's code. A worker can name the record.
+            may_crash = task.placement > Placement.ANY_THREAD and _is_a_retry()
+            outcome = run_here(task, store, may_crash=may_crash)
             yield from _sent(outcome, job, number, output % job.partitions)
+
+
+def _is_a_retry() -> bool:
+    attempt = TaskContext.get()
+    return bool(attempt and attempt.attemptNumber())
 
 
 class _RunSetup:

@@ -37,7 +37,6 @@ from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.shuffle import Partition
 
 TB, CHUNK = 1024 * GB, 16 * MB
-FILE_SIZE = 4 * GB
 REAL_START = 1200 * KB
 JOBS = {
     "summary, keys rarely repeat": lambda data: data.summarize(by="id", n=kf.mean("value")),
@@ -179,7 +178,7 @@ class Executors:
         return outcome
 
 
-def make_input(folder, size):
+def make_input(folder, size, file_size=4 * GB):
     """Generated rows, and then a hole."""
     row = pl.int_range(REAL_START // 40)
     rows = pl.select(
@@ -190,10 +189,10 @@ def make_input(folder, size):
     )
     start = rows.write_csv().encode()
     folder.mkdir()
-    for number in range(size // FILE_SIZE):
+    for number in range(size // file_size):
         with open(folder / f"{number:05}.csv", "wb") as file:
             file.write(start)
-            file.truncate(FILE_SIZE)
+            file.truncate(file_size)
 
 
 def simulate(job, input, cores):

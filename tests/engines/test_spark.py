@@ -16,6 +16,7 @@ from servers import ON_SPARK, QUICK_JVM
 import keyfold as kf
 from keyfold.engines.spark.shuffles import Shuffles
 from keyfold.runtime.progress import Progress
+from keyfold.runtime.shuffle_planning import ShufflePlanner
 
 COUNT = 8_000
 PADDING = "x" * 1000
@@ -24,6 +25,11 @@ PADDING = "x" * 1000
 @pytest.fixture
 def numbers(save):
     return kf.read(save("numbers.txt", "".join(f"{n:05}\n" for n in range(COUNT))))
+
+
+@pytest.fixture
+def early(results_of):
+    return results_of(ShufflePlanner, "_from_the_sample")
 
 
 def run(data, **options):
@@ -47,7 +53,7 @@ def kill_executors(workers):
 
 
 @ON_SPARK
-def test_killed_executors_change_neither_answer_nor_counters(spark, numbers, tmp_path):
+def test_killed_executors_change_neither_answer_nor_counters(spark, numbers, early, tmp_path):
     def mapper(line):
         kf.increment("mapped")
         if int(line) % (COUNT // 4) == 0:
@@ -62,8 +68,9 @@ def test_killed_executors_change_neither_answer_nor_counters(spark, numbers, tmp
 
     stats, workers = {}, spark.workers
     numbers.map_reduce(mapper, reducer).write(
-        "out/", engine="spark", split_size=COUNT * 6 // 4, stats=stats
+        "out/", engine="spark", split_size=COUNT * 6 // 12, stats=stats
     )
+    assert early[0], "most map tasks partitioned their own output"
     assert kf.read("out").collect().rows() == [(k, sum(range(k, COUNT, 50))) for k in range(50)]
     assert stats["counters"] == {"mapped": COUNT, "reduced": 50}
     assert len(list(tmp_path.glob("attempt-*"))) > 4, "lost blocks were made again"
@@ -114,6 +121,44 @@ def test_a_speculative_attempt_leaves_one_part_and_counts_once(spark, numbers, t
     assert not Path("was waited for").exists()
     assert bucket.names() == ["out/_SUCCESS", *(f"out/part-0000{n}.csv" for n in range(4))]
     assert kf.read(f"{bucket.url}/out").collect().height == stats["counters"]["mapped"] == COUNT
+
+
+@ON_SPARK
+def test_a_speculative_map_task_is_shuffled_once(spark, numbers, early, tmp_path):
+    def mapper(line):
+        if line == "07900" and first_to(tmp_path / "straggled"):
+            time.sleep(100)
+            (tmp_path / "was waited for").touch()
+        yield int(line) % 50, int(line)
+
+    job = numbers.map_reduce(mapper, lambda key, values: [(key, list(values))])
+    found = job.collect(engine="spark", split_size=COUNT * 6 // 12)
+    assert found.rows() == [(key, list(range(key, COUNT, 50))) for key in range(50)]
+    assert early[0]
+    assert Path("straggled").exists()
+    assert not Path("was waited for").exists()
+
+
+@ON_SPARK
+def test_output_of_map_tasks_that_ran_again_is_left_out(spark, save, early):
+    """Their values get a wider type in one job, and their keys in the other."""
+    for last in "7,0.5", "x,1":
+        rows = [f"{n * 7 % 50},1" for n in range(1200)]
+        data = kf.read(save("in.csv", "\n".join(["k,n", *rows, last])))
+        summary = data.summarize(by="k", n=kf.sum("n"))
+        found = summary.collect(engine="spark", split_size=480, partitions=3)
+        assert early.pop()
+        assert found["n"].sum() == 1200 + float(last[2:])
+        assert found.equals(summary.collect())
+
+
+@ON_SPARK
+def test_a_mapper_that_ends_its_process_is_named_with_its_record(spark, save):
+    job = kf.read(save("in.txt", "a\nb\n")).map_reduce(
+        lambda line: os._exit(1) if line == "b" else []
+    )
+    with pytest.raises(kf.KeyfoldError, match=r"in\.txt, line 2"):
+        job.collect(engine="spark")
 
 
 @ON_SPARK

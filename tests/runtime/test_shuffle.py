@@ -1,10 +1,110 @@
+import runpy
 from collections import Counter
 from pathlib import Path
 from random import Random
 
+import duckdb
 import pytest
 
 import keyfold as kf
+from keyfold.runtime.blocks import BlockStore
+from keyfold.runtime.shuffle_planning import ShufflePlanner
+
+ROWS = 8_000
+MANY_TASKS = {"split_size": "4KB", "partitions": 6, "workers": 2}
+
+
+@pytest.fixture
+def rows_spilled(monkeypatch):
+    heights, write = [], BlockStore.write
+
+    def noting(store, content, file):
+        heights.append(getattr(content, "height", 0))
+        return write(store, content, file)
+
+    monkeypatch.setattr(BlockStore, "write", noting)
+    return heights
+
+
+@pytest.fixture
+def early(results_of):
+    """For each stage that ran a sample of its tasks, the partitions that it chose from those."""
+    return results_of(ShufflePlanner, "_from_the_sample")
+
+
+def table(save, keys, name="in.csv"):
+    return kf.read(save(name, "k,n\n" + "".join(f"{key},{n}\n" for n, key in enumerate(keys))))
+
+
+def test_most_rows_are_written_once(save, rows_spilled, monkeypatch):
+    monkeypatch.setattr(BlockStore, "hold", lambda store, block: False)
+    keys = Random(1).sample(range(10**6), ROWS)
+    table(save, keys).sort("k").write("out/", **MANY_TASKS)
+    assert ROWS < sum(rows_spilled) < 1.25 * ROWS
+    parts = [kf.read(part).collect()["k"].to_list() for part in sorted(Path("out").glob("part*"))]
+    assert sum(parts, []) == sorted(keys)
+    assert max(map(len, parts)) < 1.3 * ROWS / 6
+
+
+def test_sorted_input_gets_even_partitions(save, early):
+    table(save, range(ROWS)).sort("k").write("out/", **MANY_TASKS)
+    assert early == [None]
+    heights = [kf.read(part).collect().height for part in Path("out").glob("part*")]
+    assert heights == pytest.approx([ROWS / 6] * 6, rel=0.2)
+
+
+@pytest.mark.parametrize("odd", ["0.5", "text", ""])
+def test_a_key_may_get_another_type_after_the_sample(save, early, odd):
+    keys = [str(key) for key in Random(2).choices(range(300), k=ROWS)]
+    keys[-1] = odd
+    found = table(save, keys).summarize(by="k", n=kf.sum("n")).collect(**MANY_TASKS)
+    query = "select k, sum(n) from read_csv('in.csv', sample_size=-1) group by k order by k"
+    assert found.rows() == duckdb.sql(query).fetchall()
+    assert early[0]
+
+
+def test_sampled_tasks_may_have_started_in_a_quoted_field(save, early):
+    keys = Random(3).choices(range(50), k=60)
+    note = '"' + "7,like a row\n" * 100 + '"'
+    data = kf.read(save("in.csv", "k,note\n" + "".join(f"{key},{note}\n" for key in keys)))
+    found = data.summarize(by="k", n=kf.count()).collect(**MANY_TASKS)
+    assert found.rows() == sorted(Counter(keys).items())
+    assert early
+
+
+def test_values_keep_their_input_order(save, early):
+    keys = Random(4).choices(range(20), k=ROWS)
+    found = table(save, keys).summarize(by="k", all=kf.values("n")).collect(**MANY_TASKS)
+    assert found.rows() == [(k, [n for n, key in enumerate(keys) if key == k]) for k in range(20)]
+    assert early[0]
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "full", "semi", "anti"])
+def test_hot_keys_of_either_side_of_a_join_are_spread(save, early, how):
+    """Key 0 is hot on the left, 1 only there, 2 on the right, and 3 only there."""
+    random, cold = Random(5), range(10, 400)
+    for name, hot, rare in ("left.csv", (0, 1), 2), ("right.csv", (2, 3), 0):
+        keys = [random.choice([*hot, random.choice(cold)]) for _ in range(ROWS // 2)]
+        table(save, [*keys, rare, rare], name)
+    joined = kf.read("left.csv").join(kf.read("right.csv"), on="k", how=how, strategy="repartition")
+    found = joined.collect(**MANY_TASKS | {"partitions": 24})
+    query = f"from 'left.csv' {how} join 'right.csv' using (k)"
+    assert Counter(found.rows()) == Counter(duckdb.sql(query).fetchall())
+    assert len(early[0].shares) == (2 if how in ("semi", "anti") else 4)
+
+
+def test_what_the_driver_handles_grows_with_tasks_plus_partitions(tmp_path):
+    """With ten times as many of both, a block for each pair would take a hundred times as much."""
+    simulation = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "simulation.py"))
+    figures = []
+    for cores in 4, 40:
+        simulation["make_input"](folder := tmp_path / str(cores), cores * 2**28, 2**30)
+        job = "summary, keys rarely repeat"
+        figures.append(simulation["simulate"](job, folder, cores))
+    small, large = figures
+    assert large["map tasks"] >= 10 * small["map tasks"]
+    assert large["reduce tasks"] >= 9 * small["reduce tasks"]
+    assert large["bytes exchanged"] < 12 * small["bytes exchanged"]
 
 
 @pytest.mark.parametrize("hot_share", [0, 0.9, 1])

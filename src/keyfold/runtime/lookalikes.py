@@ -14,7 +14,7 @@ from keyfold.runtime.blocks import detached
 from keyfold.types.kinds import Cells, FixedPoint
 from keyfold.types.numerals import Notation
 
-MOST_KEYS = 50_000
+MOST_KEYS, _FEWEST_KEYS = 50_000, 100
 _LONGEST_KEY = 200
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\p{Cc}\p{Cf}--\s]"
 """A terminal's colour code, or a character such as NUL or the zero-width space."""
@@ -88,7 +88,7 @@ def for_the_driver(samples: Sequence[KeySample], task: int) -> list[KeySample]:
     return [
         KeySample.of(s.names, s.input, s.keys.head(most), s.is_text) if len(s.keys) > most else s
         for s in merged.values()
-        if most
+        if most >= _FEWEST_KEYS
     ]
 
 

@@ -145,7 +145,7 @@ class ShufflePlanner:
             return None
         samples = []
         for (input, _), own, scale in zip(self._mappers, results, scales, strict=True):
-            spans = [(n / len(input.splits), (n + 1) / len(input.splits)) for n in own]
+            spans = list(pairwise([*(number / len(input.splits) for number in own), 1]))
             samples.append(sample := self._pooled(list(own.values()), spans, count, scale))
             if sample and len(own) < len(input.splits) and are_clustered(sample.keys):
                 return None

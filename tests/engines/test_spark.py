@@ -56,7 +56,7 @@ def kill_executors(workers):
 def test_killed_executors_change_neither_answer_nor_counters(spark, numbers, early, tmp_path):
     def mapper(line):
         kf.increment("mapped")
-        if int(line) % (COUNT // 4) == 0:
+        if int(line) % (COUNT // 4) == COUNT // 8:
             (tmp_path / f"attempt-{os.urandom(4).hex()}").touch()
         yield int(line) % 50, line + PADDING
 

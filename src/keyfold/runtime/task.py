@@ -57,7 +57,7 @@ class Task:
                     stack.enter_context(lock.on_demand(self.settings.memory_budget))
                     stack.callback(_let_go, context, lock)
                     if has_the_process:
-                        stack.enter_context(_rare_collections())
+                        stack.enter_context(rare_collections())
                         stack.enter_context(insisting_on_signals())
                     self._attempt(context)
                     outcome.had_long_records = lock.is_held
@@ -137,8 +137,8 @@ def _noting_each(batches: Iterator[Any], context: Context) -> Iterator[Any]:
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A map task keeps millions of small containers alive. Scanning them often doubles its time."""
+def rare_collections() -> Iterator[None]:
+    """For work that keeps millions of containers alive. Scanning them often doubles its time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(1_000_000)
     try:

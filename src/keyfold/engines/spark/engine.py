@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property
 from itertools import count, groupby
@@ -21,7 +22,7 @@ from keyfold.runtime.context import Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.stage import HasPartitions
-from keyfold.runtime.task import Task
+from keyfold.runtime.task import Task, rare_collections
 
 _SMALLEST_SPLIT, _USUAL_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB, 1024 * MB
 _ENOUGH_ROUNDS = 16
@@ -79,7 +80,10 @@ class SparkEngine(Engine):
             if not taken[1:] and (outcome := run_if_small(taken[0], self.scratch)):
                 yield outcome
             else:
-                yield from self._run_job(taken, report)
+                with rare_collections():
+                    outcomes = deque(self._run_job(taken, report))
+                while outcomes:
+                    yield outcomes.popleft()
 
     def keep(self, blocks: Iterable[Block]) -> CachedBlocks:
         groups = self.groups_by_size(list(blocks), _SMALLEST_SPLIT)

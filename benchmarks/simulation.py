@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -38,10 +39,13 @@ from keyfold.runtime.shuffle import Partition
 
 TB, CHUNK = 1024 * GB, 16 * MB
 REAL_START = 1200 * KB
+LATE = "sort, as if the input were in order"
+"""The early sample is then given up, and all map output is partitioned by further tasks."""
 JOBS = {
     "summary, keys rarely repeat": lambda data: data.summarize(by="id", n=kf.mean("value")),
     "summary, 2,000 keys": lambda data: data.summarize(by="site", n=kf.mean("value")),
     "sort": lambda data: data.sort("value"),
+    LATE: lambda data: data.sort("value"),
     "join": lambda data: data.select("id").join(data.select("id", "value"), on="id"),
 }
 COLUMNS = "shuffled GB", "map tasks", "reduce tasks", "seconds", "peak MB", "result MB"
@@ -199,7 +203,12 @@ def simulate(job, input, cores):
     """Gives the figures of one run, at the default settings."""
     with tempfile.TemporaryDirectory() as folder:
         session, started = FakeSession(cores, Path(folder)), time.process_time()
-        with mock.patch("keyfold.engines.spark.engine.Session", return_value=session):
+        with (
+            mock.patch("keyfold.engines.spark.engine.Session", return_value=session),
+            mock.patch("keyfold.runtime.shuffle_planning.are_clustered", return_value=True)
+            if job == LATE
+            else nullcontext(),
+        ):
             JOBS[job](kf.read(input)).write(f"{folder}/out/", engine="spark", stats=(stats := {}))
         seconds = time.process_time() - started - session.seconds
     return {

@@ -37,7 +37,7 @@ def table(save, keys, name="in.csv"):
 
 
 def test_most_rows_are_written_once(save, rows_spilled, monkeypatch):
-    monkeypatch.setattr(BlockStore, "hold", lambda store, block: False)
+    monkeypatch.setattr(BlockStore, "hold", lambda *arguments, **named: False)
     keys = Random(1).sample(range(10**6), ROWS)
     table(save, keys).sort("k").write("out/", **MANY_TASKS)
     assert ROWS < sum(rows_spilled) < 1.25 * ROWS

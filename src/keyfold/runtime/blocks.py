@@ -136,12 +136,15 @@ class BlockStore:
                 block.content, block.spill = None, self.write(content, file)
         return block
 
-    def hold(self, block: Block) -> bool:
-        """Whether the block may stay in memory. Long records leave no room for it."""
+    def hold(self, block: Block, is_scattered: bool = False) -> bool:
+        """Whether the block may stay in memory. Long records leave no room for it.
+
+        Texts that are scattered are brought into the order of their rows, where they read faster.
+        """
         if holds_long_record_lock() or not (self._budget and self._budget.reserve(block)):
             return False
         if isinstance(block.content, pl.DataFrame):
-            block.content = compacted(block.content, block.size)
+            block.content = compacted(block.content, _SMALL - 1 if is_scattered else block.size)
         return True
 
     @contextmanager

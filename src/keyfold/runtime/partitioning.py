@@ -106,7 +106,7 @@ class Partitioning:
                 share = self.shares[number][side].at(position) if number in self.shares else 0
                 counts[self.partitions_of(number, side)[share]] = count
         block = IndexedBlock.in_memory(frame, counts)
-        stays = not self.spills and context.store.hold(block)
+        stays = not self.spills and context.store.hold(block, is_scattered=True)
         return block if stays else block.spilled(context.store)
 
 

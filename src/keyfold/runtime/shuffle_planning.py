@@ -199,8 +199,7 @@ class ShufflePlanner:
         engine, blocks = self._engine, [block for block in blocks if block.rows]
         tasks = engine.parallelism * (1 if engine.distributed else _TASKS_FOR_A_WORKER)
         share = sum(block.size for block in blocks) // tasks
-        most = share if engine.distributed else engine.memory_budget
-        return engine.groups_by_size(blocks, max(min(share, most), min(engine.memory_budget, MB)))
+        return engine.groups_by_size(blocks, min(engine.memory_budget, max(share, MB)))
 
     def _partitioned(self, side: int, partitioning: Partitioning) -> Iterator[IndexedBlock]:
         """All of one input's output, in order. Each old block is let go of once it is cut up."""

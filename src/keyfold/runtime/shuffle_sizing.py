@@ -31,14 +31,13 @@ def partition_count(stage: Stage[Any], size: int, map_tasks: int, engine: Engine
     if asked := stage.partitions or (engine.options.partitions if stage.key else 1):
         return asked
     cores, budget = engine.parallelism, max(engine.memory_budget, MB)
-    for_memory = 3 * size // (2 * budget) + 1
+    for_memory = min(3 * size // (2 * budget) + 1, budget // _SMALLEST_PIECE)
     # Even few keys may keep a Python reducer busy, and its workers are running already.
     if not (map_tasks > 1 if stage.reducer.calls_python else size > _WORTH_SHARING):
         return for_memory
     # While they are few, smaller partitions cost no time, and their reducers take less memory.
     rounds = 0 if engine.distributed else min(size // (cores * 10 * MB), 16)
-    for_memory = min(-(-for_memory // cores), budget // (_SMALLEST_PIECE * cores))
-    return cores * max(2, rounds, for_memory)
+    return cores * max(2, rounds, -(-for_memory // cores))
 
 
 def partitioning(

@@ -70,7 +70,7 @@ class SparkEngine(Engine):
             else:
                 small += own
         groups += groups_by_size(small, size)
-        size = max(size, self.memory_budget)
+        size = max(size, self.memory_budget, sum(b.size for b in blocks) // self.parallelism)
         return [part for group in groups for part in groups_by_size(group, size)]
 
     def run(self, tasks: Iterable[Task], report: Report) -> Generator[Outcome]:

@@ -14,7 +14,7 @@ import pytest
 import keyfold as kf
 from keyfold.errors import WrongCombiner
 from keyfold.search import postings
-from keyfold.storage.long_records import allocator_settings
+from keyfold.storage.long_records import has_long_lines
 from keyfold.types.rowwise import without_scalars
 
 SIZE = 3 * 2**20
@@ -52,8 +52,8 @@ def test_nor_does_it_wait_for_itself_to_find_a_bad_record(table):
 
 def test_only_a_file_of_long_lines_changes_the_allocator(save):
     short, long = save("short.txt", "a\n" * 3_000_000), save("long.txt", "a" * 6_000_000)
-    assert not allocator_settings(["filter", short, "."])
-    assert "oversize_threshold" in allocator_settings(["filter", short, long])["_RJEM_MALLOC_CONF"]
+    assert not has_long_lines(["filter", short, "."])
+    assert has_long_lines(["filter", short, long])
 
 
 def test_a_frame_of_one_long_row_keeps_its_values_and_loses_its_scalars():

@@ -256,7 +256,8 @@ def test_lists_dicts_and_mixed_types_become_columns(pairs):
 
 @given(st.lists(st.tuples(NESTED, NESTED | ODD_JSON), min_size=1, max_size=6))
 def test_the_next_step_gets_what_json_gives_back(pairs):
-    context = SimpleNamespace(require_process=lambda: None)
+    task = SimpleNamespace(memory_budget=2**30)
+    context = SimpleNamespace(settings=task, require_process=lambda: None)
     batches = list(in_batches([PairStream(pairs)], AS_JSON, context))
     assert repr(list(map(list, chain(*batches)))) == repr(json.loads(json.dumps(pairs)))
     (plain,) = in_batches([PairStream([(key, key) for key, _ in pairs])], AS_JSON, context)

@@ -9,10 +9,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from keyfold.allocators import polars_settings
 from keyfold.engines.processes import import_for_good
 from keyfold.errors import UsageError, printable
 from keyfold.options import Options, ReadOptions, RunOptions, WriteOptions
-from keyfold.storage.long_records import allocator_settings
+from keyfold.storage.long_records import has_long_lines
 
 if TYPE_CHECKING:
     from keyfold.dataset import Dataset
@@ -83,7 +84,7 @@ def start_polars(given: Namespace, module: str = "keyfold.dataset") -> None:
     if "polars" not in sys.modules:
         workers = RunOptions.of(keywords(given, RunOptions)).workers
         os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
-        os.environ.update(allocator_settings(sys.argv[1:]))
+        os.environ.update(polars_settings(workers, has_long_lines(sys.argv[1:])))
         import_for_good(module)
 
 

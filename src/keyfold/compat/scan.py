@@ -98,7 +98,8 @@ class _LineSplit(SpanSplit[LineBatch]):
     def read(self, context: Context) -> Iterator[LineBatch]:
         extent = context.outcome.extent = Extent()
         yield LineBatch(b"", self.split)
-        for chunk in self.file.chunks(self.span, extent, context.reject) if self.reads else ():
+        span = self.span_for(context)
+        for chunk in self.file.chunks(span, extent, context.reject) if self.reads else ():
             lines = Lines(chunk.data, self.file.ends)
             chunk.lines = len(lines)
             context.outcome.metrics["records_read"] += chunk.lines

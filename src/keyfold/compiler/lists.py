@@ -11,8 +11,9 @@ from itertools import pairwise
 import polars as pl
 
 from keyfold.compiler.symbols import INT
+from keyfold.runtime.context import running
 
-MOST_ELEMENTS = 4_000_000
+MOST_ELEMENTS, _ALWAYS_FEW = 4_000_000, 1_000_000
 
 
 class TooLarge(Exception):
@@ -24,9 +25,15 @@ def numbers(height: int) -> pl.Series:
 
 
 def few(lengths: pl.Series, allowance: int = 0) -> int:
-    if (total := int(lengths.cast(INT).sum())) > MOST_ELEMENTS + allowance:
+    if (total := int(lengths.cast(INT).sum())) > _most_elements() + allowance:
         raise TooLarge
     return total
+
+
+def _most_elements() -> int:
+    if not (context := running.get(None)):
+        return MOST_ELEMENTS
+    return min(max(context.settings.memory_budget // 8, _ALWAYS_FEW), MOST_ELEMENTS)
 
 
 def owners(lengths: pl.Series) -> pl.Series:

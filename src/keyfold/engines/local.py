@@ -15,6 +15,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from keyfold.allocators import release_freed_memory
 from keyfold.engines.processes import SMALL_INPUT, claim_early, claim_warm, keep_warm
 from keyfold.engines.workers import WorkerPool, run_here
 from keyfold.options import MB, RunOptions
@@ -34,20 +35,27 @@ _TASKS_AHEAD = 4
 class LocalEngine(Engine):
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         super().__init__(options, scratch)
-        self._budget = MemoryBudget(options.memory // 2 - cached.size_in_memory())
+        self._budget = MemoryBudget(self.shares.blocks - cached.size_in_memory())
         self._threads = ThreadPoolExecutor(options.workers, thread_name_prefix="keyfold")
-        self._pool = WorkerPool(self.scratch, claim_early() or claim_warm(options.workers))
+        self._pool = WorkerPool(
+            self.scratch, started := claim_early() or claim_warm(options.workers)
+        )
         self._may_reuse_workers = True
         self._long_record_lock = LongRecordLock(self.scratch)
+        if started:
+            self.expect_python()
 
     def split_size(self, input_size: int, python: bool) -> int:
         smallest = 1 * MB if python else 4 * MB
-        largest = max(smallest, min(16 * MB, self.options.memory // (16 * self.options.workers)))
-        rounds = max(input_size // (largest * self.options.workers) + 1, 2)  # so none ends idle
+        rounds = max(input_size // (16 * MB * self.options.workers) + 1, 2)  # so none ends idle
         return max(input_size // (rounds * self.options.workers) + 1, smallest)
 
     def runs_in_caller(self, size: int) -> bool:
         return size <= SMALL_INPUT and JOB_MODULE not in sys.modules
+
+    def expect_python(self) -> None:
+        self.has_worker_processes = True
+        self._budget.size = self.shares.blocks - cached.size_in_memory()
 
     def expect(self, tasks: int) -> None:
         if tasks > 1:
@@ -67,6 +75,8 @@ class LocalEngine(Engine):
             with closing(WorkerPool(self.scratch)) as pool:  # trials are quicker than its start
                 yield from map(pool.run, chain(_drained(first), tasks))
             return
+        if first and self._would_crowd_out(first[0]):
+            self._pool.dismiss_used()
         abandoned, moved = threading.Event(), threading.Event()
         pending = deque[Future[Outcome]]()
         try:
@@ -90,6 +100,11 @@ class LocalEngine(Engine):
         keep_warm(self._pool.take_idle() if self._may_reuse_workers else ())
         self._pool.close()
         self._threads.shutdown(cancel_futures=True)
+
+    def _would_crowd_out(self, task: Task) -> bool:
+        """A small budget has no room for busy threads beside what idle workers keep."""
+        is_large = task.placement <= Placement.COMPILED and task.split.size > SMALL_INPUT
+        return is_large and self.shares.blocks < self.options.memory // 8
 
     def _first_result(self, pending: deque[Future[Outcome]]) -> Outcome:
         """The driver takes its turn with long records too, until it next waits for a task."""
@@ -116,6 +131,7 @@ class LocalEngine(Engine):
             moved.set()
         if task.placement == Placement.WORKER_PROCESS:  # it may change the process in any way
             self._may_reuse_workers = False
+        release_freed_memory()
         return self._pool.run(task, partial(report_or_stop, task, 0))
 
     def _run_here(self, task: Task, report: Report) -> Outcome:

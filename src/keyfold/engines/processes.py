@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from keyfold import machine
+from keyfold.allocators import polars_settings
 from keyfold.options import MB
 
 SMALL_INPUT = 1 * MB
@@ -173,7 +174,8 @@ def _circumstances() -> object:
 
 
 def _environment() -> dict[str, str]:
-    return {"PYTHONHASHSEED": _HASH_SEED, **os.environ, "POLARS_MAX_THREADS": "1"}
+    polars = {"POLARS_MAX_THREADS": "1", **polars_settings(threads=1)}
+    return {"PYTHONHASHSEED": _HASH_SEED, **os.environ, **polars}
 
 
 def _settings() -> dict[str, str]:

@@ -117,6 +117,14 @@ class WorkerPool:
             self._all.difference_update(idle)
         return idle
 
+    def dismiss_used(self) -> None:
+        """End the idle workers that have run a task, and so hold more memory than new ones."""
+        with self._lock:
+            used = [worker for worker in self._idle if worker.has_served]
+            self._idle = [worker for worker in self._idle if not worker.has_served]
+        for worker in used:
+            self._dismiss(worker)
+
     def close(self) -> None:
         """Tasks in progress fail."""
         with self._lock:

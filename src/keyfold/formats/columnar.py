@@ -100,8 +100,8 @@ class ColumnarReader(TableReader):
             Span(*cut) for cut in self._aligned([s.start for s in super().spans(size)], self.rows)
         ]
 
-    def _batches(self, start: int, stop: int) -> list[tuple[int, int]]:
-        return self._aligned([first for first, _ in super()._batches(start, stop)], stop)
+    def _batches(self, start: int, stop: int, size: int) -> list[tuple[int, int]]:
+        return self._aligned([first for first, _ in super()._batches(start, stop, size)], stop)
 
     def _aligned(self, rows: Sequence[int], stop: int) -> list[tuple[int, int]]:
         """Ranges that start at these rows or just before, so that nothing is fetched twice."""

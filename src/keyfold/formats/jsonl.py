@@ -17,7 +17,7 @@ from keyfold.formats.chunks import Chunk
 from keyfold.formats.json_decoding import Record, all_records, python_records, record_of
 from keyfold.formats.json_kernel import AS_WRITTEN, OF_RUNG, Passed, Shape, Wanted
 from keyfold.formats.json_schema import JsonSchema
-from keyfold.formats.line_reader import CHUNK_SIZE, ChunkReader
+from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import LineEnds, Lines, without_lone_returns
 from keyfold.formats.reader import Batch, Extent, Reject, Span
 from keyfold.options import KB
@@ -94,8 +94,8 @@ class JsonReader(ChunkReader):
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
         check, can_scan = self.schema.check, self._wanted(names) is not None
-        size = CHUNK_SIZE // 4 if RECORD in names else CHUNK_SIZE  # whole lines are copied often
-        for chunk in self.chunks(span, extent, reject, size):
+        parts = 4 if RECORD in names else 1  # whole lines are copied often
+        for chunk in self.chunks(span, extent, reject, parts):
             if check and not all(map(check, _types_ahead(chunk))):
                 check = None
             if batch := self.parse(chunk, names):

@@ -11,10 +11,7 @@ from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.lines import LineEnds
 from keyfold.formats.multiline import RecordStream
 from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
-from keyfold.options import MB
 from keyfold.storage.files import InputFile
-
-CHUNK_SIZE = 16 * MB
 
 
 class LineFile:
@@ -44,11 +41,12 @@ class LineFile:
             return LineStream(stream, self.ends)
         return RecordStream(stream, self.ends, self.record_start)
 
-    def chunks(
-        self, span: Span, extent: Extent, reject: Reject, most: int = CHUNK_SIZE
-    ) -> Iterator[Chunk]:
-        """The span's lines. Each chunk must be parsed before the next is asked for."""
-        stop = span.stop
+    def chunks(self, span: Span, extent: Extent, reject: Reject, parts: int = 1) -> Iterator[Chunk]:
+        """The span's lines. Each chunk must be parsed before the next is asked for.
+
+        A reader that makes much of a chunk takes that in several `parts`.
+        """
+        stop, most = span.stop, span.chunk_size // parts
         if stop is None and self.file.splittable:  # lines that were added since are left out
             stop = self.file.size or None  # the files of /proc have no size
         with self.open() as stream:
@@ -119,6 +117,6 @@ class ChunkReader(LineReader):
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
     ) -> Iterator[Batch]:
-        size = CHUNK_SIZE // 2 if len(names) > 3 else CHUNK_SIZE  # a field takes 16 bytes
-        chunks = self.chunks(span, extent, reject, size)
+        parts = 2 if len(names) > 3 else 1  # a field takes 16 bytes
+        chunks = self.chunks(span, extent, reject, parts)
         return filter(None, (self.parse(chunk, names) for chunk in chunks))

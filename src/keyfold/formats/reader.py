@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 from keyfold.errors import BadRecord, Place
+from keyfold.options import MB
 from keyfold.types.numerals import Notation
 from keyfold.types.views import frame_of
 
 if TYPE_CHECKING:
     from keyfold._kernel import Folded
+
+CHUNK_SIZE = 16 * MB
 
 Reject = Callable[[BadRecord], None]
 """Raises the error, or returns to have the record left out."""
@@ -26,6 +29,8 @@ class Span(NamedTuple):
     stop: int | None = None
     guessed: bool = False
     """Whether `start` may lie inside a record, so that the reader must look for the next one."""
+    chunk_size: int = CHUNK_SIZE
+    """The most bytes to take at a time."""
 
 
 @dataclass

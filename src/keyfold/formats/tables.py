@@ -23,8 +23,7 @@ class TableReader(Reader):
     def fetch(self, names: Sequence[str], start: int, stop: int) -> pl.DataFrame: ...
 
     def spans(self, size: int) -> list[Span]:
-        rows = max(1, self.rows * size // max(self.size, 1))
-        return [Span(start, stop) for start, stop in even_cuts(0, self.rows, rows)]
+        return [Span(start, stop) for start, stop in even_cuts(0, self.rows, self._rows_in(size))]
 
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
@@ -32,7 +31,7 @@ class TableReader(Reader):
         if not self._may_matter(span.start, end := span.stop or self.rows):
             extent.passed_over += end - span.start
             return
-        for start, stop in self._batches(span.start, end):
+        for start, stop in self._batches(span.start, end, span.chunk_size):
             frame = self.fetch(names, start, stop) if names else pl.DataFrame(height=stop - start)
             whole = cache(partial(self.fetch, list(self.columns), start, stop))
             yield Batch(frame, partial(self._locate, self.first_row + start, whole))
@@ -40,8 +39,11 @@ class TableReader(Reader):
     def _may_matter(self, start: int, stop: int) -> bool:
         return True
 
-    def _batches(self, start: int, stop: int) -> list[tuple[int, int]]:
-        return even_cuts(start, stop, _ROWS_IN_A_BATCH)
+    def _batches(self, start: int, stop: int, size: int) -> list[tuple[int, int]]:
+        return even_cuts(start, stop, min(self._rows_in(size), _ROWS_IN_A_BATCH))
+
+    def _rows_in(self, size: int) -> int:
+        return max(1, self.rows * size // max(self.size, 1))
 
     def _locate(self, start: int, whole: Callable[[], pl.DataFrame], row: int) -> Place:
         record = {column.name: python_values(column)[0] for column in whole().slice(row, 1)}

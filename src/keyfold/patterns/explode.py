@@ -45,7 +45,8 @@ def _exploded(
         elif written(view.column) not in new:
             new[written(view.column)] = reader.column(items[lists], view.column)
     owners = next(iter(items.values())).owners
-    step = _IN_A_BATCH * frame.height // (footprint(frame_of(repeated, frame.height)) + 1) + 1
+    size = min(max(context.settings.memory_budget // 2, MB), _IN_A_BATCH)
+    step = size * frame.height // (footprint(frame_of(repeated, frame.height)) + 1) + 1
     for start in range(0, len(owners) or 1, step):
         rows = owners.slice(start, step)
         columns = {name: column.gather(rows) for name, column in repeated.items()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from keyfold.errors import KeyfoldError
+from keyfold.options import MB
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
@@ -16,7 +17,7 @@ from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
 from keyfold.search.words import Analyzer
 from keyfold.search.writing import IndexWriter, finish
 from keyfold.storage.commit import JobCommitter
-from keyfold.types.rowwise import computed
+from keyfold.types.rowwise import computed, without_scalars
 from keyfold.types.views import frame_of
 
 _MOST_DOCUMENTS = 2**32 - 1
@@ -29,7 +30,8 @@ class IndexJob:
     """There is none for `--explain`, where the reducer shows what it would write."""
 
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-        for frame in frames:
+        size = max(context.settings.memory_budget // 6, MB)  # a word takes ten times its letters
+        for frame in (part for whole in frames for part in _in_parts(whole, size)):
             first = frame[NUMBER][0] if frame.height else 0
             rows, lengths = zip(*postings.invert(frame["text"], self.analyzer, first), strict=True)
             if self.writer:
@@ -51,6 +53,19 @@ class IndexJob:
         mappers = (documents.then(Step(self.mapper, numbered=True, writes=writes)),)
         reducer = Step(self.reducer, writes=writes)
         return Flow(Stage("index", mappers, None, ("term",), reducer, _DESCRIPTION))
+
+
+def _in_parts(documents: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    """Each has about so many bytes of text."""
+    if documents.height < 2:
+        yield documents
+        return
+    lengths = documents["text"].str.len_bytes().fill_null(0).cast(pl.Int64)
+    total, start = int(lengths.sum()), 0
+    even = total // (total // size + 1) + 1
+    for height in (lengths.cum_sum().shift(fill_value=0) // even).rle().struct.field("len"):
+        yield without_scalars(documents.slice(start, height))
+        start += height
 
 
 def _store_documents(

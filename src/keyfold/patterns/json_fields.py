@@ -152,5 +152,5 @@ class _SurveySplit(SpanSplit[bytes]):
             reader = projection.reader
             assert isinstance(reader, JsonReader)
             extent = context.outcome.extent = Extent()
-            for found in reader.surveys(self.span, extent, context.reject):
+            for found in reader.surveys(self.span_for(context), extent, context.reject):
                 yield pickle.dumps((reader.name, found))

@@ -1,12 +1,13 @@
 """Top-k: each mapper keeps its best k, the combiner does the same, and a reducer ranks them."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 
 import polars as pl
 
 from keyfold.plan.computations import Computation
 from keyfold.plan.nodes import RANK, Top
+from keyfold.runtime.blocks import compacted, footprint
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import fetch_late
@@ -15,6 +16,7 @@ from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, S
 from keyfold.types.views import renamed, written
 
 _SCORE = "@score"
+_MOST_HELD = 10_000
 
 
 def mapper(top: Top, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
@@ -25,18 +27,29 @@ def mapper(top: Top, frames: Iterator[pl.DataFrame], context: Context) -> Iterat
 
 
 def combiner(top: Top, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    """The rows of many groups are passed on, or they would be sorted again with every batch."""
     best = None
     for frame in frames:
-        best = _best(top, frame if best is None else best.vstack(frame))
+        best = frame if best is None else _merged(top, best, frame)
+        if best.height > max(top.k, _MOST_HELD):
+            yield best
+            best = None
     if best is not None:
         yield best
 
 
 def reducer(top: Top, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
     for keys in ranges:
-        for best in combiner(top, keys.frames(), context):
-            ranks = best.select(_rank(top).alias(written(RANK)))
-            yield ranks.hstack(renamed(best, top.passed_on(top.views)).get_columns())
+        frames = keys.frames()
+        best = reduce(partial(_merged, top), frames, _best(top, next(frames)))
+        ranks = best.select(_rank(top).alias(written(RANK)))
+        yield ranks.hstack(renamed(best, top.passed_on(top.views)).get_columns())
+
+
+def _merged(top: Top, earlier: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    """The few rows that remain of each frame must not keep all its text alive."""
+    best = _best(top, earlier.vstack(later))
+    return compacted(best, footprint(best))
 
 
 def _best(top: Top, frame: pl.DataFrame) -> pl.DataFrame:

@@ -43,7 +43,8 @@ def reducer(node: Window, ranges: Iterator[KeyRange], context: Context) -> Itera
 
 def _require_fit(node: Window, keys: KeyRange) -> None:
     """The shuffle has cut every range that is too large, but for those of one key."""
-    size, limit = size_of(keys.sides), max(keys.memory_budget, _ALWAYS_FITS)
+    size = size_of(keys.sides)
+    limit = max(keys.memory_budget, keys.context.settings.largest_key, _ALWAYS_FITS)
     count = sum(block.rows for block in keys.sides[0])
     if size <= limit or count == 1:
         return

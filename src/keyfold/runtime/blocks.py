@@ -6,7 +6,9 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from io import BytesIO
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeVar
 
@@ -20,6 +22,9 @@ from keyfold.types.rowwise import without_scalars
 
 _SMALL = 8 * MB
 """A block of less than this may be a slice of a far larger frame, which it would keep alive."""
+_TINY = 256 * KB
+"""Such a block costs more in calls than in bytes. A large shuffle's pieces are of that size."""
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 Spill = tuple[Path, int, int]
 """A file, an offset and a length."""
@@ -105,19 +110,19 @@ class MemoryBudget:
     """The bytes that blocks may hold in this process, shared by its threads."""
 
     def __init__(self, size: int) -> None:
-        self._left, self._lock = size, threading.RLock()
+        self.size, self._used, self._lock = size, 0, threading.RLock()
 
     def reserve(self, block: Block) -> bool:
         with self._lock:
-            if block.size >= self._left:
+            if self._used + block.size >= self.size:
                 return False
-            self._left -= block.size
+            self._used += block.size
         weakref.finalize(block, self._give_back, block.size).atexit = False
         return True
 
     def _give_back(self, size: int) -> None:
         with self._lock:
-            self._left += size
+            self._used -= size
 
 
 class BlockStore:
@@ -154,6 +159,10 @@ class BlockStore:
 
     def write(self, content: pl.DataFrame | bytes, file: BinaryIO) -> Spill:
         start = file.tell()
+        if isinstance(content, pl.DataFrame) and content.estimated_size() < _TINY:
+            # Polars would make a system call for each of its buffers.
+            _write(content, buffer := BytesIO(), self._compressed)
+            return self.path, start, file.write(buffer.getbuffer())
         _write(content, file, self._compressed)
         return self.path, start, file.seek(0, os.SEEK_END) - start
 
@@ -252,4 +261,32 @@ def groups_by_size(blocks: Iterable[S], size: int) -> list[list[S]]:
 
 def concat(blocks: Iterable[Block]) -> pl.DataFrame:
     """A Python job's blocks differ in their columns, if only some of its tasks were compiled."""
-    return pl.concat((block.frame() for block in blocks), how="diagonal")
+    frames = list[pl.DataFrame]()
+    for are_tiny, run in groupby(blocks, lambda block: block.size < _TINY and bool(block.spill)):
+        if are_tiny:
+            frames += chain.from_iterable(map(_read_together, groups_by_size(run, 4 * _TINY)))
+        else:
+            frames += (block.frame() for block in run)
+    return pl.concat(frames, how="diagonal")
+
+
+def _read_together(blocks: list[Block]) -> Iterator[pl.DataFrame]:
+    """Streams that start with the same schema are read as one, unless they have dictionaries."""
+    streams = ((block, block.data()) for block in blocks)
+    for start, alike in groupby(streams, lambda each: _schema_message(each[1])):
+        own, data = zip(*alike, strict=True)
+        if not own[0].schema or _has_dictionaries(start):
+            yield from (block.frame() for block in own)
+        else:
+            batches = (memoryview(each)[len(start) : -len(_END_OF_STREAM)] for each in data)
+            yield _read(b"".join([start, *batches, _END_OF_STREAM]))
+
+
+def _schema_message(stream: bytes) -> bytes:
+    return stream[: 8 + int.from_bytes(stream[4:8], "little")]
+
+
+@lru_cache(maxsize=16)
+def _has_dictionaries(schema_message: bytes) -> bool:
+    schema = str(_read(schema_message + _END_OF_STREAM).schema)
+    return "Categorical" in schema or "Enum" in schema

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from keyfold.options import RunOptions
 from keyfold.runtime.blocks import Block, BlockStore, MemoryBudget
+from keyfold.runtime.budget import divided
 
 _in_memory = weakref.WeakSet[Block]()
 """Those of all caches. They share one budget, since they share the process."""
@@ -27,13 +28,17 @@ class CachedBlocks(Protocol):
 
 
 class OnThisMachine:
-    """In memory while all caches take less than a third of the budget, and then on disk."""
+    """In memory while all caches take less than a third of the budget, and then on disk.
+
+    They leave room for the worker processes that a later run may need.
+    """
 
     def __init__(self, blocks: Iterable[Block], options: RunOptions) -> None:
         parent = options.tmp_dir and os.path.abspath(options.tmp_dir)
         folder = Path(tempfile.mkdtemp(prefix="_keyfold-cache-", dir=parent))
         weakref.finalize(self, _remove, folder, os.getpid())
-        budget = MemoryBudget(options.memory // 3 - size_in_memory())
+        share = min(options.memory // 3, divided(options, has_worker_processes=True).blocks)
+        budget = MemoryBudget(share - size_in_memory())
         store, self._blocks = BlockStore(folder, budget), list[Block]()
         for block in blocks:
             self._blocks.append(kept := store.put(block.frame()))

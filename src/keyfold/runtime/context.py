@@ -44,6 +44,8 @@ class TaskSettings(NamedTuple):
     """Tasks that read input are numbered through the whole run. This is task 0's serial."""
     run: str = ""
     """Tells this run from others that a process serves: the driver's scratch folder."""
+    largest_key: int = 0
+    """Of a key that can only be loaded whole, so many bytes are allowed even past the budget."""
 
     def __fingerprint__(self) -> object:
         return self.side_files, self.policy

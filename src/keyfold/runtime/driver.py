@@ -11,6 +11,7 @@ import polars as pl
 from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.broadcast import Broadcast
+from keyfold.runtime.budget import BudgetShares
 from keyfold.runtime.cached import CachedBlocks
 from keyfold.runtime.context import Meter, PartFile
 from keyfold.runtime.early_output import EarlyOutput
@@ -66,6 +67,14 @@ class Driver:
     def sampling(self) -> "Driver":
         """An uncounted driver that reads only the start of each input."""
         return self.uncounted(FirstRows())
+
+    @property
+    def has_worker_processes(self) -> bool:
+        return self._launcher.engine.has_worker_processes
+
+    @property
+    def shares(self) -> BudgetShares:
+        return self._launcher.engine.shares
 
     def expect(self, tasks: int) -> None:
         """So many tasks will call the user's Python, so their workers may start now."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keyfold.options import RunOptions
 from keyfold.runtime.blocks import Block, groups_by_size
+from keyfold.runtime.budget import BudgetShares, divided
 from keyfold.runtime.cached import CachedBlocks, OnThisMachine
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.task import Task
@@ -20,6 +21,8 @@ class Engine(ABC):
 
     def __init__(self, options: RunOptions, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
+        self.has_worker_processes = False
+        """Whether it leaves memory for some on this machine."""
 
     @property
     def parallelism(self) -> int:
@@ -27,12 +30,13 @@ class Engine(ABC):
         return self.options.workers
 
     @property
-    def memory_budget(self) -> int:
-        """The bytes of blocks that a task may load at a time.
+    def shares(self) -> BudgetShares:
+        return divided(self.options, self.has_worker_processes)
 
-        Half the budget holds blocks. Tasks share the rest, and need some four times their input.
-        """
-        return self.options.memory // (8 * self.options.workers)
+    @property
+    def memory_budget(self) -> int:
+        """The bytes of blocks that a task may load at a time."""
+        return self.shares.task
 
     def groups_by_size(self, blocks: list[Block], size: int) -> list[list[Block]]:
         """Consecutive blocks in groups of up to about a size, each for one task to take."""
@@ -41,6 +45,9 @@ class Engine(ABC):
     def runs_in_caller(self, size: int) -> bool:
         """Whether a lone Python task of this size runs in this process, and workers can help."""
         return False
+
+    def expect_python(self) -> None:  # noqa: B027
+        """Some task of this run will call the user's Python, or may come to."""
 
     def expect(self, tasks: int) -> None:  # noqa: B027
         """So many tasks that call the user's Python will follow the next ones."""

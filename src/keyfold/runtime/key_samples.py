@@ -15,7 +15,12 @@ from keyfold.types.views import frame_of
 
 FEW_KEYS = 256
 _FROM_A_BLOCK, _FROM_A_TASK, _FROM_ALL_TASKS = 2048, 50_000, 400_000
-_PREFIX = 1000
+_PREFIX, _BYTES_FOR_A_KEY = 1000, 160
+
+
+def most_keys(memory_budget: int) -> int:
+    """In all samples of a shuffle, which the driver sorts."""
+    return min(max(memory_budget // _BYTES_FOR_A_KEY, _FROM_A_TASK), _FROM_ALL_TASKS)
 
 
 def sortable(frame: pl.DataFrame, key: Sequence[str]) -> pl.Series:
@@ -51,8 +56,9 @@ class KeySampler(NamedTuple):
     """About so many keys go to the driver."""
 
     @classmethod
-    def for_tasks(cls, key: tuple[str, ...], tasks: int) -> "KeySampler":
-        return cls(key, min(max(_FROM_ALL_TASKS // max(tasks, 1), 16), _FROM_A_TASK))
+    def for_tasks(cls, key: tuple[str, ...], tasks: int, memory_budget: int) -> "KeySampler":
+        in_all = most_keys(memory_budget)
+        return cls(key, min(max(in_all // max(tasks, 1), 16), _FROM_A_TASK))
 
     def can_sample(self, frame: pl.DataFrame) -> bool:
         """Long keys can't all be held."""

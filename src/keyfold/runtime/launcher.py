@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import tie_to_file
+from keyfold.runtime.budget import largest_task_share
 from keyfold.runtime.context import Meter, Outcome, TaskSettings
 from keyfold.runtime.engine import Engine
 from keyfold.runtime.key_samples import NO_SAMPLE, KeySampler
@@ -34,8 +35,9 @@ class Launcher(NamedTuple):
         """The outcomes, in the order of the work."""
         started, label = deque[Task](), self.progress.label
         policy, budget = self.accounting.rejects.policy, self.engine.memory_budget
+        run, largest_key = str(self.engine.scratch), largest_task_share(self.engine.options)
         settings = TaskSettings(
-            budget, self.side_files, policy, self.meter, first_serial, str(self.engine.scratch)
+            budget, self.side_files, policy, self.meter, first_serial, run, largest_key
         )
         # Partitioning again takes no longer than saving the same rows a second time would.
         checkpoint = None if steps and steps[-1].partitioning else self.checkpoint

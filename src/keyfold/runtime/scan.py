@@ -27,7 +27,7 @@ from keyfold.types.widening import converted
 
 _WORTH_WORKERS = 32 * MB
 """Parsing so much in Python takes about as long as starting worker processes."""
-_SHARED_CHUNK = 1 * MB
+_SHARED_CHUNK, _SMALLEST_CHUNK = 1 * MB, 2 * MB
 _NEEDS_ROWS = "needs rows"
 """Only a task's next attempt sees this guess."""
 
@@ -122,6 +122,11 @@ class SpanSplit(ABC, Generic[Out]):
     def starting_at(self, start: int) -> Self:
         return replace(self, span=self.span._replace(start=start, guessed=False))
 
+    def span_for(self, context: Context) -> Span:
+        """With chunks that the task's memory allows. Columns take several times their text."""
+        size = max(context.settings.memory_budget // 4, _SMALLEST_CHUNK)
+        return self.span._replace(chunk_size=min(size, self.span.chunk_size))
+
     @abstractmethod
     def read(self, context: Context) -> Iterator[Out]: ...
 
@@ -174,7 +179,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                 )
                 context.outcome.extent = extent = Extent()
                 try:
-                    for batch in reader.read(tops, self.span, extent, reject):
+                    for batch in reader.read(tops, self.span_for(context), extent, reject):
                         context.report(done + extent.bytes_done)
                         yield [file], batch
                 except RecordError:

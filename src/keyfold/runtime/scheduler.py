@@ -81,7 +81,10 @@ class Scheduler:
 
     def _prepare(self, flow: Flow[Any]) -> Generator[Flow[Any], _Ready, _Ready]:
         """Run all that a flow waits for. It yields each of those flows, and gets it back ready."""
-        while isinstance(barrier := flow.source, Barrier):
+        while True:
+            self._expect_python(flow)
+            if not isinstance(barrier := flow.source, Barrier):
+                break
             for each in barrier.inputs:
                 if each not in self.stored:
                     ready = (yield each)._replace(limit=barrier.limit, own_steps=len(each.steps))
@@ -106,6 +109,12 @@ class Scheduler:
         self._observer.after_shuffle(stage)
         steps = (stage.reducer, count_records("records_reduced"), *flow.steps)
         return _Ready(Verifier(splits), steps, stats)
+
+    def _expect_python(self, flow: Flow[Any]) -> None:
+        """Before the flows that it waits for have filled the memory with blocks."""
+        reducer = [flow.source.reducer] if isinstance(flow.source, Stage) else []
+        if any(step.calls_python for step in (*reducer, *flow.steps)):
+            self._launcher.engine.expect_python()
 
     def _shuffle(
         self, stage: Stage[Any], inputs: Sequence[_Ready], stats: StageStats
@@ -140,6 +149,8 @@ class Scheduler:
                     tasks = slow_items.TASKS_FOR_A_WORKER * engine.parallelism
                     usual = min(usual, scan.size // tasks + 1)
             splits = [*scan.splits(size or (_CHECKPOINT_SPLIT if is_kept else usual), not is_kept)]
+        if any(getattr(split, "placement", None) == Placement.PYTHON for split in splits[:1]):
+            engine.expect_python()
         input = self._accounting.origins.register(splits)
         return _Ready(input, steps, scan.description, True, is_timed)
 

@@ -20,7 +20,14 @@ from keyfold.runtime import shuffle_sizing
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Outcome
 from keyfold.runtime.guesses import NO_GUESSES
-from keyfold.runtime.key_samples import FEW_KEYS, KeySampler, are_clustered, pooled, sample_keys
+from keyfold.runtime.key_samples import (
+    FEW_KEYS,
+    KeySampler,
+    are_clustered,
+    most_keys,
+    pooled,
+    sample_keys,
+)
 from keyfold.runtime.launcher import Launcher
 from keyfold.runtime.map_output import IndexedBlock, MapOutputs
 from keyfold.runtime.partitioning import Partitioning
@@ -122,7 +129,7 @@ class ShufflePlanner:
         return list(self._splits(outputs, partitioning, origin))
 
     def _launch(self, side: int, steps: Steps, tasks: int, work: Work) -> Generator[Outcome]:
-        sampler = KeySampler.for_tasks(self._stage.key, tasks)
+        sampler = KeySampler.for_tasks(self._stage.key, tasks, self._engine.memory_budget)
         return self._launcher.launch(steps, work, sampler, self._mappers[side].input.first_serial)
 
     def _from_the_sample(self) -> Partitioning | None:
@@ -167,7 +174,8 @@ class ShufflePlanner:
         scale: float = 1,
     ) -> InputSample | None:
         """Blocks that stayed in memory are sampled only now that there is a need."""
-        share = min(_KEYS_FOR_A_RANGE * count, _MOST_KEYS) / sum((r.size for r in results), 1)
+        most = min(_MOST_KEYS, most_keys(self._engine.memory_budget))
+        share = min(_KEYS_FOR_A_RANGE * count, most) / sum((r.size for r in results), 1)
         samples, places = [], []
         for result, span in zip(results, spans, strict=True):
             own = [

@@ -8,11 +8,11 @@ from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 
+from keyfold.allocators import never_keep_buffers_above
 from keyfold.options import MB
 
 _SURELY_SHORT = 2 * MB
 _MOST_TO_LOOK_AT = 30
-_M_MMAP_THRESHOLD = -3
 
 
 class LongRecordLock:
@@ -28,7 +28,7 @@ class LongRecordLock:
             with suppress(OSError):
                 fcntl.flock(file := self._held.enter_context(self._path.open("a")), fcntl.LOCK_EX)
                 self._held.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a fork may keep it open
-            _return_large_buffers()
+            never_keep_buffers_above(_SURELY_SHORT)
         self.is_held = True
 
     def release(self) -> None:
@@ -66,16 +66,9 @@ def holds_long_record_lock() -> bool:
     return bool(current and current[0].is_held)
 
 
-def allocator_settings(names: Iterable[str]) -> dict[str, str]:
-    """If these name a file of long records: an environment in which Polars frees them at once.
-
-    Its jemalloc otherwise waits half a second, in which the copies of a record pile up. It reads
-    the setting only as it loads, and ordinary jobs would take up to a quarter more memory with it.
-    """
-    if not any(map(_has_a_long_line, islice(names, _MOST_TO_LOOK_AT))):
-        return {}
-    name, own = "_RJEM_MALLOC_CONF", f"background_thread:false,oversize_threshold:{20 * MB}"
-    return {name: ",".join(filter(None, [own, os.environ.get(name)]))}
+def has_long_lines(names: Iterable[str]) -> bool:
+    """Whether any of these names a file of long records."""
+    return any(map(_has_a_long_line, islice(names, _MOST_TO_LOOK_AT)))
 
 
 def _has_a_long_line(name: str) -> bool:
@@ -86,11 +79,3 @@ def _has_a_long_line(name: str) -> bool:
                 file.seek(os.path.getsize(name) // 2)
                 return len(file.readline(_SURELY_SHORT)) == _SURELY_SHORT
     return False
-
-
-def _return_large_buffers() -> None:
-    """Once glibc has freed a buffer of up to 32 MB, each thread's heap keeps those of its size."""
-    import ctypes
-
-    with suppress(AttributeError, OSError):
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _SURELY_SHORT)

@@ -1,6 +1,7 @@
 """The collector: it takes what functions emit, in batches that fit the task's memory."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from keyfold import kernel
 from keyfold.errors import KeyfoldError
 from keyfold.options import MB
+from keyfold.pickling import dump_each
 from keyfold.runtime.context import Context
 from keyfold.udf.columnar import Pairs, Runs, WeightedPairs, may_be_spelled_unalike
 from keyfold.udf.failures import Records
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
     from keyfold._kernel import PlainCollector
 
 _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
-"""As objects."""
+"""As objects, at least."""
+_WORTH_MEASURING, _MEASURED, _OBJECT_OVER_PICKLE = 1000, 8, 3
 _BATCH_SIZE = 16 * MB
 
 
@@ -74,7 +77,8 @@ def _next_batches(rest: Iterator[Any], how: Serialization, context: Context) -> 
         from keyfold._kernel import PlainCollector
 
         unboxed, before = PlainCollector(is_json=True, groups=False), -1
-        while not declined and before < len(unboxed) and unboxed.size < _BATCH_SIZE:
+        size = min(max(context.settings.memory_budget, MB), _BATCH_SIZE)
+        while not declined and before < len(unboxed) and unboxed.size < size:
             before = len(unboxed)
             declined = unboxed.add(islice(rest, RECORDS_IN_A_BATCH))
             if unboxed:
@@ -93,6 +97,7 @@ class _Buffer:
 
     def __init__(self, serialization: Serialization) -> None:
         self._objects, self._object_count = ObjectGroups(serialization), 0
+        self._size_of_values = 0
         self._unboxed = None
         if kernel.is_on() and not serialization.order_by:
             from keyfold._kernel import PlainCollector
@@ -112,7 +117,7 @@ class _Buffer:
 
     @property
     def size(self) -> int:
-        boxed = self._object_count * _BYTES_IN_A_PAIR + len(self._objects.values) * _BYTES_IN_A_KEY
+        boxed = self._size_of_values + len(self._objects.values) * _BYTES_IN_A_KEY
         return boxed + (self._unboxed.size if self._unboxed else 0)
 
     def batches(self) -> list[Collected]:
@@ -120,7 +125,17 @@ class _Buffer:
 
     def _add_objects(self, emitted: Iterable[Any]) -> bool:
         self._object_count += (count := self._objects.add(emitted))
+        each = self._usual_value() if count >= _WORTH_MEASURING else 0
+        self._size_of_values += count * max(each, _BYTES_IN_A_PAIR)
         return count > 0
+
+    def _usual_value(self) -> int:
+        """The bytes that a recent value takes, judged by its pickle."""
+        recent = islice(reversed(self._objects.values.values()), _MEASURED)
+        with suppress(KeyfoldError):  # a combiner may yet make something picklable of them
+            pickles = dump_each([values[-1] for values in recent])
+            return _OBJECT_OVER_PICKLE * sum(map(len, pickles)) // len(pickles)
+        return 0
 
     def _columns(self) -> list[Collected]:
         if not self._unboxed:

@@ -27,7 +27,9 @@ class StrategyChooser:
 
     @property
     def _broadcast_limit(self) -> int:
-        return self.driver.options.memory // 3
+        """The processes themselves leave less of a small budget. What was asked for still runs."""
+        third = self.driver.options.memory // 3
+        return third if self.asked == "replicated" else min(third, max(self.driver.shares))
 
     def plan(self, sides: Sequence[Frames], sizes: Sequence[int]) -> Frames:
         strategy, why = self._choose(sizes)
@@ -48,9 +50,12 @@ class StrategyChooser:
 
     def _choose(self, sizes: Sequence[int]) -> tuple[str, str]:
         large, small = max(sizes), sum(sizes) - max(sizes)
+        is_a_third = self._broadcast_limit == self.driver.options.memory // 3
         facts = (
             f"decoded, the inputs are about {' and '.join(map(in_units, sizes))}, "
-            f"and a copy may take {in_units(self._broadcast_limit)}, a third of --memory"
+            f"and a copy may take {in_units(self._broadcast_limit)}"
+            + ", a third of --memory"
+            * is_a_third
         )
         if self.asked != "auto":
             return self.asked, f"it was asked for; {facts}"

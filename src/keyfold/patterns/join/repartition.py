@@ -49,7 +49,7 @@ class RepartitionJoin:
             for sides in [keys.sides] if keys.fits else self.spread(keys.sides, keys.memory_budget):
                 left, *others = (concat(blocks).drop(_HASH).rechunk() for blocks in sides)
                 first: Iterable[pl.DataFrame] = [left]
-                yield from reduce(self.kind.join, others, first)
+                yield from reduce(partial(self.kind.join, size=keys.memory_budget), others, first)
 
     def spread(self, sides: Sides, size: int) -> Iterable[Sides]:
         """All rows of one key match, so its join is that of every share with every other."""

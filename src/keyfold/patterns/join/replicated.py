@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from keyfold.options import MB
 from keyfold.patterns.join.keys import Types, common_types, comparable
 from keyfold.patterns.join.lookup import Lookup
 from keyfold.patterns.join.rows import JoinType, Side, no_matches
@@ -13,7 +14,7 @@ from keyfold.runtime.blocks import concat
 from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Step, Stored
+from keyfold.runtime.stage import Barrier, Description, Flow, Frames, Step, Stored, stored_first
 
 _MATCHED = "@matched"
 
@@ -30,7 +31,8 @@ class ReplicatedJoin:
         for frame in frames:
             types = common_types([frame.schema, small.schema])
             lookup = self.small.derived(types, partial(self._lookup, types))
-            yield from self.kind.probe(frame, self.side, small, lookup, matched)
+            size = context.settings.memory_budget
+            yield from self.kind.probe(frame, self.side, small, lookup, matched, size)
         if frame is not None and self.kind.waits_for_matches(self.side.other):
             # The large side's columns go along, for the one task that adds the remainder.
             yield frame.clear().hstack([pl.Series(_MATCHED, [], pl.Boolean)])
@@ -56,10 +58,14 @@ class ReplicatedJoin:
 def join(driver: Driver, kind: JoinType, large: Frames, side: Side, small: Stored) -> Frames:
     driver.stats.joins.append("replicated")
     steps = ReplicatedJoin(kind, side, driver.broadcast(concat(small.blocks).rechunk()))
+    # A task that calls Python runs in a process of its own, which would need a copy of the table.
+    stays_here = driver.has_worker_processes and small.size > max(driver.shares.task // 2, MB)
+    if stays_here and any(step.calls_python for step in large.steps):
+        large = stored_first(large)
     mapped = large.then(Step(steps.mapper))
     if kind.waits_for_matches(side.other):
         return Flow(Barrier((mapped,), steps.with_remainder))
-    return mapped
+    return stored_first(mapped) if stays_here else mapped
 
 
 DESCRIPTION = Description(

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import polars as pl
 
+from keyfold.options import MB
 from keyfold.patterns.join.keys import (
     common_type,
     common_types,
@@ -16,7 +17,10 @@ from keyfold.patterns.join.keys import (
 )
 from keyfold.patterns.join.lookup import Lookup, lookup_of
 from keyfold.plan.join import FILTERING
+from keyfold.runtime.blocks import footprint
 from keyfold.runtime.context import TypeMismatch
+
+_SAMPLE = 1000
 
 
 class Side(IntEnum):
@@ -50,13 +54,15 @@ class JoinType:
     def lookup(self, keys: pl.DataFrame, side: Side) -> Lookup:
         return lookup_of(keys, first_only=self.only_filters and side == Side.RIGHT)
 
-    def join(self, lefts: Iterable[pl.DataFrame], right: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def join(
+        self, lefts: Iterable[pl.DataFrame], right: pl.DataFrame, size: int
+    ) -> Iterator[pl.DataFrame]:
         """One or more frames on the left, with a whole right side."""
         lookup, matched = None, no_matches(right)
         for left in lefts:
             types = common_types([left.schema, right.schema])
             lookup = lookup or self.lookup(comparable(right, types), Side.RIGHT)
-            yield from self.probe(left, Side.LEFT, right, lookup, matched)
+            yield from self.probe(left, Side.LEFT, right, lookup, matched, size)
         yield self.remainder(right, Side.RIGHT, matched, left)
 
     def probe(
@@ -66,8 +72,13 @@ class JoinType:
         held: pl.DataFrame,
         lookup: Lookup,
         held_matched: pl.Series,
+        size: int,
     ) -> Iterator[pl.DataFrame]:
-        """All that comes of one frame's rows. The rows of `held` that they match are marked."""
+        """All that comes of one frame's rows, in frames of up to about `size` bytes.
+
+        The rows of `held` that they match are marked.
+        """
+        step = max(size, MB) // (_row_size(frame) + _row_size(held)) + 1
         matched = no_matches(frame)
         keys = comparable(frame, common_types([frame.schema, held.schema]))
         for rows, held_rows in lookup.matches(keys):
@@ -75,9 +86,10 @@ class JoinType:
                 matched.scatter(rows, True)
             if self.waits_for_matches(side.other):
                 held_matched.scatter(held_rows, True)
-            if not self.only_filters:
+            for start in () if self.only_filters else range(0, len(rows) or 1, step):
+                own, other = rows.slice(start, step), held_rows.slice(start, step)
                 yield self._beside(
-                    self._take(frame, side, rows), side, self._take(held, side.other, held_rows)
+                    self._take(frame, side, own), side, self._take(held, side.other, other)
                 )
         if self.waits_for_matches(side) or self.only_filters:
             yield self.remainder(frame, side, matched, held)
@@ -94,11 +106,14 @@ class JoinType:
         """Gathering is most of a join's time, so it is spared where it would change nothing."""
         if self.how != "full" and (side == Side.RIGHT) != (self.how == "right"):
             frame = frame.drop(self.key_columns, strict=False)
-        if len(rows) == frame.height and rows.equals(
-            pl.int_range(len(rows), dtype=pl.UInt32, eager=True)
+        if not frame.width:
+            return pl.DataFrame(height=len(rows))
+        first, stop = (rows[0], rows[-1] + 1) if len(rows) else (0, 0)
+        if stop - first == len(rows) and rows.equals(
+            pl.int_range(first, stop, dtype=pl.UInt32, eager=True)
         ):
-            return frame
-        return frame[rows] if frame.width else pl.DataFrame(height=len(rows))
+            return frame if len(rows) == frame.height else frame.slice(first, len(rows))
+        return frame[rows]
 
     def _beside(self, frame: pl.DataFrame, side: Side, other: pl.DataFrame) -> pl.DataFrame:
         left, right = (other, frame) if side == Side.RIGHT else (frame, other)
@@ -120,6 +135,10 @@ class JoinType:
                     advice="To compare and keep keys as written, use --type COLUMN=text.",
                 )
         return ours.fill_null(theirs)
+
+
+def _row_size(frame: pl.DataFrame) -> int:
+    return footprint(some := frame.head(_SAMPLE)) // max(some.height, 1) + 1
 
 
 def no_matches(frame: pl.DataFrame) -> pl.Series:

@@ -58,7 +58,8 @@ CASES = {
         "select id, value from 'out.csv'",
     ),
     "trace, one hot key": Case(
-        f"keyfold trace {BOTH} --id kind --having 'id < {FIRST_ID + 3}' --order-by value -o out.csv",
+        f"keyfold trace {BOTH} --id kind --having 'id < {FIRST_ID + 3}' --order-by value"
+        " -o out.csv",
         f"from {ROWS} where kind in (select kind from {ROWS} where id < {FIRST_ID + 3})",
     ),
     "sort": Case(f"keyfold sort {BOTH} --by value -o out.csv", f"from {ROWS}"),

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,15 @@ LIMITS = {
         "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
         "sys/fs/cgroup/memory/memory.limit_in_bytes": "1000000\n",
     },
+    "version 1, mounted under another name": {
+        "proc/self/cgroup": "4:memory:/a\n3:cpuacct,cpu:/a\n0::/\n",
+        "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "-1\n",
+        "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n",
+        "sys/fs/cgroup/cpu/a/cpu.cfs_quota_us": "300000\n",
+        "sys/fs/cgroup/cpu/a/cpu.cfs_period_us": "100000\n",
+        "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
+        "sys/fs/cgroup/memory/a/memory.limit_in_bytes": "1000000\n",
+    },
 }
 
 
@@ -32,6 +43,41 @@ def test_a_containers_limits_count(save, tmp_path, version):
     for name, content in LIMITS[version].items():
         save(name, content)
     assert (machine.cores(tmp_path), machine.memory(tmp_path)) == (3, 1_000_000)
+
+
+IN_A_CONTAINER = """
+import functools, os, pathlib, sys
+from keyfold import machine
+
+os.sched_getaffinity = lambda process: range(64)
+machine.cores = functools.partial(machine.cores, pathlib.Path())
+machine.memory = functools.partial(machine.memory, pathlib.Path())
+
+from keyfold.cli.main import main
+from keyfold.options import MB, RunOptions
+
+assert main(sys.argv[1:]) == 0
+print(RunOptions().memory // MB, RunOptions().workers, sys.modules["polars"].thread_pool_size())
+"""
+
+
+@pytest.mark.parametrize(
+    ("version", "megabytes", "command", "expected"),
+    [
+        ("version 2", 2048, ["filter"], "512 3 3"),
+        ("version 1", 400, ["run", "job.py"], "100 1 1"),
+    ],
+)
+def test_the_defaults_and_polars_threads_follow_them(
+    save, monkeypatch, version, megabytes, command, expected
+):
+    for name, content in LIMITS[version].items():
+        save(name, content.replace("1000000", str(megabytes * 2**20)))
+    save("job.py", "import polars\n\ndef mapper(row):\n    yield 1, 1\n")
+    monkeypatch.delenv("POLARS_MAX_THREADS", raising=False)
+    command = [*command, save("in.csv", "a\n1\n"), "-o", "out.csv"]
+    printed = subprocess.check_output([sys.executable, "-c", IN_A_CONTAINER, *command], timeout=120)
+    assert printed.decode().strip() == expected
 
 
 def test_without_limits_the_machine_counts(tmp_path):

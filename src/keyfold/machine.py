@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 ROOT = Path("/")
@@ -43,8 +44,10 @@ def _control_groups(controller: str, root: Path) -> Iterator[Path]:
             _, controllers, path = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
                 own = PurePosixPath(path.lstrip("/"))
-                for group in own, *own.parents:
-                    yield root / "sys/fs/cgroup" / controllers / group
+                # Red Hat mounts `cpuacct,cpu` under another name, which the link `cpu` leads to.
+                mounts = {controllers, controllers and controller}
+                for mount, group in product(mounts, [own, *own.parents]):
+                    yield root / "sys/fs/cgroup" / mount / group
 
 
 def _numbers(group: Path, files: list[str]) -> list[int]:

@@ -153,7 +153,7 @@ def _picture(value: Any) -> str:
     return path
 
 
-# A run takes up to twice its budget, and a worker some 100 MB before it holds any data.
+# A run takes up to 1.5 times its budget, and each further worker some 100 MB.
 _MEMORY = int(min(1 * GB, machine.memory() / 4))
 _WORKERS = int(max(1, min(machine.cores(), machine.memory() / (384 * MB))))
 

@@ -145,6 +145,13 @@ class Warnings:
         for key, found in self._found.items():
             self._found[key] = replace(found, place=found.place and real(found.place))
 
+    def pass_on(self) -> None:
+        """As if they were given here and now."""
+        if gathered := _gathering.get():
+            gathered.extend(self)
+        else:
+            self.say()
+
     def say(self) -> None:
         found, self._found = self._found, {}
         for kind in dict.fromkeys(kind for kind, _ in found):

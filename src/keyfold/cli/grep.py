@@ -101,7 +101,7 @@ def run(given: Namespace) -> int:
         print(f"keyfold: {error}", file=sys.stderr)
 
     with explaining(options) if given.explain else running(options, progress) as driver:
-        found = finding.find(names, reading, "text", driver.spool, go_on)
+        found = finding.find(names, reading, "text", driver.spool, go_on, driver.in_tasks)
         several = len(names) > 1 or len(found) + len(errors) > 1 or located(names[0]).is_dir()
         layout = _layout(given, several)
         listing = Listing(found, search, layout, writing.limit, go_on, reading.record_start)

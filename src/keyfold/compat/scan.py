@@ -20,8 +20,12 @@ _SPLIT_SLOP = 1.1
 """Hadoop lets the last split of a file be so many times as long as the others."""
 
 
-def find(names: Sequence[str], spool: Callable[[str], Path]) -> list[InputFile]:
-    found = finding.find(list(map(without_scheme, names)), ReadOptions(), "text", spool)
+def find(
+    names: Sequence[str], spool: Callable[[str], Path], in_tasks: finding.InTasks | None = None
+) -> list[InputFile]:
+    found = finding.find(
+        list(map(without_scheme, names)), ReadOptions(), "text", spool, in_tasks=in_tasks
+    )
     # Text in any encoding passes through undecoded.
     found = [replace(f, not_text=None) if f.not_text == UTF_16 else f for f in found]
     for file in found:

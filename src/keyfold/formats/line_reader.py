@@ -23,8 +23,10 @@ class LineFile:
     def __init__(self, file: InputFile, ends: LineEnds, keeps_mark: bool = False) -> None:
         """A byte-order mark is left out, unless it `keeps_mark`."""
         self.file, self.name, self.ends = file, file.name, ends
-        with file.open() as stream:
-            skips_mark = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 and not keeps_mark
+        if (has_mark := file.has_mark) is None:
+            with file.open() as stream:
+                has_mark = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+        skips_mark = has_mark and not keeps_mark
         self.body, self.lines_above = len(codecs.BOM_UTF8) * skips_mark, 0
         """The byte at which the records start, and the lines before it."""
 

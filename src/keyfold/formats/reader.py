@@ -110,6 +110,10 @@ class Reader(ABC):
     sparse = False
     """Whether the format leaves out a column that has no value, as JSON does."""
 
+    @property
+    def is_remote(self) -> bool:
+        return (file := getattr(self, "file", None)) is not None and not file.is_local
+
     def holds_the_gil(self, names: Sequence[str]) -> bool:
         """Whether it parses these columns in Python, so that threads would only take turns."""
         return False

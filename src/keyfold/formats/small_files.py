@@ -16,6 +16,7 @@ from keyfold.formats.lines import line_breaks
 from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.formats.whole_files import WholeFileReader, batch_of
 from keyfold.options import KB
+from keyfold.storage.finding import for_each
 
 SMALL_FILE = 256 * KB
 
@@ -53,7 +54,7 @@ def read_together(
 
 class _JoinedChunk(Chunk):
     def __init__(self, readers: Sequence[ChunkReader]) -> None:
-        bodies, self.empty_lines = list(map(_lines_of, readers)), 0
+        bodies, self.empty_lines = for_each(_lines_of, readers, not readers[0].file.is_local), 0
         if readers[0].skips_empty_lines:
             filled = [body.rstrip(b"\r\n") for body in bodies]
             ends = zip(bodies, map(len, filled), strict=True)

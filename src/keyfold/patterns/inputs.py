@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 
 from keyfold.errors import KeyfoldError, UsageError, counted, printable
-from keyfold.formats.delimited import DelimitedReader
-from keyfold.formats.patterns import PatternReader, checked
-from keyfold.formats.reader import Reader
-from keyfold.formats.text import TextReader
-from keyfold.formats.whole_files import WholeFileReader
-from keyfold.options import WHOLE_FILES, BadRecordPolicy, ReadOptions
+from keyfold.formats.patterns import checked
+from keyfold.options import BadRecordPolicy, ReadOptions
 from keyfold.patterns.open_files import OpenFiles
+from keyfold.patterns.opening import open_all, reader_of
 from keyfold.plan.named_fields import FirstSteps
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Read
 from keyfold.plan.source import Source
 from keyfold.runtime.driver import Driver
-from keyfold.storage import files, finding
+from keyfold.storage import finding
 from keyfold.storage.formats import extension, format_of
 from keyfold.types.columns import Shape
-from keyfold.types.numerals import Notation
 
 
 def open_files(
@@ -31,7 +27,7 @@ def open_files(
     if options.record_start is not None:
         checked(options.record_start)
     driver.rejects.policies.append(BadRecordPolicy.of(options))
-    entries = [entry for name in read.names for entry in finding.listed(name)]
+    entries = finding.listed(read.names)
     paths = [str(place) for place, _ in entries]
     if not (filters and paths and "=" in paths[0]):
         return open_listed(read, entries, driver, steps)
@@ -62,8 +58,9 @@ def open_listed(
     read: Read, entries: Sequence[finding.Entry], driver: Driver, steps: FirstSteps | None = None
 ) -> Source:
     names, options = read.names, read.options
-    found = finding.identified(entries, options, read.stream_format, driver.spool)
-    filled = [file for file in found if file.size or file.format in WHOLE_FILES] or found[:1]
+    opened = open_all(read, entries, driver, names_its_fields=bool(steps))
+    found = [each.file for each in opened]
+    filled = [each.file for each in opened if each.reader] or found[:1]
     text = [file for file in filled if file.format == "text"]
     if text and (table := next((file for file in filled if file.format != "text"), None)):
         text[0].require_text()
@@ -72,50 +69,21 @@ def open_listed(
             f"{printable(text[0].name)} is text, but {printable(table.name)} is a table.\n"
             f"Narrow the input with a glob,{example} or read all of it one way with --from."
         )
-    are_remote = not any(file.path.local for file in filled)
-    first = _reader(filled[0], options)
-    readers = [
-        first,
-        *finding.for_each(lambda f: _reader(f, options, first), filled[1:], are_remote),
-    ]
+    readers = []
+    for reader in [each.reader for each in opened if each.reader] or [reader_of(found[0], options)]:
+        if isinstance(reader, KeyfoldError):
+            raise reader
+        readers.append(reader)
     formats = " and ".join(
         dict.fromkeys("whole" if f.format == "file" else f.format for f in filled)
     )
     size = sum(file.size for file in filled)
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
     shape: Shape = "row" if not text or options.pattern or options.file_column else "line"
-    opened = OpenFiles(readers, filled, found, options, description, shape)
+    samples = {each.file.name: each.sample for each in opened if each.sample}
+    table = OpenFiles(readers, filled, found, options, description, shape, samples)
     if any(reader.sparse for reader in readers):
         from keyfold.patterns import json_fields
 
-        return json_fields.as_table(opened, steps, driver)
-    return opened.as_table()
-
-
-def _reader(file: files.InputFile, options: ReadOptions, first: Reader | None = None) -> Reader:
-    reader: Reader
-    match file.format:
-        case "csv" | "tsv":
-            alike = first.for_another(file) if isinstance(first, DelimitedReader) else None
-            reader = alike or DelimitedReader(file, options)
-        case "jsonl":
-            from keyfold.formats.jsonl import JsonReader
-
-            reader = JsonReader(file, options.skip_rows)
-        case "parquet":
-            from keyfold.formats.parquet import ParquetReader
-
-            reader = ParquetReader(file)
-        case "arrow":
-            from keyfold.formats.arrow import ArrowReader
-
-            reader = ArrowReader(file)
-        case "file" | "binary":
-            reader = WholeFileReader(file)
-        case _ if options.pattern:
-            reader = PatternReader(file, options.pattern, options.skip_rows, options.record_start)
-        case _:
-            reader = TextReader(file, options.skip_rows, options.record_start)
-    if options.decimal_comma or options.decimal_point:
-        reader.notation = Notation.COMMA if options.decimal_comma else Notation.POINT
-    return reader
+        return json_fields.as_table(table, steps, driver)
+    return table.as_table()

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.formats.fields import Fields
+from keyfold.formats.json_samples import sample, size_for_each
 from keyfold.formats.json_schema import JsonSchema
 from keyfold.formats.jsonl import JsonReader
 from keyfold.formats.reader import Extent, Span
-from keyfold.options import KB, MB, BadRecordPolicy
+from keyfold.options import BadRecordPolicy
 from keyfold.patterns.open_files import OpenFiles
 from keyfold.plan.named_fields import FirstSteps
 from keyfold.plan.source import Source
@@ -22,9 +23,7 @@ from keyfold.runtime.stage import Flow
 from keyfold.types.columns import matching
 from keyfold.types.json_types import JsonType, merged
 
-SAMPLE_SIZE = 1 * MB
-"""Of all files together."""
-_LEAST_OF_A_FILE = 4 * KB
+_MOST_ENDS = 16
 
 Surveys = Mapping[str, JsonType]
 """The type of each file's records, by its name."""
@@ -34,19 +33,26 @@ def as_table(opened: OpenFiles, steps: FirstSteps | None, driver: Driver) -> Sou
     """A job that names its fields makes do with a sample, and its tasks verify the rest."""
     readers = [reader for reader in opened.readers if isinstance(reader, JsonReader)]
     is_alone = len(readers) == len(opened.readers)  # beside other tables, it is a table too
-    if steps and is_alone and not (opened.options.rename or driver.options.explain):
+    known = {name: own.type for name, own in opened.samples.items() if own.is_complete}
+    unknown = [reader for reader in readers if reader.name not in known]
+    if steps and unknown and is_alone and not (opened.options.rename or driver.options.explain):
         with suppress(NoSuchColumn):
             if source := _from_samples(opened, readers, steps):
                 return source
-    return _table(opened, _survey(readers, opened, driver), JsonSchema(keeps_objects=is_alone))
+    known |= _survey(unknown, opened, driver) if unknown else {}
+    surveys = {reader.name: known[reader.name] for reader in readers}  # which orders the fields
+    return _table(opened, surveys, JsonSchema(keeps_objects=is_alone))
 
 
 def _from_samples(
     opened: OpenFiles, readers: Sequence[JsonReader], steps: FirstSteps
 ) -> Source | None:
-    size = max(SAMPLE_SIZE // len(readers), _LEAST_OF_A_FILE)
+    size = size_for_each(len(readers))
     schema = JsonSchema(keeps_objects=True, is_sampled=True)
-    samples = {reader.name: _sample(reader, Span(0, reader.body + size)) for reader in readers}
+    samples = {
+        own.name: (opened.samples.get(own.name) or sample(own, Span(0, own.body + size))).type
+        for own in readers
+    }
     undeclared = replace(opened, options=replace(opened.options, types=()))
     if (named := steps.fields_named(source := _table(undeclared, samples, schema))) is None:
         return None
@@ -54,10 +60,9 @@ def _from_samples(
     records, folders = merged(samples.values(), nested=False), _folders(named, source.inputs[0])
     if any(not records.at(name).kinds for name in named - folders):
         # Its first value would change a field's type, and the splits before it would run again.
-        for reader in (
-            own for own in readers if own.file.splittable and own.size > own.body + size
-        ):
-            end = _sample(reader, Span(reader.size - size, reader.size, guessed=True))
+        longer = [own for own in readers if own.file.splittable and own.size > own.body + size]
+        for reader in longer[-_MOST_ENDS:]:
+            end = sample(reader, Span(reader.size - size, reader.size, guessed=True)).type
             samples[reader.name] = merged([samples[reader.name], end], nested=False)
         records, source = (
             merged(samples.values(), nested=False),
@@ -82,10 +87,6 @@ def _folders(names: Set[str], fields: Fields) -> frozenset[str]:
 
 def _spells_otherwise(names: Set[str], fields: Fields) -> bool:
     return any(matching(name, fields) not in ([], [name]) for name in names)
-
-
-def _sample(reader: JsonReader, span: Span) -> JsonType:
-    return merged(reader.surveys(span, Extent(), lambda error: None), nested=False)
 
 
 def _survey(readers: Sequence[JsonReader], opened: OpenFiles, driver: Driver) -> Surveys:

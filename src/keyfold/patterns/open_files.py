@@ -1,6 +1,6 @@
 """The files of one input, each with its reader."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from keyfold.storage.files import InputFile
 from keyfold.types.columns import Shape
 
 if TYPE_CHECKING:
+    from keyfold.formats.json_samples import JsonSample
     from keyfold.types.json_types import JsonType
 
 
@@ -25,6 +26,8 @@ class OpenFiles:
     options: ReadOptions
     description: str
     shape: Shape
+    samples: "Mapping[str, JsonSample]"
+    """Of some of the files of JSON Lines, by name."""
 
     def as_table(self, records: "JsonType | None" = None) -> Source:
         """`records` is their type, if all files are JSON Lines."""

@@ -1,13 +1,14 @@
 """The driver: one run, as patterns and outputs see it."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import polars as pl
 
+from keyfold.runtime import calling
 from keyfold.runtime.accounting import Accounting
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.broadcast import Broadcast
@@ -26,6 +27,9 @@ from keyfold.runtime.scheduler import Scheduler
 from keyfold.runtime.side_files import SideFiles
 from keyfold.runtime.stage import Flow, Frames, Storable, Stored, stored_first
 from keyfold.storage.commit import Outputs
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 class Driver:
@@ -79,6 +83,11 @@ class Driver:
     def expect(self, tasks: int) -> None:
         """So many tasks will call the user's Python, so their workers may start now."""
         self._launcher.engine.expect(tasks)
+
+    def in_tasks(
+        self, function: Callable[[Sequence[A]], Sequence[B]], items: Sequence[A]
+    ) -> Generator[B]:
+        return calling.in_tasks(self._launcher, function, items)
 
     def spool(self, name: str) -> Path:
         """Where this run keeps its copy of a pipe."""

@@ -15,7 +15,7 @@ from keyfold.errors import RecordError, Warnings
 from keyfold.formats.fields import Path
 from keyfold.formats.reader import Batch, Extent, Reader, ScanFold, Span, Totals
 from keyfold.formats.small_files import can_share_a_chunk, read_together
-from keyfold.options import MB, BadRecordPolicy
+from keyfold.options import KB, MB, BadRecordPolicy
 from keyfold.runtime import trail
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.guesses import Guess, GuessChanged
@@ -28,6 +28,8 @@ from keyfold.types.widening import converted
 _WORTH_WORKERS = 32 * MB
 """Parsing so much in Python takes about as long as starting worker processes."""
 _SHARED_CHUNK, _SMALLEST_CHUNK = 1 * MB, 2 * MB
+_COST_OF_A_REQUEST = 64 * KB
+"""A remote file counts as so much larger, or one task would wait for thousands of them."""
 _NEEDS_ROWS = "needs rows"
 """Only a task's next attempt sees this guess."""
 
@@ -39,6 +41,10 @@ class Projection:
     reader: Reader
     paths: dict[str, Path]
     constants: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.reader.size + _COST_OF_A_REQUEST * self.reader.is_remote
 
     @property
     def holds_the_gil(self) -> bool:
@@ -78,7 +84,7 @@ class FileScan:
 
     @property
     def size(self) -> int:
-        return sum(projection.reader.size for projection in self._wanted)
+        return sum(projection.size for projection in self._wanted)
 
     def splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits = self._splits(size, shared)
@@ -98,12 +104,12 @@ class FileScan:
                     splits.append(FileSplit(span, whole.size // len(spans), self.options, part))
                 left = -1
                 continue
-            if whole.size > left or not shared:
+            if projection.size > left or not shared:
                 splits.append(FileSplit(Span(), 0, self.options, []))
                 left = size
             splits[-1].projections.append(projection)
-            splits[-1].size += whole.size
-            left -= whole.size
+            splits[-1].size += projection.size
+            left -= projection.size
         return splits or [FileSplit(Span(), 0, self.options, [])]
 
 
@@ -170,7 +176,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                 batch := read_together(self._reader(files[0], folds=False), readers, tops, extent)
             ):
                 metrics["blank_rows"] += extent.blank_rows
-                context.report(done := done + sum(reader.size for reader in readers))
+                context.report(done := done + sum(file.size for file in files))
                 yield files, batch
                 continue
             for file in files:
@@ -187,7 +193,7 @@ class FileSplit(SpanSplit[pl.DataFrame]):
                     raise
                 metrics["records_read"] += extent.passed_over
                 metrics["blank_rows"] += extent.blank_rows
-                done += reader.size
+                done += file.size
 
     def _find_end(self, reader: Reader, extent: Extent) -> None:
         """A failure may be due to a wrong start. Then the next split needs a guess at its own."""

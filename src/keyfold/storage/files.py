@@ -4,26 +4,39 @@ from __future__ import annotations
 
 import hashlib
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from keyfold.errors import KeyfoldError, cannot, printable
+from keyfold.options import KB, MB
 from keyfold.storage import signatures
 from keyfold.storage.compression import Compression
 from keyfold.storage.local import LocalPath
 from keyfold.storage.location import Location
+from keyfold.storage.ranges import LEAST_READ, Piece, RangeReader
 from keyfold.storage.streams import CheckedFile, DecodedFile
 from keyfold.storage.versions import Version
 
 if TYPE_CHECKING:
     from keyfold.storage.archives import Member
+    from keyfold.storage.remote import Url
 
 STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
 SHARING_ADVICE = "On a cluster, use hdfs://, s3:// or a path that all machines share."
+
+_SMALL_HERE, _SMALL_ELSEWHERE = 64 * KB, 1 * MB
+"""A file of this size is read whole in about the time that it takes to read two parts of it."""
+
+
+@dataclass(slots=True)
+class _Kept:
+    """What has been read of a file, while that is kept. All copies of an `InputFile` share it."""
+
+    pieces: list[Piece] | None = None
 
 
 class UnreadableFile(KeyfoldError):
@@ -44,6 +57,9 @@ class InputFile:
     compression: Compression | None = None
     encoding: str | None = None
     not_text: signatures.NotText | None = None
+    has_mark: bool | None = None
+    """Whether it starts with a byte-order mark, if that is known."""
+    _kept: _Kept = field(default_factory=_Kept, compare=False, repr=False)
 
     def __fingerprint__(self) -> object:
         return self.name, self.format, self.compression, self.encoding, self._identity
@@ -70,6 +86,29 @@ class InputFile:
         """Whether reading can start at any byte."""
         return not (self.compression or self.encoding or self.member)
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.path, LocalPath)
+
+    @property
+    def is_small(self) -> bool:
+        return not self.member and self.size <= (_SMALL_HERE if self.is_local else _SMALL_ELSEWHERE)
+
+    @contextmanager
+    def kept_in_memory(self) -> Iterator[None]:
+        """Meanwhile a small file is read only once, and so are the ends of a remote one."""
+        pieces = []
+        if self.is_local and self.is_small and self.size:
+            with naming_errors(self.name), open(self.path.path, "rb", buffering=0) as file:
+                data = file.read(self.size + 1)
+            self.require_unchanged()
+            pieces = [(0, data)] * (len(data) == self.size)
+        self._kept.pieces = pieces
+        try:
+            yield
+        finally:
+            self._kept.pieces = None
+
     def require_text(self) -> None:
         if kind := self.not_text:
             raise UnreadableFile(f"{printable(self.name)} is {kind.what}. {kind.advice}.")
@@ -91,12 +130,7 @@ class InputFile:
 
         With `up_to_damage`, a damaged file seems to end there, and fails once it is closed.
         """
-        try:
-            file = cast(io.BufferedReader, self.path.open("rb"))
-        except OSError as error:
-            raise _unreadable(self.name, error) from None
-        with file:
-            stored = self._checked(file)
+        with self.open_stored() as stored:
             if self.splittable:
                 yield stored
                 return
@@ -114,13 +148,31 @@ class InputFile:
             if decoded.damage:
                 raise decoded.damage
 
-    def _checked(self, file: io.BufferedReader) -> io.BufferedReader:
-        if not (self.version and isinstance(self.path, LocalPath)):
-            self.require_unchanged()  # a remote file, once it is open, gives only that version
-            return file
+    def open_stored(self) -> io.BufferedReader:
+        """The bytes of `path`, in this version."""
+        if self.version and not self.is_local:
+            least = self.size if self.is_small else LEAST_READ
+            fetch = partial(self._fetch, cast("Url", self.path).fetcher(self.version.stamp))
+            ranges = RangeReader(self.version.size, fetch, self._kept.pieces, least)
+            return io.BufferedReader(ranges, LEAST_READ)
+        if self._kept.pieces:
+            return io.BufferedReader(io.BytesIO(self._kept.pieces[0][1]))
+        try:
+            file = open(self.path.path, "rb", buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise _unreadable(self.name, error) from None
+        if not self.version:
+            return io.BufferedReader(file)
         # A reader of lines knows where to stop in a file that has grown. A codec doesn't.
         end = None if self.splittable else self.version.size or None
-        return io.BufferedReader(CheckedFile(file.raw, self.require_unchanged, end))
+        return io.BufferedReader(CheckedFile(file, self.require_unchanged, end))
+
+    def _fetch(self, fetch: Callable[[int, int], bytes], start: int, length: int) -> bytes:
+        try:
+            return fetch(start, length)
+        except KeyfoldError:
+            self.require_unchanged()  # which would explain it
+            raise
 
     @contextmanager
     def reading(self) -> Iterator[None]:

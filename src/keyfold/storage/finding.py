@@ -1,17 +1,18 @@
 """From the names that a user gives to the files that get read."""
 
+import codecs
 import io
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from keyfold.errors import KeyfoldError, NoSuchInput, cannot, in_scratch, printable
 from keyfold.options import MB, ReadOptions
@@ -26,9 +27,14 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _REQUESTS_AT_ONCE = 10
+_WORTH_TASKS = 32
+"""The driver opens no more remote files than this itself."""
 
 Entry = tuple[Location, str]
 """A file that is listed but not opened, and the glob for its members, as in `a.zip/*.csv`."""
+
+InTasks = Callable[[Callable[[Sequence[Entry]], Sequence[Any]], Sequence[Entry]], Generator[Any]]
+"""Has tasks call a function, which gives a result for each of some entries."""
 
 
 def _fail(error: KeyfoldError) -> None:
@@ -41,6 +47,7 @@ def find(
     stream_format: str,
     spool: Callable[[str], Path],
     on_error: Callable[[KeyfoldError], None] = _fail,
+    in_tasks: InTasks | None = None,
 ) -> list[InputFile]:
     """The files behind names of files, folders, globs and zips, in reading order.
 
@@ -48,31 +55,18 @@ def find(
     Its format is `stream_format`, unless its name or the options say otherwise.
     If `on_error` returns, the file that can't be read is left out.
     """
-    entries = []
-    for name in names:
-        try:
-            entries += listed(name)
-        except KeyfoldError as error:
-            on_error(error)
-    return identified(entries, options, stream_format, spool, on_error)
+    finder = Finder(options, stream_format, spool, on_error)
+    return finder.opened(listed(names, on_error), _itself, in_tasks)
 
 
-def identified(
-    entries: Sequence[Entry],
-    options: ReadOptions,
-    stream_format: str,
-    spool: Callable[[str], Path],
-    on_error: Callable[[KeyfoldError], None] = _fail,
-) -> list[InputFile]:
-    """The half of `find` that opens the files."""
-    finder = _Finder(options, stream_format, spool, on_error)
-    are_remote = not any(entry.local for entry, _ in entries)
-    return list(chain.from_iterable(for_each(lambda e: finder.files(*e), entries, are_remote)))
+def _itself(file: InputFile) -> InputFile:
+    return file
 
 
 def find_as_they_are(names: list[str], spool: Callable[[str], Path]) -> list[InputFile]:
     """As `find`, but no file is looked into: none is decompressed, unpacked or refused."""
-    return [_as_it_is(entry, spool) for name in names for entry in _expanded(name)]
+    lister = _lister(names)
+    return [_as_it_is(entry, spool) for name in names for entry in _expanded(name, lister)]
 
 
 def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -> list[B]:
@@ -84,17 +78,33 @@ def for_each(function: Callable[[A], B], files: Sequence[A], are_remote: bool) -
         return list(threads.map(lambda file: context.copy().run(function, file), files))
 
 
-def _expanded(name: str) -> list[Location]:
-    return [LocalPath(name)] if name == STANDARD_STREAM else listing.expand(name)
+def _lister(names: Sequence[str]) -> listing.Lister:
+    lister, urls = listing.Lister(), [name for name in names if "://" in name]
+    for_each(lister.look_up, urls, are_remote=len(urls) > 1)
+    return lister
 
 
-def listed(name: str) -> list[Entry]:
+def _expanded(name: str, lister: listing.Lister) -> list[Location]:
+    return [LocalPath(name)] if name == STANDARD_STREAM else lister.expand(name)
+
+
+def listed(names: Sequence[str], on_error: Callable[[KeyfoldError], None] = _fail) -> list[Entry]:
+    entries, lister = [], _lister(names)
+    for name in names:
+        try:
+            entries += _entries(name, lister)
+        except KeyfoldError as error:
+            on_error(error)
+    return entries
+
+
+def _entries(name: str, lister: listing.Lister) -> list[Entry]:
     try:
-        return [(entry, "") for entry in _expanded(name)]
+        return [(entry, "") for entry in _expanded(name, lister)]
     except NoSuchInput:
         if into := re.fullmatch(r"(.*\.zip)/(.*)", name, re.IGNORECASE | re.DOTALL):
             with suppress(NoSuchInput):
-                if zips := [e for e in _expanded(into[1]) if e.name.lower().endswith(".zip")]:
+                if zips := [e for e in lister.expand(into[1]) if e.name.lower().endswith(".zip")]:
                     return [(entry, into[2]) for entry in zips]
         raise
 
@@ -119,14 +129,55 @@ def _save(stream: BinaryIO, copy: Path) -> None:
         shutil.copyfileobj(stream, target, MB)
 
 
+def _no_spool(name: str) -> Path:
+    raise KeyfoldError("Only the driver can keep a copy of a file.")
+
+
 @dataclass(frozen=True)
-class _Finder:
+class Finder:
     """Looks at the start of each file, to learn how it must be read."""
 
     options: ReadOptions
     stream_format: str
     spool: Callable[[str], Path]
-    on_error: Callable[[KeyfoldError], None]
+    on_error: Callable[[KeyfoldError], None] = _fail
+
+    def opened(
+        self,
+        entries: Sequence[Entry],
+        then: Callable[[InputFile], B],
+        in_tasks: InTasks | None = None,
+    ) -> list[B]:
+        """What `then` makes of each file, while the start of that file is still in memory.
+
+        Remote files are tried all at once, by tasks if they are many. The driver does again what
+        failed there, so errors come in the order of the files. Local ones are all its own: a file
+        of that name on another machine may be another.
+        """
+        remote = [entry for entry in entries if not isinstance(entry[0], LocalPath)]
+        attempt = partial(Finder(self.options, self.stream_format, _no_spool)._attempts, then)
+        tried: Generator[list[B] | None]
+        if in_tasks and len(remote) > _WORTH_TASKS:
+            tried = in_tasks(attempt, remote)
+        else:
+            tried = (own for own in (attempt(remote) if len(remote) > 1 else ()))
+        found = []
+        with closing(tried):
+            for entry in entries:
+                own = None if isinstance(entry[0], LocalPath) else next(tried, None)
+                found += self._files(*entry, then) if own is None else own
+            next(tried, None)  # or the engine would take its tasks for abandoned
+        return found
+
+    def _attempts(
+        self, then: Callable[[InputFile], B], entries: Sequence[Entry]
+    ) -> list[list[B] | None]:
+        def attempt(entry: Entry) -> list[B] | None:
+            with suppress(KeyfoldError):
+                return self._files(*entry, then)
+            return None
+
+        return for_each(attempt, entries, are_remote=True)
 
     @contextmanager
     def going_on(self) -> Iterator[None]:
@@ -135,16 +186,19 @@ class _Finder:
         except KeyfoldError as error:
             self.on_error(error)
 
-    def files(self, entry: Location, glob: str) -> list[InputFile]:
+    def _files(self, entry: Location, glob: str, then: Callable[[InputFile], B]) -> list[B]:
         with self.going_on():
             file = _as_it_is(entry, self.spool)
             if self.options.format == "binary" and not glob:
-                return [replace(file, format="binary")]
-            with naming_errors(file.name), file.path.open("rb") as stored:
-                head = stored.read(signatures.HEAD_SIZE)
-                if signatures.is_zip(head, file.name):
-                    return list(self._members(file, stored, glob))
-                return [self._identified(file, stored, head)]
+                return [then(replace(file, format="binary"))]
+            with file.kept_in_memory():
+                with naming_errors(file.name), file.open() as stored:
+                    head = stored.read(signatures.HEAD_SIZE)
+                    if signatures.is_zip(head, file.name):
+                        files = list(self._members(file, stored, glob))
+                    else:
+                        files = [self._identified(file, stored, head)]
+                return list(map(then, files))
         return []
 
     def _members(self, archive: InputFile, stored: BinaryIO, glob: str) -> Iterator[InputFile]:
@@ -152,7 +206,7 @@ class _Finder:
 
         members = archives.members(stored)
         if kind := signatures.of_zip(archive.name, {member.name for member in members}):
-            yield self._as_asked(replace(archive, not_text=kind))
+            yield self._as_asked(archive, not_text=kind)
             return
         if not (members := archives.matching(members, glob)):
             lacks = f"file that matches {printable(glob)}" if glob else "files to read"
@@ -170,12 +224,14 @@ class _Finder:
             content.seek(0)
             head = io.BufferedReader(codec.open(content), 1).read(signatures.HEAD_SIZE)
         kind = signatures.of(head, file.name, self.options.encoding)
-        return self._as_asked(replace(file, compression=codec, not_text=kind))
+        has_mark = None if self.options.encoding else head.startswith(codecs.BOM_UTF8)
+        return self._as_asked(file, compression=codec, not_text=kind, has_mark=has_mark)
 
-    def _as_asked(self, file: InputFile) -> InputFile:
-        format, kind = self._format(file), file.not_text
+    def _as_asked(self, file: InputFile, **found: Any) -> InputFile:
+        format, kind = self._format(file), found["not_text"]
         if format not in COLUMNAR:
-            return replace(file, format=format, encoding=self.options.encoding)
+            return replace(file, format=format, encoding=self.options.encoding, **found)
+        file = replace(file, **found)
         if kind and kind.format != format and kind is not signatures.UNKNOWN:
             file.require_text()
         return replace(file if file.splittable else self._unpacked(file), format=format)

@@ -1,10 +1,10 @@
 """From the name of a file, folder or glob to its files, in reading order."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import PurePath
 
-from keyfold.errors import NoSuchInput, printable, warn
+from keyfold.errors import KeyfoldError, NoSuchInput, printable, warn
 from keyfold.storage.location import SUCCESS_MARKER, Location
 from keyfold.storage.names import located
 from keyfold.storage.partitions import is_partition
@@ -14,19 +14,42 @@ _INDEX = {"manifest.json", SUCCESS_MARKER, "postings"}
 
 
 def expand(name: str) -> list[Location]:
-    place = located(name).as_folder() if name.endswith("/") else located(name)
-    if place.name == SUCCESS_MARKER:
-        return []  # from a shell's `out/*`
-    for folder in _above_partitions(place):
-        folder.require_committed()
-    if place.is_dir():
-        if files := list(_walk(place)):
-            return files
-        raise NoSuchInput(f"The folder {printable(name)} holds no files to read.")
-    if not place.exists():
-        return _matches(place, name)
-    place.parent.require_committed()
-    return [place]
+    return Lister().expand(name)
+
+
+class Lister:
+    """For many names, as a shell makes of a glob. It asks about each file and folder only once."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, Location] = {}
+        self._committed: set[Location] = set()
+
+    def look_up(self, name: str) -> None:
+        """Ahead of `expand`, which reports any error. Several threads may do so at once."""
+        with suppress(KeyfoldError):
+            if not name.endswith("/"):
+                self._found[name] = located(name).looked_up()
+
+    def expand(self, name: str) -> list[Location]:
+        place = self._found.get(name) or located(name)
+        place = place.as_folder() if name.endswith("/") else place
+        if place.name == SUCCESS_MARKER:
+            return []  # from a shell's `out/*`
+        for folder in _above_partitions(place):
+            self._require_committed(folder)
+        if place.is_dir():
+            if files := list(_walk(place)):
+                return files
+            raise NoSuchInput(f"The folder {printable(name)} holds no files to read.")
+        if not place.exists():
+            return _matches(place, name)
+        self._require_committed(place.parent)
+        return [place]
+
+    def _require_committed(self, folder: Location) -> None:
+        if folder not in self._committed:
+            folder.require_committed()
+            self._committed.add(folder)
 
 
 def _above_partitions(place: Location) -> Iterator[Location]:
@@ -38,23 +61,27 @@ def _above_partitions(place: Location) -> Iterator[Location]:
 
 
 def _matches(pattern: Location, name: str) -> list[Location]:
-    hidden = [part for part in PurePath(str(pattern)).parts if is_hidden(part)]
+    hidden = [part for part in _parts(pattern) if is_hidden(part)]
 
     def is_meant(match: Location) -> bool:
         """`**` must not lead into a folder such as `_temporary`."""
-        parts = filter(is_hidden, PurePath(str(match)).parts)
+        parts = filter(is_hidden, _parts(match))
         return all(any(fnmatchcase(part, asked) for asked in hidden) for part in parts)
 
     matches = list(filter(is_meant, pattern.matches()))
     if not (matches := [match for match in matches if not name.endswith("/") or match.is_dir()]):
         raise NoSuchInput(f"No file or folder matches {printable(name)}.")
-    matches.sort(key=lambda match: PurePath(str(match)).parts)
+    matches.sort(key=_parts)
     files = (file for match in matches for file in (_walk(match) if match.is_dir() else [match]))
     return list(dict.fromkeys(files))  # `**` matches a folder and the files in it
 
 
+def _parts(place: Location) -> list[str]:
+    return [part for part in str(place).split("/") if part not in ("", ".")]
+
+
 def _walk(folder: Location, is_inner: bool = False) -> Iterator[Location]:
-    entries = sorted(folder.committed_entries(), key=lambda entry: entry.name)
+    entries = sorted(folder.listed_deeply().committed_entries(), key=lambda entry: entry.name)
     if is_inner and _INDEX.issubset(entry.name for entry in entries):
         return  # an index that was built inside the folder of its documents isn't one of them
     for entry in entries:

@@ -90,6 +90,14 @@ class Location(ABC):
         with self.open("rb") as file:
             return file.read()
 
+    def looked_up(self) -> Self:
+        """If it is a remote file, one that can tell its type and stamp without more requests."""
+        return self
+
+    def listed_deeply(self) -> Self:
+        """If one listing can give all that is below it, a folder that needs no further one."""
+        return self
+
     def as_folder(self) -> Self:
         """What its name means with a slash at the end."""
         return self

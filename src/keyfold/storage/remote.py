@@ -1,20 +1,21 @@
 """What HDFS and S3 have in common: each is reached through an fsspec client."""
 
 import io
-import os
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cache, partial
 from typing import Any, BinaryIO, Self
 
 from keyfold.errors import cannot, first_line, missing_extra
-from keyfold.options import KB, MB
+from keyfold.options import MB
 from keyfold.storage.location import Location, Stamp
+from keyfold.storage.ranges import LEAST_READ, RangeReader
 
-_LEAST_READ, _MOST_READ_AHEAD = 64 * KB, 16 * MB
+_WORTH_KEEPING = ("type", "size", "ETag", "modification_time", "entries")
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,21 @@ class Url(Location):
         return info["size"], info.get("ETag") or info.get("modification_time")
 
     def iterdir(self) -> list[Self]:
-        with self.requesting("list") as client:
-            listing = client.ls(self._address, detail=True)
+        if (listing := (self._listed or {}).get("entries")) is None:
+            with self.requesting("list") as client:
+                listing = client.ls(self._address, detail=True)
         if any(info["name"].endswith("/") and info["type"] == "directory" for info in listing):
             raise cannot("list", self, "a key in it has two slashes in a row")
         # An empty object whose name ends in a slash is how some tools spell a folder.
         return [
-            self._at(info["name"].partition("/")[2], info)
+            self._at(info["name"].partition("/")[2], _slim(info))
             for info in listing
             if not info["name"].endswith("/") and info["name"] != self._address
         ]
+
+    def looked_up(self) -> Self:
+        info = self._info()
+        return self._at(self.path, _slim(info)) if info.get("size") else self
 
     def matches(self) -> Iterator[Self]:
         """fsspec has a glob too, with other rules."""
@@ -62,18 +68,45 @@ class Url(Location):
             yield from [self] * (not parts or (parts == ["**"] and self.exists()))
             return
         part, *rest = parts
+        entries = (folder := self.listed_deeply() if part == "**" else self).committed_entries()
         if part == "**":
-            yield from self._glob(rest)
-        for entry in self.committed_entries():
-            if fnmatchcase(entry.name, part) and (part[0] == "." or entry.name[0] != "."):
-                yield from entry._glob(parts if part == "**" else rest)
+            yield from folder._glob(rest)
+
+        def fits(entry: Self) -> bool:
+            return fnmatchcase(entry.name, part) and (part[0] == "." or entry.name[0] != ".")
+
+        inner = [fits(entry) for entry in entries if entry.is_dir()]
+        # One listing of everything beats one of each folder, unless few of them are wanted.
+        if 2 * sum(inner) >= max(len(inner), 4) and (deep := folder.listed_deeply()) is not folder:
+            entries = deep.committed_entries()
+        for entry in filter(fits, entries):
+            yield from entry._glob(parts if part == "**" else rest)
 
     def open(self, mode: str) -> BinaryIO:
         with self.requesting("read" if mode == "rb" else "write") as client:
             if mode != "rb":
                 return io.BufferedWriter(_Uploader(self, client.create(self._address)), MB)
             file = client.open(self._address, mode, cache_type="none")
-        return io.BufferedReader(_RangeReader(self, file), _LEAST_READ)
+        return io.BufferedReader(RangeReader(file.size, partial(self._range, file)), LEAST_READ)
+
+    def fetcher(self, stamp: Stamp) -> Callable[[int, int], bytes]:
+        """Gives so many bytes from a start on, and fails unless the file still has this stamp."""
+        file = cache(partial(self._open_as, stamp))
+        return lambda start, length: self._range(file(), start, length)
+
+    def _open_as(self, stamp: Stamp) -> Any:
+        """Once it is open, a file gives only one version."""
+        with self.requesting("read") as client:
+            file = client.open(self._address, "rb", cache_type="none")
+        if self.absolute().stamp() != stamp:
+            raise cannot("read", self, "it changed while it was being read")
+        return file
+
+    def _range(self, file: Any, start: int, length: int) -> bytes:
+        with self.requesting("read"):
+            file.seek(start)
+            data: bytes = file.read(length)
+        return data
 
     def remove_tree(self) -> None:
         with self.requesting("remove") as client, suppress(FileNotFoundError):
@@ -112,35 +145,8 @@ class Url(Location):
         return {}
 
 
-class _RangeReader(io.RawIOBase):
-    """Each request is for a range. It grows for as long as the reading goes straight on."""
-
-    def __init__(self, url: Url, file: Any) -> None:
-        self._url, self._file, self._size = url, file, int(file.size)
-        self._position, self._ready, self._ahead = 0, memoryview(b""), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position != self._position:
-            self._position, self._ready, self._ahead = position, memoryview(b""), 0
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._ready and self._position < self._size:
-            with self._url.requesting("read"):
-                self._file.seek(self._position)
-                self._ready = memoryview(self._file.read(max(len(buffer), self._ahead)))
-            self._ahead = min(2 * max(self._ahead, _LEAST_READ), _MOST_READ_AHEAD)
-        data, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+def _slim(info: dict[str, Any]) -> dict[str, Any]:
+    return {key: info[key] for key in _WORTH_KEEPING if key in info}
 
 
 class _Uploader(io.RawIOBase):

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, Self
 
 from keyfold.errors import KeyfoldError, cannot, printable
-from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE
+from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE, Stamp
 from keyfold.storage.remote import Url
 from keyfold.storage.s3_limits import TooLarge
 
@@ -24,6 +24,28 @@ class S3Url(Url):
         entries = super().iterdir()
         folders = {entry.path for entry in entries if entry.is_dir()}
         return [e for e in entries if e.path not in folders or e.is_dir() or e._info()["size"]]
+
+    def listed_deeply(self) -> Self:
+        if "entries" in (self._listed or {}):
+            return self
+        top = self._address.rstrip("/")
+        with self.requesting("list") as client:
+            found = client.find(top, detail=True)
+        entries: dict[str, list[dict[str, Any]]] = {top: []}
+        for key, info in found.items():
+            if key.startswith(f"{top}/") and not key.endswith("/"):
+                while (name := info["name"].rpartition("/")[0]) not in entries:
+                    entries[name] = [info]
+                    info = {"name": name, "type": "directory", "entries": entries[name]}
+                entries[name].append(info)
+        return self._at(self.path, {"type": "directory", "entries": entries[top]})
+
+    def _open_as(self, stamp: Stamp) -> Any:
+        """Each request names the version, so none is needed to check it."""
+        if not stamp[1]:
+            return super()._open_as(stamp)
+        with self.requesting("read") as client:
+            return client.open_version(self._address, *stamp)
 
     def _type(self) -> str | None:
         info = self._info()

@@ -121,7 +121,7 @@ def _found(inputs: Sequence[str], driver: Driver, flat: bool) -> Iterator[InputF
         for choice in choices:
             try:
                 yield from scan.find(
-                    _without_subfolders(choice) if flat else [choice], driver.spool
+                    _without_subfolders(choice) if flat else [choice], driver.spool, driver.in_tasks
                 )
             except NoSuchInput as error:
                 errors.append(error)

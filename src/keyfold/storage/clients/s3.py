@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fsspec.asyn import sync
-from s3fs import S3FileSystem
+from s3fs import S3File, S3FileSystem
 
 from keyfold.storage.s3_limits import CopiedPart, Limits, segment_name
 
@@ -25,6 +25,9 @@ class S3Client(S3FileSystem):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__(use_listings_cache=False)
+
+    def open_version(self, path: str, size: int, tag: str) -> S3File:
+        return _ListedFile(self, {"name": path, "size": size, "ETag": tag, "type": "file"})
 
     def create(self, path: str) -> "_Upload":
         return _Upload(self, path)
@@ -67,6 +70,18 @@ class S3Client(S3FileSystem):  # type: ignore[misc]
         names = self.find(path)
         for start in range(0, len(names), _DELETIONS_AT_ONCE):
             sync(self.loop, self._bulk_delete, names[start : start + _DELETIONS_AT_ONCE])
+
+
+class _ListedFile(S3File):  # type: ignore[misc]
+    """s3fs would ask the store for the size and the ETag, and then reads only that version."""
+
+    def __init__(self, client: S3Client, listed: dict[str, Any]) -> None:
+        self._listed = listed
+        super().__init__(client, listed["name"], cache_type="none")
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return self._listed
 
 
 class _Upload:

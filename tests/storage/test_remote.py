@@ -137,9 +137,9 @@ def test_a_file_that_changes_is_not_read_in_two_versions(bucket):
         kf.read(bucket.put("in.txt", b"a\nb\n")).map_reduce(mapper).collect(engine="inline")
 
 
-@pytest.mark.parametrize("size", [10, 400_000, 800_000])
+@pytest.mark.parametrize("size", [10, 800_000, 1_600_000])
 def test_a_file_that_changes_between_two_requests_is_named(bucket, size):
-    (file,) = finding.find([bucket.put("in.txt", b"a\n" * 400_000)], ReadOptions(), "text", None)
+    (file,) = finding.find([bucket.put("in.txt", b"a\n" * 800_000)], ReadOptions(), "text", None)
     with file.open() as stream:
         stream.read(10)
         bucket.put("in.txt", b"b\n" * size)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keyfold.compat.text import InputSplit, LineBatch
 from keyfold.errors import printable
-from keyfold.formats.line_reader import LineFile
+from keyfold.formats.line_reader import LineFile, block_span
 from keyfold.formats.lines import LineEnds, Lines
 from keyfold.formats.reader import Extent, Span
 from keyfold.options import ReadOptions
@@ -69,8 +69,8 @@ class TextScan:
         """In reading order, but cut as Hadoop cuts them, and numbered as it does: longest first."""
         cut, size = [], self.split_size or size
         for file in self.found:
-            start = 0
-            while file.splittable and file.size - start > _SPLIT_SLOP * size:
+            start, is_cut = 0, file.splittable or (self.as_hadoop and file.has_blocks)
+            while is_cut and file.size - start > _SPLIT_SLOP * size:
                 cut.append(InputSplit(file, start, size))
                 start += size
             cut.append(InputSplit(file, start, file.size - start))
@@ -90,6 +90,8 @@ class TextScan:
 def _span(split: InputSplit) -> Span:
     """On Hadoop, a line that starts right at a cut belongs to the split before it."""
     start, stop = split.start, split.start + split.length
+    if split.file.has_blocks and split.length < split.file.size:
+        return block_span(start, stop if stop < split.file.size else None)
     return Span(start and start + 1, stop + 1 if stop < split.file.size else None, bool(start))
 
 

@@ -32,6 +32,9 @@ ABSENT = Field(pl.Null(), untyped=False)
 
 
 class Fields(dict[str, Field]):
+    is_copy = False
+    """An earlier file of the input has the very same."""
+
     def __init__(
         self, reader: Reader, file: InputFile | None, options: ReadOptions, of_rows: bool
     ) -> None:
@@ -54,6 +57,13 @@ class Fields(dict[str, Field]):
         if file and options.file_column:
             shown = file.name.encode(errors="backslashreplace").decode()
             self._add(options.file_column, Field(pl.String(), False, value=shown), "--file-column")
+
+    def for_another(self, reader: Reader) -> "Fields":
+        """For one that shares this reader's `columns`, if neither's path gives any."""
+        other = Fields.__new__(Fields)
+        other.update(self)
+        other.reader, other.renamed, other.is_copy = reader, self.renamed, True
+        return other
 
     @property
     def columns(self) -> list[str]:

@@ -10,8 +10,17 @@ from keyfold.errors import Place
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.lines import LineEnds
 from keyfold.formats.multiline import RecordStream
-from keyfold.formats.reader import Batch, Extent, Reader, Reject, Span, even_cuts
-from keyfold.storage.files import InputFile
+from keyfold.formats.reader import Batch, BlockSpan, Extent, Reader, Reject, Span, even_cuts
+from keyfold.storage import bzip2_blocks
+from keyfold.storage.files import SMALLEST_BZIP2_SPLIT, InputFile
+
+_BZIP2_RATIO = 4
+
+
+def block_span(start: int, stop: int | None) -> BlockSpan:
+    """For the blocks of a bzip2 file that start in this range of its bytes."""
+    end = stop and bzip2_blocks.position_of(stop)
+    return BlockSpan(bzip2_blocks.position_of(start), end, guessed=bool(start))
 
 
 class LineFile:
@@ -19,6 +28,8 @@ class LineFile:
 
     record_start: str | None = None
     """If a record has several lines, what its first one matches. Chunks are then whole records."""
+    up_to_damage = False
+    """Whether the lines before any damage are given, before the reading fails."""
 
     def __init__(self, file: InputFile, ends: LineEnds, keeps_mark: bool = False) -> None:
         """A byte-order mark is left out, unless it `keeps_mark`."""
@@ -32,7 +43,7 @@ class LineFile:
 
     def open(self) -> AbstractContextManager[BufferedReader]:
         self.file.require_text()
-        return self.file.open()
+        return self.file.open(self.up_to_damage)
 
     def find_record(self, lines: LineStream) -> int:
         """Guess how many bytes lie between the start of a line and the next record."""
@@ -48,7 +59,11 @@ class LineFile:
 
         A reader that makes much of a chunk takes that in several `parts`.
         """
-        stop, most = span.stop, span.chunk_size // parts
+        read = self._chunks_of_blocks if isinstance(span, BlockSpan) else self._chunks
+        return read(span, extent, reject, span.chunk_size // parts)
+
+    def _chunks(self, span: Span, extent: Extent, reject: Reject, most: int) -> Iterator[Chunk]:
+        stop = span.stop
         if stop is None and self.file.splittable:  # lines that were added since are left out
             stop = self.file.size or None  # the files of /proc have no size
         with self.open() as stream:
@@ -73,6 +88,32 @@ class LineFile:
                 extent.lines += chunk.lines
                 extent.blank_rows += chunk.blank_rows
                 extent.bytes_done = stream.raw.tell() - extent.start
+
+    def _chunks_of_blocks(
+        self, span: Span, extent: Extent, reject: Reject, most: int
+    ) -> Iterator[Chunk]:
+        """As in Hadoop, a line that starts right at a cut belongs to the span before it."""
+        extent.file, extent.start = self.name, span.start
+        if span.guessed:
+            with self.file.open_blocks(span.start, None, False) as content:
+                stream = BufferedReader(content)
+                offset = len(LineStream(stream, self.ends).take())
+                extent.start = content.position(offset + self.find_record(self._records(stream)))
+        with self.file.open_blocks(extent.start, span.stop, self.up_to_damage) as content:
+            stream = BufferedReader(content)
+            skipped = bzip2_blocks.offset_in_block(extent.start) if extent.start else self.body
+            offset, lines = len(stream.read(skipped)), self._records(stream)
+            extent.end = content.position(offset)
+            extent.lines = 0 if extent.start else self.lines_above
+            while size := content.left(offset, most):
+                first = Place(self.name, extent.lines + 1, "", extent.start)
+                if not (chunk := Chunk(lines, size, first, reject, None)).data:
+                    break
+                yield chunk
+                extent.end = content.position(offset := offset + chunk.size)
+                extent.lines += chunk.lines
+                extent.blank_rows += chunk.blank_rows
+                extent.bytes_done = bzip2_blocks.byte_at(extent.end - extent.start)
 
 
 class LineReader(LineFile, Reader):
@@ -101,6 +142,10 @@ class LineReader(LineFile, Reader):
 
     def spans(self, size: int) -> list[Span]:
         self.file.require_text()  # before any task starts
+        if self.file.has_blocks:
+            cuts = even_cuts(0, self.size, max(size // _BZIP2_RATIO, SMALLEST_BZIP2_SPLIT))
+            if len(cuts) > 1:
+                return [block_span(a, b if b < self.size else None) for a, b in cuts]
         if not self.file.splittable or self.size - self.body <= size:
             return [Span()]
         (_, stop), *rest = even_cuts(self.body, self.size, size)

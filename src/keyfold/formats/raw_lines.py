@@ -1,8 +1,6 @@
 """Lines of any bytes, with their carriage returns, as grep searches them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from io import BufferedReader
 
 import polars as pl
 
@@ -11,7 +9,8 @@ from keyfold.formats.chunks import Chunk
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import Decoding, LineEnds, Lines
 from keyfold.formats.multiline import are_starts, joined
-from keyfold.formats.reader import Batch, Extent, Reject, Span
+from keyfold.formats.reader import Batch, BlockSpan, Extent, Reject, Span
+from keyfold.storage.bzip2_blocks import byte_at
 from keyfold.storage.files import InputFile, UnreadableFile
 
 FILE, LINE, PROBLEM = "file", "line", "problem"
@@ -22,14 +21,13 @@ class RawLineReader(ChunkReader):
     """`file` is the number that it was given. A damaged file doesn't fail the task: after the lines
     that could be read comes a batch of one row, whose `problem` is the message."""
 
+    up_to_damage = True
+
     def __init__(self, file: InputFile, number: int, record_start: str | None = None) -> None:
         file.require_text()
         super().__init__(file, ends=LineEnds.LINE_FEED)
         self.number, self.columns = number, COLUMNS
         self.record_start = record_start
-
-    def open(self) -> AbstractContextManager[BufferedReader]:
-        return self.file.open(up_to_damage=True)
 
     def read(
         self, names: Sequence[str], span: Span, extent: Extent, reject: Reject
@@ -39,7 +37,8 @@ class RawLineReader(ChunkReader):
         except UnreadableFile as error:
             yield self._failure(str(error))
         except RecordError as error:  # a task doesn't know the numbers of its lines
-            yield self._failure(f"{printable(self.name)}, after byte {extent.end}: {error.problem}")
+            byte = byte_at(extent.end) if isinstance(span, BlockSpan) else extent.end
+            yield self._failure(f"{printable(self.name)}, after byte {byte}: {error.problem}")
 
     def _failure(self, problem: str) -> Batch:
         frame = pl.DataFrame([(self.number, "", problem)], COLUMNS, orient="row")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import polars as pl
 
@@ -31,6 +31,12 @@ class Span(NamedTuple):
     """Whether `start` may lie inside a record, so that the reader must look for the next one."""
     chunk_size: int = CHUNK_SIZE
     """The most bytes to take at a time."""
+
+
+class BlockSpan(Span):
+    """One of a bzip2 file. In place of bytes it has positions, which name a block and an offset."""
+
+    __slots__ = ()
 
 
 @dataclass
@@ -113,6 +119,12 @@ class Reader(ABC):
     @property
     def is_remote(self) -> bool:
         return (file := getattr(self, "file", None)) is not None and not file.is_local
+
+    def __copy__(self) -> Self:
+        """The usual way takes five times as long, and planning makes copies for each file."""
+        other = object.__new__(type(self))
+        other.__dict__ = self.__dict__.copy()
+        return other
 
     def holds_the_gil(self, names: Sequence[str]) -> bool:
         """Whether it parses these columns in Python, so that threads would only take turns."""

@@ -81,9 +81,9 @@ def open_listed(
     description = f"{', '.join(names)} ({counted(len(filled), formats + ' file')}, {size:,} bytes)"
     shape: Shape = "row" if not text or options.pattern or options.file_column else "line"
     samples = {each.file.name: each.sample for each in opened if each.sample}
-    table = OpenFiles(readers, filled, found, options, description, shape, samples)
+    all_open = OpenFiles(readers, filled, found, options, description, shape, samples)
     if any(reader.sparse for reader in readers):
         from keyfold.patterns import json_fields
 
-        return json_fields.as_table(table, steps, driver)
-    return table.as_table()
+        return json_fields.as_table(all_open, steps, driver)
+    return all_open.as_table()

@@ -71,6 +71,7 @@ def _from_samples(
     if any(records.at(name).rung is None for name in named) or any(
         _folders(named, fields) != folders or _spells_otherwise(named, fields)
         for fields in source.inputs
+        if not fields.is_copy
     ):
         return None
     unseen = {name for name in named if not records.at(name).kinds or records.has_a_map_above(name)}
@@ -115,10 +116,16 @@ def _table(
     }
     schema = replace(schema, type=records, declared=declared)
 
+    first: dict[tuple[tuple[str, ...], frozenset[str]], JsonReader] = {}
+
     def typed(reader: JsonReader) -> JsonReader:
         own = frozenset(assumed[reader.name] if assumed else ())
-        keys = [*surveys[reader.name].fields, *sorted(own)]
-        return reader.with_schema(replace(schema, assumed=own), keys)
+        keys = *surveys[reader.name].fields, *sorted(own)
+        if alike := first.get((keys, own)):
+            reader = reader.with_schema(alike.schema)
+            reader.columns = alike.columns
+            return reader
+        return first.setdefault((keys, own), reader.with_schema(replace(schema, assumed=own), keys))
 
     readers = [typed(each) if isinstance(each, JsonReader) else each for each in opened.readers]
     return replace(opened, readers=readers).as_table(records if schema.keeps_objects else None)

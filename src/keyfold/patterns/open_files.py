@@ -31,6 +31,13 @@ class OpenFiles:
 
     def as_table(self, records: "JsonType | None" = None) -> Source:
         """`records` is their type, if all files are JSON Lines."""
-        pairs = zip(self.readers, self.files, strict=True)
-        inputs = [Fields(*pair, self.options, self.shape == "row") for pair in pairs]
+        inputs, first = [], dict[int, Fields]()
+        for reader, file in zip(self.readers, self.files, strict=True):
+            is_by_path = self.options.file_column or "=" in file.name
+            if not is_by_path and (alike := first.get(id(reader.columns))) is not None:
+                inputs.append(alike.for_another(reader))
+                continue
+            inputs.append(Fields(reader, file, self.options, self.shape == "row"))
+            if not is_by_path:
+                first[id(reader.columns)] = inputs[-1]
         return Source(inputs, self.options, self.description, self.shape, self.found, records)

@@ -67,8 +67,13 @@ def _reader_of(projection: Projection) -> JsonReader:
 
 
 def _with_schemas(files: Sequence[Projection], **changes: Any) -> list[Projection]:
-    readers = (each.with_schema(replace(each.schema, **changes)) for each in map(_reader_of, files))
-    return [replace(own, reader=reader) for own, reader in zip(files, readers, strict=True)]
+    readers = list(map(_reader_of, files))
+    distinct = {id(reader.schema): reader.schema for reader in readers}
+    new = {key: replace(schema, **changes) for key, schema in distinct.items()}
+    return [
+        Projection(reader.with_schema(new[id(reader.schema)]), own.paths, own.constants)
+        for own, reader in zip(files, readers, strict=True)
+    ]
 
 
 def _with_columns_of(nested: Mapping[str, str], scan: Scan, files: FileScan) -> FileScan:
@@ -96,7 +101,8 @@ def _with_columns_of(nested: Mapping[str, str], scan: Scan, files: FileScan) -> 
 
 def _with_records(files: FileScan, views: Set[View]) -> FileScan:
     """A scan that also gives each row's line, as each of these views."""
-    names = sorted(view.name for view in views)
+    if not (names := sorted(view.name for view in views)):
+        return files
     paths = dict.fromkeys(names, (RECORD,))
     dtypes = {**files.options.dtypes, **dict.fromkeys(names, pl.String())}
     projections = [replace(own, paths=own.paths | paths) for own in files.projections]

@@ -68,15 +68,16 @@ class Source:
         self.shape: Shape = shape
         self.inputs = [fields for fields in inputs if fields.reader.columns or fields.reader.sparse]
         self.readers = [fields.reader for fields in self.inputs]
-        names = _union(fields.columns for fields in self.inputs)
-        known = Columns(tuple(names), tuple(n for n in _union(self.inputs) if n not in names))
+        self._distinct = distinct = [fields for fields in self.inputs if not fields.is_copy]
+        names = _union(fields.columns for fields in distinct)
+        known = Columns(tuple(names), tuple(n for n in _union(distinct) if n not in names))
         self.renamed = {name for fields in inputs for name in fields.renamed}
         if names and not options.one_of_several:
             require_renamed(options, self.renamed)
         usual = Parsing(None, options.date_format, BadRecordPolicy.of(options) if files else None)
         own = [pair for pair in options.types if not options.one_of_several or known.match(pair[0])]
         self._declared = {known.find(name): usual._replace(type=kind) for name, kind in own}
-        skipping = self.inputs if options.bad_records == "skip" else ()
+        skipping = distinct if options.bad_records == "skip" else ()
         dirty = {
             name
             for fields in skipping
@@ -85,7 +86,7 @@ class Source:
         }
         parsing = dict.fromkeys(sorted(dirty), usual._replace(may_be_dirty=True)) | self._declared
         notation = next((reader.notation for reader in self.readers), usual.notation)
-        untyped = {n for fields in self.inputs for n, field in fields.items() if field.untyped}
+        untyped = {n for fields in distinct for n, field in fields.items() if field.untyped}
         for spelling in sorted(untyped):
             for name in known.match(spelling):
                 parsing[name] = parsing.get(name, usual)._replace(
@@ -101,7 +102,7 @@ class Source:
     def _places_in(self, records: "JsonType", known: Columns) -> Iterator[tuple[str, InRecord]]:
         """For the columns that no file takes from its path."""
         names, keys = {*known.names, *known.nested}, defaultdict[str, dict[Path, None]](dict)
-        for fields in self.inputs:
+        for fields in self._distinct:
             for own, field in fields.items():
                 keys[own if own in names else known.match(own)[0]][field.path] = None
         for name, paths in keys.items():
@@ -156,7 +157,7 @@ class Source:
         return {
             name
             for name in self.columns.names
-            for fields in self.inputs
+            for fields in self._distinct
             if len(matching(name, fields)) != 1 and not self._may_lack(fields, name)
         }
 
@@ -180,7 +181,7 @@ class Source:
 
     @cached_property
     def _in_sparse_files(self) -> set[str]:
-        names = _union(fields for fields in self.inputs if fields.reader.sparse)
+        names = _union(fields for fields in self._distinct if fields.reader.sparse)
         exact = {*self.columns.names, *self.columns.nested}.intersection(names)
         return exact.union(*map(self.columns.match, names.keys() - exact))
 

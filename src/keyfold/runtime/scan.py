@@ -84,7 +84,8 @@ class FileScan:
 
     @property
     def size(self) -> int:
-        return sum(projection.size for projection in self._wanted)
+        wanted = self._wanted
+        return sum(own.size for own in wanted) if len(wanted) != 1 else wanted[0].reader.size
 
     def splits(self, size: int, shared: bool) -> list["FileSplit"]:
         splits = self._splits(size, shared)

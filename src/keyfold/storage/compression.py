@@ -70,6 +70,7 @@ _COMPRESSIONS = (
     Compression("zstd", (".zst", ".zstd"), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
     DEFLATE,
 )
+_BY_SUFFIX = {suffix: kind for kind in _COMPRESSIONS for suffix in kind.suffixes}
 _ANY_SIGNATURE = re.compile(b"|".join(kind.signature for kind in _COMPRESSIONS))
 
 
@@ -82,7 +83,7 @@ def of(head: bytes, name: str = "") -> Compression | None:
 
 
 def by_name(name: str) -> Compression | None:
-    return next((kind for kind in _COMPRESSIONS if name.lower().endswith(kind.suffixes)), None)
+    return _BY_SUFFIX.get(name[name.rfind(".") :].lower())
 
 
 class _Decompressed(io.RawIOBase):

@@ -22,12 +22,14 @@ from keyfold.storage.versions import Version
 
 if TYPE_CHECKING:
     from keyfold.storage.archives import Member
+    from keyfold.storage.bzip2_blocks import Bzip2Content
     from keyfold.storage.remote import Url
 
 STANDARD_STREAM, STANDARD_INPUT = "-", "standard input"
 ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encoding cp1252."
 SHARING_ADVICE = "On a cluster, use hdfs://, s3:// or a path that all machines share."
 
+SMALLEST_BZIP2_SPLIT = 32 * KB
 _SMALL_HERE, _SMALL_ELSEWHERE = 64 * KB, 1 * MB
 """A file of this size is read whole in about the time that it takes to read two parts of it."""
 
@@ -85,6 +87,12 @@ class InputFile:
     def splittable(self) -> bool:
         """Whether reading can start at any byte."""
         return not (self.compression or self.encoding or self.member)
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether it is bzip2, and reading can start at any block."""
+        is_bzip2 = self.compression is not None and self.compression.name == "bzip2"
+        return is_bzip2 and self.size > SMALLEST_BZIP2_SPLIT and not (self.encoding or self.member)
 
     @property
     def is_local(self) -> bool:
@@ -147,6 +155,19 @@ class InputFile:
                 yield cast(io.BufferedReader, io.BufferedReader(decoded))
             if decoded.damage:
                 raise decoded.damage
+
+    @contextmanager
+    def open_blocks(
+        self, start: int, stop: int | None, up_to_damage: bool
+    ) -> Iterator[Bzip2Content]:
+        """As `open`, between two positions in a file that `has_blocks`."""
+        from keyfold.storage.bzip2_blocks import Bzip2Content
+
+        with self.open_stored() as stored:
+            naming = partial(naming_errors, self.name)
+            yield (content := Bzip2Content(stored, start, stop, naming, up_to_damage))
+        if content.damage:
+            raise content.damage
 
     def open_stored(self) -> io.BufferedReader:
         """The bytes of `path`, in this version."""

@@ -40,7 +40,8 @@ class LocalPath(FileSystemPath):
         return "file" if S_ISREG(mode) else "directory" if S_ISDIR(mode) else "other"
 
     def absolute(self) -> Self:
-        return self._at(str(self.local.absolute()))
+        parts = os.path.join("" if self.path[:1] == "/" else os.getcwd(), self.path).split("/")
+        return self._at("/" + "/".join(part for part in parts if part not in ("", ".")))
 
     def resolve(self) -> Self:
         return self._at(os.path.realpath(self.path))

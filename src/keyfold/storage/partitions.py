@@ -36,6 +36,8 @@ def partition_values(name: str) -> dict[str, str | None]:
     >>> partition_values("sales/event-date=2024-01-05/ship%20to=A%2FB/part-0.csv")
     {'event-date': '2024-01-05', 'ship to': 'A/B'}
     """
+    if "=" not in name:
+        return {}
     folders = map(_FOLDER.fullmatch, os.path.normpath(name).split(os.sep)[:-1])
     return {
         unquote(key): _decoded(value)

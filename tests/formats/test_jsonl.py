@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from strategies import maybe
 
 import keyfold as kf
+from keyfold.formats import json_samples
 from keyfold.formats.json_decoding import all_records
 from keyfold.patterns import json_fields
 
@@ -269,8 +270,8 @@ def test_the_depth_of_a_record_is_that_of_its_values(value, text, depth):
 def surveys(monkeypatch):
     """The jobs that had to survey their input, when the sample is only the first record."""
     started, survey = [], json_fields._survey
-    monkeypatch.setattr(json_fields, "SAMPLE_SIZE", 1)
-    monkeypatch.setattr(json_fields, "_LEAST_OF_A_FILE", 1)
+    monkeypatch.setattr(json_samples, "SAMPLE_SIZE", 1)
+    monkeypatch.setattr(json_samples, "_LEAST_OF_A_FILE", 1)
     monkeypatch.setattr(json_fields, "_survey", lambda *args: started.append(1) or survey(*args))
     return started
 

@@ -96,7 +96,7 @@ class LineFile:
         extent.file, extent.start = self.name, span.start
         if span.guessed:
             with self.file.open_blocks(span.start, None, False) as content:
-                stream = BufferedReader(content)
+                stream: BufferedReader = BufferedReader(content)
                 offset = len(LineStream(stream, self.ends).take())
                 extent.start = content.position(offset + self.find_record(self._records(stream)))
         with self.file.open_blocks(extent.start, span.stop, self.up_to_damage) as content:

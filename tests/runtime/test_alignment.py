@@ -34,7 +34,7 @@ def verified(count, records, guess, end_after_a_wrong_start):
         rounds.append(0)
         for _, split, _ in work:
             rounds[-1] += 1
-            start, stop, is_guessed = split.span
+            start, stop, is_guessed = split.span[:3]
             start = guess(start, after(start)) if is_guessed else start
             end = after(max(start, stop))
             end = end if after(start) == start else end_after_a_wrong_start(start, stop, end)

@@ -83,7 +83,7 @@ def run(given: Namespace) -> int:
     from keyfold.patterns.grep_output import Listing
     from keyfold.report.explain import explain
     from keyfold.running import explaining, running
-    from keyfold.storage import files, finding
+    from keyfold.storage import commit, files, finding
     from keyfold.storage.names import located
 
     search, names = _search(given), given.words if given.regexp else given.words[1:]
@@ -101,6 +101,13 @@ def run(given: Namespace) -> int:
         print(f"keyfold: {error}", file=sys.stderr)
 
     with explaining(options) if given.explain else running(options, progress) as driver:
+        is_written = given.output and not (given.explain or given.silent)
+        if (
+            is_written
+            and given.output != files.STANDARD_STREAM
+            and not commit.is_stream(given.output)
+        ):
+            driver.outputs.require_writable(given.output, writing.overwrite)
         found = finding.find(names, reading, "text", driver.spool, go_on, driver.in_tasks)
         several = len(names) > 1 or len(found) + len(errors) > 1 or located(names[0]).is_dir()
         layout = _layout(given, several)

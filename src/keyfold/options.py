@@ -133,7 +133,7 @@ def _settings(value: Any) -> tuple[tuple[str, str], ...]:
 
 def _local_path(value: Any) -> str:
     if "://" in (path := _path(value)):
-        raise UsageError("--tmp-dir, --checkpoint and --file take paths on this machine, not URLs.")
+        raise UsageError("--tmp-dir and --file take paths on this machine, not URLs.")
     return path
 
 
@@ -298,8 +298,7 @@ class RunOptions(Options):
     tmp_dir: str | None = _option(
         None, "--tmp-dir", "where data goes that doesn't fit in memory", _local_path, "DIR")
     checkpoint: str | None = _option(
-        None, "--checkpoint", "keep finished tasks here, for the next run to reuse", _local_path,
-        "DIR")
+        None, "--checkpoint", "keep finished tasks here, for the next run to reuse", _path, "DIR")
     combine: bool = _option(
         True, "--no-combiner", "shuffle the mapper's output as it is")
     check: bool = _option(
@@ -325,8 +324,6 @@ class RunOptions(Options):
         options = super().of(given)
         if options.engine != "spark" and (given.get("master") or options.spark_conf):
             raise UsageError("--master and --spark-conf are for Spark. Add --engine spark.")
-        if options.engine == "spark" and options.checkpoint:
-            raise UsageError("--checkpoint is for one machine. Spark reruns lost tasks by itself.")
         return options
 # fmt: on
 

@@ -46,6 +46,8 @@ class TaskSettings(NamedTuple):
     """Tells this run from others that a process serves: the driver's scratch folder."""
     largest_key: int = 0
     """Of a key that can only be loaded whole, so many bytes are allowed even past the budget."""
+    checkpoint: object = None
+    """What tasks need to know that a checkpoint keeps."""
 
     def __fingerprint__(self) -> object:
         return self.side_files, self.policy
@@ -90,6 +92,8 @@ class Outcome:
     reused: bool = False
     reusable: bool = True
     """False if the task had an effect that a checkpoint can't repeat."""
+    changed_value: str | None = None
+    """That which kept a checkpoint from repeating the task."""
     span: tuple[float, float] = (0, 0)
     """When it started and ended, by its machine's clock."""
     hot_keys: Counter[str] = field(default_factory=Counter)
@@ -150,6 +154,8 @@ class Context:
     copies: list[Copy] = field(default_factory=list)
     watches_copies: bool = False
     """Whether it may be asked if they have changed."""
+    after_loading: Callable[[], object] = lambda: None
+    """Is called when the user's functions are loaded, and have yet to run."""
 
     @property
     def number(self) -> int:

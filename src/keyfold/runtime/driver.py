@@ -51,7 +51,7 @@ class Driver:
         if options.checkpoint:
             from keyfold.runtime.checkpoint import Checkpoint
 
-            checkpoint = Checkpoint(options.checkpoint)
+            checkpoint = Checkpoint(options.checkpoint, engine.distributed)
         launcher = Launcher(
             engine, progress, SideFiles(options.files), accounting, checkpoint, meter
         )

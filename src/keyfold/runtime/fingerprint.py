@@ -8,7 +8,7 @@ random names that cloudpickle gives to classes. An object can name what identifi
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from io import BytesIO
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -19,6 +19,12 @@ from keyfold.pickling import Pickler
 
 _PLAIN = (type(None), bool, float, complex, str)
 _EXPANDED = re.compile(r"\$\{?(\w+)")
+_OF_THE_CLUSTER = re.compile(
+    r"(PY)?SPARK_\w+|PYTHON_WORKER_\w+|CONTAINER_ID|NM_(\w+_)?(HOST|PORT|shuffle)|JVM_PID"
+    r"|APP_SUBMIT_TIME_ENV|APPLICATION_WEB_PROXY_BASE|(LOCAL|LOG|LOCAL_USER)_DIRS"
+    r"|HADOOP_(CONF_DIR|TOKEN_FILE_LOCATION)"
+)
+"""Spark and YARN set these anew for each application, and their parts are common words."""
 _CODE = (
     *("code", "consts", "names", "varnames", "freevars", "cellvars", "exceptiontable", "name"),
     *("argcount", "posonlyargcount", "kwonlyargcount", "flags"),
@@ -61,8 +67,13 @@ class Digest:
     def of_code(self, value: object) -> CodeFingerprint:
         self._texts = texts = set[str]()
         digest = self.of(value)
-        environment = sorted(each for each in os.environ.items() if _is_named(each[0], texts))
+        environment = named_environment(os.environ, texts)
         return CodeFingerprint(fingerprint(digest, environment), tuple(self._variables))
+
+    @property
+    def words(self) -> frozenset[str]:
+        """The texts that `of_code` has met, and that may name an environment variable."""
+        return frozenset(filter(re.compile(r"[\w.-]{1,100}").fullmatch, self._texts or ()))
 
     def _add(self, value: Any) -> None:
         kind = type(value)
@@ -152,8 +163,14 @@ class Digest:
         return [make, arguments, *(list(s) if isinstance(s, Iterator) else s for s in state)]
 
 
-def _is_named(variable: str, texts: set[str]) -> bool:
+def named_environment(environment: Mapping[str, str], texts: Set[str]) -> list[tuple[str, str]]:
+    return sorted(each for each in environment.items() if _is_named(each[0], texts))
+
+
+def _is_named(variable: str, texts: Set[str]) -> bool:
     """In full, or by a part from which the name may be put together, as `APP_` or `_LIMIT`."""
+    if _OF_THE_CLUSTER.fullmatch(variable):
+        return variable.lower() in texts
     names = {variable := variable.lower()} - {"_"}
     for gap in re.finditer(r"(?<=.)_(?=.)", variable):
         names |= {variable[: gap.start()], variable[: gap.end()], variable[gap.start() :]}

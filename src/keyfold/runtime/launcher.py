@@ -51,6 +51,8 @@ class Launcher(NamedTuple):
         with closing(self.engine.run(tasks(), self.progress.report)) as outcomes:
             for outcome in outcomes:
                 self.progress.finish(started.popleft())
+                if checkpoint:
+                    checkpoint.note(outcome)
                 if self.meter and not outcome.reused:
                     self.accounting.stats.timeline.append((label, *outcome.span))
                 if outcome.spill_file:

@@ -4,6 +4,7 @@ import os
 import random
 import sys
 from contextlib import suppress
+from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -36,6 +37,11 @@ class _ValueDigest(Digest):
     def __init__(self, own: set[str], is_a_member: bool = False) -> None:
         super().__init__({})
         self._own, self._is_a_member = own, is_a_member
+
+    def _add(self, value: Any) -> None:
+        if type(value) is str or isinstance(value, PurePath):
+            value = modules.without_the_archive(str(value))
+        super()._add(value)
 
     def _parts(self, value: Any) -> Any:
         try:

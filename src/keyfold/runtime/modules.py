@@ -1,13 +1,18 @@
 """The code that a process has imported: its versions, and which of it is the user's own."""
 
 import os
+import re
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+import zipimport
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from keyfold.options import MB
 from keyfold.storage.local import LocalPath
 
 Stamps = dict[str, tuple[int, ...] | None]
@@ -16,6 +21,8 @@ INSTALLED_APART = {"keyfold", "pyspark", "py4j", "sitecustomize", "usercustomize
 
 _STARTED = time.time_ns()
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_IN_AN_ARCHIVE = re.compile(r"/\S*/keyfold-[0-9a-f]{32}\.tar\b")
+"""Where Spark has unpacked shipped files. They never change, but each application has its own."""
 
 
 def imported() -> Stamps:
@@ -25,6 +32,11 @@ def imported() -> Stamps:
         if not name.startswith("__main__")  # that is sent by value
         and (not file.startswith(_STANDARD_LIBRARY) or f"-packages{os.sep}" in file)
     }
+
+
+def imported_by_content() -> Stamps:
+    """The same for any machine that has this code, wherever its import path leads to it."""
+    return dict(map(_by_content, imported()))
 
 
 def own() -> dict[str, str]:
@@ -62,8 +74,57 @@ def search_path() -> list[str]:
 def current(file: str) -> tuple[int, ...]:
     try:
         return LocalPath(file).stamp()
+    except NotADirectoryError:  # it is in a zip file
+        return current(os.path.dirname(file))
     except OSError:
         return ()
+
+
+def current_content(name: str) -> tuple[int, ...]:
+    """Of the file that has this name in `imported_by_content`."""
+    file = _found(name)
+    return _content(file, current(file)) if file else ()
+
+
+def without_the_archive(text: str) -> str:
+    return _IN_AN_ARCHIVE.sub("", text) if "/keyfold-" in text else text
+
+
+def forget(names: Iterable[str]) -> None:
+    """The next import of these modules runs them again."""
+    for name in names:
+        module, (package, _, inner) = sys.modules.pop(name), name.rpartition(".")
+        if getattr(sys.modules.get(package), "__dict__", {}).get(inner) is module:
+            delattr(sys.modules[package], inner)
+
+
+@cache
+def _by_content(file: str) -> tuple[str, tuple[int, ...] | None]:
+    names = [file.removeprefix(os.path.join(folder, "")) for folder in sys.path if folder]
+    name = next((name for name in sorted(names, key=len) if _found(name) == file), file)
+    stamp = current(file)
+    is_as_imported = _IN_AN_ARCHIVE.match(file) or _as_imported(file) == stamp
+    return name, _content(file, stamp) if is_as_imported else None
+
+
+def _found(name: str) -> str | None:
+    files = (os.path.join(folder, name) for folder in sys.path)
+    return next((file for file in files if _content(file, current(file))), None)
+
+
+@cache
+def _content(file: str, stamp: tuple[int, ...]) -> tuple[int, ...]:
+    """Its size and checksum, or nothing if there is no such file."""
+    size = checksum = 0
+    with suppress(OSError, zipimport.ZipImportError):
+        if not os.path.isfile(file):
+            data = zipimport.zipimporter(file).get_data(file)
+            return len(data), zlib.crc32(data)
+        with open(file, "rb") as stream:
+            while data := stream.read(MB):
+                size, checksum = size + len(data), zlib.crc32(data, checksum)
+        return size, checksum
+    return ()
 
 
 @cache  # a module stays as it was imported for as long as its process lives

@@ -34,7 +34,7 @@ from keyfold.runtime.stage import (
 from keyfold.runtime.stats import StageStats, TaskSet, count_records
 from keyfold.runtime.verify import Execute, Verifier
 
-_CHECKPOINT_SPLIT = 8 * MB
+_CHECKPOINT_SPLIT, _CHECKPOINT_SPLIT_ON_A_CLUSTER = 8 * MB, 128 * MB
 """The usual size follows the input's and the machine's, and so would the tasks."""
 
 
@@ -148,7 +148,9 @@ class Scheduler:
                 else:
                     tasks = slow_items.TASKS_FOR_A_WORKER * engine.parallelism
                     usual = min(usual, scan.size // tasks + 1)
-            splits = [*scan.splits(size or (_CHECKPOINT_SPLIT if is_kept else usual), not is_kept)]
+            if is_kept:
+                usual = _CHECKPOINT_SPLIT_ON_A_CLUSTER if engine.distributed else _CHECKPOINT_SPLIT
+            splits = [*scan.splits(size or usual, not is_kept)]
         if any(getattr(split, "placement", None) == Placement.PYTHON for split in splits[:1]):
             engine.expect_python()
         input = self._accounting.origins.register(splits)

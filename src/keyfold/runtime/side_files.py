@@ -14,7 +14,13 @@ from keyfold.storage.versions import Version
 class SideFiles(dict[str, Path]):
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._versions: dict[LocalPath, Version] = {}
+        self._copies: set[Path] = set()
         self.add(names)
+
+    def add_copies(self, paths: Iterable[Path]) -> None:
+        """They are new in each run, so a checkpoint must know them by other means."""
+        self._copies |= (copies := {path.absolute() for path in paths})
+        self.add(map(str, copies))
 
     def add(self, names: Iterable[str]) -> None:
         for name in names:
@@ -38,7 +44,8 @@ class SideFiles(dict[str, Path]):
                 raise KeyfoldError(f"The side file {name} changed while the job was running.")
 
     def __fingerprint__(self) -> object:
-        return stamps(file for path in self.values() for file in contents(path).values())
+        paths = set(self.values()) - self._copies
+        return stamps(file for path in paths for file in contents(path).values())
 
 
 def stamps(files: Iterable[Path]) -> object:

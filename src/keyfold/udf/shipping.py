@@ -41,6 +41,7 @@ class Pickled(Generic[T]):
             self._job_file.run(context.settings.side_files)
         value: T = worker_cache.load(self._data, kept.of_run(context.settings.run))
         context.copies.append(Copy(self, value, context.watches_copies))
+        context.after_loading()
         return value
 
     def loaded(self, context: Context) -> T:

@@ -106,7 +106,7 @@ class MRJobRunner:
             job.mark_pure(steps)
         with running(options) as driver:
             if driver.distributed:
-                driver.side_files.add(map(str, job.cache.folder.parent.iterdir()))
+                driver.side_files.add_copies(job.cache.folder.parent.iterdir())
             if lines.size > SMALL_INPUT and not all(s.pure or s.phase.sees_all for s in steps):
                 driver.expect(lines.size // SMALL_INPUT + 1)
             try:

@@ -42,6 +42,7 @@ class OnTheCluster:
             for block in group:
                 id = (mark, *block.id) if isinstance(block, ShuffleBlock) else None
                 plain = Block(block.size, block.rows, block.schema, block.content)
+                plain.origin = block.origin
                 self._blocks.append((plain, number, id))
 
     def in_a_run(self, shuffles: Shuffles) -> list[Block]:

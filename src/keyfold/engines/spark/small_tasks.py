@@ -34,7 +34,7 @@ def run_if_small(task: Task, scratch: Path) -> Outcome | None:
             return None
     is_here = task.split.size <= _MOST_INPUT and all(b.content is not None for b in blocks)
     has_effects = task.placement > Placement.ANY_THREAD or any(step.writes for step in task.steps)
-    if is_here and not (has_effects or task.partitioning):
+    if is_here and not (has_effects or task.partitioning or task.settings.checkpoint):
         with suppress(_TooLarge):
             return task.run(_MemoryOnlyStore(scratch, MemoryBudget(_MOST_OUTPUT)))
     return None

@@ -263,7 +263,6 @@ def test_what_is_missing_is_named(keyfold, save):
     save("hidden/pyspark.py", "raise ImportError")
     assert '".[spark]"' in keyfold(*command, status=1, env={"PYTHONPATH": "hidden"}).err
     assert "Spark Connect" in keyfold(*command, "--master", "sc://127.0.0.1", status=2).err
-    assert "one machine" in keyfold(*command, "--checkpoint", "kept", status=2).err
     assert "--engine spark" in keyfold(*command[:2], "--master", "yarn", status=2).err
 
 

@@ -150,8 +150,8 @@ def test_a_folder_of_format_version_1_is_left_alone_and_its_tasks_run_again(keyf
 
 
 def test_a_folder_that_others_can_write_to_is_refused():
-    os.makedirs("kept/_tasks-2")
-    os.chmod("kept/_tasks-2", 0o777)
+    os.makedirs("kept/_tasks-3")
+    os.chmod("kept/_tasks-3", 0o777)
     with pytest.raises(kf.KeyfoldError, match="Others can write"):
         kf.from_data([1]).collect(checkpoint="kept")
 

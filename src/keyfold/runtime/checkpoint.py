@@ -22,10 +22,10 @@ from keyfold.runtime import module_values, modules
 from keyfold.runtime.checkpoint_folder import KEY_VARIABLE, CheckpointFolder
 from keyfold.runtime.checkpointed_task import CheckpointedTask, SharedWork
 from keyfold.runtime.context import Outcome, TaskSettings
-from keyfold.runtime.fingerprint import CodeFingerprint, Digest, fingerprint
+from keyfold.runtime.fingerprint import CodeFingerprint, code_fingerprint, fingerprint
 from keyfold.runtime.stage import Steps
 from keyfold.runtime.task import Task
-from keyfold.runtime.task_surroundings import Surroundings, loaded_job_file
+from keyfold.runtime.task_surroundings import Surroundings, loaded_job_file, seen_by_tasks
 
 _MOST_TRIED = 8
 """Of a task's entries, the newest. Each costs it requests."""
@@ -73,7 +73,9 @@ class Checkpoint:
             return CheckpointedTask(
                 **vars(replace(task, settings=settings)),
                 name=str(own),
-                earlier=[str(name) for name in earlier if name.variables == variables][:_MOST_TRIED],
+                earlier=[str(name) for name in earlier if name.variables == variables][
+                    :_MOST_TRIED
+                ],
                 newest=str(earlier[0]) if may_ask and next(asked) < _MOST_ASKED else None,
             )
 
@@ -94,9 +96,12 @@ class Checkpoint:
         path = None if self._distributed else modules.search_path()
         work = sys.version, path, steps, settings, key
         if any(step.calls_python for step in steps):
-            self._values = module_values.of_imported(self._values)
-            functions = (digest := Digest({})).of_code(work)
-            words = digest.words if self._distributed else frozenset()
+            late = seen_by_tasks(settings)
+            values = module_values.of_imported(self._values | late)
+            self._values = {name: own for name, own in values.items() if name not in late}
+            functions = code_fingerprint(work)
+            words = functions.words if self._distributed else frozenset()
+            functions = functions._replace(words=frozenset())
             surroundings = Surroundings(
                 self._distributed, True, self._values, words, loaded_job_file()
             )

@@ -41,6 +41,8 @@ class CodeFingerprint(NamedTuple):
     rest: str
     """This covers the environment variables that the code names."""
     variables: tuple[tuple[str, str], ...] = ()
+    words: frozenset[str] = frozenset()
+    """Its texts that may name an environment variable, for a process that has other ones."""
 
 
 class Variables(dict[str, Any]):
@@ -48,7 +50,8 @@ class Variables(dict[str, Any]):
 
 
 def code_fingerprint(*values: object) -> CodeFingerprint:
-    return Digest({}).of_code(values)
+    found = (digest := Digest({})).of_code(values)
+    return found._replace(words=digest.words)
 
 
 class Digest:
@@ -72,7 +75,6 @@ class Digest:
 
     @property
     def words(self) -> frozenset[str]:
-        """The texts that `of_code` has met, and that may name an environment variable."""
         return frozenset(filter(re.compile(r"[\w.-]{1,100}").fullmatch, self._texts or ()))
 
     def _add(self, value: Any) -> None:
@@ -89,6 +91,7 @@ class Digest:
         elif kind is CodeFingerprint and self._texts is not None:
             self._add(value.rest)
             self._variables += value.variables
+            self._texts |= value.words
         elif kind is Variables and self._texts is not None:
             for name, each in value.items():
                 self._add_variable(name, each)

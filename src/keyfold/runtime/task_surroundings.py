@@ -51,7 +51,7 @@ class Surroundings(NamedTuple):
     def note_values(self, settings: TaskSettings) -> ByModule:
         """Each module's as this process first saw it, before a task could fill a cache in it."""
         with _importing:
-            seen = _once(settings, "values", dict[str, CodeFingerprint])
+            seen = seen_by_tasks(settings)
             known = {} if self.distributed else self.values
             now = module_values.of_imported(seen | known) if self.calls_python else {}
             seen |= (own := {name: now[name] for name in now if name not in known})
@@ -95,14 +95,18 @@ class Surroundings(NamedTuple):
         """As a task does first. Its top level may decide what imports find, and what they read."""
         with _importing:
             if self.job_file and self.job_file != loaded_job_file():
-                self.job_file.run(settings.side_files)
+                try:
+                    self.job_file.run(settings.side_files)
+                except Exception:  # the task must meet that failure too
+                    sys.modules.pop(JOB_MODULE, None)
+                    raise
 
     def _values_of(self, wanted: ByModule, settings: TaskSettings) -> ByModule:
         """Modules that are imported only for this are dropped again, since a task may import them
         in a folder and an environment of its own."""
         known = {} if self.distributed else self.values
         with _importing:
-            seen = _once(settings, "values", dict[str, CodeFingerprint])
+            seen = seen_by_tasks(settings)
             if missing := [name for name in wanted if name not in seen and name not in known]:
                 before = modules.own()
                 for name in missing:
@@ -115,6 +119,11 @@ class Surroundings(NamedTuple):
                 self.note_values(settings)
                 modules.forget(modules.own().keys() - before.keys())
             return seen | known
+
+
+def seen_by_tasks(settings: TaskSettings) -> ByModule:
+    """The values of the modules that tasks of this run have imported in this process."""
+    return _once(settings, "values", dict[str, CodeFingerprint])
 
 
 def loaded_job_file() -> Any:

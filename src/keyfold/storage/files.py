@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -225,7 +226,8 @@ def naming_errors(name: str) -> Iterator[None]:
 
 def _unreadable(name: str, error: Exception) -> UnreadableFile:
     if isinstance(error, FileNotFoundError):
-        named = cannot("read", name, "it is gone, or not on this machine", SHARING_ADVICE)
+        host = printable(socket.gethostname())
+        named = cannot("read", name, f"it is gone, or not on {host}", SHARING_ADVICE)
     else:
         named = cannot("read", name, error)
     return UnreadableFile(*named.args)

@@ -23,6 +23,7 @@ from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.stage import HasPartitions
 from keyfold.runtime.task import Task, rare_collections
+from keyfold.storage.versions import NeedsChecksum
 
 _SMALLEST_SPLIT, _USUAL_SPLIT, _LARGEST_SPLIT = 4 * MB, 128 * MB, 1024 * MB
 _ENOUGH_ROUNDS = 16
@@ -81,7 +82,7 @@ class SparkEngine(Engine):
                 yield outcome
             else:
                 with rare_collections():
-                    outcomes = deque(self._run_job(taken, report))
+                    outcomes = deque(self._run_checking_copies(taken, report))
                 while outcomes:
                     yield outcomes.popleft()
 
@@ -98,6 +99,14 @@ class SparkEngine(Engine):
     def close(self) -> None:
         if "_session" in vars(self):
             self._session.close(self._shuffles.rdds)
+
+    def _run_checking_copies(self, tasks: list[Task], report: Report) -> list[Outcome]:
+        """Tasks that find a copy of a local input run again, with the driver's checksum of it."""
+        outcomes = dict(enumerate(self._run_job(tasks, report)))
+        if again := [n for n, own in outcomes.items() if isinstance(own.failure, NeedsChecksum)]:
+            self._serializer.with_checksums = True
+            outcomes |= zip(again, self._run_job([tasks[n] for n in again], report), strict=True)
+        return list(outcomes.values())
 
     def _run_job(self, tasks: list[Task], report: Report) -> Iterator[Outcome]:
         session, shuffles = self._session, self._shuffles

@@ -19,7 +19,9 @@ from keyfold.runtime.broadcast import Broadcast
 from keyfold.runtime.map_output import MapOutputs, PartitionReference
 from keyfold.runtime.side_files import contents
 from keyfold.runtime.task import Task
+from keyfold.storage.files import InputFile
 from keyfold.storage.local import LocalPath
+from keyfold.storage.versions import LocalVersion
 
 T = TypeVar("T")
 
@@ -41,6 +43,8 @@ class TaskSerializer:
         """Spark's broadcast variables."""
         self._indexes: dict[object, int] = {}
         self._archives: dict[Path, str] = {}
+        self.with_checksums = False
+        """Of local input files. Executors need them if they have copies of their own."""
 
     def serialize(self, tasks: list[Task]) -> tuple[bytes, list[SerializedTask]]:
         """What they share, and the rest: they differ only in splits, numbers and guesses."""
@@ -53,7 +57,7 @@ class TaskSerializer:
         ]
 
     def _dump(self, value: Any, side_files: set[Path]) -> tuple[bytes, list[BlockAddress]]:
-        blocks = []
+        blocks, with_checksums = [], self.with_checksums
 
         def reference(part: Any) -> tuple[Any, ...] | None:
             if type(part) is ShuffleBlock:
@@ -74,6 +78,12 @@ class TaskSerializer:
 
         class Referring(Pickler):
             persistent_id = staticmethod(reference)
+
+            def reducer_override(self, part: Any) -> Any:
+                if type(part) is InputFile and isinstance(part.version, LocalVersion):
+                    version = part.version.for_executors(part.path, with_checksums)
+                    return replace(part, version=version).__reduce_ex__(4)
+                return super().reducer_override(part)
 
         return Referring.dumps(value), blocks
 

@@ -22,6 +22,8 @@ _QUIET = {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
 """At ERROR, Spark prints pages for each failure that keyfold reports in a line."""
 _ASKED = "spark.keyfold.settings"
 _POLL = 0.5
+_ATTEMPTS = 4
+"""Spark's default on a cluster."""
 
 _known_contexts: WeakKeyDictionary[Any, tempfile.TemporaryDirectory[str]] = WeakKeyDictionary()
 """Each SparkContext whose executors have passed the check of versions, and the folder of its
@@ -115,7 +117,10 @@ def _context(options: RunOptions) -> Any:
     named[_ASKED] = fingerprint(sorted(asked.items()))
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
-        context = SparkContext.getOrCreate(SparkConf().setAll([*(_QUIET | named | asked).items()]))
+        conf = SparkConf().setAll([*(_QUIET | named | asked).items()])
+        SparkContext._ensure_initialized(conf=conf)  # only its JVM knows Spark's default master
+        conf.setMaster(_with_retries(conf.get("spark.master") or SparkConf().get("spark.master")))
+        context = SparkContext.getOrCreate(conf)
     except Exception as error:
         if "JAVA_GATEWAY_EXITED" not in str(error):
             raise KeyfoldError(_explained(error)) from None
@@ -127,7 +132,8 @@ def _context(options: RunOptions) -> Any:
         if signal.getsignal(signal.SIGINT) != on_interrupt:  # PySpark's cancels all users' jobs
             signal.signal(signal.SIGINT, on_interrupt)
     settings = context.getConf()
-    differing = [name for name, value in asked.items() if settings.get(name) != value]
+    same = {("spark.master", options.master)} if _is_the_master(options.master, context) else ()
+    differing = [name for name, value in asked.items() - same if settings.get(name) != value]
     if differing and settings.get(_ASKED) != named[_ASKED]:
         raise UsageError(
             f"Spark is running already, with another {printable(differing[0])}. "
@@ -137,6 +143,17 @@ def _context(options: RunOptions) -> Any:
         usual = sys.executable if context.master.startswith("local") else "python3"
         context.pythonExec = settings.get("spark.pyspark.python", usual)
     return context
+
+
+def _with_retries(master: str | None) -> str:
+    """On this machine Spark tries a task only once, unless the master's name says otherwise."""
+    if local := re.fullmatch(r"local(?:\[(\d+|\*)\])?", master := master or "local[*]"):
+        return f"local[{local[1] or 1},{_ATTEMPTS}]"
+    return master
+
+
+def _is_the_master(asked: str | None, context: Any) -> bool:
+    return bool(asked) and _with_retries(asked) == context.master
 
 
 def _explained(error: BaseException) -> str:

@@ -114,3 +114,18 @@ def test_partitioned_output_on_hdfs(hadoop):
 def test_an_index_on_hdfs(tables):
     kf.read("hdfs:///in/*.parquet").index("hdfs:///index", id="user", text="name")
     assert kf.search("hdfs:///index", "4242")["id"].item() == 4242
+
+
+@pytest.mark.usefixtures("tables")
+@pytest.mark.parametrize("where", ["here", "yarn"])
+def test_a_checkpoint_on_hdfs(request, monkeypatch, where):
+    monkeypatch.setenv("KEYFOLD_CHECKPOINT_KEY", "a dummy key for the tests")
+    options = request.getfixturevalue("yarn") if where == "yarn" else {"split_size": "1MB"}
+    job = kf.read("hdfs:///in/orders.csv").map_reduce(
+        lambda row: [(row["id"] % 3, row["id"])], lambda key, ids: [(key, sum(ids))], compile=False
+    )
+    first, second = {}, {}
+    for stats in first, second:
+        result = job.collect(checkpoint="hdfs:///kept", partitions=2, stats=stats, **options)
+        assert result.rows() == [(key, sum(range(key, 300_000, 3))) for key in range(3)]
+    assert (first["tasks_reused"], second["tasks_run"]) == (0, 0)

@@ -1,11 +1,15 @@
+import io
 import json
 import os
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import keyfold as kf
+from keyfold.runtime.checkpoint_folder import FORMAT_VERSION, CheckpointFolder
+from keyfold.storage.local import LocalPath
 
 JOB = """
 import os, signal
@@ -123,16 +127,18 @@ def test_a_damaged_entry_is_done_again(save):
     assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_reused"]) == (3, 0)
 
 
-def test_a_folder_of_format_version_1_is_left_alone_and_its_tasks_run_again(keyfold, save):
-    """keyfold 0.1.0 wrote the sample, for the command below and the rows East,3 West,2 East,4.
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_folder_of_an_older_format_is_left_alone_and_its_tasks_run_again(keyfold, save, version):
+    """keyfold wrote the samples for the command below and the rows East,3 West,2 East,4: the first
+    in 0.1.0, and the second at commit ea472d3.
 
     Each entry's pickle was then loaded, rid of that machine's paths (the stamps of the imported
     modules, and the folder of its blocks), and saved with a new length and checksum.
     """
-    shutil.copytree(Path(__file__).parent / "checkpoint-1", "kept")
+    shutil.copytree(Path(__file__).parent / f"checkpoint-{version}", "kept")
 
     def old_files():
-        paths = Path("kept/_tasks-1").rglob("*")
+        paths = Path(f"kept/_tasks-{version}").rglob("*")
         return {p: (p.stat().st_mtime_ns, p.is_file() and p.read_bytes()) for p in paths}
 
     def tasks_run_and_reused():
@@ -147,6 +153,19 @@ def test_a_folder_of_format_version_1_is_left_alone_and_its_tasks_run_again(keyf
     save("sales.csv", "shop,amount\nEast,3\nWest,2\nEast,5\n")  # an old answer would show
     assert [tasks_run_and_reused(), tasks_run_and_reused()] == [(2, 0), (0, 2)]
     assert old_files() == before
+
+
+def test_the_sample_of_this_format_can_be_read():
+    """It was written as the older ones were, but by tasks that recorded no stamps of modules."""
+    (top,) = (Path(__file__).parent / f"checkpoint-{FORMAT_VERSION}").iterdir()
+    counts = []
+    for file in top.glob("*/*"):
+        folder = CheckpointFolder(LocalPath(str(top)), b"", file.parent.name)
+        with folder.reading(file.name) as records:
+            records.copy(io.BytesIO())
+            records.copy(block := io.BytesIO())
+        counts.append(pl.read_ipc_stream(block.getvalue()).height)
+    assert counts == [2, 2]
 
 
 def test_a_folder_that_others_can_write_to_is_refused():

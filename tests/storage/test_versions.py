@@ -1,3 +1,4 @@
+import dataclasses
 import gzip
 import io
 import os
@@ -12,6 +13,7 @@ import pytest
 import keyfold as kf
 from keyfold.options import ReadOptions
 from keyfold.storage import finding
+from keyfold.storage.versions import NeedsChecksum
 
 
 def content(name, word, rows=20_000):
@@ -135,14 +137,59 @@ def test_a_side_file_may_not_change_or_even_grow(save, change):
     assert not Path("out.csv").exists()
 
 
-def test_another_machine_may_know_the_same_file_by_other_numbers(save, monkeypatch):
-    file = found(save("in.csv", content("in.csv", "old")))
-    os.replace(shutil.copy("in.csv", "copy"), "in.csv")
-    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(nodename="an executor"))
-    assert file.tail(10) == b"old,19999\n"
-    rewrite("in.csv")
-    with pytest.raises(kf.KeyfoldError, match="changed"):
-        file.tail(10)
+ROWS = b"0123456\n" * 200_000
+
+
+@pytest.fixture
+def on_an_executor(save, monkeypatch):
+    """Gives the end of a file that the driver found with `ROWS`, once `change` has made a copy."""
+
+    def tail(change, with_checksum=True):
+        file = found(save("in.txt", ROWS))
+        version = file.version.for_executors(file.path, with_checksum)
+        change()
+        monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(nodename="worker-7"))
+        return dataclasses.replace(file, version=version).tail(8)
+
+    return tail
+
+
+def copied(content):
+    def copy():
+        Path("copy").write_bytes(content)
+        shutil.copystat("in.txt", "copy")
+        os.replace("copy", "in.txt")
+
+    return copy
+
+
+def test_only_a_copy_makes_the_driver_read_the_file(on_an_executor):
+    assert on_an_executor(lambda: None, with_checksum=False) == b"0123456\n"
+    with pytest.raises(NeedsChecksum):
+        on_an_executor(copied(ROWS), with_checksum=False)
+
+
+@pytest.mark.parametrize("change", [copied(ROWS), lambda: os.utime("in.txt", (1, 1))])
+def test_an_executor_may_have_the_same_bytes_with_another_inode_or_time(on_an_executor, change):
+    assert on_an_executor(change) == b"0123456\n"
+
+
+def test_a_shared_log_may_grow(on_an_executor):
+    def append():
+        with open("in.txt", "ab") as file:
+            file.write(b"more\n")
+
+    assert on_an_executor(append) == b"0123456\n"
+
+
+@pytest.mark.parametrize(
+    "stale",
+    [ROWS[:-8], ROWS + b"gone\n", b"x" + ROWS[1:], ROWS[:50_000] + b"x" + ROWS[50_001:]],
+    ids=["shorter", "longer", "in a sample", "between the samples"],
+)
+def test_a_stale_copy_is_named_with_its_host(on_an_executor, stale):
+    with pytest.raises(kf.KeyfoldError, match=r"in\.txt on worker-7 isn't the file"):
+        on_an_executor(copied(stale))
 
 
 def test_a_streaming_job_names_the_file(keyfold, save):

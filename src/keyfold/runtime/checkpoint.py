@@ -103,11 +103,11 @@ class Checkpoint:
             words = functions.words if self._distributed else frozenset()
             functions = functions._replace(words=frozenset())
             surroundings = Surroundings(
-                self._distributed, True, self._values, words, loaded_job_file()
+                self._distributed, self._values, True, words, loaded_job_file()
             )
         else:
             functions = CodeFingerprint(fingerprint(work))
-            surroundings = Surroundings(self._distributed)
+            surroundings = Surroundings(self._distributed, {})
         return SharedWork(self._folder.of_work(functions.rest), functions, surroundings)
 
     def _entries(self, folder: CheckpointFolder) -> defaultdict[str, list[_Name]]:

@@ -75,8 +75,8 @@ class CheckpointFolder:
         # The name keeps it from being read, should it lie among the input.
         top = (located(name) / f"_tasks-{FORMAT_VERSION}").absolute()
         if not top.local:
-            with (folder := cls(top, _key())).writing("writable"):  # or no work is worth starting
-                return folder
+            top.try_writing(is_folder=True)
+            return cls(top, _key())
         try:
             top.local.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:

@@ -38,8 +38,8 @@ class Surroundings(NamedTuple):
     """What the driver knows of them."""
 
     distributed: bool
+    values: ByModule
     calls_python: bool = False
-    values: ByModule = {}
     words: frozenset[str] = frozenset()
     """On a cluster, the texts in the code that may name environment variables."""
     job_file: Any = None

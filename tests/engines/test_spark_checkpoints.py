@@ -6,6 +6,7 @@ another folder in the driver than in each executor.
 
 import json
 import os
+import random
 import socket
 import sys
 import time
@@ -81,12 +82,13 @@ def figures(data, checkpoint="kept", **options):
 
 @ON_SPARK
 @pytest.mark.usefixtures("spark")
+@pytest.mark.filterwarnings("ignore:Skipped 2 bad records")
 def test_executors_repeat_and_mend_entries_that_the_driver_never_opens(save, monkeypatch):
     """The map output takes 20 MB, and the session's `spark.driver.maxResultSize` is 8."""
 
     def mapper(row):
         kf.increment("mapped")
-        yield row["n"] % 4, os.urandom(5000)
+        yield row["n"] % 4, random.Random(row["n"]).randbytes(5000)
 
     def run():
         stats, data = {}, kf.read("in", rejects="bad.csv", bad_records="skip")
@@ -100,11 +102,11 @@ def test_executors_repeat_and_mend_entries_that_the_driver_never_opens(save, mon
         save(f"in/{name}.csv", "n\n" + "".join(f"{n}\n" for n in range(2000)) + "too,long\n")
     opened, reading = [], CheckpointFolder.reading
     monkeypatch.setattr(CheckpointFolder, "reading", lambda *a: opened.append(a) or reading(*a))
-    assert [run(), run()] == [(4, 0), (0, 4)]
+    assert [run(), run()] == [(6, 0), (0, 6)]
     with max(Path("kept").glob("*/*/*"), key=os.path.getsize).open("r+b") as entry:
         entry.seek(5_000_000)
         entry.write(b"damage")
-    assert [run(), run()] == [(3, 1), (0, 4)]
+    assert [run(), run()] == [(1, 5), (0, 6)], "the same blocks again, so the rest is reused"
     assert not opened
 
 

@@ -132,8 +132,11 @@ def _sent(
 ) -> Iterator[ShuffleRecord]:
     """An indexed block's parts go to their own partitions, and other blocks to that one."""
     blocks = outcome.blocks + outcome.skipped.blocks
-    plain = [block for block in blocks if not isinstance(block, IndexedBlock)]
-    are_small = sum(block.size for block in plain) <= job.most_returned
+    returned: set[Block] = set()
+    # Apart, or the driver would fetch all of a task's output for the sake of one bad record.
+    for kind in outcome.blocks, outcome.skipped.blocks:
+        if sum(b.size for b in kind if not isinstance(b, IndexedBlock)) <= job.most_returned:
+            returned.update(kind)
     parts = list(map(_by_partition, blocks))
     counts = [{number: part.rows for number, part in own.items()} for own in parts]
     checksum = zlib.crc32(repr(([block.rows for block in blocks], counts)).encode())
@@ -145,8 +148,8 @@ def _sent(
             yield from shuffle_records(number, own, part.data())
         if not isinstance(block, IndexedBlock):
             data = block.data()
-            yield from () if are_small else shuffle_records(partition, id, data)
-        block.content, block.spill = data if are_small else None, None
+            yield from () if block in returned else shuffle_records(partition, id, data)
+        block.content, block.spill = data if block in returned else None, None
         block.schema = schema = schema if schema == block.schema else block.schema  # pickled once
     if outcome.spill_file:
         outcome.spill_file.unlink(missing_ok=True)

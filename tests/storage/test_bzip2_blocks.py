@@ -22,7 +22,7 @@ CONTENT = text.getvalue().encode()
 PACKED = bz2.compress(CONTENT, 1)
 
 
-@pytest.mark.parametrize("size", [1, 500_000])
+@pytest.mark.parametrize("size", [1, 250_000])
 @pytest.mark.parametrize("streams", ["one", "several"])
 def test_the_rows_are_those_of_the_whole_file(save, results_of, streams, size):
     packed, tasks = PACKED, results_of(LineFile, "chunks")

@@ -14,7 +14,8 @@ from keyfold.formats.reader import Batch, BlockSpan, Extent, Reader, Reject, Spa
 from keyfold.storage import bzip2_blocks
 from keyfold.storage.files import SMALLEST_BZIP2_SPLIT, InputFile
 
-_BZIP2_RATIO = 4
+_BZIP2_RATIO = 2
+"""Its splits are smaller, but each decompresses one block of the next too."""
 
 
 def block_span(start: int, stop: int | None) -> BlockSpan:
@@ -94,15 +95,17 @@ class LineFile:
     ) -> Iterator[Chunk]:
         """As in Hadoop, a line that starts right at a cut belongs to the span before it."""
         extent.file, extent.start = self.name, span.start
-        if span.guessed:
-            with self.file.open_blocks(span.start, None, False) as content:
+        offset = bzip2_blocks.offset_in_block(span.start) if span.start else self.body
+        with self.file.open_blocks(span.start, span.stop, self.up_to_damage) as content:
+            if span.guessed:
                 stream: BufferedReader = BufferedReader(content)
                 offset = len(LineStream(stream, self.ends).take())
-                extent.start = content.position(offset + self.find_record(self._records(stream)))
-        with self.file.open_blocks(extent.start, span.stop, self.up_to_damage) as content:
+                offset += self.find_record(self._records(stream))
+                extent.start = content.position(offset)
+                stream.detach()
+            content.rewind()
             stream = BufferedReader(content)
-            skipped = bzip2_blocks.offset_in_block(extent.start) if extent.start else self.body
-            offset, lines = len(stream.read(skipped)), self._records(stream)
+            offset, lines = len(stream.read(offset)), self._records(stream)
             extent.end = content.position(offset)
             extent.lines = 0 if extent.start else self.lines_above
             while size := content.left(offset, most):

@@ -55,6 +55,7 @@ class Bzip2Content(io.RawIOBase):
         self._naming_errors, self._ends_at_damage = naming_errors, ends_at_damage
         self._ready, self._size, self._cut = deque[memoryview](), 0, -1
         self._offsets, self._bits = list[int](), list[int]()
+        self._since_start: list[bytes] | None = []
         self._ahead: KeyfoldError | None = None
         self.damage: KeyfoldError | None = None
 
@@ -64,6 +65,12 @@ class Bzip2Content(io.RawIOBase):
             return self._start
         block = bisect_left(self._offsets, offset) - 1
         return (self._bits[block] << _OFFSET_BITS) + offset - self._offsets[block]
+
+    def rewind(self) -> None:
+        """It can be done once, and must be: until then all blocks are kept."""
+        assert self._since_start is not None
+        self._ready, self._since_start = deque(map(memoryview, self._since_start)), None
+        self.damage = None
 
     def left(self, offset: int, most: int) -> int:
         """How many more bytes may start a record. The first byte after `stop` is the last."""
@@ -101,6 +108,8 @@ class Bzip2Content(io.RawIOBase):
             self._bits.append(bit)
             self._ready.append(memoryview(content))
             self._size += len(content)
+            if self._since_start is not None:
+                self._since_start.append(content)
         return bool(content)
 
 

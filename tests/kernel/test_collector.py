@@ -337,3 +337,11 @@ def test_no_reference_is_leaked(serialization):
         tracemalloc.stop()
     run()
     assert counts() == before
+
+
+def test_large_objects_fill_a_batch_sooner():
+    def batches(size):
+        pairs = ((n % 10, {n + k for k in range(size)}) for n in range(30_000))
+        return len(collected(pairs, memory_budget=8 * 2**20))
+
+    assert (batches(1), batches(20)) == (1, 3)

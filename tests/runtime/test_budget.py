@@ -2,6 +2,7 @@ import gzip
 import os
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 import keyfold as kf
@@ -117,3 +118,23 @@ def test_tiny_blocks_that_are_read_together_keep_their_rows(tmp_path, dtype, com
     store = BlockStore(tmp_path, compressed=compressed)
     assert concat(map(store.put, frames)).equals(pl.concat(frames, how="diagonal"))
     assert concat([store.put(pl.DataFrame(height=3))]).height == 3
+
+
+def test_short_lines_come_in_smaller_chunks(save, batches):
+    table = kf.read(save("in.csv", "k\n" + "abc\n" * 300_000))
+    assert table.collect(memory="64MB", workers=2).height == 300_000
+    assert max(map(len, batches)) <= 2 * MB // 32 + 1
+
+
+def test_wide_rows_make_shorter_row_groups():
+    kf.from_data({"text": [f"{n:05000}" for n in range(4000)]}).write("out.parquet", memory="8MB")
+    assert pq.ParquetFile("out.parquet").num_row_groups == 3
+
+
+@pytest.mark.parametrize("how", ["inner", "semi"])
+def test_a_hash_table_that_is_built_in_parts_finds_the_same(monkeypatch, how):
+    monkeypatch.setattr("keyfold.patterns.join.lookup._ROWS_IN_A_PART", 7)
+    left = pl.DataFrame({"k": [None, *(f"k{n % 70}" for n in range(400))], "a": range(401)})
+    right = pl.DataFrame({"k": [None, *(f"k{n % 50}" for n in range(80))], "b": range(81)})
+    found = kf.from_data(left).join(kf.from_data(right), on="k", how=how).collect()
+    assert sorted(found.rows()) == sorted(left.join(right, on="k", how=how).rows())

@@ -18,9 +18,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from keyfold.allocators import never_keep_buffers_above
 from keyfold.engines import reuse
 from keyfold.engines.processes import Worker, WorkerEnded, kill_with_children
 from keyfold.errors import WorkerDied
+from keyfold.options import MB
 from keyfold.pickling import dump
 from keyfold.runtime.blocks import BlockStore, dump_spilling
 from keyfold.runtime.broadcast import caching_loader
@@ -182,6 +184,8 @@ def _answer(
         with trail.kept() if trail else nullcontext():
             loaded = load(task)
             _collect_from_now_on()
+            if loaded.settings.memory_budget < loaded.settings.largest_key:  # memory is short
+                never_keep_buffers_above(1 * MB)
             return dump(loaded.run(BlockStore(scratch)))
     except BaseException as error:
         error.add_note(traceback.format_exc())

@@ -7,21 +7,23 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from keyfold.formats.writers import portable
+from keyfold.options import MB
 from keyfold.types.nested import flattened, leaves, with_leaves
 from keyfold.types.objects import OBJECTS, as_text, naming_the_row
 
-_WIDE, _CELLS_IN_A_ROW_GROUP = 100, 12_000_000
-"""Polars holds a whole row group in memory, with as many rows however wide they are."""
+_USUAL_ROWS, _SMALLEST_ROW_GROUP = 122_880, 8 * MB
+"""Polars holds several row groups in memory, with as many rows however wide they are."""
 
 Loader = Callable[[], pl.DataFrame]
 
 
 def write_columnar(
-    format: str, loaders: Sequence[Loader], file: BinaryIO, nanoseconds: Set[str]
+    format: str, loaders: Sequence[Loader], file: BinaryIO, nanoseconds: Set[str], memory: int
 ) -> None:
     """Write one or more frames to one Parquet or Arrow file, loading one at a time.
 
     Spark can't read nanoseconds from Parquet, so only the columns that need them get them.
+    A row group takes about so much `memory`, at most.
     """
 
     def stored_column(column: pl.Series) -> pl.Series:
@@ -41,16 +43,24 @@ def write_columnar(
         if format == "arrow":
             rows.sink_ipc(file, compat_level=pl.CompatLevel.oldest())
         else:
-            width = sum(len(leaves(dtype)) for dtype in schema.values())
             rows.sink_parquet(
                 file,
                 arrow_schema=_with_times_in_microseconds(schema, nanoseconds),
-                row_group_size=_CELLS_IN_A_ROW_GROUP // width + 1 if width > _WIDE else None,
+                row_group_size=_rows_in_a_group(loaders, max(memory, _SMALLEST_ROW_GROUP)),
             )
     except pl.exceptions.ComputeError as error:
         if "IO error" in str(error):
             raise OSError(str(error)) from None
         raise
+
+
+def _rows_in_a_group(loaders: Sequence[Loader], size: int) -> int | None:
+    """Judged by the first rows. Polars' estimate leaves out the 16 bytes of each text."""
+    for frame in filter(len, (load() for load in loaders)):
+        texts = sum(leaves(dtype).count(pl.String()) for dtype in frame.dtypes)
+        rows = int(size // (frame.estimated_size() / frame.height + 16 * texts + 1)) + 1
+        return rows if rows < _USUAL_ROWS else None
+    return None
 
 
 def nanoseconds_needed(format: str, loaders: Sequence[Loader]) -> dict[str, bool]:

@@ -11,17 +11,27 @@ from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.lines import LineEnds
 from keyfold.formats.multiline import RecordStream
 from keyfold.formats.reader import Batch, BlockSpan, Extent, Reader, Reject, Span, even_cuts
+from keyfold.options import KB
 from keyfold.storage import bzip2_blocks
 from keyfold.storage.files import SMALLEST_BZIP2_SPLIT, InputFile
 
 _BZIP2_RATIO = 2
 """Its splits are smaller, but each decompresses one block of the next too."""
+_SHORT_LINE = 32
+"""A record takes about as much memory as one of this length, however short its line."""
 
 
 def block_span(start: int, stop: int | None) -> BlockSpan:
     """For the blocks of a bzip2 file that start in this range of its bytes."""
     end = stop and bzip2_blocks.position_of(stop)
     return BlockSpan(bzip2_blocks.position_of(start), end, guessed=bool(start))
+
+
+def _usual_line(stream: BufferedReader) -> int:
+    """The length of those that come next."""
+    ahead = stream.peek()[: 4 * KB]
+    ends = max(ahead.count(b"\n"), ahead.count(b"\r"))
+    return max(len(ahead) // ends, _SHORT_LINE // 8) if ends else _SHORT_LINE
 
 
 class LineFile:
@@ -78,6 +88,8 @@ class LineFile:
             else:
                 extent.end, extent.lines = len(stream.read(self.body)), self.lines_above
             lines = self._records(stream)
+            if not self.file.is_small:
+                most = min(most, span.chunk_size // _SHORT_LINE * _usual_line(stream))
             while stop is None or extent.end < stop:
                 size = most if stop is None else min(stop - extent.end, most)
                 first = Place(self.name, extent.lines + 1, "", extent.start)

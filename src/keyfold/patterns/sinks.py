@@ -162,7 +162,7 @@ def _write_here(
         fine = {
             name for name, needed in nanoseconds_needed(writer.format, loaders).items() if needed
         }
-        write_columnar(writer.format, loaders, file, fine)
+        write_columnar(writer.format, loaders, file, fine, driver.shares.task)
         return
     # The header waits for the first rows, so that a job that fails early writes nothing.
     header, early = writer.header(list(plan.columns.names)), None

@@ -60,7 +60,7 @@ class PartWriter:
             if writer.format in COLUMNAR:
                 loaders = [lambda: first, *(context.store.put(frame).frame for frame in frames)]
                 fine = _in_any_part(nanoseconds_needed(writer.format, loaders), context)
-                write_columnar(writer.format, loaders, file, fine)
+                write_columnar(writer.format, loaders, file, fine, context.settings.memory_budget)
             else:
                 file.write(writer.header(first.columns))
                 file.writelines(writer.pieces(chain([first], frames)))

@@ -1,8 +1,10 @@
 """The collector: it takes what functions emit, in batches that fit the task's memory."""
 
+import gc
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -10,7 +12,6 @@ import polars as pl
 from keyfold import kernel
 from keyfold.errors import KeyfoldError
 from keyfold.options import MB
-from keyfold.pickling import dump_each
 from keyfold.runtime.context import Context
 from keyfold.udf.columnar import Pairs, Runs, WeightedPairs, may_be_spelled_unalike
 from keyfold.udf.failures import Records
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
 """As objects, at least."""
-_WORTH_MEASURING, _MEASURED, _OBJECT_OVER_PICKLE = 1000, 8, 3
+_WORTH_MEASURING, _MEASURED, _MOST_OBJECTS = 1000, 8, 2000
+_SHARED = (type, FunctionType, ModuleType)
 _BATCH_SIZE = 16 * MB
 
 
@@ -43,7 +45,7 @@ def collect(
             rest = iter(pairs)
             while buffer.add(islice(rest, RECORDS_IN_A_BATCH)):
                 context.require_process()
-                if buffer.size > 3 * context.settings.memory_budget:
+                if buffer.size > 2 * context.settings.memory_budget:
                     yield from buffer.batches()
                     buffer, is_first = _Buffer(serialization), False
     yield from buffer.batches() or [ObjectGroups(serialization)] * is_first
@@ -130,12 +132,8 @@ class _Buffer:
         return count > 0
 
     def _usual_value(self) -> int:
-        """The bytes that a recent value takes, judged by its pickle."""
-        recent = islice(reversed(self._objects.values.values()), _MEASURED)
-        with suppress(KeyfoldError):  # a combiner may yet make something picklable of them
-            pickles = dump_each([values[-1] for values in recent])
-            return _OBJECT_OVER_PICKLE * sum(map(len, pickles)) // len(pickles)
-        return 0
+        recent = [own[-1] for own in islice(reversed(self._objects.values.values()), _MEASURED)]
+        return _size_of(recent) // len(recent)
 
     def _columns(self) -> list[Collected]:
         if not self._unboxed:
@@ -147,6 +145,16 @@ class _Buffer:
         objects = ObjectGroups(how)  # another task's keys may equal these, but be written unalike
         objects.add(columns)
         return [objects]
+
+
+def _size_of(values: list[Any]) -> int:
+    """Their bytes, with what they refer to."""
+    sizes, waiting = dict[int, int](), values.copy()
+    while waiting and len(sizes) < _MOST_OBJECTS:
+        if id(part := waiting.pop()) not in sizes and not isinstance(part, _SHARED):
+            sizes[id(part)] = sys.getsizeof(part, 0)
+            waiting += gc.get_referents(part)
+    return sum(sizes.values())
 
 
 def _finished(unboxed: "PlainCollector") -> pl.Series:

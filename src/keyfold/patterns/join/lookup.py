@@ -11,6 +11,7 @@ import polars as pl
 
 _PAIRS_IN_A_BATCH = 500_000
 _SLOTS_FOR_A_KEY = 4
+_ROWS_IN_A_PART, _MOST_PARTS = 250_000, 16
 
 
 class Lookup(Protocol):
@@ -50,15 +51,22 @@ class _Array:
 
 class _HashTable:
     def __init__(self, keys: pl.DataFrame, first_only: bool) -> None:
-        self._buckets = _SLOTS_FOR_A_KEY * keys.height + 1
-        rows = keys.with_row_index("row").with_columns(bucket=self._bucket(keys)).drop_nulls()
-        if first_only:
-            rows = rows.unique(keys.columns, keep="first", maintain_order=True)
-        self._rows = rows.sort("bucket", maintain_order=True).rechunk()
-        buckets = self._rows.drop_in_place("bucket")
-        ends = (buckets != buckets.shift(-1)).fill_null(True).arg_true()
-        self._starts = pl.zeros(self._buckets + 1, pl.UInt32, eager=True)
-        self._starts = self._starts.scatter(buckets.gather(ends) + 1, ends + 1).cum_max()
+        """A large one is fuller, and is built in parts: sorting takes many times its memory."""
+        parts = min(keys.height // _ROWS_IN_A_PART + 1, _MOST_PARTS)
+        in_a_part = (2 if parts > 2 else _SLOTS_FOR_A_KEY) * keys.height // parts + 1
+        self._buckets = parts * in_a_part
+        buckets = pl.concat(map(self._bucket, [*keys.iter_slices(_ROWS_IN_A_PART)] or [keys]))
+        every = keys.with_row_index("row").with_columns(bucket=buckets.rechunk()).drop_nulls()
+        ordered, self._starts = list[pl.DataFrame](), pl.zeros(1, pl.UInt32, eager=True)
+        for first in range(0, self._buckets, in_a_part):
+            rows = every.filter(every["bucket"].is_between(first, first + in_a_part - 1))
+            if first_only:
+                rows = rows.unique(keys.columns, keep="first", maintain_order=True)
+            ordered.append(rows := rows.sort("bucket", maintain_order=True))
+            ends = _ends(rows.drop_in_place("bucket") - first, in_a_part)
+            self._starts.append(ends + self._starts[-1])
+        del every, buckets
+        self._rows, self._starts = pl.concat(ordered).rechunk(), self._starts.rechunk()
 
     def _bucket(self, keys: pl.DataFrame) -> pl.Series:
         return (keys.hash_rows() % self._buckets).cast(pl.UInt32)
@@ -74,6 +82,12 @@ class _HashTable:
             found = self._rows[tried["slot"]]
             same = reduce(and_, (key.gather(tried["row"]) == found[key.name] for key in keys))
             yield tried["row"].filter(same), found["row"].filter(same)
+
+
+def _ends(buckets: pl.Series, count: int) -> pl.Series:
+    """For each bucket, how many of these sorted ones are no greater."""
+    last = (buckets != buckets.shift(-1)).fill_null(True).arg_true()
+    return pl.zeros(count, pl.UInt32, eager=True).scatter(buckets.gather(last), last + 1).cum_max()
 
 
 def _in_batches(spans: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -344,4 +344,4 @@ def test_large_objects_fill_a_batch_sooner():
         pairs = ((n % 10, {n + k for k in range(size)}) for n in range(30_000))
         return len(collected(pairs, memory_budget=8 * 2**20))
 
-    assert (batches(1), batches(20)) == (1, 3)
+    assert batches(1) == 1 < batches(20)

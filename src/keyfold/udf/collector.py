@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ import polars as pl
 from keyfold import kernel
 from keyfold.errors import KeyfoldError
 from keyfold.options import MB
+from keyfold.pickling import dump_each
 from keyfold.runtime.context import Context
 from keyfold.udf.columnar import Pairs, Runs, WeightedPairs, may_be_spelled_unalike
 from keyfold.udf.failures import Records
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
 """As objects, at least."""
-_WORTH_MEASURING, _MEASURED, _MOST_OBJECTS = 1000, 8, 2000
+_OBJECTS_AT_A_TIME, _MEASURED, _MOST_OBJECTS = 2000, 8, 2000
 _SHARED = (type, FunctionType, ModuleType)
 _BATCH_SIZE = 16 * MB
 
@@ -99,7 +101,7 @@ class _Buffer:
 
     def __init__(self, serialization: Serialization) -> None:
         self._objects, self._object_count = ObjectGroups(serialization), 0
-        self._size_of_values = 0
+        self._in_a_pair, self._in_a_key, self._measured_at = _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY, 0
         self._unboxed = None
         if kernel.is_on() and not serialization.order_by:
             from keyfold._kernel import PlainCollector
@@ -109,7 +111,7 @@ class _Buffer:
     def add(self, emitted: Iterator[Any]) -> bool:
         """Take some of what a function yields, and return whether there was anything."""
         if self._unboxed is None or self._object_count:
-            return self._add_objects(emitted)
+            return self._add_objects(islice(emitted, _OBJECTS_AT_A_TIME))
         before = len(self._unboxed)
         if not (declined := self._unboxed.add(emitted)):
             return len(self._unboxed) > before
@@ -119,7 +121,7 @@ class _Buffer:
 
     @property
     def size(self) -> int:
-        boxed = self._size_of_values + len(self._objects.values) * _BYTES_IN_A_KEY
+        boxed = self._object_count * self._in_a_pair + len(self._objects.values) * self._in_a_key
         return boxed + (self._unboxed.size if self._unboxed else 0)
 
     def batches(self) -> list[Collected]:
@@ -127,13 +129,17 @@ class _Buffer:
 
     def _add_objects(self, emitted: Iterable[Any]) -> bool:
         self._object_count += (count := self._objects.add(emitted))
-        each = self._usual_value() if count >= _WORTH_MEASURING else 0
-        self._size_of_values += count * max(each, _BYTES_IN_A_PAIR)
+        if count >= _OBJECTS_AT_A_TIME and self._object_count >= 2 * self._measured_at:
+            self._measure()
         return count > 0
 
-    def _usual_value(self) -> int:
+    def _measure(self) -> None:
+        """Each key's values will be one pickle, which holds any class of a script whole."""
+        self._measured_at = self._object_count
         recent = [own[-1] for own in islice(reversed(self._objects.values.values()), _MEASURED)]
-        return _size_of(recent) // len(recent)
+        self._in_a_pair = max(_size_of(recent) // len(recent), _BYTES_IN_A_PAIR)
+        with suppress(KeyfoldError):  # a combiner may yet make something picklable of them
+            self._in_a_key = _BYTES_IN_A_KEY + 2 * len(dump_each(recent[:1])[0])
 
     def _columns(self) -> list[Collected]:
         if not self._unboxed:

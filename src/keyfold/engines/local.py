@@ -104,7 +104,7 @@ class LocalEngine(Engine):
     def _would_crowd_out(self, task: Task) -> bool:
         """A small budget has no room for busy threads beside what idle workers keep."""
         is_large = task.placement <= Placement.COMPILED and task.split.size > SMALL_INPUT
-        return is_large and self.shares.blocks < self.options.memory // 8
+        return is_large and self.shares.blocks < self.options.memory // 4
 
     def _first_result(self, pending: deque[Future[Outcome]]) -> Outcome:
         """The driver takes its turn with long records too, until it next waits for a task."""

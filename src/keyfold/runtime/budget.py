@@ -8,11 +8,11 @@ _PROCESS = 100 * MB
 """What Python and Polars take in each process, before it holds any data."""
 _COUNTED_WORKERS = 2
 """Further processes come on top. Counting all would leave a machine of many cores no memory."""
-_TASK_NEEDS = 7
+_TASK_NEEDS, _PYTHON_TASK_NEEDS = 7, 9
 """Times what it loads: the copies that it makes, and what allocators keep of those it has freed."""
 _FREED = 28 * MB
 """What allocators keep in the driver even where tasks are small."""
-_LEAST = 4 * MB
+_LEAST_FOR_A_TASK, _LEAST_FOR_BLOCKS = 6 * MB, 4 * MB
 """Less would cost much time, and save little beside the processes' own memory."""
 
 
@@ -27,10 +27,12 @@ def divided(options: RunOptions, has_worker_processes: bool = False) -> BudgetSh
     """Blocks give way first, since a large job spills nearly all of them anyway."""
     processes = 1 + has_worker_processes * min(options.workers, _COUNTED_WORKERS)
     for_data = 3 * options.memory // 2 - processes * _PROCESS
-    for_tasks = _TASK_NEEDS * options.workers
-    task = min(largest_task_share(options), max(for_data // for_tasks, _LEAST))
-    rest = for_data - for_tasks * task - _FREED
-    return BudgetShares(task, min(options.memory // 2, max(rest, _LEAST)))
+    needs = _PYTHON_TASK_NEEDS if has_worker_processes else _TASK_NEEDS
+    task = max(for_data // (needs * options.workers), _LEAST_FOR_A_TASK)
+    task = min(task, largest_task_share(options))
+    # A Python task takes its input from files, so it needs the most when the driver holds least.
+    rest = for_data - _TASK_NEEDS * options.workers * task - _FREED
+    return BudgetShares(task, min(options.memory // 2, max(rest, _LEAST_FOR_BLOCKS)))
 
 
 def largest_task_share(options: RunOptions) -> int:

@@ -6,18 +6,20 @@ answer depends on their number. Partitioning keeps the order of rows.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import isqrt
 from random import Random
 
 import polars as pl
 
+from keyfold.options import KB
 from keyfold.runtime.blocks import Block, concat, groups_by_size
 from keyfold.runtime.context import Context
-from keyfold.runtime.key_samples import pooled, sample_keys
+from keyfold.runtime.key_samples import FEW_KEYS, pooled, sample_keys
 from keyfold.runtime.map_output import IndexedBlock
 from keyfold.runtime.partitioner import RangePartitioner
 from keyfold.types.rowwise import has_long_rows
 
-_MOST_RANGES, _SAMPLED_BLOCKS = 256, 64
+_USUAL_RANGES, _SMALLEST_PIECE, _SAMPLED_BLOCKS = 256, 16 * KB, 64
 
 Sides = Sequence[Sequence[Block]]
 """Blocks for each input of a stage. No input is without one, so that its columns are known."""
@@ -76,8 +78,7 @@ class Partition:
     def _cut(self, context: Context) -> Iterator["Partition"]:
         """Each cut's own key gets a range to itself, which ends the recursion even when one key
         holds nearly every row."""
-        count = min(2 + 2 * self.size // context.settings.memory_budget, _MOST_RANGES)
-        last = self._keys_to_cut_at(count)
+        last = self._keys_to_cut_at(_range_count(self.size, context.settings.memory_budget))
         partitioner, whole = RangePartitioner(last, alone=last), KeyRange(self.sides, context)
 
         def stored(frame: pl.DataFrame) -> IndexedBlock:
@@ -100,7 +101,8 @@ class Partition:
         drawn = Random(0).choices(blocks, [block.size + 1 for block in blocks], k=_SAMPLED_BLOCKS)
         samples = []
         for block in dict.fromkeys(drawn):
-            sample = sample_keys(block.frame(), self.key, drawn.count(block), whole=True)
+            keys = max(count, FEW_KEYS)
+            sample = sample_keys(block.frame(), self.key, drawn.count(block), keys, whole=True)
             if has_long_rows(sample["key"]):
                 return sample["key"].slice(0, 1)
             samples.append(sample)
@@ -114,6 +116,17 @@ class ReduceSplit(Partition):
         sides = [[part for block in side for part in block.parts()] for side in self.sides]
         context.outcome.partition_size = size_of(sides)
         yield from Partition(sides, self.key).read(context)
+
+
+def _range_count(size: int, budget: int) -> int:
+    """Enough that the rows are written only once more, unless the pieces would be too small.
+
+    Then each range is cut again anyway, and fewer make fewer pieces.
+    """
+    needed = 3 * size // (2 * budget)
+    if needed > max(budget // _SMALLEST_PIECE, _USUAL_RANGES):
+        return min(2 * isqrt(needed), _USUAL_RANGES)
+    return max(needed, min(2 + 2 * size // budget, _USUAL_RANGES))
 
 
 def without_rows(block: Block) -> Block:

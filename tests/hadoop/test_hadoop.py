@@ -122,9 +122,9 @@ def test_a_checkpoint_on_hdfs(request, monkeypatch, where):
     monkeypatch.setenv("KEYFOLD_CHECKPOINT_KEY", "a dummy key for the tests")
     options = request.getfixturevalue("yarn") if where == "yarn" else {"split_size": "1MB"}
     job = kf.read("hdfs:///in/orders.csv").map_reduce(
-        lambda row: [(row["id"] % 3, row["id"])], lambda key, ids: [(key, sum(ids))], compile=False
+        lambda row: [(row["id"] % 3, row["id"])], lambda key, ids: [(key, sum(ids))]
     )
-    first, second = {}, {}
+    options, first, second = options | {"compile": False}, {}, {}
     for stats in first, second:
         result = job.collect(checkpoint="hdfs:///kept", partitions=2, stats=stats, **options)
         assert result.rows() == [(key, sum(range(key, 300_000, 3))) for key in range(3)]

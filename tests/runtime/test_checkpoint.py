@@ -2,6 +2,8 @@ import io
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +11,7 @@ import pytest
 
 import keyfold as kf
 from keyfold.runtime.checkpoint_folder import FORMAT_VERSION, CheckpointFolder
+from keyfold.runtime.checkpointed_task import CheckpointedTask
 from keyfold.storage.local import LocalPath
 
 JOB = """
@@ -115,6 +118,20 @@ def test_types_follow_the_files_that_are_there_now(save):
     assert data.collect(checkpoint="kept").rows() == [("1", 1), ("x", 1)]
     os.remove("d/0.csv")
     assert data.collect(checkpoint="kept").rows() == [(1, 1)]
+
+
+def test_a_second_attempt_starts_from_the_first_ones_entry_and_counts_once(save, monkeypatch):
+    def mapper(line):
+        kf.increment("lines")
+        os.mkdir(f"mapped {line}")  # which fails the second time
+        yield line, 1
+
+    stats, run = {}, CheckpointedTask.run
+    monkeypatch.setattr(CheckpointedTask, "run", lambda *own: run(*own) and run(*own))
+    job = kf.read(save("in.txt", "a\n")).map_reduce(mapper)
+    assert job.collect(engine="inline", checkpoint="kept", stats=stats).rows() == [("a", 1)]
+    assert (stats["counters"], stats["tasks_reused"]) == ({"lines": 1}, 0)
+    assert len(list(Path("kept").glob("*/*/*"))) == stats["tasks_run"]
 
 
 def test_a_damaged_entry_is_done_again(save):
@@ -269,6 +286,21 @@ def test_a_changed_setting_is_new_work_and_the_same_one_is_not(keyfold, save, ho
     command = "run", "job.py", save("in.txt", "a\nb\n"), *flags
     runs = [answer_and_tasks_run(keyfold, save, limit, *command) for limit in (2, 7, 2)]
     assert runs == [("2", True), ("7", True), ("2", False)]
+
+
+def test_a_reducer_is_reused_after_a_mapper_in_the_driver_has_imported_a_module(save):
+    save("deep.py", "X = 1")
+    script = """
+import keyfold as kf
+job = kf.read("in.txt").map_reduce(
+    lambda line: [(line, __import__("deep").X)], lambda key, ones: [(key, len(list(ones)))]
+)
+job.collect(checkpoint="kept", stats=(stats := {}))
+print(stats["tasks_run"] > 0)
+"""
+    save("in.txt", "a\n")
+    command = [sys.executable, save("main.py", script)]
+    assert [subprocess.check_output(command, text=True) for _ in range(2)] == ["True\n", "False\n"]
 
 
 MAPPER = "def mapper(line):\n    yield line, len({})\n"

@@ -15,14 +15,16 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keyfold.errors import warn
+from keyfold.formats.reader import Reader
 from keyfold.runtime import module_values, modules
 from keyfold.runtime.checkpoint_folder import KEY_VARIABLE, CheckpointFolder
 from keyfold.runtime.checkpointed_task import CheckpointedTask, SharedWork
 from keyfold.runtime.context import Outcome, TaskSettings
-from keyfold.runtime.fingerprint import CodeFingerprint, code_fingerprint, fingerprint
+from keyfold.runtime.fingerprint import CodeFingerprint, Digest, code_fingerprint, fingerprint
+from keyfold.runtime.scan import ScanOptions
 from keyfold.runtime.stage import Steps
 from keyfold.runtime.task import Task
 from keyfold.runtime.task_surroundings import Surroundings, loaded_job_file, seen_by_tasks
@@ -44,6 +46,21 @@ class _Name(NamedTuple):
         return "-".join(self)
 
 
+class _SplitDigest(Digest):
+    """Most of a split is what it shares with others, which is digested once for all of them."""
+
+    def __init__(self, shared: dict[int, tuple[str, object]]) -> None:
+        super().__init__({})
+        self._shared = shared
+
+    def _parts(self, value: Any) -> Any:
+        if not isinstance(value, Reader | ScanOptions):
+            return super()._parts(value)
+        if id(value) not in self._shared:
+            self._shared[id(value)] = fingerprint(value), value
+        return self._shared[id(value)][:1]
+
+
 class Checkpoint:
     def __init__(self, folder: str, distributed: bool) -> None:
         self._folder, self._distributed = CheckpointFolder.opened(folder), distributed
@@ -61,11 +78,12 @@ class Checkpoint:
             return lambda task: task
         shared = self._shared(steps, settings, key)
         entries, asked = self._entries(shared.folder), count()
+        digests: dict[int, tuple[str, object]] = {}
         settings = settings._replace(checkpoint=shared)
         variables = fingerprint(shared.functions.variables)[:16]
 
         def kept(task: Task) -> Task:
-            split = fingerprint(task.split)
+            split = _SplitDigest(digests).of(task.split)
             own = _Name(split, f"{time.time_ns():016x}", self._key, variables, os.urandom(4).hex())
             earlier = sorted(entries[split], reverse=True)
             entries[split].append(own)

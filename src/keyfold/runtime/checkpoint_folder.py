@@ -11,7 +11,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -139,10 +139,8 @@ class CheckpointFolder:
                 attempt.local.unlink(missing_ok=True) if attempt.local else attempt.remove_tree()
             raise
 
-    @contextmanager
-    def _reporting_full_disk(self) -> Iterator[None]:
-        with reporting_full_disk(f"the checkpoint in {self.top.parent}"):
-            yield
+    def _reporting_full_disk(self) -> AbstractContextManager[None]:
+        return reporting_full_disk(f"the checkpoint in {self.top.parent}")
 
 
 def _key() -> bytes:

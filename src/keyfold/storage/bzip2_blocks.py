@@ -69,8 +69,8 @@ class Bzip2Content(io.RawIOBase):
     def rewind(self) -> None:
         """It can be done once, and must be: until then all blocks are kept."""
         assert self._since_start is not None
-        self._ready, self._since_start = deque(map(memoryview, self._since_start)), None
-        self.damage = None
+        self._ready = deque(memoryview(content) for content in self._since_start)
+        self._since_start = self.damage = None
 
     def left(self, offset: int, most: int) -> int:
         """How many more bytes may start a record. The first byte after `stop` is the last."""

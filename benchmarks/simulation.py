@@ -38,6 +38,8 @@ from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.shuffle import Partition
 
 TB, CHUNK = 1024 * GB, 16 * MB
+_POLLS = 7200
+"""The driver asks Spark for its progress twice a second, and here each job takes an hour."""
 REAL_START = 1200 * KB
 LATE = "sort, as if the input were in order"
 """The early sample is then given up, and all map output is partitioned by further tasks."""
@@ -46,7 +48,10 @@ JOBS = {
     "summary, 2,000 keys": lambda data: data.summarize(by="site", n=kf.mean("value")),
     "sort": lambda data: data.sort("value"),
     LATE: lambda data: data.sort("value"),
-    "join": lambda data: data.select("id").join(data.select("id", "value"), on="id"),
+    "join, with a key in a third of the rows": lambda data: data.select("id").join(
+        data.with_columns(id="case when value < 3333 then 'hot' else id end").select("id", "value"),
+        on="id",
+    ),
 }
 COLUMNS = "shuffled GB", "map tasks", "reduce tasks", "seconds", "peak MB", "result MB"
 
@@ -56,8 +61,8 @@ class FakeRDD(NamedTuple):
     job: object = None
     tables: tuple = ()
 
-    def getNumPartitions(self):
-        return self.partitions
+    def mapPartitions(self, function):
+        return self
 
     def partitionBy(self, partitions, function):
         return self._replace(partitions=partitions)
@@ -66,9 +71,9 @@ class FakeRDD(NamedTuple):
 class FakeSession:
     """It has the methods of keyfold's `Session`, and of the SparkContext in that."""
 
-    def __init__(self, cores, folder):
+    def __init__(self, cores, executors):
         self.context, self.defaultParallelism = self, cores
-        self.executors, self.seconds = Executors(folder), 0.0
+        self.executors, self.seconds = executors, 0.0
         self.sent, self.results = 0, []
 
     def sparkUser(self):
@@ -87,6 +92,9 @@ class FakeSession:
     def empty(self, partitions):
         return FakeRDD(partitions)
 
+    def pruned(self, rdd, partitions):
+        return FakeRDD(len(partitions))
+
     def tasks(self, inputs, job, tables):
         return FakeRDD(inputs.partitions, job, tuple(tables))
 
@@ -95,6 +103,8 @@ class FakeSession:
         results = list(self.executors.run(rdd.job, rdd.tables))
         self.results.append(sum(len(pickled) for _, (_, _, pickled) in results))
         self.seconds += time.process_time() - started
+        for poll in range(_POLLS):
+            report(poll / _POLLS)
         return results
 
     def close(self, shuffles):
@@ -102,14 +112,16 @@ class FakeSession:
 
 
 class Executors:
-    def __init__(self, folder):
+    def __init__(self, folder, in_order):
+        self.in_order = in_order
+        """Whether each task's keys fall in one partition."""
         self._store = BlockStore(folder, MemoryBudget(sys.maxsize))
         self._rows = {}
         """By their columns, rows that tasks really gave. They stand in for any such block."""
 
     def run(self, job, tables):
         shared, real = self._loaded(job.common, tables), None
-        for _, tasks in job.tasks.values():
+        for tasks in job.tasks:
             for number, pickled in tasks.items():
                 task = replace(self._loaded(pickled, tables), **shared)
                 real = real or self._really_run(task, sys.maxsize)
@@ -168,8 +180,9 @@ class Executors:
         each = int(total / count), int(total / count * block.rows / block.size), block.schema
         if task.partitioning:
             partitions = task.partitioning.count
+            empty = (1 << partitions) - 1 - (1 << task.number % partitions) if self.in_order else 0
             outcome.blocks = [
-                IndexedBlock(*each, partitions=partitions, empty=0) for _ in range(count)
+                IndexedBlock(*each, partitions=partitions, empty=empty) for _ in range(count)
             ]
         else:
             is_sampled = bool(task.sampler.key)
@@ -178,7 +191,9 @@ class Executors:
                 keys = block.frame().sample(
                     min(2 * task.sampler.size, block.rows), seed=task.number
                 )
-                outcome.key_sample = sample_keys(keys, task.sampler.key, int(total), keys.height)
+                outcome.shuffle_sample = sample_keys(
+                    keys, task.sampler.key, int(total), keys.height
+                )
         return outcome
 
 
@@ -202,10 +217,11 @@ def make_input(folder, size, file_size=4 * GB):
 def simulate(job, input, cores):
     """Gives the figures of one run, at the default settings."""
     with tempfile.TemporaryDirectory() as folder:
-        session, started = FakeSession(cores, Path(folder)), time.process_time()
+        session = FakeSession(cores, Executors(Path(folder), in_order=job == LATE))
+        started = time.process_time()
         with (
             mock.patch("keyfold.engines.spark.engine.Session", return_value=session),
-            mock.patch("keyfold.runtime.shuffle_planning.are_clustered", return_value=True)
+            mock.patch("keyfold.runtime.shuffle_planning.is_clustered", return_value=True)
             if job == LATE
             else nullcontext(),
         ):

@@ -217,7 +217,7 @@ def test_progress_is_reported_and_ctrl_c_cancels_the_job(spark, numbers, monkeyp
         yield line, 1
 
     def interrupt(bar, task, done):
-        assert 0 < done < task.split.size
+        assert done == task.split.size
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Progress, "report", interrupt)

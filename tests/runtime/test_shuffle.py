@@ -42,15 +42,30 @@ def test_most_rows_are_written_once(save, rows_spilled, monkeypatch):
     table(save, keys).sort("k").write("out/", **MANY_TASKS)
     assert ROWS < sum(rows_spilled) < 1.25 * ROWS
     parts = [kf.read(part).collect()["k"].to_list() for part in sorted(Path("out").glob("part*"))]
-    assert sum(parts, []) == sorted(keys)
+    assert [key for part in parts for key in part] == sorted(keys)
     assert max(map(len, parts)) < 1.3 * ROWS / 6
 
 
-def test_sorted_input_gets_even_partitions(save, early):
-    table(save, range(ROWS)).sort("k").write("out/", **MANY_TASKS)
-    assert early == [None]
+def shuffled(count, values):
+    return Random(6).choices(values, k=count)
+
+
+@pytest.mark.parametrize(
+    ("files", "where"),
+    [
+        pytest.param([range(ROWS)], "true", id="sorted"),
+        pytest.param([range(10_000, 10_000 + ROWS // 4)] * 4, "true", id="each file sorted"),
+        pytest.param([range(ROWS)], f"k > {ROWS * 0.7}", id="only the end is kept"),
+        pytest.param([[*shuffled(ROWS, range(10**6)), 0.5]], "true", id="a late fraction"),
+        pytest.param([shuffled(ROWS, [0, 1])], "true", id="two values"),
+    ],
+)
+def test_input_that_would_mislead_a_sample_gets_even_partitions(save, files, where):
+    for number, keys in enumerate(files):
+        table(save, keys, f"in/{number}.csv")
+    kf.read("in").filter(where).sort("k").write("out/", **MANY_TASKS | {"partitions": 12})
     heights = [kf.read(part).collect().height for part in Path("out").glob("part*")]
-    assert heights == pytest.approx([ROWS / 6] * 6, rel=0.2)
+    assert heights == pytest.approx([sum(heights) / 12] * 12, rel=0.25)
 
 
 @pytest.mark.parametrize("odd", ["0.5", "text", ""])

@@ -71,7 +71,7 @@ class Outcome:
     skipped: Skipped
     blocks: list[Block] = field(default_factory=list)
     spill_file: Path | None = None
-    key_sample: pl.DataFrame | None = None
+    shuffle_sample: pl.DataFrame | None = None
     """Of the blocks that were spilled on their way to a shuffle."""
     partition_size: int | None = None
     """What a reduce task took from the shuffle. The driver has only an estimate."""

@@ -23,6 +23,10 @@ Guesses = Mapping[Hashable, Guess]
 NO_GUESSES: Guesses = {}
 
 
+def agree(one: Guesses, other: Guesses) -> bool:
+    return all(guess.rung == other.get(slot, guess).rung for slot, guess in one.items())
+
+
 class Evidence(ABC):
     """What one batch shows about a question that only the whole column can answer."""
 

@@ -4,7 +4,7 @@ A sample is a frame of keys. Each has a weight: the bytes of map output that it 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import polars as pl
 
@@ -91,20 +91,6 @@ def pooled(samples: Sequence[pl.DataFrame]) -> pl.DataFrame:
     keys = pl.concat(samples, how="vertical_relaxed")
     numbers = heights.search_sorted(pl.int_range(keys.height, eager=True), "right")
     return keys.with_columns(sample=numbers).sort("key")
-
-
-def are_clustered(pool: pl.DataFrame) -> bool:
-    """Whether each sample has a narrow range of keys to itself, as those of sorted input do.
-
-    They then say little about the splits between them.
-    """
-    keys = pool["key"]
-    ranks = pool.select(
-        "sample", low=keys.search_sorted(keys, "left"), high=keys.search_sorted(keys, "right")
-    )
-    width = pl.col("high").quantile(0.9) - pl.col("low").quantile(0.1)
-    usual = ranks.group_by("sample").agg(width=width)["width"].median()
-    return cast(float, usual) < 0.4 * len(keys)
 
 
 def _thinned(sample: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from functools import reduce
 from itertools import accumulate, pairwise
 from operator import and_
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import polars as pl
 
@@ -55,6 +55,9 @@ class IndexedBlock(Block):
             file.write(index)
             spill = store.path, first, file.tell() - first
         return replace(self, content=None, spill=spill, starts=())
+
+    def data(self) -> NoReturn:
+        raise TypeError("An indexed block is read by partition.")
 
     def has_rows(self, partition: int) -> bool:
         return not self.empty >> partition & 1

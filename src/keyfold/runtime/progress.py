@@ -27,7 +27,10 @@ class Progress:
 
     def finish(self, task: Task) -> None:
         self._running.pop(id(task), None)
-        self._finished += task.split.size
+        self.add(task.split.size)
+
+    def add(self, done: int) -> None:
+        self._finished += done
 
     def close(self) -> None:
         self._stopped.set()

@@ -19,7 +19,7 @@ from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
 from keyfold.runtime.observer import Observer
 from keyfold.runtime.shuffle import ReduceSplit
-from keyfold.runtime.shuffle_planning import Mapper, ShufflePlanner
+from keyfold.runtime.shuffle_planning import MapInput, ShufflePlanner
 from keyfold.runtime.stage import (
     NUMBER,
     Barrier,
@@ -121,7 +121,7 @@ class Scheduler:
     ) -> list[ReduceSplit]:
         """Run a stage's map tasks."""
         with self._accounting.preparing(inputs[0].tasks(stats)):
-            mappers = [Mapper(ready.input, self._checked(ready)) for ready in inputs]
+            mappers = [MapInput(ready.input, self._checked(ready)) for ready in inputs]
             planner = ShufflePlanner(stage, mappers, stats, self._launcher)
             planner.sample()
         for side, ready in enumerate(inputs):

@@ -7,10 +7,11 @@ if its input is sorted by the key, or if a checkpoint keeps the map tasks.
 """
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, islice, pairwise
+from random import Random
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -19,21 +20,20 @@ from keyfold.options import MB
 from keyfold.runtime import shuffle_sizing
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Outcome
-from keyfold.runtime.guesses import NO_GUESSES
+from keyfold.runtime.guesses import NO_GUESSES, Guess, Guesses, agree
 from keyfold.runtime.key_samples import (
     FEW_KEYS,
     KeySampler,
-    are_clustered,
     most_keys,
     pooled,
     sample_keys,
 )
 from keyfold.runtime.launcher import Launcher
 from keyfold.runtime.map_output import IndexedBlock, MapOutputs
-from keyfold.runtime.partitioning import Partitioning
+from keyfold.runtime.map_side import Partitioning
 from keyfold.runtime.shuffle import ReduceSplit, has_rows, without_rows
-from keyfold.runtime.shuffle_sizing import InputSample
-from keyfold.runtime.stage import Stage, Steps, StoredSplit
+from keyfold.runtime.shuffle_sizing import InputSample, is_clustered
+from keyfold.runtime.stage import Split, Stage, Steps, StoredSplit
 from keyfold.runtime.stats import StageStats
 from keyfold.runtime.verify import Execute, Verifier, Work
 
@@ -43,7 +43,7 @@ _TASKS_FOR_A_WORKER = 8
 """More partitioning tasks take less memory, but leave smaller pieces for the reducers."""
 
 
-class Mapper(NamedTuple):
+class MapInput(NamedTuple):
     """One input of the stage."""
 
     input: Verifier
@@ -52,11 +52,11 @@ class Mapper(NamedTuple):
 
 class _MapResult(NamedTuple):
     blocks: list[Block]
-    key_sample: pl.DataFrame | None
+    shuffle_sample: pl.DataFrame | None
 
     @classmethod
     def of(cls, outcome: Outcome) -> "_MapResult":
-        return cls(outcome.blocks, outcome.key_sample)
+        return cls(outcome.blocks, outcome.shuffle_sample)
 
     @property
     def size(self) -> int:
@@ -65,11 +65,13 @@ class _MapResult(NamedTuple):
 
 class ShufflePlanner:
     def __init__(
-        self, stage: Stage[Any], mappers: Sequence[Mapper], stats: StageStats, launcher: Launcher
+        self, stage: Stage[Any], mappers: Sequence[MapInput], stats: StageStats, launcher: Launcher
     ) -> None:
         self._stage, self._mappers, self._stats = stage, mappers, stats
         self._launcher, self._engine = launcher, launcher.engine
         self._sampled: list[dict[int, Outcome]] = [{} for _ in mappers]
+        self._guesses: list[dict[Hashable, Guess]] = [{} for _ in mappers]
+        """The highest of each input's sample."""
         self._early: Partitioning | None = None
         self._results: list[list[_MapResult]] = []
         self._columns: list[Block] = []
@@ -88,22 +90,24 @@ class ShufflePlanner:
             return
         for side, mapper in enumerate(self._mappers):
             own = min(max(count * tasks[side] // sum(tasks), 4), tasks[side])
-            numbers = [n * tasks[side] // own for n in range(own)]
+            numbers = _spread_over(tasks[side], own)
             work = [(n, mapper.input.splits[n], mapper.input.guesses) for n in numbers]
             self._launcher.progress.begin(self._stats.label, sum(w[1].size for w in work))
             outcomes = self._launch(side, mapper.steps, own, work)
             self._sampled[side].update(zip(numbers, outcomes, strict=True))
+            for outcome in self._sampled[side].values():
+                for slot, guess in () if outcome.failure else outcome.guesses.items():
+                    self._guesses[side][slot] = max(guess, self._guesses[side].get(slot, guess))
         self._early = self._from_the_sample()
 
     def map_tasks(self, side: int) -> Execute:
         """Runs the map tasks of one input, except those that the sample has run."""
         steps, tasks = self._mappers[side].steps, len(self._mappers[side].input.splits)
         if self._early:
-            steps += (self._early.step(side, range(tasks + 1), is_early=True),)
+            steps += (self._early.step(side, range(tasks + 1), self._guesses[side]),)
         launch = partial(self._launch, side, steps, tasks)
-        return (
-            partial(_with_outcomes, self._sampled[side], launch) if self._sampled[side] else launch
-        )
+        sampled = self._sampled[side]
+        return partial(self._with_the_sample, sampled, launch) if sampled else launch
 
     def add(self, accepted: Iterable[Outcome]) -> None:
         """The outcomes of the next input's map tasks."""
@@ -132,11 +136,45 @@ class ShufflePlanner:
         sampler = KeySampler.for_tasks(self._stage.key, tasks, self._engine.memory_budget)
         return self._launcher.launch(steps, work, sampler, self._mappers[side].input.first_serial)
 
+    def _with_the_sample(
+        self, sampled: dict[int, Outcome], launch: Execute, work: Work
+    ) -> Generator[Outcome]:
+        """The outcomes of the work, in its order.
+
+        One of the sample is taken out as it is given, so a task that must run again really does.
+        """
+        waiting = deque[tuple[int, int]]()
+
+        def others() -> Iterator[tuple[int, Split[Any], Guesses]]:
+            for number, split, guesses in work:
+                waiting.append((number, split.size))
+                if number not in sampled:
+                    yield number, split, guesses
+
+        def due() -> Iterator[Outcome]:
+            while waiting and waiting[0][0] in sampled:
+                number, size = waiting.popleft()
+                self._launcher.progress.add(size)
+                yield sampled.pop(number)
+
+        rest = others()
+        first = list(islice(rest, 1))
+        yield from due()  # before any launch, so that a bad first split ends the job at once
+        with closing(launch(chain(first, rest))) as outcomes:
+            for outcome in outcomes:
+                yield from due()
+                waiting.popleft()
+                yield outcome
+        yield from due()
+
     def _from_the_sample(self) -> Partitioning | None:
         """A task that failed may only have started in mid-record, so it just doesn't count."""
         results, scales, size = list[dict[int, _MapResult]](), list[float](), 0
-        for (input, _), sampled in zip(self._mappers, self._sampled, strict=True):
-            results.append({n: _MapResult.of(o) for n, o in sampled.items() if not o.failure})
+        for side, (input, _) in enumerate(self._mappers):
+            results.append({})
+            for number, outcome in self._sampled[side].items():
+                if not outcome.failure and agree(outcome.guesses, self._guesses[side]):
+                    results[-1][number] = _MapResult.of(outcome)
             read = sum(input.splits[number].size + 1 for number in results[-1])
             scales.append(sum(split.size + 1 for split in input.splits) / max(read, 1))
             size += int(scales[-1] * sum(result.size for result in results[-1].values()))
@@ -154,7 +192,7 @@ class ShufflePlanner:
         for (input, _), own, scale in zip(self._mappers, results, scales, strict=True):
             spans = list(pairwise([*(number / len(input.splits) for number in own), 1]))
             samples.append(sample := self._pooled(list(own.values()), spans, count, scale))
-            if sample and len(own) < len(input.splits) and are_clustered(sample.keys):
+            if sample and len(own) < len(input.splits) and is_clustered(sample, len(own), count):
                 return None
         return shuffle_sizing.partitioning(self._stage, samples, size, count, self._engine)
 
@@ -183,7 +221,7 @@ class ShufflePlanner:
                 for b in result.blocks
                 if b.rows and not b.is_sampled
             ]
-            own += [] if result.key_sample is None else [result.key_sample]
+            own += [] if result.shuffle_sample is None else [result.shuffle_sample]
             if own:
                 samples.append(pl.concat(own, how="vertical_relaxed") if own[1:] else own[0])
                 places.append(span)
@@ -209,7 +247,7 @@ class ShufflePlanner:
         share = sum(block.size for block in blocks) // tasks
         return engine.groups_by_size(blocks, min(engine.memory_budget, max(share, MB)))
 
-    def _partitioned(self, side: int, partitioning: Partitioning) -> Iterator[IndexedBlock]:
+    def _partitioned(self, side: int, partitioning: Partitioning) -> list[IndexedBlock]:
         """All of one input's output, in order. Each old block is let go of once it is cut up."""
         results, self._results[side] = self._results[side], []
         if partitioning is self._early:
@@ -235,7 +273,10 @@ class ShufflePlanner:
             if outcome.failure:
                 raise outcome.failure
             done[numbers[position]] = outcome.blocks
-        return (b for number in sorted(done) for b in done[number] if isinstance(b, IndexedBlock))
+        blocks = [block for number in sorted(done) for block in done[number]]
+        indexed = [block for block in blocks if isinstance(block, IndexedBlock)]
+        assert len(indexed) == len(blocks)
+        return indexed
 
     def _splits(
         self, outputs: Sequence[MapOutputs], partitioning: Partitioning, origin: str | None
@@ -269,29 +310,10 @@ def _tasks_to_sample(tasks: int, cores: int) -> int:
     return count if 3 * count <= tasks else 0
 
 
-def _with_outcomes(known: dict[int, Outcome], launch: Execute, work: Work) -> Generator[Outcome]:
-    """Each known outcome is given in its turn, once. The other tasks are launched."""
-    waiting = deque[int]()
-
-    def unknown(work: Work) -> Work:
-        for number, split, guesses in work:
-            waiting.append(number)
-            if number not in known:
-                yield number, split, guesses
-
-    def due() -> Iterator[Outcome]:
-        while waiting and waiting[0] in known:
-            yield known.pop(waiting.popleft())
-
-    rest = iter(unknown(work))
-    first = [next(rest, None)]
-    yield from due()  # a failure in the first split ends the job at once
-    with closing(launch(chain(filter(None, first), rest))) as outcomes:
-        for outcome in outcomes:
-            yield from due()
-            waiting.popleft()
-            yield outcome
-    yield from due()
+def _spread_over(tasks: int, count: int) -> list[int]:
+    """The first, and one from each further stretch. At even steps, all might start a file."""
+    borders, random = [n * tasks // count for n in range(1, count + 1)], Random(0)
+    return [0, *(random.randrange(start, stop) for start, stop in pairwise(borders))][:count]
 
 
 def _blocks_of(results: Iterable[_MapResult]) -> list[Block]:

@@ -8,14 +8,15 @@ import polars as pl
 
 from keyfold.options import KB, MB
 from keyfold.runtime.engine import Engine
+from keyfold.runtime.map_side import Partitioning, Shares
 from keyfold.runtime.partitioner import RangePartitioner
-from keyfold.runtime.partitioning import Partitioning, Shares
 from keyfold.runtime.stage import Placement, Stage
 
 _WORTH_SHARING = 12 * MB
 """Less shuffled data than this is reduced faster by one thread than it is partitioned."""
 _SMALLEST_PIECE = 32 * KB
 """What a reducer takes from one block. Smaller pieces cost more than cutting a partition again."""
+_ENOUGH_TASKS = 16
 
 
 class InputSample(NamedTuple):
@@ -38,6 +39,21 @@ def partition_count(stage: Stage[Any], size: int, map_tasks: int, engine: Engine
     # While they are few, smaller partitions cost no time, and their reducers take less memory.
     rounds = 0 if engine.distributed else min(size // (cores * 10 * MB), 16)
     return cores * max(2, rounds, -(-for_memory // cores))
+
+
+def is_clustered(sample: InputSample, tasks: int, count: int) -> bool:
+    """Whether many of `count` ranges have keys from few of the sampled tasks, as in sorted input.
+
+    Such a sample says little about the splits between those tasks.
+    """
+    keys = sample.keys
+    ranges = RangePartitioner.choose(keys, count).numbers(keys["key"]).alias("range")
+    by_chance = tasks * (1 - pl.lit(1 - 1 / tasks).pow(pl.len()))
+    found = keys.group_by(ranges).agg(
+        pl.col("weight").sum(),
+        are_few=pl.col("sample").n_unique() < (0.6 * by_chance).clip(upper_bound=_ENOUGH_TASKS),
+    )
+    return bool(found.filter("are_few")["weight"].sum() > found["weight"].sum() / 10)
 
 
 def partitioning(

@@ -103,7 +103,9 @@ class Task:
             return batch if isinstance(batch, Block) else context.store.put(batch)
         block, outcome = context.store.put(frame := frame_to_store(batch)), context.outcome
         if block.spill and self.sampler.can_sample(frame):
-            outcome.key_sample = self.sampler.extended(outcome.key_sample, frame, block.size)
+            outcome.shuffle_sample = self.sampler.extended(
+                outcome.shuffle_sample, frame, block.size
+            )
             block.is_sampled = True
         return block
 

@@ -86,8 +86,8 @@ class JobDescription(NamedTuple):
     """The one that it adds to."""
     common: bytes
     """The pickle of what all its tasks share."""
-    tasks: dict[int, tuple[int, dict[int, bytes]]]
-    """For each input partition of use: an output partition, and its tasks' pickles by number."""
+    tasks: list[dict[int, bytes]]
+    """For each partition of its input, the pickles of the tasks that run there, by number."""
     partitions: int
     """Those of its output that hold blocks. Outcomes go to one more."""
     most_returned: int

@@ -119,10 +119,7 @@ class SparkEngine(Engine):
             number=next(self._jobs),
             shuffle=self._fed_by[partitioning] if partitioning else shuffles.new(),
             common=common,
-            tasks={
-                input: (output, {task.number: task.pickled for task in group})
-                for output, (input, group) in enumerate(groups.items())
-            },
+            tasks=[{task.number: task.pickled for task in group} for group in groups],
             partitions=partitioning.count if partitioning else len(groups),
             most_returned=min(_TO_THE_DRIVER // len(tasks), _FROM_ONE_TASK),
             environment=self._environment,
@@ -130,12 +127,16 @@ class SparkEngine(Engine):
         records = session.tasks(inputs, session.broadcast(job), self._serializer.tables)
         shuffled = shuffles.add(job.shuffle, records, job.partitions + 1)
 
+        reported = 0
+
         def report_all(share: float) -> None:
-            for task in tasks if share else ():
-                report(task, int(share * task.split.size))
+            """Spark tells only how many tasks are done, so the first ones stand for them."""
+            nonlocal reported
+            for task in tasks[reported : (reported := max(reported, int(share * len(tasks))))]:
+                report(task, task.split.size)
 
         results = session.collect(shuffled, job.partitions, report_all)
-        outputs = {number: output for output, group in job.tasks.values() for number in group}
+        outputs = {number: output for output, group in enumerate(job.tasks) for number in group}
         for number, checksum, pickled in sorted(result for _, result in results):
             outcome: Outcome = pickle.loads(pickled)
             partition = ShufflePartition(job.shuffle, outputs[number] % job.partitions)
@@ -167,7 +168,7 @@ class SparkEngine(Engine):
 
 
 def _taken(tasks: Iterator[Task], size: int) -> Iterator[Task]:
-    """Tasks on blocks go in one job, since every job is given all partitions of their shuffles."""
+    """Tasks on blocks go in one job, since they find no bad records that a scan could have."""
     for task in tasks:
         yield task
         if isinstance(task.split, SpanSplit) and (size := size - task.split.size) <= 0:

@@ -5,7 +5,6 @@ import pickle
 import sys
 import tempfile
 import zlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -42,14 +41,11 @@ nothing from one task to the next, and never says that a run has ended."""
 def run(
     job: JobDescription, tables: Sequence[Any], input: int, records: Iterator[ShuffleRecord]
 ) -> Iterator[ShuffleRecord]:
-    if input not in job.tasks:
-        deque(records, maxlen=0)  # or Spark would end this process, and start another
-        return
     if job.environment not in _worker_setup:
         if _worker_setup:
             _worker_setup.popitem()[1].undo()
         _worker_setup[job.environment] = _RunSetup(job.environment)
-    setup, (output, tasks) = _worker_setup[job.environment], job.tasks[input]
+    setup, tasks = _worker_setup[job.environment], job.tasks[input]
     with tempfile.TemporaryDirectory(dir=setup.scratch.name) as folder:
         blocks = FetchedBlocks(Path(folder, "fetched"), records)
         for number, pickled in tasks.items():
@@ -60,7 +56,7 @@ def run(
             # An earlier attempt may have died in the user's code. A worker can name the record.
             may_crash = task.placement > Placement.ANY_THREAD and _is_a_retry()
             outcome = run_here(task, store, may_crash=may_crash)
-            yield from _sent(outcome, job, number, output % job.partitions)
+            yield from _sent(outcome, job, number, input % job.partitions)
 
 
 def _is_a_retry() -> bool:

@@ -15,12 +15,12 @@ _WORTH_A_TASK = 16 * MB
 
 def assign(
     tasks: list[SerializedTask], session: Session, shuffles: Shuffles
-) -> tuple[Any, dict[int, list[SerializedTask]]]:
+) -> tuple[Any, list[list[SerializedTask]]]:
     """An RDD with the tasks' blocks, and the tasks to run on each of its partitions."""
     assigned, loads, others = defaultdict(list), Counter[ShufflePartition](), []
     for task in tasks:
-        partitions = {block.partition for block in task.blocks}
-        only = partitions.pop() if len(partitions) == 1 else None
+        own = {block.partition for block in task.blocks}
+        only = own.pop() if len(own) == 1 else None
         # The shares of a hot key lie in one partition, but mustn't all run there.
         if only and (only not in assigned or loads[only] + task.size <= _WORTH_A_TASK):
             assigned[only].append(task)
@@ -30,9 +30,9 @@ def assign(
     share = sum(task.size for task in others) // (2 * session.context.defaultParallelism)
     groups = groups_by_size(others, min(share, _WORTH_A_TASK))
     if not any(task.blocks for task in tasks):
-        return session.empty(len(groups)), dict(enumerate(groups))
+        return session.empty(len(groups)), groups
     if groups:
         shuffle = shuffles.repartition([{b for t in group for b in t.blocks} for group in groups])
         assigned |= {ShufflePartition(shuffle, n): group for n, group in enumerate(groups)}
-    inputs, starts = shuffles.union({partition.shuffle for partition in assigned})
-    return inputs, {starts[p.shuffle] + p.number: group for p, group in assigned.items()}
+    partitions = sorted(assigned)
+    return shuffles.only(partitions), [assigned[partition] for partition in partitions]

@@ -55,6 +55,15 @@ class Session:
     def empty(self, partitions: int) -> Any:
         return self.context.parallelize([], partitions)
 
+    def pruned(self, rdd: Any, partitions: list[int]) -> Any:
+        """Just these partitions, in order. PySpark has no call for Spark's own way to that."""
+        from pyspark import RDD
+
+        jvm, java = self.context._jvm, rdd._jrdd
+        is_wanted = jvm.PythonUtils.toSeq(partitions).toSet()
+        pruned = jvm.org.apache.spark.rdd.PartitionPruningRDD.create(java.rdd(), is_wanted)
+        return RDD(java.wrapRDD(pruned), self.context, rdd._jrdd_deserializer)
+
     def tasks(self, inputs: Any, job: Any, tables: list[Any]) -> Any:
         """What executors make of some broadcast `JobDescription`, given these inputs."""
         return inputs.mapPartitionsWithIndex(partial(entry.enter, self._versions, job, tables))

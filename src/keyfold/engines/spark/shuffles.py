@@ -1,8 +1,10 @@
 """The driver's view of blocks that lie in Spark's shuffles."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,10 +76,7 @@ class Shuffles:
         return self._rdds.index([rdd])
 
     def rdd(self, shuffle: int) -> Any:
-        """A union of RDDs that one function has partitioned joins their partitions by number.
-
-        Those of different functions it lays end to end.
-        """
+        """A union of RDDs that one function has partitioned joins their partitions by number."""
         own = self._rdds[shuffle]
         return self._session.context.union(own) if own[1:] else own[0]
 
@@ -87,12 +86,13 @@ class Shuffles:
             return IndexedShuffleBlock(**vars(block), shuffle=partition.shuffle, id=id)
         return ShuffleBlock(**vars(block), shuffles=self, partition=partition, id=id)
 
-    def union(self, shuffles: set[int]) -> tuple[Any, dict[int, int]]:
-        """An RDD of all their partitions, and where in it each shuffle starts."""
-        starts, count, rdds = {}, 0, list(map(self.rdd, sorted(shuffles)))
-        for shuffle, rdd in zip(sorted(shuffles), rdds, strict=True):
-            starts[shuffle], count = count, count + rdd.getNumPartitions()
-        return self._session.context.union(rdds) if rdds else self._session.empty(1), starts
+    def only(self, partitions: Sequence[ShufflePartition]) -> Any:
+        """An RDD of just these, which must be in order."""
+        rdds = [
+            self._session.pruned(self.rdd(shuffle), [partition.number for partition in own])
+            for shuffle, own in groupby(partitions, attrgetter("shuffle"))
+        ]
+        return self._session.context.union(rdds) if rdds[1:] else rdds[0]
 
     def repartition(self, groups: list[set[BlockAddress]]) -> int:
         """A new shuffle, with a partition for each group of blocks."""
@@ -103,13 +103,11 @@ class Shuffles:
         routes = self._session.broadcast(dict(partitions))
 
         def route(records: Iterator[ShuffleRecord]) -> Iterator[ShuffleRecord]:
-            for _, value in records:
-                if isinstance(id := value[0], tuple):  # or else it is an outcome
-                    # The part of an indexed block goes where its partition does.
-                    found = routes.value.get(id[0]) or routes.value.get(id, ())
-                    yield from ((to, value) for to in found)
+            for _, value in records:  # the part of an indexed block goes where its partition does
+                found = routes.value.get(value[0][0]) or routes.value.get(value[0], ())
+                yield from ((to, value) for to in found)
 
-        sources, _ = self.union({block.partition.shuffle for blocks in groups for block in blocks})
+        sources = self.only(sorted({block.partition for blocks in groups for block in blocks}))
         self.add(shuffle := self.new(), sources.mapPartitions(route), len(groups))
         return shuffle
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from keyfold.runtime.blocks import compacted, footprint
 from keyfold.runtime.context import Context
+from keyfold.runtime.guesses import Guesses, agree
 from keyfold.runtime.key_samples import sortable
 from keyfold.runtime.map_output import IndexedBlock
 from keyfold.runtime.partitioner import RangePartitioner
@@ -61,13 +62,14 @@ class Partitioning:
         return range(first, first + shares[side].partitions)
 
     def step(
-        self, side: int, starts: Sequence[int], is_early: bool = False
+        self, side: int, starts: Sequence[int], sampled_with: Guesses | None = None
     ) -> Step[Storable, Storable]:
         """`starts` has how much of the input comes before each task, and then the whole.
 
-        An early step ends a map task, whose keys may have another type than the sample's had.
+        A step that ends a map task gets the guesses that the sample was taken with. With other
+        types, keys may be other too, so it then passes the rows on as they are.
         """
-        run = partial(self._partition, side=side, starts=starts, is_early=is_early)
+        run = partial(self._partition, side=side, starts=starts, sampled_with=sampled_with)
         return Step(run, partitioning=self)
 
     def _partition(
@@ -77,20 +79,23 @@ class Partitioning:
         *,
         side: int,
         starts: Sequence[int],
-        is_early: bool,
+        sampled_with: Guesses | None,
     ) -> Iterator[Storable]:
         frames, position = map(frame_to_store, batches), starts[context.number] / starts[-1]
         for frame in frames:
             if not frame.height:
                 yield frame  # which shows the columns
                 continue
-            fits = sortable(frame.clear(), self.key).dtype == self.ranges.last.dtype
+            may_differ = sampled_with is not None and (
+                sortable(frame.clear(), self.key).dtype != self.ranges.last.dtype
+                or not agree(context.outcome.guesses, sampled_with)
+            )
             rest = chain(_drained([frame]), frames)
             del frame
-            if is_early and not fits:
+            if may_differ:
                 yield from rest
             else:
-                buffers = _buffered(rest, context.settings.memory_budget, is_early)
+                buffers = _buffered(rest, context.settings.memory_budget, sampled_with is not None)
                 yield from map(partial(self._indexed, side, position, context), buffers)
             return
 

@@ -92,7 +92,7 @@ class Shuffles:
             self._session.pruned(self.rdd(shuffle), [partition.number for partition in own])
             for shuffle, own in groupby(partitions, attrgetter("shuffle"))
         ]
-        return self._session.context.union(rdds) if rdds[1:] else rdds[0]
+        return self._session.context.union(rdds) if rdds else self._session.empty(1)
 
     def repartition(self, groups: list[set[BlockAddress]]) -> int:
         """A new shuffle, with a partition for each group of blocks."""

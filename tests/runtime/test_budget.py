@@ -12,6 +12,7 @@ from keyfold.runtime import blocks, task
 from keyfold.runtime.blocks import BlockStore, concat
 from keyfold.runtime.budget import BudgetShares, divided
 from keyfold.runtime.driver import Driver
+from keyfold.runtime.map_output import IndexedBlock
 
 
 def shares(memory, has_worker_processes=False, workers=2):
@@ -138,3 +139,9 @@ def test_a_hash_table_that_is_built_in_parts_finds_the_same(monkeypatch, how):
     right = pl.DataFrame({"k": [None, *(f"k{n % 50}" for n in range(80))], "b": range(81)})
     found = kf.from_data(left).join(kf.from_data(right), on="k", how=how).collect()
     assert sorted(found.rows()) == sorted(left.join(right, on="k", how=how).rows())
+
+
+def test_tiny_and_large_pieces_share_a_file(tmp_path):
+    frame, counts = pl.select(n=pl.int_range(100_006)), [2, 50_000, 3, 50_000, 1]
+    block = IndexedBlock.in_memory(frame, counts).spilled(BlockStore(tmp_path))
+    assert concat(map(block.part, range(len(counts)))).equals(frame)

@@ -1,8 +1,7 @@
 """Small parts of the input, to try a job on."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -10,21 +9,10 @@ from keyfold.options import MB
 from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.runtime.observer import Observer, Selection
-from keyfold.runtime.stage import InputFormat, Split, Step
+from keyfold.runtime.stage import InputFormat, InTurn, Split, Step
 
 SIZE = 1 * MB
 ROWS = 10_000
-
-
-class _InTurn(NamedTuple):
-    splits: Sequence[Split[Any]]
-
-    @property
-    def size(self) -> int:
-        return sum(split.size for split in self.splits)
-
-    def read(self, context: Context) -> Iterator[Any]:
-        return chain.from_iterable(split.read(context) for split in self.splits)
 
 
 def first_split(scan: InputFormat[Any]) -> Split[Any]:
@@ -34,7 +22,7 @@ def first_split(scan: InputFormat[Any]) -> Split[Any]:
 def for_trials(splits: Sequence[Split[Any]]) -> list[Split[Any]]:
     """From the start, and from the middle."""
     starts = sorted({0, len(splits) // 2})
-    return [_InTurn(groups_by_size([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
+    return [InTurn(groups_by_size([*splits[n:], *splits[:n]], SIZE)[0]) for n in starts if splits]
 
 
 class FirstRows(Observer):

@@ -14,6 +14,7 @@ import polars as pl
 from keyfold.errors import Place, WorkerDied, WrongCombiner
 from keyfold.options import MB
 from keyfold.runtime import limiting, samples, slow_items
+from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.early_output import EarlyOutput
 from keyfold.runtime.launcher import Launcher
@@ -25,6 +26,7 @@ from keyfold.runtime.stage import (
     Barrier,
     Flow,
     InputFormat,
+    InTurn,
     Placement,
     Stage,
     Step,
@@ -34,7 +36,8 @@ from keyfold.runtime.stage import (
 from keyfold.runtime.stats import StageStats, TaskSet, count_records
 from keyfold.runtime.verify import Execute, Verifier
 
-_CHECKPOINT_SPLIT, _CHECKPOINT_SPLIT_ON_A_CLUSTER = 8 * MB, 128 * MB
+_ROUNDS, _LARGE_SPLIT = 32, 128 * MB
+_CHECKPOINT_SPLIT, _CHECKPOINT_SPLIT_ON_A_CLUSTER = 8 * MB, _LARGE_SPLIT
 """The usual size follows the input's and the machine's, and so would the tasks."""
 
 
@@ -67,7 +70,7 @@ class Scheduler:
         """The accepted outcome of each of the flow's tasks, in order."""
         self._accounting.rejects.begin()
         # A stack takes the place of recursion, since a program's loop may chain many stages.
-        waiting, ready = [self._prepare(flow)], None
+        waiting, ready = [self._prepare(flow, is_last=True)], None
         while waiting:
             try:
                 needed = waiting[-1].send(ready) if ready else next(waiting[-1])
@@ -79,7 +82,9 @@ class Scheduler:
         assert ready
         yield from self._run(ready, early=early)
 
-    def _prepare(self, flow: Flow[Any]) -> Generator[Flow[Any], _Ready, _Ready]:
+    def _prepare(
+        self, flow: Flow[Any], is_last: bool = False
+    ) -> Generator[Flow[Any], _Ready, _Ready]:
         """Run all that a flow waits for. It yields each of those flows, and gets it back ready."""
         while True:
             self._expect_python(flow)
@@ -96,7 +101,7 @@ class Scheduler:
             return _Ready(Verifier(flow.source.splits()), steps, "earlier output")
         if not isinstance(flow.source, Stage):
             assert not isinstance(flow.source, Barrier)
-            return self._scan(flow.source, flow.steps)
+            return self._scan(flow.source, flow.steps, is_last)
 
         stage = self._observer.before_stage(flow.source)
         combine = [stage.combiner] if stage.combiner and self._options.combine else []
@@ -120,6 +125,8 @@ class Scheduler:
         self, stage: Stage[Any], inputs: Sequence[_Ready], stats: StageStats
     ) -> list[ReduceSplit]:
         """Run a stage's map tasks."""
+        for ready in inputs:
+            self._share_tasks(ready)
         with self._accounting.preparing(inputs[0].tasks(stats)):
             mappers = [MapInput(ready.input, self._checked(ready)) for ready in inputs]
             planner = ShufflePlanner(stage, mappers, stats, self._launcher)
@@ -132,7 +139,17 @@ class Scheduler:
             planner.add(self._counted(ready, tasks, outcomes))
         return planner.reduce_splits()
 
-    def _scan(self, scan: InputFormat[Any], steps: Steps) -> _Ready:
+    def _share_tasks(self, ready: _Ready) -> None:
+        """One partition's output would fill little of a block of the next shuffle."""
+        engine, splits = self._launcher.engine, ready.input.splits
+        are_ours = not (self._options.partitions or any(step.calls_python for step in ready.steps))
+        may_share = are_ours and not (engine.distributed or self._launcher.checkpoint)
+        if may_share and isinstance(ready.origin, StageStats):
+            size = sum(split.size for split in splits) // (_ROUNDS * engine.parallelism)
+            groups = groups_by_size(splits, min(size, _LARGE_SPLIT))
+            splits[:] = [InTurn(own) if own[1:] else own[0] for own in groups]
+
+    def _scan(self, scan: InputFormat[Any], steps: Steps, is_last: bool) -> _Ready:
         engine, is_timed = self._launcher.engine, False
         if selection := self._observer.select(scan):
             splits, steps = selection[0], (selection[1], *steps)
@@ -140,6 +157,10 @@ class Scheduler:
             size, is_kept = self._options.split_size, bool(self._launcher.checkpoint)
             calls_python = any(step.calls_python for step in steps)
             usual = engine.split_size(scan.size, calls_python)
+            if (
+                not is_last
+            ):  # no output waits for these, and larger ones give reducers larger pieces
+                usual = max(usual, min(scan.size // (_ROUNDS * engine.parallelism), _LARGE_SPLIT))
             placement = max((step.placement for step in steps), default=Placement.ANY_THREAD)
             may_be_slow = placement == Placement.PYTHON and slow_items.are_items(scan)
             if may_be_slow and engine.parallelism > 1 and not (size or is_kept):

@@ -114,7 +114,7 @@ class ReduceSplit(Partition):
 
     def read(self, context: Context) -> Iterator[KeyRange]:
         sides = [[part for block in side for part in block.parts()] for side in self.sides]
-        context.outcome.partition_size = size_of(sides)
+        context.outcome.partition_size = (context.outcome.partition_size or 0) + size_of(sides)
         yield from Partition(sides, self.key).read(context)
 
 

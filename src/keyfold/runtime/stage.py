@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from itertools import chain
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import polars as pl
@@ -251,6 +252,19 @@ class StoredSplit(NamedTuple):
 
     def read(self, context: Context) -> Iterator[pl.DataFrame]:
         return (block.frame() for block in self.blocks)
+
+
+class InTurn(NamedTuple):
+    """Several splits for one task."""
+
+    splits: Sequence[Split[Any]]
+
+    @property
+    def size(self) -> int:
+        return sum(split.size for split in self.splits)
+
+    def read(self, context: Context) -> Iterator[Any]:
+        return chain.from_iterable(split.read(context) for split in self.splits)
 
 
 def stored_first(flow: Flow[Storable]) -> Frames:

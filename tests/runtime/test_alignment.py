@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 import keyfold as kf
+from keyfold.formats.delimited import DelimitedReader
 from keyfold.formats.reader import Extent, Span
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime import alignment
@@ -100,3 +101,21 @@ def test_quoted_lines_that_look_like_rows(save_rows, results_of, policy):
     total = data.summarize(n=kf.sum("n"), count=kf.count()).collect(split_size=1000)
     assert total.row(0) == (4950, 100)
     assert len(rounds) <= 4  # with the reducers'
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wrong_start_in_one_file_leaves_the_next_files_whole(save_rows, seed):
+    draw, misleading = random.Random(seed), "\n".join(["1,like a row"] * 30)
+    for name, count in ("a", 300), ("b", 200), ("c", 500):
+        rows = [(n, misleading if draw.random() < 0.03 else "plain") for n in range(count)]
+        save_rows(f"{name}.csv", ["n", "text"], rows)
+    found = kf.read("?.csv").select("n").collect(split_size=500)
+    assert found["n"].to_list() == [*range(300), *range(200), *range(500)]
+
+
+def test_chunks_stay_large_after_one_has_ended_within_a_record(save_rows, results_of):
+    rows = [(n, f"{n} High Street\nTown\nCountry") for n in range(40_000)]
+    chunks = results_of(DelimitedReader, "parse")
+    total = kf.read(save_rows("in.csv", ["n", "address"], rows)).summarize(n=kf.sum("n"))
+    assert total.collect(memory="16MB").item() == sum(range(40_000))
+    assert 2 < len(chunks) < 30

@@ -288,6 +288,25 @@ def test_a_changed_setting_is_new_work_and_the_same_one_is_not(keyfold, save, ho
     assert runs == [("2", True), ("7", True), ("2", False)]
 
 
+def test_checking_an_entry_runs_no_module_twice(keyfold, save):
+    save("registry.py", "RULES = []")
+    save("rules.py", "import registry\nregistry.RULES.append(str.upper)")
+    mapper = "def mapper(line):\n    import rules\n    yield line, len(registry.RULES)\n"
+    command = "run", save("job.py", "import registry\n" + mapper), "in", "--workers=1"
+    for name in "ab":
+        save(f"in/{name}.txt", name)
+        found = keyfold(*command, "--checkpoint=kept", "--stats=s.json").out
+    assert found == "key,value\na,1\nb,1\n"
+    assert json.loads(Path("s.json").read_text())["tasks_reused"]
+
+
+def test_a_variable_that_only_looks_like_one_of_sparks_is_seen(save, monkeypatch):
+    job = kf.read(save("in.txt", "A")).map_reduce(lambda n: [(n, os.environ["SPARK_" + n])])
+    for value in "one", "two":
+        monkeypatch.setenv("SPARK_A", value)
+        assert job.collect(checkpoint="kept").rows() == [("A", value)]
+
+
 def test_a_reducer_is_reused_after_a_mapper_in_the_driver_has_imported_a_module(save):
     save("deep.py", "X = 1")
     script = """

@@ -32,7 +32,7 @@ class LineStream:
     def take(self, size: int = 1) -> bytes:
         """So many bytes, and the rest of their last line.
 
-        Less where lines were given back, and before a long line. That comes with only the line
+        Less where many lines were given back, and before a long line. That comes with only the line
         before it: in a frame of one row, Polars would copy it in every operation.
         """
         data = self._take(size)
@@ -54,7 +54,13 @@ class LineStream:
         while self._returned and not self._returned[-1][0].peek():
             self._returned.pop()
         stream, most = self._returned[-1] if self._returned else (self._stream, size)
-        size = min(size, most)
+        data = self._read(stream, min(size, most))
+        # Alone, a short rest would end within a record again, and so might every chunk after it.
+        if self._returned and len(data) < min(size, _SMALLEST_CHUNK):
+            return data + self._take(size - len(data))
+        return data
+
+    def _read(self, stream: BufferedReader, size: int) -> bytes:
         if size < _SMALLEST_CHUNK or not stream.seekable():
             return self._with_rest_of_line(stream.read(size - 1), stream, LONGEST_RECORD)
         start = stream.tell()  # looking ahead for the line end saves copying the chunk

@@ -26,8 +26,12 @@ _ROUNDS, _LEAST_WAITING = 8, 256
 
 def start_after(previous: Extent | None, split: Split[Any]) -> int | None:
     """Where a split must start, unless that doesn't depend on the one before it."""
-    goes_on = isinstance(split, SpanSplit) and split.span.start
-    return previous.end if goes_on and previous and previous.file else None
+    return previous.end if _goes_on(split) and previous and previous.file else None
+
+
+def _goes_on(split: Split[Any]) -> bool:
+    """With the file of the split before it."""
+    return isinstance(split, SpanSplit) and bool(split.span.start)
 
 
 def starts_at(start: int | None, outcome: Outcome) -> bool:
@@ -70,7 +74,7 @@ def _corrected(
             if index in starts or index not in waiting or tries[index] >= _MOST_GUESSES:
                 continue
             end = _likely_end(splits[index - 1], waiting[index - 1], starts.get(index - 1))
-            if not starts_at(end, waiting[index]):
+            if _goes_on(splits[index]) and not starts_at(end, waiting[index]):
                 starts[index] = end
                 queue.appendleft(index + 1)
         for index, start in starts.items():
@@ -84,7 +88,7 @@ def _corrected(
 
 
 def _likely_end(split: Split[Any], outcome: Outcome, new_start: int | None) -> int | None:
-    """None if it is the last of its file, or its task didn't get that far."""
+    """None if its task didn't get that far."""
     if not (isinstance(split, SpanSplit) and split.span.stop):
         return None
     if new_start and new_start >= split.span.stop:  # it lies within one record

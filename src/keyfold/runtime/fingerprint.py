@@ -20,7 +20,9 @@ from keyfold.pickling import Pickler
 _PLAIN = (type(None), bool, float, complex, str)
 _EXPANDED = re.compile(r"\$\{?(\w+)")
 _OF_THE_CLUSTER = re.compile(
-    r"(PY)?SPARK_\w+|PYTHON_WORKER_\w+|CONTAINER_ID|NM_(\w+_)?(HOST|PORT|shuffle)|JVM_PID"
+    r"SPARK_(LOCAL|EXECUTOR|DRIVER|YARN|LOG_URL|JAVA_OPT|JOB_ARTIFACT|APPLICATION)_\w+"
+    r"|_?PYSPARK_(GATEWAY|DRIVER_CONN)_\w+|PYTHON_WORKER_\w+"
+    r"|CONTAINER_ID|NM_(\w+_)?(HOST|PORT|shuffle)|JVM_PID"
     r"|APP_SUBMIT_TIME_ENV|APPLICATION_WEB_PROXY_BASE|(LOCAL|LOG|LOCAL_USER)_DIRS"
     r"|HADOOP_(CONF_DIR|TOKEN_FILE_LOCATION)"
 )

@@ -1,15 +1,21 @@
 """What the user's own modules hold. Their files don't tell: an import may read a setting."""
 
 import os
+import pickle
 import random
+import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import PurePath
+from importlib import import_module
+from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
+from keyfold.pickling import dump
 from keyfold.runtime import modules
 from keyfold.runtime.fingerprint import CodeFingerprint, Digest, Variables
+from keyfold.runtime.task_api import loading
 
 _DIFFER_IN_EVERY_RUN = (type(os.environ), random.Random)
 
@@ -20,6 +26,28 @@ def of_imported(known: ByModule) -> ByModule:
     """A fingerprint for each such module that this process has. Those `known` are taken over."""
     own = modules.own()
     return {name: known.get(name) or _of(sys.modules[name], set(own)) for name in own}
+
+
+def in_new_process(names: list[str], job_file: Any, side_files: Mapping[str, Path]) -> ByModule:
+    """Of a process that has run the job file, and imported those of these modules that it could."""
+    start = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _answer; _answer()"
+    asked = dump((names, job_file, dict(side_files), sys.argv))
+    command = [sys.executable, "-c", start, *map(str, sys.path)]
+    done = subprocess.run(command, input=asked, capture_output=True, check=False)
+    return {} if done.returncode else cast(ByModule, pickle.loads(done.stdout))
+
+
+def _answer() -> None:
+    with open(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # what the modules print is no part of it
+        names, job_file, side_files, sys.argv[:] = pickle.load(sys.stdin.buffer)
+        if job_file:
+            job_file.run(side_files)
+        for name in names:
+            with suppress(Exception, SystemExit), loading(side_files):
+                import_module(name)
+        pickle.dump(of_imported({}), answer)
+    os._exit(0)  # a module may have started a thread
 
 
 def _of(module: ModuleType, own: set[str]) -> CodeFingerprint:

@@ -7,7 +7,7 @@ import sysconfig
 import time
 import zipimport
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -88,14 +88,6 @@ def current_content(name: str) -> tuple[int, ...]:
 
 def without_the_archive(text: str) -> str:
     return _IN_AN_ARCHIVE.sub("", text) if "/keyfold-" in text else text
-
-
-def forget(names: Iterable[str]) -> None:
-    """The next import of these modules runs them again."""
-    for name in names:
-        module, (package, _, inner) = sys.modules.pop(name), name.rpartition(".")
-        if getattr(sys.modules.get(package), "__dict__", {}).get(inner) is module:
-            delattr(sys.modules[package], inner)
 
 
 @cache

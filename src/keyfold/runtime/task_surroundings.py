@@ -7,8 +7,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Hashable
-from contextlib import redirect_stdout, suppress
-from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from keyfold.pickling import JOB_MODULE
@@ -16,7 +14,6 @@ from keyfold.runtime import kept, module_values, modules
 from keyfold.runtime.context import TaskSettings
 from keyfold.runtime.fingerprint import CodeFingerprint, fingerprint, named_environment
 from keyfold.runtime.module_values import ByModule
-from keyfold.runtime.task_api import loading
 
 T = TypeVar("T")
 
@@ -102,22 +99,15 @@ class Surroundings(NamedTuple):
                     raise
 
     def _values_of(self, wanted: ByModule, settings: TaskSettings) -> ByModule:
-        """Modules that are imported only for this are dropped again, since a task may import them
-        in a folder and an environment of its own."""
+        """Those that this process lacks are imported in another. Here their top level would run
+        twice, or else not in the folder and the environment that a task may give it."""
         known = {} if self.distributed else self.values
         with _importing:
-            seen = seen_by_tasks(settings)
-            if missing := [name for name in wanted if name not in seen and name not in known]:
-                before = modules.own()
-                for name in missing:
-                    with (
-                        suppress(Exception, SystemExit),
-                        loading(settings.side_files),
-                        redirect_stdout(sys.stderr),
-                    ):
-                        import_module(name)
-                self.note_values(settings)
-                modules.forget(modules.own().keys() - before.keys())
+            seen, tried = seen_by_tasks(settings), _once(settings, "tried", set[str])
+            if missing := [n for n in wanted if not (n in seen or n in known or n in tried)]:
+                tried.update(missing)
+                found = module_values.in_new_process(missing, self.job_file, settings.side_files)
+                seen |= {n: found[n] for n in found if n not in seen and n not in known}
             return seen | known
 
 

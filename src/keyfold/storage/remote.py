@@ -77,7 +77,8 @@ class Url(Location):
 
         inner = [fits(entry) for entry in entries if entry.is_dir()]
         # One listing of everything beats one of each folder, unless few of them are wanted.
-        if 2 * sum(inner) >= max(len(inner), 4) and (deep := folder.listed_deeply()) is not folder:
+        are_most = 2 * sum(inner) >= max(len(inner), 4) and set(rest[:-1]) <= {"*", "**"}
+        if are_most and (deep := folder.listed_deeply()) is not folder:
             entries = deep.committed_entries()
         for entry in filter(fits, entries):
             yield from entry._glob(parts if part == "**" else rest)

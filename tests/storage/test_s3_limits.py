@@ -8,7 +8,7 @@ import keyfold as kf
 from keyfold.options import GB, MB
 from keyfold.storage.clients.s3 import S3Client
 from keyfold.storage.commit import Outputs
-from keyfold.storage.s3_limits import Limits, TooLarge
+from keyfold.storage.s3_limits import Limits, ObjectTooLarge
 
 SMALL = Limits(most_parts=3, largest_part=10 * MB, uploaded_part=5 * MB, least_copied_part=5 * MB)
 
@@ -24,7 +24,7 @@ def test_any_size_that_s3_allows_is_copied_in_parts_that_it_allows(size):
         at += stop - start
         assert (5 * MB if at < size else 1) <= stop - start <= 5 * GB
     assert (at, len(parts) <= 10_000) == (size, True)
-    with pytest.raises(TooLarge):
+    with pytest.raises(ObjectTooLarge):
         limits.copied_parts([50_000 * GB + 1])
 
 

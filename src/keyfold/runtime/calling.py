@@ -21,7 +21,7 @@ _WORTH_WORKERS = 1000
 """So many requests take a client about as much processor time as it takes to start a worker."""
 
 
-class _Call(NamedTuple):
+class _CallSplit(NamedTuple):
     function: Callable[[Any], Sequence[Any]]
     items: Sequence[Any]
     placement: Placement
@@ -38,7 +38,9 @@ def in_tasks(
     """`function` gives a result for each of some items. No checkpoint or figure notes the tasks."""
     share = min(max(len(items) // launcher.engine.parallelism, _LEAST_FOR_A_TASK), _MOST_FOR_A_TASK)
     placement = Placement.PYTHON if len(items) > _WORTH_WORKERS else Placement.ANY_THREAD
-    calls = [_Call(function, items[a:b], placement) for a, b in even_cuts(0, len(items), share)]
+    calls = [
+        _CallSplit(function, items[a:b], placement) for a, b in even_cuts(0, len(items), share)
+    ]
     launcher.progress.begin("open files", sum(call.size for call in calls))
     work = ((number, call, NO_GUESSES) for number, call in enumerate(calls))
     with closing(launcher._replace(checkpoint=None, meter=None).launch((), work)) as outcomes:

@@ -33,7 +33,7 @@ class Damaged(Exception):
     """A record isn't as it was written, or someone without the key wrote it."""
 
 
-class Records:
+class CheckedRecords:
     """Those of one open file, which is either written or read, from its start."""
 
     def __init__(self, file: BinaryIO, name: str, key: bytes) -> None:
@@ -116,23 +116,23 @@ class CheckpointFolder:
             )
 
     @contextmanager
-    def reading(self, name: str) -> Iterator[Records]:
+    def reading(self, name: str) -> Iterator[CheckedRecords]:
         with (self.top / self.work / name).open("rb") as file:
-            yield Records(file, f"{self.work}/{name}", self.key)
+            yield CheckedRecords(file, f"{self.work}/{name}", self.key)
 
     @contextmanager
-    def writing(self, name: str) -> Iterator[Records]:
+    def writing(self, name: str) -> Iterator[CheckedRecords]:
         """Attempts at one task may write at once. The last to finish stays, whole."""
         target = self.top / self.work / name
         if not isinstance(target, FileSystemPath):  # an object appears at once
             with target.open("wb") as file:
-                yield Records(file, f"{self.work}/{name}", self.key)
+                yield CheckedRecords(file, f"{self.work}/{name}", self.key)
             return
         attempt = target.parent / f".{os.urandom(8).hex()}"
         try:
             with self._reporting_full_disk():
                 with attempt.open("wb") as file:
-                    yield Records(file, f"{self.work}/{name}", self.key)
+                    yield CheckedRecords(file, f"{self.work}/{name}", self.key)
                 attempt.replace(target)
         except BaseException:
             with suppress(KeyfoldError):

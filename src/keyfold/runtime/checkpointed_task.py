@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 
 from keyfold.pickling import dump
 from keyfold.runtime.blocks import Block, BlockStore
-from keyfold.runtime.checkpoint_folder import CheckpointFolder, Records
+from keyfold.runtime.checkpoint_folder import CheckedRecords, CheckpointFolder
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.fingerprint import CodeFingerprint, fingerprint
 from keyfold.runtime.guesses import Guess, Guesses
@@ -127,7 +127,7 @@ class CheckpointedTask(Task):
         return changed
 
 
-def _entry(records: Records) -> _Entry:
+def _entry(records: CheckedRecords) -> _Entry:
     records.copy(checked := BytesIO())
     return cast(_Entry, pickle.loads(checked.getbuffer()))
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 from keyfold.errors import KeyfoldError, cannot, printable
 from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE, Stamp
 from keyfold.storage.remote import Url
-from keyfold.storage.s3_limits import TooLarge
+from keyfold.storage.s3_limits import ObjectTooLarge
 
 _LONGEST_KEY = 1024
 _DELETIONS_AT_ONCE = 16
@@ -170,7 +170,7 @@ class S3Url(Url):
         cause = error.__cause__ or error
         response = getattr(cause, "response", None)
         code = response.get("Error", {}).get("Code", "") if isinstance(response, dict) else ""
-        if isinstance(error, TooLarge):
+        if isinstance(error, ObjectTooLarge):
             return str(error)
         if code == "NoSuchBucket":
             return "its bucket doesn't exist"

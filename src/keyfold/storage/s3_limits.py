@@ -33,7 +33,9 @@ class Limits(NamedTuple):
 
     def require_allowed(self, size: int) -> None:
         if size > (most := self.most_parts * self.largest_part):
-            raise TooLarge(f"an object can have at most {in_units(most)}. Write a folder of parts")
+            raise ObjectTooLarge(
+                f"an object can have at most {in_units(most)}. Write a folder of parts"
+            )
 
     def copied_parts(self, segments: Sequence[int]) -> list[CopiedPart]:
         """For segments of these sizes."""
@@ -48,7 +50,7 @@ class Limits(NamedTuple):
         ]
 
 
-class TooLarge(Exception):
+class ObjectTooLarge(Exception):
     """Its message is our own."""
 
 

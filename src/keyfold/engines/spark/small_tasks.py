@@ -14,13 +14,13 @@ from keyfold.runtime.task import Task
 _MOST_INPUT, _MOST_OUTPUT = 8 * MB, 16 * MB
 
 
-class _TooLarge(Exception):
+class _MustSpill(Exception):
     pass
 
 
 class _MemoryOnlyStore(BlockStore):
     def appending(self) -> NoReturn:
-        raise _TooLarge
+        raise _MustSpill
 
 
 def run_if_small(task: Task, scratch: Path) -> Outcome | None:
@@ -35,6 +35,6 @@ def run_if_small(task: Task, scratch: Path) -> Outcome | None:
     is_here = task.split.size <= _MOST_INPUT and all(b.content is not None for b in blocks)
     has_effects = task.placement > Placement.ANY_THREAD or any(step.writes for step in task.steps)
     if is_here and not (has_effects or task.partitioning or task.settings.checkpoint):
-        with suppress(_TooLarge):
+        with suppress(_MustSpill):
             return task.run(_MemoryOnlyStore(scratch, MemoryBudget(_MOST_OUTPUT)))
     return None

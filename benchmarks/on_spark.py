@@ -83,20 +83,6 @@ def measure(name: str, tools: Tools, repeats: int) -> None:
         print(f"| {name} | {tool} | {seconds:.2f} | {ratio} | {shuffled[tool]} |", flush=True)
 
 
-def measure_blocks() -> None:
-    """What the driver pays for each block, from a shuffle that is cut far too finely."""
-    data, figures = kf.read("air.csv").summarize(by="sensor", n=kf.count()), []
-    for partitions in 20, 400:
-        shutil.rmtree(OUT, ignore_errors=True)
-        started = time.process_time()
-        stats = with_keyfold(data, partitions=partitions, split_size="8MB", memory="16MB")
-        figures.append(
-            (time.process_time() - started, stats["stages"][0]["map_tasks"] * partitions)
-        )
-    (little, few), (much, many) = figures
-    print(f"\nThe driver's Python takes {(much - little) / (many - few) * 1e6:.0f} µs a block.")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help="parts of their names; by default all")
@@ -122,8 +108,6 @@ def main() -> None:
         }.items():
             if not given.workloads or any(part in name for part in given.workloads):
                 measure(name, tools, given.repeats)
-        if not given.workloads or "blocks" in given.workloads:
-            measure_blocks()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 //! Columns that are filled value by value, and end as Arrow arrays.
 
-use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, NullBufferBuilder};
+use arrow_array::{LargeListArray, make_array};
+use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 
@@ -185,4 +186,9 @@ impl Primitive for f64 {
 pub fn array<T: Primitive>(values: Vec<T>, nulls: Option<NullBuffer>) -> ArrayData {
     let array = ArrayData::builder(T::TYPE).len(values.len()).nulls(nulls);
     array.add_buffer(Buffer::from_vec(values)).build().expect("each value has a bit in `nulls`")
+}
+
+pub fn lists<T: Primitive>(offsets: OffsetBuffer<i64>, values: Vec<T>) -> ArrayData {
+    let item = arrow_schema::Field::new_list_field(T::TYPE, true);
+    LargeListArray::new(item.into(), offsets, make_array(array(values, None)), None).into()
 }

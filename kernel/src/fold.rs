@@ -2,12 +2,12 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, LargeListArray, make_array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, make_array};
 use arrow_buffer::OffsetBuffer;
 use arrow_data::ArrayData;
 use foldhash::HashMap;
 
-use crate::columns::{Field, Numbers, Primitive, array};
+use crate::columns::{Field, Numbers, Primitive, array, lists};
 
 /// So many rows show whether keys repeat.
 const ROWS_TO_JUDGE_BY: usize = 16_000;
@@ -136,8 +136,7 @@ impl Groups {
             values[next[group] as usize] = value;
             next[group] += 1;
         });
-        let item = arrow_schema::Field::new_list_field(f64::TYPE, true);
-        LargeListArray::new(item.into(), offsets, make_array(array(values, None)), None).into()
+        lists(offsets, values)
     }
 
     #[inline(always)]

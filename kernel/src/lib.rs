@@ -17,3 +17,5 @@ pub mod spaces;
 pub mod tables;
 pub mod tokens;
 pub mod values;
+pub mod vocabulary;
+pub mod words;

@@ -88,6 +88,19 @@ def count_tokens(data: bytes, separator: int | None, is_stripped: bool) -> list[
     """The columns of `compiler.cutting.Tokens`."""
 
 @final
+class CutWords:
+    """See `kernel/src/words.rs`."""
+
+    spellings: ArrowColumn
+    lengths: ArrowColumn
+    def invert(self, ranks: pl.DataFrame, first: int) -> list[ArrowColumn] | None:
+        """Lists of documents, counts and positions for each rank. Each spelling has a rank."""
+
+def characters_beyond_ascii(texts: pl.DataFrame) -> str | None: ...
+def cut_words(texts: pl.DataFrame, classes: Sequence[str]) -> CutWords | None:
+    """It takes those characters of each of the `CharacterClasses`."""
+
+@final
 class DelimitedScanner:
     """See `kernel/src/delimited`. Columns are named by their positions."""
 

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import polars as pl
 
 from keyfold.errors import UsageError
+from keyfold.patterns.index_settings import IndexRequest
 from keyfold.plan.computations import Computation, Formula
+from keyfold.storage.files import STANDARD_STREAM
 
 Name = str | os.PathLike[str]
 Names = str | Sequence[str]
+Ids = int | str | Iterable[int | str]
 Condition = str | pl.Expr | Callable[[Any], object]
 
 
@@ -60,3 +64,35 @@ def one_of(given: str, choices: Sequence[str], taker: str) -> str:
     if given not in choices:
         raise UsageError(f"{taker} is one of {', '.join(choices)}, not {given!r}.")
     return given
+
+
+def index_request(
+    path: Name,
+    id: str | None,
+    text: Names | None,
+    language: str | None,
+    fold_accents: bool | None,
+    overwrite: bool,
+    update: bool,
+    delete: Ids | None,
+) -> IndexRequest:
+    require(id, str | None, "`id` takes a column's name")
+    require(language, str | None, "`language` takes a name such as english")
+    require(fold_accents, bool | None, "`fold_accents` takes True or False")
+    deleted = several(delete, str | Integral | os.PathLike, "`delete` takes whole numbers or text")
+    if os.fspath(path) in ("", STANDARD_STREAM):
+        raise UsageError("An index is a folder, and needs a name.")
+    if (update := update or delete is not None) and overwrite:
+        raise UsageError(
+            "--overwrite builds a new index, so it can't go with --update or --delete."
+        )
+    return IndexRequest(
+        os.path.expanduser(path),
+        id,
+        column_names(text, "`text`"),
+        language and language.lower(),
+        fold_accents,
+        overwrite,
+        update,
+        tuple(map(str, deleted)),
+    )

@@ -14,12 +14,14 @@ import polars as pl
 
 from keyfold.arguments import (
     Condition,
+    Ids,
     Name,
     Names,
     a_condition,
     a_ranking,
     column_names,
     file_names,
+    index_request,
     one_of,
     require,
     several,
@@ -30,6 +32,7 @@ from keyfold.formats.fields import Fields
 from keyfold.formats.tables import FrameReader
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
 from keyfold.patterns import sinks
+from keyfold.patterns.index_settings import IndexRequest
 from keyfold.patterns.lowering import lower, output
 from keyfold.patterns.resolving import resolve
 from keyfold.pickling import dump_each
@@ -396,28 +399,23 @@ class Dataset:
         id: str | None = None,
         text: Names | None = None,
         language: str | None = None,
+        fold_accents: bool | None = None,
         overwrite: bool = False,
+        update: bool = False,
+        delete: Ids | None = None,
         **options: Any,
     ) -> None:
         """Run, and write an inverted index for `kf.search`. `language` turns stemming on.
 
         Each text file or web page is a document. For a table, name its `text` and `id` columns.
+        With `update`, the documents are added to an index, in place of those with the same ids.
+        `delete` takes ids to remove from it.
         """
-        from keyfold.patterns import index
-        from keyfold.patterns.documents import documents
-        from keyfold.search.words import Analyzer
+        from keyfold.patterns import indexing
 
-        require(id, str | None, "`id` takes a column's name")
-        require(language, str | None, "`language` takes a name such as english")
-        if os.fspath(path) in ("", STANDARD_STREAM):
-            raise UsageError("An index is a folder, and needs a name.")
-        analyzer, texts = Analyzer(language and language.lower()), column_names(text, "`text`")
+        request = index_request(path, id, text, language, fold_accents, overwrite, update, delete)
         with running(RunOptions.of(options)) as driver:
-            folder = os.path.join(os.path.expanduser(path), "")
-            driver.outputs.require_writable(folder, overwrite)
-            flow = documents(resolve(self._plan, driver), driver, id, texts)
-            with driver.outputs.new_folder(folder, overwrite) as committer:
-                index.build(driver, flow, analyzer, committer)
+            indexing.write(driver, self._plan, request)
 
     def explain(self, **options: Any) -> str:
         """The stages in words, and what becomes of a few real records in each."""
@@ -503,18 +501,10 @@ def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dat
     return Dataset(replace(job._plan, **names))
 
 
-def explain_index(
-    data: Dataset, id: str | None, text: list[str], language: str | None, options: dict[str, Any]
-) -> str:
-    from keyfold.patterns import index
-    from keyfold.patterns.documents import documents
-    from keyfold.search.words import Analyzer
+def explain_index(data: Dataset, request: IndexRequest, options: dict[str, Any]) -> str:
+    from keyfold.patterns import indexing
 
-    def lowered(plan: Node, driver: Driver) -> Frames:
-        analyzer = Analyzer(language and language.lower())
-        return index.outline(documents(plan, driver, id, text), analyzer)
-
-    return _explained(data._plan, lowered, options)
+    return _explained(data._plan, partial(indexing.outline, request=request), options)
 
 
 def _explained(

@@ -181,6 +181,10 @@ def test_an_index():
     USERS.index("index", id="user", text="name", split_size="300KB", partitions=2)
     assert kf.search("index", '"named 4242"')["id"].to_list() == [4242]
     assert kf.search("index", "user", k=None).height == 50_000
+    most = USERS.filter("user >= 10000").with_columns(name="'renamed'")
+    most.index("index", update=True, delete=range(0, 10_000, 2), split_size="300KB", partitions=2)
+    assert not list(Path("index").glob("*/segment-000000-*")), "the segments are merged"
+    assert kf.search("index", "renamed", k=None).height == most.collect().height
 
 
 def test_from_s3_to_s3(bucket):

@@ -9,6 +9,7 @@ import pytest
 from servers import QUICK_JVM
 
 import keyfold as kf
+from keyfold.storage.names import located
 
 pytestmark = pytest.mark.xdist_group("hadoop")
 
@@ -114,6 +115,10 @@ def test_partitioned_output_on_hdfs(hadoop):
 def test_an_index_on_hdfs(tables):
     kf.read("hdfs:///in/*.parquet").index("hdfs:///index", id="user", text="name")
     assert kf.search("hdfs:///index", "4242")["id"].item() == 4242
+    kf.from_data([{"user": 7, "name": "4242"}]).index("hdfs:///index", delete=4242)
+    assert kf.search("hdfs:///index", "4242")["id"].item() == 7
+    with located("hdfs:///index").locked(), pytest.raises(kf.KeyfoldError, match="another job"):
+        kf.from_data([]).index("hdfs:///index", delete=7)
 
 
 @pytest.mark.usefixtures("tables")

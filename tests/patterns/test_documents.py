@@ -26,7 +26,7 @@ def test_a_web_page_gives_its_visible_text_and_pictures_are_left_out(save, split
     }
 
 
-def test_ids_stay_as_written_and_several_columns_make_one_text(save):
+def test_ids_stay_as_written_and_several_columns_are_searched_together(save):
     data = kf.read(save("in.csv", "id,title,body\n7,x,\n1.50,,x\n007,y,x\n"))
     data.index("index", id="id", text=["title", "body"], split_size=5)
     assert kf.search("index", "x")["id"].to_list() == ["1.50", "7", "007"]

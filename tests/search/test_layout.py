@@ -5,6 +5,7 @@ import duckdb
 import pytest
 
 import keyfold as kf
+from keyfold.search import segments
 
 
 @pytest.fixture
@@ -33,9 +34,44 @@ def test_duckdb_reads_the_documented_columns(index):
     ]
 
 
+def sample(version):
+    return shutil.copytree(Path(__file__).parent / f"version-{version}", f"version-{version}")
+
+
 def test_an_index_of_format_version_1_opens():
-    found = kf.search(Path(__file__).parent / "version-1", '"grey rivers" OR wind*')
+    found = kf.search(sample(1), '"grey rivers" OR wind*')
     assert found.select("id", "snippet").rows() == [(2, "Winds"), (1, "The grey river")]
+
+
+def test_an_index_of_format_version_2_opens():
+    """It has two segments, of which the second replaces document 1 and deletes document 3."""
+    found = kf.search(sample(2), "title:cafes OR river OR 회의")
+    assert found.sort("id").select("id", "snippet").rows() == [
+        (1, "Café By the river"),
+        (2, "Seoul 회의를 했다"),
+    ]
+
+
+def test_an_index_of_version_1_can_be_updated_and_merged(monkeypatch):
+    monkeypatch.setattr(segments, "MOST_SEGMENTS", 2)
+    old = sample(1)
+    texts = dict(kf.search(old, "NOT zebra").select("id", "snippet").rows())
+    for new, delete in ({4: "winding rivers"}, []), ({2: "grey wind"}, [3]), ({5: "a"}, [1, 2, 4]):
+        rows = [{"n": id, "body": text} for id, text in new.items()]
+        kf.from_data(rows).index(old, id="n", text="body", update=True, delete=delete)
+        texts = {id: text for id, text in (texts | new).items() if id not in delete}
+        fresh = kf.from_data({"n": list(texts), "body": list(texts.values())})
+        fresh.index("fresh", id="n", text="body", language="english", overwrite=True)
+        query = "grey OR river OR winds OR a"
+        assert kf.search(old, query).rows() == kf.search("fresh", query).rows()
+    assert not list(Path(old).glob("*/part-*"))
+
+
+def test_an_index_of_version_1_keeps_its_words_and_its_one_text():
+    old = sample(1)
+    kf.from_data({"a": ["회의를 red"], "b": ["fox"]}).index(old, text=["a", "b"], update=True)
+    assert kf.search(old, '"red fox" 회의를')["id"].to_list() == [4]
+    assert kf.search(old, "회의 OR b:fox").is_empty()
 
 
 def flip(data):
@@ -60,8 +96,8 @@ def test_a_missing_file_is_refused(index):
 
 def test_a_newer_version_and_other_folders_are_refused(index, save):
     manifest = index / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
-    with pytest.raises(kf.KeyfoldError, match="version 2, which is newer"):
+    manifest.write_text(manifest.read_text().replace('"format_version": 2', '"format_version": 3'))
+    with pytest.raises(kf.KeyfoldError, match="version 3, which is newer"):
         kf.Index(index)
     save("site/manifest.json", '{"name": "an app"}')
     for folder in "site", ".", "nowhere":

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 import keyfold as kf
 from keyfold.search.query import parse
+from keyfold.search.words import Analyzer
 
 
 @pytest.mark.parametrize(
@@ -25,7 +28,7 @@ from keyfold.search.query import parse
 )
 def test_a_malformed_query_is_pointed_at(query, place, complaint):
     with pytest.raises(kf.KeyfoldError) as caught:
-        parse(query, any_word=False)
+        parse(query, False, Analyzer(), [])
     message, shown, pointer = str(caught.value).splitlines()
     assert f"character {place + 1}:" in message
     assert complaint in message
@@ -35,4 +38,29 @@ def test_a_malformed_query_is_pointed_at(query, place, complaint):
 @pytest.mark.parametrize("query", ["", "?!", '""'])
 def test_a_query_needs_a_word(query):
     with pytest.raises(kf.KeyfoldError, match="no words"):
-        parse(query, any_word=False)
+        parse(query, False, Analyzer(), [])
+
+
+@pytest.mark.parametrize(
+    ("query", "meaning", "said"),
+    [
+        ("whale -white", "whale white", "-white is read as white, since a - is ignored. To exc"),
+        ('(-"white whale")', '("white whale")', 'write NOT "..."'),
+        ("-title:white", "title:white", "write NOT title:white"),
+        ("whale~1", "whale 1", "whale~1 is read as whale 1, since ~1 is no operator. There is no"),
+        ("(whale~)", "(whale)", "whale~ is read as whale,"),
+        ('"white whale"~2', '"white whale" 2', "~2 is read as 2,"),
+        ("whale^2 white", "whale 2 white", "can't be weighted"),
+    ],
+)
+def test_other_engines_syntax_keeps_its_meaning_with_a_warning(query, meaning, said):
+    with pytest.warns(kf.KeyfoldWarning, match=re.escape(said)) as caught:
+        parsed = parse(query, False, Analyzer(), ["title"])
+    assert len(caught) == 1
+    assert parsed == parse(meaning, False, Analyzer(), ["title"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("query", ["lift-off", "a - b", "-5 a", "~5", "a~b", '"a -b c~1 d"'])
+def test_ordinary_punctuation_gets_no_warning(query):
+    assert parse(query, False, Analyzer(), [])

@@ -1,4 +1,5 @@
 import math
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ import keyfold as kf
 from keyfold.search import writing
 
 WORDS = ["a", "a", "ab", "abc", "b", "é"]
-documents = st.lists(st.lists(st.sampled_from(WORDS), max_size=7), min_size=1, max_size=10)
+words = st.lists(st.sampled_from(WORDS), max_size=7)
+documents = st.lists(words, min_size=1, max_size=10)
 phrases = st.tuples(
     st.just("phrase"),
     st.lists(st.sampled_from([*WORDS, "z"]), min_size=1, max_size=3),
@@ -89,6 +91,69 @@ def test_results_equal_a_plain_scan_and_scores_the_formula(
         assert dict(found.select("id", "score").rows()) == pytest.approx(expected, rel=1e-11)
         assert list(found["id"]) == sorted(expected, key=lambda id: (-round(expected[id], 10), id))
         assert index.search(spelled(query), k=2).equals(found.head(2))
+        assert index.search(spelled(query), k=2, offset=1).equals(found.slice(1, 2))
+        assert kf.search("index", spelled(query), k=None).equals(found)  # which has no cache
+
+
+@given(
+    collection=st.lists(st.tuples(words, words), min_size=1, max_size=10),
+    asked=st.lists(queries, min_size=4, max_size=4),
+    run=runs,
+)
+def test_a_column_is_searched_and_scored_as_if_it_were_alone(collection, asked, run):
+    rows = [{"title": " ".join(title), "body": " ".join(body)} for title, body in collection]
+    kf.from_data(rows).index("index", text=["title", "body"], overwrite=True, **run)
+    index, titles = kf.Index("index"), [title for title, _ in collection]
+    whole = [title + body for title, body in collection]
+    apart = [[*title, "|", *body] for title, body in collection]
+    for query in asked:
+        for text, searched, scored in ("title:({})", titles, titles), ("{}", apart, whole):
+            expected = {
+                id: bm25(terms(query), scored[id - 1], scored)
+                for id, own in enumerate(searched, 1)
+                if matches(query, own)
+            }
+            found = index.search(text.format(spelled(query)), k=None)
+            assert dict(found.select("id", "score").rows()) == pytest.approx(expected, rel=1e-11)
+
+
+def test_only_the_name_of_a_column_is_one():
+    rows = {"Title": ["Alice or", "Whales", "x"], "full text": ["a girl", "Alice", "note: alice"]}
+    kf.from_data(rows).index("index", text=list(rows))
+    for query, expected in {
+        "title:alice": [1],
+        'TITLE:"alice or"': [1],
+        "title:OR": [1],
+        "title:ali*": [1],
+        '"full text":alice': [2, 3],
+        "alice NOT title:alice": [2, 3],
+        'title:(whales "full text":alice) OR girl': [1, 2],
+        "note:alice": [3],
+        '"title:alice"': [],
+        '"whales alice"': [],
+    }.items():
+        assert sorted(kf.search("index", query)["id"]) == expected, query
+
+
+def test_a_page_past_the_last_is_empty():
+    find = finder("a", "a")
+    assert find("a", offset=2) == find("a", offset=10**30, k=10**30) == []
+    with pytest.raises(kf.KeyfoldError, match="0 or more"):
+        find("a", offset=-1)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_korean_word_is_found_whatever_its_particle(form):
+    find = finder(unicodedata.normalize(form, "서울에서 회의를 했다"), "의회 부산은")
+    assert (find("회의"), find("서울"), find("부산")) == ([1], [1], [2])
+
+
+def test_accents_are_folded_only_on_request_and_only_where_they_are_accents():
+    texts = "Crème Łódź άλφα", "creme lodz αλφα", "が कुल", "か कल"
+    assert finder(*texts)("crème") == [1]
+    find = finder(*texts, fold_accents=True, overwrite=True)
+    assert find("crème") == find("LODZ") == find("αλφα") == find("crè*") == [1, 2]
+    assert find("が") == find("कुल") == [3]
 
 
 def finder(*texts, **options):

@@ -14,6 +14,7 @@ import s3fs
 from servers import SECRET, free_port
 
 import keyfold as kf
+from keyfold.storage.names import located
 from keyfold.options import ReadOptions
 from keyfold.storage import finding
 from keyfold.storage.s3 import S3Url
@@ -224,6 +225,18 @@ def test_an_index_can_be_built_and_searched_there(bucket):
     bucket.put("docs/b.txt", b"blue fish")
     kf.read(f"{bucket.url}/docs").index(f"{bucket.url}/index")
     assert kf.search(f"{bucket.url}/index", "blue")["id"].item() == f"{bucket.url}/docs/b.txt"
+
+
+def test_an_index_can_be_updated_there_by_one_writer(bucket):
+    index = f"{bucket.url}/index"
+    kf.from_data(["red", "blue"]).index(index)
+    opened = kf.Index(index)
+    kf.from_data(["blue"]).index(index, update=True, delete=[1, 2])
+    assert opened.search("red OR blue")["id"].to_list() == [3]
+    with located(index).locked(), pytest.raises(kf.KeyfoldError, match="remove .*keyfold-lock"):
+        kf.from_data(["green"]).index(index, update=True)
+    kf.from_data(["green"]).index(index, overwrite=True)
+    assert opened.search("green OR blue")["id"].to_list() == [1]
 
 
 def test_a_failure_names_its_cause_and_no_credentials(bucket, keyfold):

@@ -50,3 +50,8 @@ pub fn only_chunk(frame: &Bound<PyAny>) -> PyResult<Option<ArrayRef>> {
         _ => None,
     })
 }
+
+/// Of a frame's only column.
+pub fn chunks(frame: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
+    Ok(batches_of(frame)?.iter().flat_map(|batch| batch.columns().first().cloned()).collect())
+}

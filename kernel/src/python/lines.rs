@@ -45,7 +45,7 @@ pub fn count_tokens(
     let arrays = released(py, || {
         let found = tokens::count(data, split(separator, is_stripped))?;
         let numbers = [found.counts, found.numbers, found.lengths].map(|own| array(own, None));
-        Some([found.distinct.finish()].into_iter().chain(numbers).collect())
+        Some([found.vocabulary.distinct.finish()].into_iter().chain(numbers).collect())
     });
     arrays.map(columns)
 }

@@ -14,6 +14,7 @@ mod objects;
 mod partitioner;
 mod protocol;
 mod values;
+mod words;
 
 #[pymodule]
 fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -40,6 +41,9 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(lines::count_lines, module)?)?;
     module.add_function(wrap_pyfunction!(lines::cut_lines, module)?)?;
     module.add_function(wrap_pyfunction!(lines::count_tokens, module)?)?;
+    module.add_class::<words::CutWords>()?;
+    module.add_function(wrap_pyfunction!(words::characters_beyond_ascii, module)?)?;
+    module.add_function(wrap_pyfunction!(words::cut_words, module)?)?;
     module.add_class::<delimited::DelimitedScanner>()?;
     module.add_class::<delimited::Scanned>()
 }

@@ -1,9 +1,8 @@
 //! The partitioner, for Python.
 
-use arrow_array::ArrayRef;
 use pyo3::prelude::*;
 
-use super::arrow::{ArrowColumn, batches_of};
+use super::arrow::{ArrowColumn, chunks};
 use super::released;
 use crate::columns::array;
 use crate::partitioner;
@@ -26,9 +25,4 @@ pub fn rows_by_range(
 pub fn sorted_rows(keys: &Bound<PyAny>) -> PyResult<Option<ArrowColumn>> {
     let (py, keys) = (keys.py(), chunks(keys)?);
     Ok(released(py, || partitioner::sorted_rows(&keys)).map(|rows| ArrowColumn(array(rows, None))))
-}
-
-/// Of a frame's only column.
-fn chunks(frame: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
-    Ok(batches_of(frame)?.iter().flat_map(|batch| batch.columns().first().cloned()).collect())
 }

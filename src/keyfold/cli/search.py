@@ -3,6 +3,7 @@
 examples:
   keyfold search books.index 'whale NOT harpoon'
   keyfold search books.index '"white whale" OR leviath*' --all -o hits.csv
+  keyfold search reviews.index 'title:battery' -k 20 --offset 20
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
     from keyfold.search.snippets import Snippet
 
-USAGE = "DIR QUERY [-k 10 | --all] [--any] [OPTION]..."
+USAGE = "DIR QUERY [-k 10 | --all] [--offset N] [--any] [OPTION]..."
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     how_many = parser.add_mutually_exclusive_group()
     how_many.add_argument("-k", type=int, metavar="N", help="how many documents; by default 10")
     how_many.add_argument("--all", action="store_true", help="every document that matches")
+    parser.add_argument("--offset", type=int, default=0, metavar="N", help="skip the best N")
     parser.add_argument("--any", action="store_true", help="one of the words is enough")
     shared.add_write_flags(parser)
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
@@ -42,10 +44,10 @@ def run(given: Namespace) -> None:
     shared.start_polars(given)
     index, query = keyfold.Index(given.index), " ".join(given.query)
     if given.output or writing["format"] or writing.get("partition_by") or not sys.stdout.isatty():
-        hits = keyfold.from_data(index.search(query, k=k, any=given.any))
+        hits = keyfold.from_data(index.search(query, k=k, any=given.any, offset=given.offset))
         hits.write(given.output or "-", **writing, engine="local", quiet=given.quiet)
     else:
-        best, snippets = index._hits(query, k, given.any)
+        best, snippets = index._hits(query, k, given.any, given.offset)
         _show(best[:limit], snippets[:limit])
 
 

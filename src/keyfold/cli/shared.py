@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from keyfold.dataset import Dataset
 
 
-def add_inputs(parser: ArgumentParser) -> None:
+def add_inputs(parser: ArgumentParser, nargs: str = "+") -> None:
     parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="files, folders or globs; - is standard input"
+        "inputs", nargs=nargs, metavar="INPUT", help="files, folders or globs; - is standard input"
     )
 
 

@@ -1,4 +1,4 @@
-"""What gets indexed: a flow of frames with an `id` and a `text`, from files or from a table."""
+"""What gets indexed: a flow of frames with an `id` and texts, from files or from a table."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow, Frames, Placement, Step
+from keyfold.search.layout import DocumentSource, Manifest
 from keyfold.storage.files import InputFile
 from keyfold.types.objects import as_text, python_values
 from keyfold.types.views import Form, View
@@ -24,11 +25,11 @@ from keyfold.types.views import Form, View
 _BATCH_SIZE = 16 * MB
 
 
-def documents(plan: Node, driver: Driver, id: str | None, text: Sequence[str]) -> Frames:
-    """Without an id, the frames have none, and the documents' numbers will serve."""
+def source_of(plan: Node, id: str | None, text: Sequence[str]) -> DocumentSource:
+    """With the columns' names as the input spells them."""
     if not (id or text) and isinstance(plan, Scan):
         if plan.source.files and (plan.shape == "line" or plan.source.options.format == "file"):
-            return _of_files(plan.source.files)
+            return DocumentSource(None, [])
         text = plan.columns.names if plan.shape == "line" else ()
     if not text:
         raise UsageError(
@@ -36,22 +37,39 @@ def documents(plan: Node, driver: Driver, id: str | None, text: Sequence[str]) -
             f"The columns are: {printable(', '.join(plan.columns.names))}\n"
             "To index each file as one document, use --from text, without --with or --where."
         )
-    texts = [View(plan.columns.find(name), Form.WRITTEN) for name in text]
-    ids = [View(plan.columns.find(id), form) for form in (Form.STORED, Form.TEXT)] if id else []
-    does = f"takes {', '.join(view.column for view in texts)} of each row as a document"
-    rows = lower(plan if id else in_order(plan), driver, {*ids, *texts})
-    return rows.then(Step(partial(_of_rows, ids=ids, texts=texts), does))
+    texts = list(map(plan.columns.find, text))
+    return DocumentSource(plan.columns.find(id) if id else None, texts)
+
+
+def documents(plan: Node, driver: Driver, source: DocumentSource, index: Manifest) -> Frames:
+    """As the index stores them. Without an id, the frames have none, and their rows are counted."""
+    if not source.text:
+        assert isinstance(plan, Scan)
+        return _of_files(plan.source.files)
+    texts = [View(name, Form.WRITTEN) for name in source.text]
+    has_text_ids = index.documents and not index.integer_ids
+    forms = (Form.TEXT,) if has_text_ids else (Form.STORED, Form.TEXT)
+    ids = [View(source.id, form) for form in forms] if source.id else []
+    does = f"takes {', '.join(source.text)} of each row as a document"
+    rows = lower(plan if source.id else in_order(plan), driver, {*ids, *texts})
+    return rows.then(Step(partial(_of_rows, ids, texts, index.per_column("text")), does))
 
 
 def _of_rows(
-    frames: Iterator[pl.DataFrame], context: Context, *, ids: list[View], texts: list[View]
+    ids: list[View],
+    texts: list[View],
+    names: list[str],
+    frames: Iterator[pl.DataFrame],
+    context: Context,
 ) -> Iterator[pl.DataFrame]:
     for frame in frames:
-        columns = (pl.lit(_prose(frame[view.name])) for view in texts)
-        text = pl.concat_str(columns, separator="\n", ignore_nulls=True)
-        found = frame.select(text=text.fill_null(""))
+        columns = [pl.lit(_prose(frame[view.name])) for view in texts]
+        if len(names) == 1:
+            columns = [pl.concat_str(columns, separator="\n", ignore_nulls=True)]
+        named = zip(names, columns, strict=True)
+        found = frame.select(column.fill_null("").alias(name) for name, column in named)
         if ids:
-            typed, as_written = (frame[view.name] for view in ids)
+            typed, as_written = frame[ids[0].name], frame[ids[-1].name]
             id = (
                 typed.cast(pl.Int64)
                 if typed.dtype.is_integer() and typed.dtype != pl.Int128

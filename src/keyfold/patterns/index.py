@@ -5,41 +5,45 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError
 from keyfold.options import MB
 from keyfold.runtime.context import Context
-from keyfold.runtime.driver import Driver
+from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import NUMBER, Description, Flow, Frames, Stage, Step
-from keyfold.runtime.stats import count_records
 from keyfold.search import postings
-from keyfold.search.layout import DOCUMENTS, POSTINGS, TEXTS
-from keyfold.search.words import Analyzer
-from keyfold.search.writing import IndexWriter, finish
-from keyfold.storage.commit import JobCommitter
+from keyfold.search.layout import DOCUMENTS, IDS, POSTINGS, TEXTS, Manifest
+from keyfold.search.writing import SegmentWriter
 from keyfold.types.rowwise import computed, without_scalars
 from keyfold.types.views import frame_of
-
-_MOST_DOCUMENTS = 2**32 - 1
 
 
 @dataclass(frozen=True)
 class IndexJob:
-    analyzer: Analyzer
-    writer: IndexWriter | None
+    """Makes one segment."""
+
+    settings: Manifest
+    writer: SegmentWriter | None = None
     """There is none for `--explain`, where the reducer shows what it would write."""
+    first_document: int = 0
+    first_id: int = 1
+    """A row without an id gets this, plus its place among the job's rows."""
 
     def mapper(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
         size = max(context.settings.memory_budget // 6, MB)  # a word takes ten times its letters
-        for frame in (part for whole in frames for part in _in_parts(whole, size)):
-            first = frame[NUMBER][0] if frame.height else 0
-            rows, lengths = zip(*postings.invert(frame["text"], self.analyzer, first), strict=True)
+        columns = self.settings.per_column("text")
+        for frame in (part for whole in frames for part in _in_parts(whole, columns, size)):
+            first, lengths = self.first_document + (frame[NUMBER][0] if frame.height else 0), []
+            for number, name in enumerate(columns):
+                inverted = postings.invert(frame[name], self.settings.analyzer, first)
+                parts, own_lengths = zip(*inverted, strict=True)
+                lengths.append(pl.concat(own_lengths))
+                column = pl.lit(number, pl.UInt32)
+                yield from (p.with_columns(column=column) if columns[1:] else p for p in parts)
             if self.writer:
-                _store_documents(self.writer, frame, first, pl.concat(lengths), context)
-            yield from rows
+                self._store_documents(self.writer, frame, lengths, f"{first:010}", context)
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
-        frames = (frame for terms in ranges for frame in terms.sorted_frames(("term",)))
+        frames = (sorted_by(frame, ["term"]) for terms in ranges for frame in terms.frames())
         if not self.writer:
             yield from frames
             return
@@ -54,13 +58,53 @@ class IndexJob:
         reducer = Step(self.reducer, writes=writes)
         return Flow(Stage("index", mappers, None, ("term",), reducer, _DESCRIPTION))
 
+    def flow_of_ids(self, documents: Frames) -> Frames:
+        """Sorted ids let an update find the documents that it replaces, without reading all."""
+        mappers = (documents.then(Step(self._ids_mapper, numbered=True)),)
+        reducer = Step(self._ids_reducer, writes=True)
+        return Flow(Stage("sort ids", mappers, None, ("id",), reducer, _OF_IDS))
 
-def _in_parts(documents: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    def _ids_mapper(self, frames: Iterator[pl.DataFrame], _: Context) -> Iterator[pl.DataFrame]:
+        return map(self._ids, frames)
+
+    def _ids_reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
+        assert self.writer
+        for number, frame in enumerate(frame for ids in ranges for frame in ids.frames()):
+            frame, name = sorted_by(frame, ["id"]), f"{context.number:06}-{number:04}"
+            self.writer.write(IDS, frame, _sizes(frame["id"]), name, context)
+        yield from ()
+
+    def _ids(self, frame: pl.DataFrame) -> pl.DataFrame:
+        numbers = frame[NUMBER].cast(pl.Int64)
+        ids = frame["id"] if "id" in frame.columns else numbers + self.first_id
+        ids = ids.cast(pl.Int64 if self.settings.integer_ids else pl.String)
+        return pl.DataFrame(
+            {"id": ids, "document": (numbers + self.first_document).cast(pl.UInt32)}
+        )
+
+    def _store_documents(
+        self,
+        writer: SegmentWriter,
+        frame: pl.DataFrame,
+        lengths: list[pl.Series],
+        name: str,
+        context: Context,
+    ) -> None:
+        ids, numbers = self._ids(frame)
+        listed = {"document": numbers, "id": ids, "length": sum(lengths[1:], lengths[0])}
+        listed |= zip(writer.lengths, lengths, strict=True)
+        writer.write(DOCUMENTS, pl.DataFrame(listed), _sizes(ids), name, context)
+        texts = {column: frame[column] for column in self.settings.per_column("text")}
+        stored = frame_of({"document": numbers, **texts}, frame.height)
+        writer.write(TEXTS, stored, _text_bytes(frame, list(texts)) + 4, name, context)
+
+
+def _in_parts(documents: pl.DataFrame, columns: list[str], size: int) -> Iterator[pl.DataFrame]:
     """Each has about so many bytes of text."""
     if documents.height < 2:
         yield documents
         return
-    lengths = documents["text"].str.len_bytes().fill_null(0).cast(pl.Int64)
+    lengths = _text_bytes(documents, columns)
     total, start = int(lengths.sum()), 0
     even = total // (total // size + 1) + 1
     for height in (lengths.cum_sum().shift(fill_value=0) // even).rle().struct.field("len"):
@@ -68,17 +112,13 @@ def _in_parts(documents: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
         start += height
 
 
-def _store_documents(
-    writer: IndexWriter, frame: pl.DataFrame, first: int, lengths: pl.Series, context: Context
-) -> None:
-    numbers = pl.int_range(first, first + frame.height, dtype=pl.UInt32, eager=True)
-    ids = frame.get_column("id", default=numbers.cast(pl.Int64) + 1)
-    listed = pl.DataFrame({"document": numbers, "id": ids, "length": lengths})
-    texts = frame_of({"document": numbers, "text": frame["text"]}, frame.height)
-    name = f"{first:010}"
-    writer.write(DOCUMENTS, listed, ids.cast(pl.String).str.len_bytes() + 8, name, context)
-    sizes = computed([frame["text"]], pl.first().str.len_bytes() + 4)
-    writer.write(TEXTS, texts, sizes, name, context)
+def _text_bytes(documents: pl.DataFrame, columns: list[str]) -> pl.Series:
+    total = pl.sum_horizontal(pl.all().str.len_bytes().cast(pl.Int64))
+    return computed([documents[name] for name in columns], total)
+
+
+def _sizes(ids: pl.Series) -> pl.Series:
+    return ids.cast(pl.String).str.len_bytes() + 8
 
 
 _DESCRIPTION = Description(
@@ -87,20 +127,9 @@ _DESCRIPTION = Description(
     reducer="only writes",
     output="Parquet files in order of term",
 )
-
-
-def outline(documents: Frames, analyzer: Analyzer) -> Frames:
-    """The job as `--explain` shows it, which writes nothing."""
-    return IndexJob(analyzer, None).flow(documents)
-
-
-def build(driver: Driver, documents: Frames, analyzer: Analyzer, committer: JobCommitter) -> None:
-    """The documents are read first: a mapper must know the numbers of its own."""
-    stored = driver.store(documents.then(count_records("records_written")))
-    count = sum(block.rows for block in stored.blocks)
-    if count > _MOST_DOCUMENTS:
-        raise KeyfoldError(f"An index holds up to {_MOST_DOCUMENTS:,} documents, not {count:,}.")
-    integer_ids = stored.schema.get("id") != pl.String
-    steps = IndexJob(analyzer, IndexWriter.for_collection(committer.staging, stored.size))
-    notes = driver.write(steps.flow(stored.frames()))
-    finish(committer, notes, analyzer.language, count, integer_ids)
+_OF_IDS = Description(
+    mapper="takes each document's id",
+    emits="key: the id; value: the document's number",
+    reducer="only writes",
+    output="Parquet files in order of id",
+)

@@ -32,6 +32,7 @@ from keyfold.runtime.stage import (
     Step,
     Steps,
     Stored,
+    StoredSplit,
 )
 from keyfold.runtime.stats import StageStats, TaskSet, count_records
 from keyfold.runtime.verify import Execute, Verifier
@@ -226,7 +227,10 @@ class Scheduler:
         for step in steps:
             if step.numbered:
                 counts = []
-                if len(input.splits) > 1:
+                stored = [split for split in input.splits if isinstance(split, StoredSplit)]
+                if not done and len(stored) == len(input.splits):
+                    counts = [sum(block.rows for block in split.blocks) for split in stored]
+                elif len(input.splits) > 1:
                     counting: Steps = (*done, count_records("rows"), Step(_discard))
                     self._settle_types(input, counting)
                     counts = [o.metrics["rows"] for o in self._pass("count", input, counting)]

@@ -220,6 +220,10 @@ class Stored:
         return sum(block.size for block in self.blocks)
 
     @property
+    def rows(self) -> int:
+        return sum(block.rows for block in self.blocks)
+
+    @property
     def schema(self) -> pl.Schema:
         return self.blocks[0].schema or pl.Schema()
 

@@ -1,65 +1,81 @@
 """Which documents match a query."""
 
 from collections.abc import Iterable
-from functools import reduce
 
 import polars as pl
 
+from keyfold.search import sets
 from keyfold.search.query import All, Either, Not, Phrase, Query
-from keyfold.search.terms import Terms
+from keyfold.search.store import IndexFiles
+from keyfold.search.terms import Sought, Terms
+
+Anchor = tuple[int, int]
+"""A text column, and a word's position in it."""
 
 _POSITIONS = 2**32
 """An occurrence is one number: its document times this, plus its position."""
 
 
 class Matcher:
-    def __init__(self, terms: Terms, documents: int) -> None:
-        self._terms, self._documents = terms, documents
-        self._starts: dict[Phrase, pl.Series] = {}
+    def __init__(self, terms: Terms, store: IndexFiles) -> None:
+        self._terms, self._store = terms, store
+        self._starts: dict[Phrase, dict[int, pl.Series]] = {}
 
     def matches(self, query: Query) -> pl.Series:
-        """The documents' numbers, each once."""
+        """The documents' numbers, in order."""
         match query:
-            case Phrase((_,), prefix):
-                (postings,) = self._terms.of_each_word(query)
-                documents = pl.concat(rows["documents"].explode() for rows in postings)
-                return documents.unique() if prefix else documents
+            case Phrase((_,)):
+                (word,) = self._terms.of_each_word(query)
+                return sets.union(map(self._terms.documents, word))
             case Phrase():
-                return (self._starts_of(query) // _POSITIONS).cast(pl.UInt32).unique()
-            case Either((only,)):
-                return self.matches(only)
+                starts = pl.concat(self._starts_of(query).values())
+                return self._live(sets.distinct((starts // _POSITIONS).cast(pl.UInt32)))
             case Either(operands):
-                return pl.concat(map(self.matches, operands)).unique()
+                return sets.union(map(self.matches, operands))
             case Not():
                 return self.matches(All((query,)))
             case All(operands):
                 required = [self.matches(o) for o in operands if not isinstance(o, Not)]
-                required = required or [pl.int_range(self._documents, dtype=pl.UInt32, eager=True)]
-                found = _common(required)
+                found = sets.intersection(required) if required else self._every_document()
                 for absent in (o.operand for o in operands if isinstance(o, Not)):
-                    found = found.filter(~found.is_in(self.matches(absent).implode()))
+                    found = sets.difference(found, self.matches(absent))
                 return found
 
-    def first_positions(self, phrases: Iterable[Phrase], documents: pl.Series) -> dict[int, int]:
+    def anchors(self, phrases: Iterable[Phrase], documents: pl.Series) -> dict[int, Anchor]:
         """Where a phrase of several words first starts, in those documents that have one."""
-        if not (found := [self._starts_of(phrase) for phrase in phrases if phrase.words[1:]]):
-            return {}
-        starts = pl.concat(found)
-        starts = starts.filter((starts // _POSITIONS).is_in(documents.cast(pl.Int64).implode()))
-        return dict(divmod(start, _POSITIONS) for start in starts.sort(descending=True))
+        found: dict[int, Anchor] = {}
+        for phrase in (phrase for phrase in phrases if phrase.words[1:]):
+            for column, starts in self._starts_of(phrase).items():
+                at = starts.search_sorted(documents.cast(pl.Int64) * _POSITIONS, "left")
+                for start in starts[at.filter(at < len(starts))]:
+                    document, position = divmod(start, _POSITIONS)
+                    anchor = column, position
+                    found[document] = min(found.get(document, anchor), anchor)
+        return found
 
-    def _starts_of(self, phrase: Phrase) -> pl.Series:
+    def _every_document(self) -> pl.Series:
+        count = self._store.manifest.next_document
+        return self._live(pl.int_range(count, dtype=pl.UInt32, eager=True))
+
+    def _live(self, documents: pl.Series) -> pl.Series:
+        is_live = self._store.is_live
+        return documents if is_live is None else documents.filter(is_live[documents])
+
+    def _starts_of(self, phrase: Phrase) -> dict[int, pl.Series]:
+        """In each column by itself, so that a phrase never runs on into the next."""
         if phrase not in self._starts:
-            words = enumerate(self._terms.of_each_word(phrase))
-            starts = [pl.concat(map(_occurrences, word)) - n for n, word in words]
-            self._starts[phrase] = _common(starts)
+            words = self._terms.of_each_word(phrase)
+            self._starts[phrase] = {
+                column: sets.intersection(
+                    sets.union(self._occurrences(sought, column) for sought in word) - offset
+                    for offset, word in enumerate(words)
+                )
+                for column in self._terms.columns(phrase.column)
+            }
         return self._starts[phrase]
 
-
-def _occurrences(postings: pl.DataFrame) -> pl.Series:
-    owners = postings["documents"].explode().repeat_by(postings["counts"].explode()).explode()
-    return owners.cast(pl.Int64) * _POSITIONS + postings["positions"].explode()
-
-
-def _common(sets: list[pl.Series]) -> pl.Series:
-    return reduce(lambda few, more: more.filter(more.is_in(few.implode())), sorted(sets, key=len))
+    def _occurrences(self, sought: Sought, column: int) -> pl.Series:
+        rows = self._terms.rows(sought.terms, column)
+        owners = rows["documents"].explode().repeat_by(rows["counts"].explode()).explode()
+        found = owners.cast(pl.Int64) * _POSITIONS + rows["positions"].explode()
+        return found.sort() if sought.is_prefix else found

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.options import KB, MB
-from keyfold.search.words import Analyzer, pieces, words
+from keyfold.search.words import Analyzer, pieces
 from keyfold.types.rowwise import computed
 
 Inverted = tuple[pl.DataFrame, pl.Series]
@@ -21,18 +22,18 @@ def invert(texts: pl.Series, analyzer: Analyzer, first: int) -> Iterator[Inverte
     start = 0
     for long in computed([texts], pl.first().str.len_bytes() > _LONG_DOCUMENT).arg_true():
         if start < long:
-            yield _inverted(words(texts[start:long]), analyzer, first + start, long - start)
+            yield _inverted(texts[start:long], analyzer, first + start)
         yield _inverted_in_pieces(texts.slice(long, 1), analyzer, first + long)
         start = long + 1
     if start < len(texts) or not start:
-        yield _inverted(words(texts[start:]), analyzer, first + start, len(texts) - start)
+        yield _inverted(texts[start:], analyzer, first + start)
 
 
 def _inverted_in_pieces(text: pl.Series, analyzer: Analyzer, document: int) -> Inverted:
     """A word takes some sixty bytes while it is sorted, and four once it is a position."""
     parts, length = [], 0
     for piece in pieces(text, _PIECE):
-        rows, lengths = _inverted(words(piece), analyzer, document, 1)
+        rows, lengths = _inverted(piece, analyzer, document)
         parts.append(rows.with_columns(pl.col("positions") + pl.lit(length, pl.UInt32)))
         length += lengths[0]
     terms = pl.concat(parts).group_by("term")
@@ -43,10 +44,34 @@ def _inverted_in_pieces(text: pl.Series, analyzer: Analyzer, document: int) -> I
     return rows, pl.Series([length], dtype=pl.UInt32)
 
 
-def _inverted(words: pl.DataFrame, analyzer: Analyzer, first: int, documents: int) -> Inverted:
-    numbers = pl.int_range(documents + 1, dtype=pl.UInt32, eager=True)
+def _inverted(texts: pl.Series, analyzer: Analyzer, first: int) -> Inverted:
+    return _by_kernel(texts, analyzer, first) or _by_polars(texts, analyzer, first)
+
+
+def _by_kernel(texts: pl.Series, analyzer: Analyzer, first: int) -> Inverted | None:
+    """The kernel has no Unicode tables, which might differ from Polars'. It is told the classes."""
+    if not kernel.is_on():
+        return None
+    from keyfold._kernel import characters_beyond_ascii, cut_words
+
+    characters = pl.Series([characters_beyond_ascii(frame := texts.to_frame())], dtype=pl.String)
+    classes = [characters.str.extract_all(own).list.join("").item() for own in analyzer.classes]
+    if None in classes or not (words := cut_words(frame, classes)):
+        return None
+    terms, ranks = _ranked(pl.Series(words.spellings), analyzer)
+    if not (lists := words.invert(ranks.to_frame(), first)):
+        return None
+    columns = dict(zip(("documents", "counts", "positions"), map(pl.Series, lists), strict=True))
+    return pl.DataFrame({"term": terms, **columns}), pl.Series(words.lengths)
+
+
+def _by_polars(texts: pl.Series, analyzer: Analyzer, first: int) -> Inverted:
+    words = _words(texts, analyzer)
+    numbers = pl.int_range(len(texts) + 1, dtype=pl.UInt32, eager=True)
     bounds = words["row"].search_sorted(numbers, "left")
-    terms, ranks = _ranked(words["word"], analyzer)
+    coded = words["word"].cast(pl.Categorical(spellings := pl.Categories.random()))
+    terms, ranks = _ranked(spellings.to_series(), analyzer)
+    ranks = ranks.gather(coded.to_physical())
     places = pl.int_range(words.height, dtype=pl.UInt64, eager=True)
     in_order = (ranks.cast(pl.UInt64) * _WORDS + places).sort()
     ranks, places = (in_order // _WORDS).cast(pl.UInt32), (in_order % _WORDS).cast(pl.UInt32)
@@ -67,15 +92,24 @@ def sizes(postings: pl.DataFrame) -> pl.Series:
     return 32 + 8 * postings["documents"].list.len() + 4 * postings["positions"].list.len()
 
 
-def _ranked(words: pl.Series, analyzer: Analyzer) -> tuple[pl.Series, pl.Series]:
-    """The terms in order, and each word's rank among them. A spelling is analysed only once."""
-    spellings = pl.Categories.random()
-    coded = words.cast(pl.Categorical(spellings))
-    terms = analyzer.terms(spellings.to_series())
+def _words(texts: pl.Series, analyzer: Analyzer) -> pl.DataFrame:
+    """Each `word` as written, in order, with the `row` of its text."""
+    is_ascii = texts.str.len_bytes().sum() == texts.str.len_chars().sum()
+    if is_ascii:  # several times as fast: the expression only has to stop at punctuation
+        lists = texts.str.replace_all("[^0-9A-Za-z ]+ ?", " ").str.split(" ")
+    else:
+        lists = analyzer.words(texts)
+    found = lists.to_frame("word").with_row_index("row").explode("word")
+    return found.filter(found["word"].str.len_bytes() > 0)
+
+
+def _ranked(spellings: pl.Series, analyzer: Analyzer) -> tuple[pl.Series, pl.Series]:
+    """The distinct terms in order, and each spelling's rank among them."""
+    terms = analyzer.terms_of_many(spellings)
     ranks = terms.rank("dense") - 1
     examples = pl.zeros(ranks.n_unique(), pl.UInt32, eager=True)
     examples.scatter(ranks, pl.int_range(len(terms), dtype=pl.UInt32, eager=True))
-    return terms.gather(examples), ranks.gather(coded.to_physical())
+    return terms.gather(examples), ranks
 
 
 def _lists(ranks: pl.Series, **columns: pl.Series) -> list[pl.Series]:

@@ -1,28 +1,30 @@
-"""The query language: words, "phrases", prefix*, NOT, AND, OR and parentheses."""
+"""The query language: words, "phrases", prefix*, column:word, NOT, AND, OR and parentheses."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.errors import UsageError, printable
-from keyfold.search.words import words
+from keyfold.errors import UsageError, excerpt, printable, warn
+from keyfold.search.words import Analyzer
 
 DEEPEST_NESTING, MOST_WORDS = 50, 1000
 
 _QUOTES = '"“”„'
 _HEBREW_ACRONYM = r'(?<=[\u05d0-\u05ea])"(?=[\u05d0-\u05ea])'
-_TOKEN = re.compile(
-    rf"[()]|[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|(?:[^\s(){_QUOTES}]|{_HEBREW_ACRONYM})+"
-)
+_TOKEN = rf"[()]|[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|(?:[^\s(){_QUOTES}]|{_HEBREW_ACRONYM})+"
 _BINDS = re.compile(r""".[-\u2010\u2011'\u2019"._/:&@\u05f3\u05f4]?.|\d,\d""")
 """From one word's last letter to the next one's first, what makes them a phrase:
 lift-off, TCP/IP, 10,000."""
 _OPERATORS = ("AND", "OR", "NOT", "(", ")")
+_MINUS = re.compile(rf"-(?:[^\W\d_]|[({_QUOTES}])")
+_MODIFIER = re.compile(rf"(?<=[\w){_QUOTES}])(~[\d.]*|\^[\d.]+)(?![^\s)])")
+"""Lucene's whale~1 and whale^2."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Phrase:
     words: tuple[str, ...]
     prefix: bool
     """Whether the last word need only start like this."""
+    column: int | None = None
+    """The number of the only text column to look in."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,8 @@ def phrases(query: Query, wanted: bool = True) -> Iterator[tuple[Phrase, bool]]:
                 yield from phrases(operand, wanted)
 
 
-def parse(text: str, any_word: bool) -> Query:
-    return _Parser(text, any_word).query()
+def parse(text: str, any_word: bool, analyzer: Analyzer, columns: Sequence[str]) -> Query:
+    return _Parser(text, any_word, analyzer, columns).query()
 
 
 class _Token(NamedTuple):
@@ -76,8 +80,11 @@ class _Token(NamedTuple):
 class _Parser:
     """NOT binds tightest, then AND, then OR. Neighbours are joined by AND, or by OR for --any."""
 
-    def __init__(self, text: str, any_word: bool) -> None:
+    def __init__(
+        self, text: str, any_word: bool, analyzer: Analyzer, columns: Sequence[str]
+    ) -> None:
         self._text, self._any_word = text.encode(errors="replace").decode(), any_word
+        self._analyzer, self._columns = analyzer, columns
         self._tokens = [_Token("", len(text)), *reversed(list(self._scan()))]
 
     def query(self) -> Query:
@@ -131,21 +138,45 @@ class _Parser:
         raise self._error(start, "this parenthesis is never closed")
 
     def _scan(self) -> Iterator[_Token]:
-        matches = list(_TOKEN.finditer(self._text))
-        found = words(pl.Series([match[0] for match in matches], dtype=pl.String))
-        if found.height > MOST_WORDS:
-            start = matches[found["row"][MOST_WORDS]].start()
-            raise self._error(start, f"it is longer than the limit of {MOST_WORDS:,} words")
-        by_token: dict[int, tuple[str, ...]] = {}
-        for row, word in found.rows():
-            by_token[row] = (*by_token.get(row, ()), word)
-        for row, match in enumerate(matches):
-            if match[0] in _OPERATORS:
-                yield _Token(match[0], match.start())
+        matches = list(re.finditer(f"{self._column_pattern()}(?P<token>{_TOKEN})", self._text))
+        tokens = pl.Series([match["token"] for match in matches], dtype=pl.String)
+        words = self._analyzer.words(tokens).to_list()
+        for match, count in zip(matches, accumulate(map(len, words)), strict=True):
+            if count > MOST_WORDS:
+                problem = f"it is longer than the limit of {MOST_WORDS:,} words"
+                raise self._error(match.start(), problem)
+        within: list[int | None] = [None]  # the column of each open parenthesis
+        for match, own in zip(matches, words, strict=True):
+            token, start, name = match["token"], match.start("token"), match["name"]
+            column = self._column(name) if name else within[-1]
+            _warn_of_other_syntax(match, own)
+            if token == "(":
+                within.append(column)
+            elif token == ")" and within[1:]:
+                within.pop()
+            if token == "(" or (token in _OPERATORS and not name):
+                yield _Token(token, start)
             else:
-                yield from self._phrases(match[0], match.start(), by_token.get(row, ()))
+                yield from self._phrases(token, start, own, column)
 
-    def _phrases(self, token: str, start: int, words: tuple[str, ...]) -> Iterator[_Token]:
+    def _column_pattern(self) -> str:
+        """A name with a space or a parenthesis must be in quotes."""
+        names = [f'"{name}"' for name in self._columns]
+        names += [name for name in self._columns if re.fullmatch(rf"[^\s(){_QUOTES}]+", name)]
+        choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+        return rf"(?:[-+]?(?P<name>(?i:{choices})):(?=[^\W_]|[({_QUOTES}]))?"
+
+    def _column(self, written: str) -> int:
+        """Letter case matters only if it alone tells two names apart."""
+        name = written[1:-1] if written[0] == '"' else written
+        if name in self._columns:
+            return self._columns.index(name)
+        alike = re.compile(re.escape(name), re.IGNORECASE).fullmatch
+        return next(number for number, own in enumerate(self._columns) if alike(own))
+
+    def _phrases(
+        self, token: str, start: int, words: list[str], column: int | None
+    ) -> Iterator[_Token]:
         quoted = token[0] in _QUOTES
         if quoted and (len(token) == 1 or token[-1] not in _QUOTES):
             raise self._error(start, "this quote is never closed")
@@ -161,7 +192,7 @@ class _Parser:
                 place = start + star.start()
                 raise self._error(place, "a * can only end a word or phrase, as in whal*")
         for run, end in runs:
-            yield _Token(Phrase(run, prefix=token.startswith("*", end)), start)
+            yield _Token(Phrase(run, token.startswith("*", end), column), start)
 
     def _error(self, place: int, problem: str) -> UsageError:
         from rich.cells import cell_len
@@ -172,3 +203,17 @@ class _Parser:
             f"Can't read the query at character {place + 1}: {problem}.\n"
             f"  {before}{after}\n  {' ' * cell_len(before)}^"
         )
+
+
+def _warn_of_other_syntax(match: re.Match[str], words: list[str]) -> None:
+    """Other search engines have operators that are mere punctuation here."""
+    text, token = match.string, match["token"]
+    if _MINUS.match(text, match.start()) and not text[: match.start()][-1:].strip(" \t\n("):
+        rest = excerpt(match[0][1:]) or ("(...)" if text[match.end()] == "(" else '"..."')
+        warn(f"-{rest} is read as {rest}, since a - is ignored. To exclude it, write NOT {rest}.")
+    if token[0] not in _QUOTES and (found := _MODIFIER.search(text, match.start(), match.end())):
+        how = f"is read as {excerpt(' '.join(words))}" if words else "is ignored"
+        lacking = "Words can't be weighted, so leave it out."
+        if found[0][0] == "~":
+            lacking = "There is no fuzzy or proximity search: use OR, AND or a prefix, as in whal*."
+        warn(f"{excerpt(token)} {how}, since {found[0]} is no operator. {lacking}")

@@ -2,47 +2,87 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import accumulate, chain, groupby
+from operator import itemgetter
 
 import polars as pl
 
 from keyfold.options import MB
-from keyfold.search.words import GAP, WORD, Analyzer
+from keyfold.search.matching import Anchor
+from keyfold.search.words import Analyzer
 
 _WORDS_BEFORE, _WORDS_AFTER = 8, 16
 _LONGEST_PIECE = 60
+_SPACES = re.compile(r"\s+")
 
 Snippet = list[tuple[str, bool]]
 """Pieces of text, and whether each is a match."""
+Rarity = Mapping[str, float]
 
 
 def snippets(
-    texts: pl.Series, anchors: Sequence[int | None], rarity: Mapping[str, float], analyzer: Analyzer
+    columns: Sequence[pl.Series],
+    anchors: Sequence[Anchor | None],
+    rarities: Sequence[Rarity],
+    analyzer: Analyzer,
 ) -> Iterator[Snippet]:
-    """Each is around its anchor, which is a word's position, or else around its rarest term."""
-    if len(texts) > 1 and texts.estimated_size() > MB:  # cut into words, a text takes much memory
-        for row in range(len(texts)):
-            yield from snippets(texts.slice(row, 1), anchors[row : row + 1], rarity, analyzer)
+    """Each is around its anchor, or else around its rarest term. Each column has its own terms."""
+    half = len(anchors) // 2
+    if half and sum(texts.estimated_size() for texts in columns) > MB // 4:
+        for rows in slice(half), slice(half, None):  # cut into words, a text takes much memory
+            yield from snippets([own[rows] for own in columns], anchors[rows], rarities, analyzer)
         return
-    # Words, each with the gap before it. Only the end of a text can give a gap alone.
-    pieces = texts.str.extract_all(f"{GAP}*(?:{WORD})|{GAP}+")
-    rows = pieces.to_frame("piece").with_row_index("text").explode("piece")
-    rows = rows.with_columns(word=pl.col("piece").str.replace(f"^{GAP}+", ""))
-    distinct = rows["word"].unique()
-    rare = {
-        w: rarity[t] for w, t in zip(distinct, analyzer.terms(distinct), strict=True) if t in rarity
-    }
-    weights = rows["word"].replace_strict(rare, default=0.0, return_dtype=pl.Float64)
-    start = 0
-    for length, anchor in zip(pieces.list.len(), anchors, strict=True):
-        middle = (weights.slice(start, length).arg_max() or 0) if anchor is None else anchor
-        first, stop = max(middle - _WORDS_BEFORE, 0), min(middle + _WORDS_AFTER + 1, length)
-        shown = [("...", False)] * (first > 0)
-        for _, piece, word in rows.slice(start + first, stop - first).iter_rows():
-            gap = re.sub(r"\s+", " ", piece.removesuffix(word))
-            shown += [(_short(gap), False), (_short(word), word in rare)]
-        yield _joined(shown + [(" ...", False)] * (stop < length))
-        start += length
+    words = [analyzer.words(texts) for texts in columns]
+    rare = [_spellings(own, rarity, analyzer) for own, rarity in zip(words, rarities, strict=True)]
+    texts = zip(*(own.to_list() for own in columns), strict=True)
+    lists = zip(*(own.to_list() for own in words), strict=True)
+    for text, own, anchor in zip(texts, lists, anchors, strict=True):
+        yield _snippet("\n".join(text), own, anchor or _rarest(own, rare), rare)
+
+
+def _spellings(lists: pl.Series, rarity: Rarity, analyzer: Analyzer) -> Rarity:
+    """The rarity of those words as written whose terms have one."""
+    words = lists.explode().drop_nulls()
+    words = words.unique() if analyzer.language else words
+    terms = analyzer.terms_of_many(words)
+    is_rare = terms.is_in(pl.Series([list(rarity)], dtype=pl.List(pl.String)))
+    pairs = zip(words.filter(is_rare).to_list(), terms.filter(is_rare).to_list(), strict=True)
+    return {word: rarity[term] for word, term in pairs}
+
+
+def _rarest(columns: Sequence[list[str]], rarities: Sequence[Rarity]) -> Anchor:
+    found = [
+        (-rare[word], column, words.index(word))
+        for column, (words, rare) in enumerate(zip(columns, rarities, strict=True))
+        for word in rare.keys() & words
+    ]
+    return min(found)[1:] if found else (0, 0)
+
+
+def _snippet(
+    text: str, columns: Sequence[list[str]], anchor: Anchor, rarities: Sequence[Rarity]
+) -> Snippet:
+    words, starts = list(chain(*columns)), [0, *accumulate(map(len, columns))]
+    middle = starts[anchor[0]] + anchor[1]
+    first, stop = max(middle - _WORDS_BEFORE, 0), middle + _WORDS_AFTER + 1
+    end = 0  # no word starts in a gap, so each is found in its own place
+    for word in words[:first]:
+        end = text.index(word, end) + len(word)
+    shown = [("...", False)] * (first > 0)
+    for own, rare, start in zip(columns, rarities, starts, strict=False):
+        for word in own[max(first - start, 0) : max(stop - start, 0)]:
+            at = text.index(word, end)
+            shown += (_gap(text[end:at]), False), (_short(word), word in rare)
+            end = at + len(word)
+    if stop > len(words):
+        shown.append((_gap(text[end:]), False))
+    elif end < len(text):
+        shown.append((" ...", False))
+    return _joined(shown)
+
+
+def _gap(text: str) -> str:
+    return text if text == " " else _short(_SPACES.sub(" ", text))
 
 
 def _short(text: str) -> str:
@@ -50,8 +90,8 @@ def _short(text: str) -> str:
 
 
 def _joined(pieces: Snippet) -> Snippet:
-    runs = groupby((piece for piece in pieces if piece[0]), lambda piece: piece[1])
-    joined = [("".join(text for text, _ in run), is_match) for is_match, run in runs]
+    runs = groupby(filter(itemgetter(0), pieces), itemgetter(1))
+    joined = [("".join(map(itemgetter(0), run)), is_match) for is_match, run in runs]
     if joined:
         joined[0] = joined[0][0].lstrip(), joined[0][1]
         joined[-1] = joined[-1][0].rstrip(), joined[-1][1]

@@ -1,41 +1,98 @@
 """From text to terms, the same way for documents and for queries.
 
-A change here changes what stored indexes mean, so it needs a new format version.
+A change here changes what stored indexes mean. So it needs a new setting of the `Analyzer`, which
+the manifest records.
 """
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
-import Stemmer
 
 from keyfold.errors import UsageError
 
-_UNSPACED = r"[\p{Han}[\p{Hiragana}\p{Katakana}&&\p{L}]]"
-"""These scripts put no spaces between words, so each of their letters counts as one."""
-_LETTER = rf"[\p{{L}}\p{{N}}--{_UNSPACED}]"
 _JOINERS = "\u00ad\u200c\u200d\u2060"
 _ONLY_FOR_LOOKS = re.compile(f"[{_JOINERS}\u0640\ufe00-\ufe0f\U000e0100-\U000e01ef]|(?<=i)\u0307")
 """Part of a word but not of its term: soft hyphens, joiners, tatweel, variation selectors, and
 the second dot that a capital I with a dot folds to."""
-
-WORD = rf"{_UNSPACED}[\p{{M}}\uFF9E\uFF9F]*|{_LETTER}[{_LETTER}\p{{M}}{_JOINERS}]*"
-GAP = r"[^\p{L}\p{N}\p{Han}]"
-"""A character that starts no word."""
+_ACCENTS = re.compile("(?!(?<=\u0438)\u0306)[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670]")
+"""Those of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic. Cyrillic's short
+i keeps its mark, which the stemmers need. In other scripts, a mark is part of the spelling."""
+_UNACCENTED = str.maketrans("øłđħ\u0131", "oldhi") | str.maketrans({"æ": "ae", "œ": "oe"})
+"""Letters that Unicode doesn't take apart."""
 _COMMON_GAP = re.compile(rb"[\s,.;:]|\Z|" + "\N{IDEOGRAPHIC FULL STOP}".encode())
 
 
-def words(texts: pl.Series) -> pl.DataFrame:
-    """Each `word` as written, in order, with the `row` of its text."""
-    is_ascii = texts.str.len_bytes().sum() == texts.str.len_chars().sum()
-    if is_ascii:  # several times as fast: the expression only has to stop at punctuation
-        lists = texts.str.replace_all("[^0-9A-Za-z ]+ ?", " ").str.split(" ")
-    else:
-        lists = texts.str.extract_all(WORD)
-    found = lists.to_frame("word").with_row_index("row").explode("word")
-    return found.filter(found["word"].str.len_bytes() > 0)
+class CharacterClasses(NamedTuple):
+    """As regular expressions. A word is a syllable and its marks, or a letter and what follows."""
+
+    syllable: str
+    after_syllable: str
+    letter: str
+    after_letter: str
+
+
+@dataclass(frozen=True)
+class Analyzer:
+    language: str | None = None
+    fold_accents: bool = False
+    hangul_syllables: bool = True
+    """Whether each is a word, so that a Korean noun is found whatever particle follows it."""
+
+    def __post_init__(self) -> None:
+        if self.language is None:
+            return
+        import Stemmer
+
+        if self.language not in Stemmer.algorithms():
+            raise UsageError(
+                f"There is no stemmer for {self.language!r}. "
+                f"These exist: {', '.join(Stemmer.algorithms())}."
+            )
+
+    @cached_property
+    def classes(self) -> CharacterClasses:
+        """Chinese and Japanese put no spaces between words, so each character counts as one."""
+        scripts, marks = r"\p{Hiragana}\p{Katakana}", r"\p{M}\uFF9E\uFF9F"
+        if self.hangul_syllables:  # macOS spells a syllable as its consonants and its vowel
+            scripts, marks = rf"{scripts}\p{{Hangul}}", rf"{marks}\u1160-\u11FF\uD7B0-\uD7FB"
+        syllable = rf"[\p{{Han}}[{scripts}&&\p{{L}}]]"
+        letter = rf"[\p{{L}}\p{{N}}--{syllable}]"
+        return CharacterClasses(syllable, f"[{marks}]", letter, rf"[{letter}\p{{M}}{_JOINERS}]")
+
+    def words(self, texts: pl.Series) -> pl.Series:
+        """For each text, a list of its words as written."""
+        return texts.str.extract_all("{}{}*|{}{}*".format(*self.classes))
+
+    def folded(self, word: str) -> str:
+        if self.language == "turkish":
+            word = unicodedata.normalize("NFC", word).replace("I", "\u0131")
+        if word.isascii():
+            return word.lower()
+        word = _ONLY_FOR_LOOKS.sub("", unicodedata.normalize("NFKC", word).casefold())
+        if self.fold_accents:
+            word = _ACCENTS.sub("", unicodedata.normalize("NFKD", word)).translate(_UNACCENTED)
+        return unicodedata.normalize("NFKC", word)
+
+    def terms(self, words: list[str]) -> list[str]:
+        folded = list(map(self.folded, words))
+        if self.language is None:
+            return folded
+        import Stemmer
+
+        return list(Stemmer.Stemmer(self.language, maxCacheSize=0).stemWords(folded))
+
+    def terms_of_many(self, words: pl.Series) -> pl.Series:
+        """As `terms`. Polars only has lower case, which is enough for ASCII without stemming."""
+        if self.language:
+            return pl.Series(self.terms(words.to_list()), dtype=pl.String)
+        others = (words.str.len_bytes() != words.str.len_chars()).arg_true()
+        exact = pl.Series(self.terms(words.gather(others).to_list()), dtype=pl.String)
+        return words.str.to_lowercase().scatter(others, exact)
 
 
 def pieces(text: pl.Series, size: int) -> Iterator[pl.Series]:
@@ -44,34 +101,3 @@ def pieces(text: pl.Series, size: int) -> Iterator[pl.Series]:
     while start < len(data) and (gap := _COMMON_GAP.search(data, start + size)):
         yield pl.Series([data[start : gap.end()].decode()])
         start = gap.end()
-
-
-@dataclass(frozen=True)
-class Analyzer:
-    language: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.language not in (None, *Stemmer.algorithms()):
-            raise UsageError(
-                f"There is no stemmer for {self.language!r}. "
-                f"These exist: {', '.join(Stemmer.algorithms())}."
-            )
-
-    def folded(self, words: pl.Series) -> pl.Series:
-        """Normalised and case-folded. Polars only has lower case, which is enough for ASCII."""
-        if self.language == "turkish":
-            words = words.str.normalize("NFC").str.replace_all("I", "\u0131", literal=True)
-        others = (words.str.len_bytes() != words.str.len_chars()).arg_true()
-        exact = pl.Series(list(map(_fold, words.gather(others))), dtype=pl.String)
-        return words.str.to_lowercase().scatter(others, exact)
-
-    def terms(self, words: pl.Series) -> pl.Series:
-        if self.language is None:
-            return self.folded(words)
-        stemmer = Stemmer.Stemmer(self.language, maxCacheSize=0)
-        return pl.Series(stemmer.stemWords(self.folded(words).to_list()), dtype=pl.String)
-
-
-def _fold(word: str) -> str:
-    folded = unicodedata.normalize("NFKC", word).casefold()
-    return unicodedata.normalize("NFKC", _ONLY_FOR_LOOKS.sub("", folded))

@@ -1,38 +1,43 @@
 """Writing an index's files, from many tasks at once."""
 
-import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Self
 
 import polars as pl
+from isal.isal_zlib import crc32
 
 from keyfold.options import KB, MB
 from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.parts import PartWriter
-from keyfold.search.layout import DOCUMENTS, MANIFEST, POSTINGS, TEXTS, Manifest, ManifestEntry
+from keyfold.search.layout import DELETED, DOCUMENTS, POSTINGS, TEXTS, ManifestEntry
 from keyfold.storage.commit import JobCommitter, StagingFolder
 from keyfold.types.rowwise import without_scalars
 
-_ROW_GROUP_SIZES = {POSTINGS: 256 * KB, DOCUMENTS: 4 * MB, TEXTS: 64 * KB}
-"""A row group is the least that a search can read."""
+_ROW_GROUP_SIZES = {POSTINGS: 256 * KB, TEXTS: 64 * KB}
+"""A row group is the least that a search can read. Other files are read whole."""
 
 
 @dataclass
 class _IndexPart(PartFile):
     entry: ManifestEntry
     """For the manifest."""
-    words: int
+    words: list[int]
+    """In each text column, if it is a file of documents."""
 
 
 @dataclass(frozen=True)
-class IndexWriter(PartWriter):
+class SegmentWriter(PartWriter):
+    segment: int
+    lengths: list[str]
+    """The columns of a file of documents that have the text columns' lengths."""
     part_size: int
 
     @classmethod
-    def for_collection(cls, staging: StagingFolder, size: int) -> Self:
+    def for_size(cls, staging: StagingFolder, segment: int, lengths: list[str], size: int) -> Self:
         """A search checks each file that it reads, so files are small, but never too many."""
-        return cls(staging, max(4 * MB, size // 2000))
+        return cls(staging, segment, lengths, max(4 * MB, size // 2000))
 
     def write(
         self, kind: str, frame: pl.DataFrame, sizes: pl.Series, name: str, context: Context
@@ -40,32 +45,41 @@ class IndexWriter(PartWriter):
         """`sizes` has each row's bytes in memory. Names must sort as the frames do."""
         starts, done = sizes.cast(pl.Int64).cum_sum().shift(fill_value=0), 0
         for number, height in enumerate((starts // self.part_size).rle().struct.field("len")):
-            rows, buffer = without_scalars(frame.slice(done, height)), BytesIO()
-            groups = int(sizes.slice(done, height).sum()) // _ROW_GROUP_SIZES[kind] + 1
-            rows.write_parquet(
-                buffer,
-                compression_level=1,
-                row_group_size=-(-height // groups),
-                statistics=kind == POSTINGS,
-            )
-            data, path = buffer.getbuffer(), f"{kind}/part-{name}-{number:04}.parquet"
-            entry = ManifestEntry(path, rows[0, 0], rows[-1, 0], len(data), zlib.crc32(data))
-            words = int(rows["length"].cast(pl.Int64).sum()) if kind == DOCUMENTS else 0
+            rows, size = without_scalars(frame.slice(done, height)), sizes.slice(done, height).sum()
+            groups = int(size) // _ROW_GROUP_SIZES.get(kind, self.part_size) + 1
+            entry, data = self._encoded(kind, f"{name}-{number:04}", rows, groups)
+            lengths = [rows[name] for name in self.lengths if kind == DOCUMENTS]
+            words = [int(own.cast(pl.Int64).sum()) for own in lengths]
             with self.create(_IndexPart(entry, words, records=height), context) as file:
                 file.write(data)
             done += height
 
+    def write_marks(self, deleted: pl.Series, committer: JobCommitter) -> list[ManifestEntry]:
+        if deleted.is_empty():
+            return []
+        entry, data = self._encoded(DELETED, "0000", deleted.to_frame("document"), 1)
+        with committer.create(entry.file) as file:
+            file.write(data)
+        return [entry]
 
-def finish(
-    committer: JobCommitter,
-    written: list[PartFile],
-    language: str | None,
-    documents: int,
-    integer_ids: bool,
-) -> None:
-    parts = [part for part in written if isinstance(part, _IndexPart)]
-    committer.accepted.update((part.entry.file, part.attempt) for part in parts)
-    entries = sorted((part.entry for part in parts), key=lambda entry: entry.file)
-    words = sum(part.words for part in parts)
-    with committer.create(MANIFEST) as file:
-        file.write(Manifest(language, documents, words, integer_ids, entries).encoded())
+    def accept(
+        self, written: Iterable[PartFile], committer: JobCommitter
+    ) -> tuple[list[ManifestEntry], list[int]]:
+        """The tasks' files in order, and the words in each column of their documents."""
+        parts = [part for part in written if isinstance(part, _IndexPart)]
+        committer.accepted.update((part.entry.file, part.attempt) for part in parts)
+        counts = [part.words for part in parts if part.words]
+        words = [sum(own[column] for own in counts) for column in range(len(self.lengths))]
+        return sorted((part.entry for part in parts), key=lambda entry: entry.file), words
+
+    def _encoded(
+        self, kind: str, name: str, rows: pl.DataFrame, groups: int
+    ) -> tuple[ManifestEntry, memoryview]:
+        rows.write_parquet(
+            buffer := BytesIO(),
+            compression_level=1,
+            row_group_size=-(-rows.height // groups),
+            statistics=kind == POSTINGS,
+        )
+        data, path = buffer.getbuffer(), f"{kind}/segment-{self.segment:06}-{name}.parquet"
+        return ManifestEntry(path, rows[0, 0], rows[-1, 0], len(data), crc32(data)), data

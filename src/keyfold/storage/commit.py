@@ -7,7 +7,7 @@ harm each other, and only the attempts that the driver accepts become output.
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
@@ -104,9 +104,9 @@ class Outputs:
         name = os.path.join(name, "") if as_hadoop else name
         with self.committer(name, overwrite, as_hadoop) as committer:
             yield committer
-            marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(committer.accepted)}
+            marker = b"" if as_hadoop else success_marker(committer.accepted)
             with committer.create(SUCCESS_MARKER) as file:
-                file.write(b"" if as_hadoop else json.dumps(marker).encode() + b"\n")
+                file.write(marker)
 
     @contextmanager
     def committer(
@@ -127,6 +127,11 @@ class Outputs:
             _require_replaceable(name, overwrite, as_hadoop)  # something may have appeared since
 
 
+def success_marker(files: Iterable[str]) -> bytes:
+    marker = {"keyfold_format": FOLDER_FORMAT_VERSION, "files": sorted(files)}
+    return json.dumps(marker).encode() + b"\n"
+
+
 def is_folder(name: str) -> bool:
     return name.endswith(("/", os.sep)) or located(name).resolve().is_dir()
 
@@ -141,7 +146,7 @@ def _require_replaceable(name: str, overwrite: bool, as_hadoop: bool) -> None:
     path, shown = located(name).resolve(), printable(name)
     if path.is_dir():
         files = list(path.files())
-        own = set(filter(_HADOOPS.fullmatch, files)) if as_hadoop else _own_files(path)
+        own = set(filter(_HADOOPS.fullmatch, files)) if as_hadoop else own_files(path)
         if foreign := next((file for file in files if file not in own), None):
             raise KeyfoldError(
                 f"{shown} holds files that keyfold didn't write, such as "
@@ -156,7 +161,8 @@ def _require_replaceable(name: str, overwrite: bool, as_hadoop: bool) -> None:
         raise KeyfoldError(f"{shown} exists. To replace it, add --overwrite.")
 
 
-def _own_files(folder: Location) -> set[str]:
+def own_files(folder: Location) -> set[str]:
+    """Those that keyfold wrote there, by its markers."""
     own: set[str] = set()
     for name in SUCCESS_MARKER, PENDING_MARKER:
         with suppress(OSError, ValueError, KeyError, TypeError):

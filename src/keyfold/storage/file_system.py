@@ -17,20 +17,17 @@ class FileSystemPath(Location):
     @abstractmethod
     def replace(self, target: Self) -> None: ...
 
-    @abstractmethod
-    def remove_tree(self) -> None: ...
-
     def inherit_mode(self, old: Self) -> None:
         """Take on the permissions of what it is about to replace, where those are ours to set."""
 
     def try_writing(self, is_folder: bool) -> None:
-        staging = self._new_staging_folder()
+        staging = self.new_staging_folder(is_folder)
         try:  # a name may be too long
             (staging / self.path[len(staging.parent.path) :].lstrip("/")).mkdir()
         finally:
             staging.remove_tree()
 
-    def _new_staging_folder(self) -> Self:
+    def new_staging_folder(self, is_folder: bool) -> Self:
         beside = self.parent  # a rename is atomic only within one file system
         while not beside.exists():
             beside = beside.parent
@@ -38,18 +35,21 @@ class FileSystemPath(Location):
         staging.mkdir(private=True)
         return staging
 
+    def publish(self, targets: Mapping[str, Self]) -> None:
+        for folder in {target.parent for target in targets.values()}:
+            folder.mkdir()
+        for attempt, target in targets.items():
+            (self / attempt).replace(target)
+
     @contextmanager
     def staged(self, accepted: Mapping[str, str], is_folder: bool) -> Iterator[Self]:
-        staging = self._new_staging_folder()
+        staging = self.new_staging_folder(is_folder)
         old = staging / "old"
         try:
             yield staging
             new = staging / accepted.get(WHOLE, "new")
             if WHOLE not in accepted:
-                for folder in {(new / name).parent for name in accepted}:
-                    folder.mkdir()
-                for name, attempt in accepted.items():
-                    (staging / attempt).replace(new / name)
+                staging.publish({attempt: new / name for name, attempt in accepted.items()})
             self.parent.mkdir()
             new.inherit_mode(self)
             if self.is_dir():

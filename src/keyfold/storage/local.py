@@ -4,11 +4,14 @@ import errno
 import glob
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, Self, cast
 
+from keyfold.errors import cannot
 from keyfold.storage.file_system import FileSystemPath
 from keyfold.storage.location import Stamp
 
@@ -73,6 +76,26 @@ class LocalPath(FileSystemPath):
 
     def replace(self, target: Self) -> None:
         os.replace(self.path, target.path)
+
+    def unlink(self) -> None:
+        self.local.unlink(missing_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system ends the lock with the process, so a killed writer leaves none."""
+        import fcntl
+
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                advice = "Try again when it has finished."
+                raise cannot("write", self, "another job is changing it", advice) from None
+            yield
+        finally:
+            fcntl.flock(folder, fcntl.LOCK_UN)  # a forked worker may still have it open
+            os.close(folder)
 
     def remove_tree(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)

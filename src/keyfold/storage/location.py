@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Self
 
 SUCCESS_MARKER, PENDING_MARKER = "_SUCCESS", "_PENDING"
 STAGING_PREFIX = ".keyfold-"
+LOCK = f"{STAGING_PREFIX}lock"
 WHOLE = ""
 """The name of the one file of an output that is no folder."""
 
@@ -86,6 +87,25 @@ class Location(ABC):
         By then, `accepted` must name an attempt for each file of the output.
         """
 
+    @abstractmethod
+    def new_staging_folder(self, is_folder: bool) -> Self:
+        """One from which files can be put here."""
+
+    @abstractmethod
+    def publish(self, targets: Mapping[str, Self]) -> None:
+        """Put some attempts of this staging folder in their places. Each appears at once."""
+
+    @abstractmethod
+    def unlink(self) -> None:
+        """It may be missing."""
+
+    @abstractmethod
+    def remove_tree(self) -> None: ...
+
+    @abstractmethod
+    def locked(self) -> AbstractContextManager[None]:
+        """Be this folder's only writer, or fail at once."""
+
     def read_bytes(self) -> bytes:
         with self.open("rb") as file:
             return file.read()
@@ -119,4 +139,4 @@ class Location(ABC):
                 yield from inner if is_folder else [entry.name]
 
     def _is_disposable(self) -> bool:
-        return self.name == ".DS_Store"
+        return self.name in (".DS_Store", LOCK)

@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from typing import Any, BinaryIO, Self
 
-from keyfold.errors import cannot, first_line, missing_extra
+from keyfold.errors import cannot, first_line, missing_extra, printable
 from keyfold.options import MB
-from keyfold.storage.location import Location, Stamp
+from keyfold.storage.location import LOCK, Location, Stamp
 from keyfold.storage.ranges import LEAST_READ, RangeReader
 
 _WORTH_KEEPING = ("type", "size", "ETag", "modification_time", "entries")
@@ -108,6 +108,24 @@ class Url(Location):
             file.seek(start)
             data: bytes = file.read(length)
         return data
+
+    def unlink(self) -> None:
+        with self.requesting("remove") as client, suppress(FileNotFoundError):
+            client.rm_file(self._address)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """By a file that only one writer can create. Nothing tells if that writer still lives."""
+        lock = self / LOCK
+        with lock.requesting("write") as client:
+            is_ours = client.create_if_absent(lock._address)
+        if not is_ours:
+            advice = f"Try again when it has finished. If it was killed, remove {lock} first."
+            raise cannot("write", self, "another job is changing it", printable(advice))
+        try:
+            yield
+        finally:
+            lock.unlink()
 
     def remove_tree(self) -> None:
         with self.requesting("remove") as client, suppress(FileNotFoundError):

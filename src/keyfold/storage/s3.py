@@ -87,7 +87,7 @@ class S3Url(Url):
 
     def try_writing(self, is_folder: bool) -> None:
         """A commit reads what it copies, so that must be allowed too."""
-        trial = self._new_staging_folder(is_folder) / os.urandom(8).hex()
+        trial = self.new_staging_folder(is_folder) / os.urandom(8).hex()
         for key in self, trial:
             key._require_short()
         with self.requesting("write") as client:
@@ -98,7 +98,7 @@ class S3Url(Url):
                 with suppress(OSError):  # one file can be written without the right to delete
                     client.rm_file(trial._address)
 
-    def _new_staging_folder(self, is_folder: bool) -> Self:
+    def new_staging_folder(self, is_folder: bool) -> Self:
         return (self if is_folder else self.parent) / (STAGING_PREFIX + os.urandom(8).hex())
 
     def _require_short(self) -> None:
@@ -112,12 +112,12 @@ class S3Url(Url):
         While it changes, `_SUCCESS` is absent and `_PENDING` is there. That lists the old files and
         the new, so that a later commit may clear them away, and the attempt behind each new one.
         """
-        staging = self._new_staging_folder(is_folder)
+        staging = self.new_staging_folder(is_folder)
         is_the_only_copy = False
         try:
             yield staging
             if WHOLE in accepted:
-                staging.copy_out({accepted[WHOLE]: self})
+                staging.publish({accepted[WHOLE]: self})
                 return
             for name in accepted:  # which the store would refuse in the middle of the commit
                 (self / name)._require_short()
@@ -131,8 +131,8 @@ class S3Url(Url):
                 (self / SUCCESS_MARKER).unlink()
             with ThreadPoolExecutor(_DELETIONS_AT_ONCE) as threads:
                 list(threads.map(lambda name: (self / name).unlink(), old.difference(accepted)))
-            staging.copy_out({a: self / n for n, a in accepted.items() if n != SUCCESS_MARKER})
-            staging.copy_out({accepted[SUCCESS_MARKER]: self / SUCCESS_MARKER})
+            staging.publish({a: self / n for n, a in accepted.items() if n != SUCCESS_MARKER})
+            staging.publish({accepted[SUCCESS_MARKER]: self / SUCCESS_MARKER})
             (self / PENDING_MARKER).unlink()
             is_the_only_copy = False
         finally:
@@ -144,15 +144,11 @@ class S3Url(Url):
         with self.open("wb") as file:
             file.write(data)
 
-    def copy_out(self, names: dict[str, Self]) -> None:
+    def publish(self, targets: Mapping[str, Self]) -> None:
         """Have the store copy some of this folder's attempts, many at a time."""
-        sources = [(self / name)._address for name in names]
+        sources = [(self / name)._address for name in targets]
         with self.requesting("copy from") as client:
-            client.copy_each(sources, [target._address for target in names.values()])
-
-    def unlink(self) -> None:
-        with self.requesting("remove") as client:
-            client.rm_file(self._address)
+            client.copy_each(sources, [target._address for target in targets.values()])
 
     def _is_disposable(self) -> bool:
         """An unfinished commit leaves its staging folder inside the output."""

@@ -14,5 +14,17 @@ class HdfsClient(HdfsFileSystem):  # type: ignore[misc]
     def create(self, path: str) -> Any:
         return self.open(path, "wb")
 
+    def create_if_absent(self, path: str) -> bool:
+        try:
+            self.open(path, "wb", overwrite=False).close()
+        except Exception:  # which error it is depends on whether the other writer has closed it
+            if self.exists(path):
+                return False
+            raise
+        return True
+
+    def rm_file(self, path: str) -> None:
+        self.rm(path)
+
     def remove_tree(self, path: str) -> None:
         self.rm(path, recursive=True)

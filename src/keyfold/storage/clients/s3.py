@@ -32,6 +32,14 @@ class S3Client(S3FileSystem):  # type: ignore[misc]
     def create(self, path: str) -> "_Upload":
         return _Upload(self, path)
 
+    def create_if_absent(self, path: str) -> bool:
+        """Some stores ignore the condition of a write, so it looks first."""
+        with suppress(FileExistsError):
+            if not self.isfile(path):
+                self.pipe_file(path, b"locked\n", mode="create")
+                return True
+        return False
+
     def copy_each(self, sources: list[str], targets: list[str]) -> None:
         copies = (partial(self._copy_segments, *own) for own in zip(sources, targets, strict=True))
         sync(self.loop, _each, copies, _COPIES_AT_ONCE)

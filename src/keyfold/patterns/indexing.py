@@ -1,0 +1,223 @@
+"""Building an index and updating one. Each adds a segment, and writes the manifest."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from keyfold.errors import KeyfoldError, NoSuchColumn, UsageError, excerpt, printable, warn
+from keyfold.patterns.documents import documents, source_of
+from keyfold.patterns.index import IndexJob
+from keyfold.patterns.index_settings import IndexRequest
+from keyfold.patterns.resolving import resolve
+from keyfold.plan.node import Node
+from keyfold.plan.nodes import Scan
+from keyfold.runtime.context import Context
+from keyfold.runtime.driver import Driver
+from keyfold.runtime.shuffle import KeyRange
+from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step, Stored
+from keyfold.runtime.stats import count_records
+from keyfold.search import sets
+from keyfold.search.layout import MANIFEST, DocumentSource, Manifest, Segment, require_index
+from keyfold.search.reading import PartReader
+from keyfold.search.segments import LiveDocuments, StoredIds, segments_to_keep
+from keyfold.search.store import IndexFiles
+from keyfold.search.words import Analyzer
+from keyfold.search.writing import SegmentWriter
+from keyfold.storage.amending import amending
+from keyfold.storage.commit import JobCommitter
+from keyfold.storage.names import located
+
+_MOST_DOCUMENTS = 2**32 - 1
+_NO_DOCUMENTS = pl.Series(dtype=pl.UInt32)
+
+
+def write(driver: Driver, plan: Node, request: IndexRequest) -> None:
+    (_update if request.update else _build)(driver, plan, request)
+
+
+def outline(plan: Node, driver: Driver, *, request: IndexRequest) -> Frames:
+    """The job as `--explain` shows it, which writes nothing."""
+    if not request.update:
+        index = _new_index(plan, request)
+    elif _is_no_input(plan):
+        raise UsageError("There is no job to explain: --delete only marks documents as deleted.")
+    else:
+        request.require_agreement(index := Manifest.read(located(request.path)))
+    return IndexJob(index).flow(documents(plan, driver, _source(plan, request, index), index))
+
+
+def _build(driver: Driver, plan: Node, request: IndexRequest) -> None:
+    Analyzer(request.language)  # a wrong name is told before anything is read
+    name, folder = os.path.join(request.path, ""), located(request.path)
+    driver.outputs.require_writable(name, request.overwrite)
+    with folder.locked() if (folder / MANIFEST).is_file() else nullcontext():
+        index = _new_index(plan := resolve(plan, driver), request)
+        flow = documents(plan, driver, _source(plan, request, index), index)
+        with driver.outputs.new_folder(name, request.overwrite) as committer:
+            new = driver.store(flow.then(count_records("records_written")))
+            _add_segment(driver, committer, _with_ids_of(new, index), 0, new)
+
+
+def _update(driver: Driver, plan: Node, request: IndexRequest) -> None:
+    require_index(folder := located(request.path))
+    with amending(folder, MANIFEST) as amendment:
+        (store := IndexFiles(PartReader(folder))).require_whole()
+        request.require_agreement(old := store.manifest)
+        index, new = _new_documents(driver, plan, request, store)
+        gone = sets.union([_replaced(driver, store, new), _to_delete(store, request.delete)])
+        deleted = sets.union([store.deleted, gone])
+        if not new.rows and len(deleted) == len(store.deleted):
+            return
+
+        ids_change = index.integer_ids != old.integer_ids
+        kept = 0 if ids_change else segments_to_keep(old.segments, len(deleted))
+        index = replace(index, segments=old.segments[:kept])
+        live = LiveDocuments.of(store, old.segments[kept:], deleted)
+        merged = driver.store(Flow(live)).tasks if live.files else []
+        marks = sets.difference(deleted, store.marks_of(index.segments))
+        marks = marks.filter(marks < index.next_document)
+        lengths = [store.documents(marks, name) for name in index.per_column("length")]
+
+        number, stored = old.segments[-1].number + 1, Stored(merged + new.tasks)
+        index = _add_segment(driver, amendment.committer, index, number, stored, marks, lengths)
+        amendment.commit(*([part.file for part in each.parts_of()] for each in (index, old)))
+
+
+def _add_segment(
+    driver: Driver,
+    committer: JobCommitter,
+    index: Manifest,
+    number: int,
+    stored: Stored,
+    marks: pl.Series = _NO_DOCUMENTS,
+    lengths_of_marked: Sequence[pl.Series] = (),
+) -> Manifest:
+    """The documents are stored first, since a mapper must know the numbers of its own."""
+    first, count = index.next_document, stored.rows
+    if first + count > _MOST_DOCUMENTS:
+        raise KeyfoldError(f"An index holds {_MOST_DOCUMENTS:,} documents, not {first + count:,}.")
+    lengths = index.per_column("length")
+    writer = SegmentWriter.for_size(committer.staging, number, lengths, stored.size)
+    # Rows without an id come last, so the last row has the highest number.
+    job = IndexJob(replace(index, segments=[]), writer, first, (index.last_row or 0) - count + 1)
+    flows = (job.flow, job.flow_of_ids) if count else ()
+    written = [part for flow in flows for part in driver.write(flow(stored.frames()))]
+    parts, words = writer.accept(written, committer)
+    parts += writer.write_marks(marks, committer)
+    for column, own in enumerate(lengths_of_marked):
+        words[column] -= int(own.cast(pl.Int64).sum())
+    segment = Segment(number, first, count, len(marks), words, parts)
+    index = replace(index, segments=[*index.segments, segment])
+    with committer.create(MANIFEST) as file:
+        file.write(index.encoded())
+    return index
+
+
+def _new_index(plan: Node, request: IndexRequest) -> Manifest:
+    analyzer = Analyzer(request.language, bool(request.fold_accents))
+    source = source_of(plan, request.id, request.text)
+    return Manifest(analyzer, source, joined=False, integer_ids=True, last_row=0, segments=[])
+
+
+def _new_documents(
+    driver: Driver, plan: Node, request: IndexRequest, store: IndexFiles
+) -> tuple[Manifest, Stored]:
+    """Those of an update, and the index's settings once it has them."""
+    index = store.manifest
+    if index.version == 1:
+        index = replace(index, last_row=index.documents if _ids_are_row_numbers(store) else None)
+    if _is_no_input(plan):
+        return index, Stored([])
+    source = _source(plan := resolve(plan, driver), request, index)
+    if source.text and not source.id and index.last_row is None:
+        raise UsageError(
+            f"The ids of {printable(request.path)} aren't row numbers, so name their column with "
+            "--id. The keyfold that built it didn't record that."
+        )
+    flow = documents(plan, driver, source, index)
+    new = driver.store(flow.then(count_records("records_written")))
+    if not new.rows:
+        return index, new
+    changed = _with_ids_of(new, replace(index, source=index.source or source))
+    if index.documents and index.integer_ids and not changed.integer_ids:
+        warn(
+            f"Not all new ids are whole numbers, so all ids of {printable(request.path)} are text "
+            "from now on. An id replaces another only if it is spelled the same: 7.0 isn't 7."
+        )
+    return changed, new
+
+
+def _is_no_input(plan: Node) -> bool:
+    """As `from_data([])` is."""
+    return isinstance(plan, Scan) and not (plan.source.files or plan.source.columns.names)
+
+
+def _source(plan: Node, request: IndexRequest, index: Manifest) -> DocumentSource:
+    if not (own := index.source):
+        return source_of(plan, request.id, request.text)
+    built = f"The index {printable(request.path)} was built from"
+    try:
+        source = source_of(plan, own.id, own.text)
+    except NoSuchColumn as error:
+        names = printable(", ".join(filter(None, [own.id, *own.text])))
+        raise NoSuchColumn(f"{error}\n{built} these: {names}") from None
+    except UsageError:
+        source = None
+    if not source or bool(source.text) != bool(own.text):
+        raise UsageError(f"{built} whole files. To add these as such, use --from text.")
+    return source
+
+
+def _with_ids_of(new: Stored, index: Manifest) -> Manifest:
+    if "id" not in new.schema:
+        return replace(index, last_row=(index.last_row or 0) + new.rows)
+    are_integers = new.schema["id"] != pl.String and (index.integer_ids or not index.documents)
+    return replace(index, integer_ids=are_integers, last_row=None)
+
+
+def _ids_are_row_numbers(store: IndexFiles) -> bool:
+    numbers = pl.int_range(store.manifest.documents, dtype=pl.UInt32, eager=True)
+    return store.manifest.integer_ids and (store.documents(numbers, "id") == numbers + 1).all()
+
+
+def _replaced(driver: Driver, store: IndexFiles, new: Stored) -> pl.Series:
+    """The new ids are sorted, so that each task reads only its own range of the stored ones."""
+    if not new.rows or "id" not in new.schema:
+        return _NO_DOCUMENTS
+    mappers = (new.frames().then(Step(_only_ids)),)
+    reducer = Step(partial(_documents_with_ids, StoredIds.of(store)))
+    found = driver.store(Flow(Stage("find ids", mappers, None, ("id",), reducer, _OF_FINDING)))
+    return sets.distinct(pl.concat([_NO_DOCUMENTS, *(b.frame()["document"] for b in found.blocks)]))
+
+
+def _only_ids(frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    return (frame.select("id") for frame in frames)
+
+
+def _documents_with_ids(
+    stored: StoredIds, ranges: Iterator[KeyRange], context: Context
+) -> Iterator[pl.DataFrame]:
+    for frame in (frame for ids in ranges for frame in ids.frames()):
+        yield stored.find(frame["id"]).select("document")
+
+
+def _to_delete(store: IndexFiles, ids: Sequence[str]) -> pl.Series:
+    found = StoredIds.of(store).find(pl.Series(ids, dtype=pl.String))
+    found = found if store.is_live is None else found.filter(store.is_live[found["document"]])
+    known = set(found["id"].cast(pl.String))
+    if unknown := [id for id in dict.fromkeys(ids) if id not in known]:
+        more = f", nor {len(unknown) - 1:,} more of those to delete" if unknown[1:] else ""
+        warn(f"No document has the id {excerpt(unknown[0])}{more}.")
+    return found["document"].sort()
+
+
+_OF_FINDING = Description(
+    mapper="takes each new document's id",
+    emits="key: the id",
+    reducer="looks the ids up in the index",
+    output="the numbers of the documents that are replaced",
+)

@@ -19,6 +19,8 @@ BUILDS = {
     "tantivy": [sys.executable, str(HERE / "peers" / "with_tantivy.py"), "documents.csv"],
 }
 QUERIES, ROUNDS, CHANGED = 200, 5, 100
+MOST_COMPARED = 2000
+"""The tools round scores differently, so only whole answers are compared."""
 
 
 def queries(folder: Path, seed: int = 1) -> list[str]:
@@ -76,13 +78,14 @@ def measure_queries(folder: Path) -> None:
     show(f"The next {len(later):,}, ms", latencies(indexes, later))
     uncached = kf.Index(folder / "keyfold")
     uncached._cache_size = 0
-    show("Without the cache, ms", latencies(indexes | {"keyfold": uncached}, later))
+    show("Without the cache, ms", latencies(indexes | {"keyfold": uncached}, later[:QUERIES]))
     words = pl.read_csv(folder / "documents.csv", n_rows=100)["text"].str.split(" ").explode()
     for k in 1000, 10_000:
         show(f"{k:,} results, ms", latencies(indexes, [words.mode()[0]] * ROUNDS, k))
     for query in later[:20]:
-        ours = set(indexes["keyfold"].search(query, k=None)["id"])
-        assert ours == {id for id, _ in indexes["tantivy"].search(query, len(ours) + 1)}, query
+        ours = set(indexes["keyfold"].search(query, k=MOST_COMPARED)["id"])
+        theirs = {id for id, _ in indexes["tantivy"].search(query, MOST_COMPARED)}
+        assert ours == theirs or len(ours) == len(theirs) == MOST_COMPARED, query
 
 
 def measure_updates(folder: Path) -> None:
@@ -94,3 +97,10 @@ def measure_updates(folder: Path) -> None:
         changes = [kf.from_data(held.sample(CHANGED, seed=seed)) for seed in range(ROUNDS)]
         times = [milliseconds(own.index, folder / name, update=True) for own in changes]
         print(f"Replacing {CHANGED} of {held.height:,} takes {statistics.median(times):.0f} ms.")
+    updated = {
+        "keyfold": kf.Index(folder / "keyfold"),
+        "tantivy": with_tantivy.Index(str(folder / "tantivy")),
+    }
+    latencies(updated, queries(folder))
+    ours, theirs = latencies(updated, queries(folder, 2)).values()
+    print(f"After {ROUNDS} such updates, a query takes {ours / theirs:.1f} times tantivy's time.")

@@ -14,9 +14,9 @@ import s3fs
 from servers import SECRET, free_port
 
 import keyfold as kf
-from keyfold.storage.names import located
 from keyfold.options import ReadOptions
 from keyfold.storage import finding
+from keyfold.storage.names import located
 from keyfold.storage.s3 import S3Url
 
 
@@ -233,7 +233,7 @@ def test_an_index_can_be_updated_there_by_one_writer(bucket):
     opened = kf.Index(index)
     kf.from_data(["blue"]).index(index, update=True, delete=[1, 2])
     assert opened.search("red OR blue")["id"].to_list() == [3]
-    with located(index).locked(), pytest.raises(kf.KeyfoldError, match="remove .*keyfold-lock"):
+    with located(index).locked(), pytest.raises(kf.KeyfoldError, match=r"remove .*keyfold-lock"):
         kf.from_data(["green"]).index(index, update=True)
     kf.from_data(["green"]).index(index, overwrite=True)
     assert opened.search("green OR blue")["id"].to_list() == [1]

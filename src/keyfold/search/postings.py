@@ -98,7 +98,7 @@ def _words(texts: pl.Series, analyzer: Analyzer) -> pl.DataFrame:
     if is_ascii:  # several times as fast: the expression only has to stop at punctuation
         lists = texts.str.replace_all("[^0-9A-Za-z ]+ ?", " ").str.split(" ")
     else:
-        lists = analyzer.words(texts)
+        lists = analyzer.words_of_many(texts)
     found = lists.to_frame("word").with_row_index("row").explode("word")
     return found.filter(found["word"].str.len_bytes() > 0)
 

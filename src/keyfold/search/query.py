@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-import polars as pl
-
 from keyfold.errors import UsageError, excerpt, printable, warn
 from keyfold.search.words import Analyzer
 
@@ -139,8 +137,7 @@ class _Parser:
 
     def _scan(self) -> Iterator[_Token]:
         matches = list(re.finditer(f"{self._column_pattern()}(?P<token>{_TOKEN})", self._text))
-        tokens = pl.Series([match["token"] for match in matches], dtype=pl.String)
-        words = self._analyzer.words(tokens).to_list()
+        words = self._analyzer.words([match["token"] for match in matches])
         for match, count in zip(matches, accumulate(map(len, words)), strict=True):
             if count > MOST_WORDS:
                 problem = f"it is longer than the limit of {MOST_WORDS:,} words"

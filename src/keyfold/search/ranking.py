@@ -32,9 +32,11 @@ class Ranking:
         if count and len(scores) > count:  # those that may tie with the last are kept for now
             is_close = scores >= min(scores.top_k(count)) * (1 - 10 ** (2 - _DIGITS))
             documents, scores = documents.filter(is_close), scores.filter(is_close)
-        ids, scores = self._store.documents(documents, "id"), scores.round_sig_figs(_DIGITS)
-        found = pl.DataFrame({"id": ids, "score": scores, "document": documents})
-        return found.sort("score", "id", "document", descending=[True, False, False])[:count]
+        ids = self._store.documents(documents, "id")
+        found = pl.DataFrame({"id": ids, "score": scores, "document": documents}).lazy()
+        found = found.with_columns(pl.col("score").round_sig_figs(_DIGITS))
+        ranked = found.sort("score", "id", "document", descending=[True, False, False])
+        return ranked.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())[:count]
 
     def _scores(self, documents: pl.Series) -> pl.Series:
         scores = documents * 0.0

@@ -1,6 +1,7 @@
 """Reading an index's Parquet files, each checked before it is believed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain
 
 import polars as pl
 from isal.isal_zlib import crc32
@@ -9,6 +10,7 @@ from keyfold.search.layout import ManifestEntry, damaged
 from keyfold.storage.location import Location, Stamp
 
 Table = pl.DataFrame | pl.LazyFrame
+Parts = tuple[ManifestEntry, ...]
 
 _EXPANSION = 4
 """About how many times its bytes a file takes once it is decoded."""
@@ -24,20 +26,26 @@ class PartReader:
     def __init__(self, folder: Location) -> None:
         self.name, self.folder, self.cache_size = folder, folder.absolute(), 0
         self._scans: dict[ManifestEntry, tuple[Stamp, pl.LazyFrame]] = {}
-        self._cached: dict[ManifestEntry, pl.DataFrame] = {}
-        self._sizes: dict[ManifestEntry, int] = {}
+        self._cached: dict[Parts, pl.DataFrame] = {}
+        self._sizes: dict[Parts, int] = {}
 
     def table(self, part: ManifestEntry, columns: Sequence[str]) -> Table:
         """At least these columns: in memory if they are cached, and else as a scan."""
-        cached = self._cached.get(part)
+        cached = self.cached((part,), columns)
+        return self.scan(part) if cached is None else cached
+
+    def cached(self, parts: Parts, columns: Sequence[str]) -> pl.DataFrame | None:
+        """At least these columns of some files, one after the other, if the cache has room."""
+        cached = self._cached.get(parts)
         missing = [name for name in columns if cached is None or name not in cached.columns]
-        if cached is not None and not missing:
+        if not missing:
             return cached
-        if sum(self._sizes.copy().values()) + _EXPANSION * part.bytes > self.cache_size:
-            return self.scan(part)
-        new = self.scan(part).select(missing).collect().rechunk()
-        self._cached[part] = cached = new if cached is None else cached.hstack(new)
-        self._sizes[part] = int(cached.estimated_size())
+        needed = _EXPANSION * sum(part.bytes for part in parts)
+        if not parts or sum(self._sizes.copy().values()) + needed > self.cache_size:
+            return None
+        new = pl.concat(self.scan(part).select(missing) for part in parts).collect().rechunk()
+        self._cached[parts] = cached = new if cached is None else cached.hstack(new)
+        self._sizes[parts] = int(cached.estimated_size())
         return cached
 
     def scan(self, part: ManifestEntry) -> pl.LazyFrame:
@@ -62,10 +70,12 @@ class PartReader:
             raise damaged(self.name, f"{part.file} has {stamp[0]:,} bytes, not {part.bytes:,}")
         return stamp
 
-    def forget_all_but(self, parts: Iterable[ManifestEntry]) -> None:
-        for part in {*self._scans, *self._cached}.difference(parts):
-            for known in self._scans, self._cached, self._sizes:
-                known.pop(part, None)
+    def forget_all_but(self, kept: Collection[Parts]) -> None:
+        for part in self._scans.keys() - chain(*kept):
+            self._scans.pop(part, None)
+        for parts in self._cached.keys() - kept:
+            self._cached.pop(parts, None)
+            self._sizes.pop(parts, None)
 
 
 def collected(tables: Sequence[Table]) -> list[pl.DataFrame]:

@@ -32,22 +32,19 @@ def snippets(
         for rows in slice(half), slice(half, None):  # cut into words, a text takes much memory
             yield from snippets([own[rows] for own in columns], anchors[rows], rarities, analyzer)
         return
-    words = [analyzer.words(texts) for texts in columns]
+    texts = [own.to_list() for own in columns]
+    words = list(map(analyzer.words, texts))
     rare = [_spellings(own, rarity, analyzer) for own, rarity in zip(words, rarities, strict=True)]
-    texts = zip(*(own.to_list() for own in columns), strict=True)
-    lists = zip(*(own.to_list() for own in words), strict=True)
-    for text, own, anchor in zip(texts, lists, anchors, strict=True):
-        yield _snippet("\n".join(text), own, anchor or _rarest(own, rare), rare)
+    for row, anchor in enumerate(anchors):
+        text, own = "\n".join([column[row] for column in texts]), [column[row] for column in words]
+        yield _snippet(text, own, anchor or _rarest(own, rare), rare)
 
 
-def _spellings(lists: pl.Series, rarity: Rarity, analyzer: Analyzer) -> Rarity:
+def _spellings(lists: list[list[str]], rarity: Rarity, analyzer: Analyzer) -> Rarity:
     """The rarity of those words as written whose terms have one."""
-    words = lists.explode().drop_nulls()
-    words = words.unique() if analyzer.language else words
-    terms = analyzer.terms_of_many(words)
-    is_rare = terms.is_in(pl.Series([list(rarity)], dtype=pl.List(pl.String)))
-    pairs = zip(words.filter(is_rare).to_list(), terms.filter(is_rare).to_list(), strict=True)
-    return {word: rarity[term] for word, term in pairs}
+    words = list(set[str]().union(*lists))
+    terms = zip(words, analyzer.terms(words), strict=True)
+    return {word: rarity[term] for word, term in terms if term in rarity}
 
 
 def _rarest(columns: Sequence[list[str]], rarities: Sequence[Rarity]) -> Anchor:

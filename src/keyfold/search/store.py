@@ -41,8 +41,8 @@ class IndexFiles:
         is_here = reader.name.absolute() == reader.folder  # the working folder may have changed
         self.manifest = manifest = Manifest.read(reader.name if is_here else reader.folder)
         self._postings = [segment.parts_of(POSTINGS) for segment in manifest.segments]
-        self._by_document = {kind: list(manifest.parts_of(kind)) for kind in (DOCUMENTS, TEXTS)}
-        reader.forget_all_but(manifest.parts_of())
+        self._by_document = {kind: tuple(manifest.parts_of(kind)) for kind in (DOCUMENTS, TEXTS)}
+        reader.forget_all_but([self._by_document[DOCUMENTS], *zip(manifest.parts_of())])
 
     def is_current(self) -> bool:
         """False once the index has been updated, or built again."""
@@ -95,6 +95,8 @@ class IndexFiles:
 
     def documents(self, numbers: pl.Series, column: str) -> pl.Series:
         """The `id` or a length of these documents, which must be in order."""
+        if (every := self.reader.cached(self._by_document[DOCUMENTS], [column])) is not None:
+            return every.get_column(column)[numbers]
         if found := [own for (own,) in self._rows(DOCUMENTS, numbers, [column])]:
             return pl.concat(found)
         id = pl.Int64 if self.manifest.integer_ids else pl.String

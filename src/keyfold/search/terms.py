@@ -15,6 +15,7 @@ MOST_TERMS = 10_000
 """That the prefixes of one query may stand for."""
 
 _LAST_CHARACTER = chr(0x10FFFF)
+_FLATTENED = pl.col("documents", "counts").explode()
 
 
 class Sought(NamedTuple):
@@ -89,7 +90,7 @@ class Terms:
 
     def _flat(self, sought: Sought, column: int) -> Postings:
         rows, terms = self.rows(sought.terms, column), None
-        documents, counts = rows["documents"].explode(), rows["counts"].explode()
+        documents, counts = rows.select_seq(_FLATTENED)
         if sought.is_prefix:
             terms = rows.select("term", "documents").explode("documents")["term"]
         if (is_live := self._store.is_live) is None:

@@ -24,6 +24,7 @@ _ACCENTS = re.compile("(?!(?<=\u0438)\u0306)[\u0300-\u036f\u0591-\u05c7\u064b-\u
 i keeps its mark, which the stemmers need. In other scripts, a mark is part of the spelling."""
 _UNACCENTED = str.maketrans("øłđħ\u0131", "oldhi") | str.maketrans({"æ": "ae", "œ": "oe"})
 """Letters that Unicode doesn't take apart."""
+_ASCII_WORD = re.compile("[0-9A-Za-z]+")
 _COMMON_GAP = re.compile(rb"[\s,.;:]|\Z|" + "\N{IDEOGRAPHIC FULL STOP}".encode())
 
 
@@ -64,8 +65,13 @@ class Analyzer:
         letter = rf"[\p{{L}}\p{{N}}--{syllable}]"
         return CharacterClasses(syllable, f"[{marks}]", letter, rf"[{letter}\p{{M}}{_JOINERS}]")
 
-    def words(self, texts: pl.Series) -> pl.Series:
-        """For each text, a list of its words as written."""
+    def words(self, texts: list[str]) -> list[list[str]]:
+        """For each text, its words as written."""
+        if all(map(str.isascii, texts)):  # a call to Polars costs more than a query's few texts
+            return list(map(_ASCII_WORD.findall, texts))
+        return self.words_of_many(pl.Series(texts, dtype=pl.String)).to_list()
+
+    def words_of_many(self, texts: pl.Series) -> pl.Series:
         return texts.str.extract_all("{}{}*|{}{}*".format(*self.classes))
 
     def folded(self, word: str) -> str:
@@ -79,7 +85,8 @@ class Analyzer:
         return unicodedata.normalize("NFKC", word)
 
     def terms(self, words: list[str]) -> list[str]:
-        folded = list(map(self.folded, words))
+        is_plain = self.language != "turkish" and all(map(str.isascii, words))
+        folded = list(map(str.lower if is_plain else self.folded, words))
         if self.language is None:
             return folded
         import Stemmer

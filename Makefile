@@ -13,6 +13,7 @@ demo: $(VENV)/has-keyfold
 
 docs: $(VENV)/has-keyfold
 	$(BIN)/python docs/commands.py > docs/commands.md
+	$(BIN)/python docs/python.py > docs/python.md
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -n auto
@@ -35,7 +36,7 @@ kernel-checks:
 	cd kernel && cargo clippy --quiet --all-targets --features python -- --deny warnings
 	cd kernel && cargo test --quiet
 
-bench: $(VENV)/has-bench $(VENV)/has-hadoop
+bench: $(VENV)/has-bench $(if $(findstring --quick,$(ARGS)),,$(VENV)/has-hadoop)
 	HADOOP_JARS=$(abspath $(VENV))/hadoop $(BIN)/python benchmarks/run.py $(ARGS)
 
 bench-jobs: $(VENV)/has-bench

@@ -4,10 +4,13 @@ import argparse
 import compileall
 import json
 import statistics
+import subprocess
+import sys
 from pathlib import Path
 
 import chart
 import generate
+import mrjob_jobs
 import polars as pl
 import search
 import workloads
@@ -19,6 +22,8 @@ import keyfold
 
 SLOW = 60
 """A command that takes more seconds than this isn't repeated."""
+QUICK_JOBS = list(mrjob_jobs.JOBS)[::3]
+QUICK_WORKLOADS = ["summary", "join", "parquet_summary", "sort"]
 
 
 def measure(
@@ -72,7 +77,13 @@ def main() -> None:
     parser.add_argument("--skip", action="append", default=[], metavar="PEER")
     parser.add_argument("--data", type=Path, default=HERE / "data", help="where inputs are kept")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw those with Polars")
+    parser.add_argument("--quick", action="store_true", help="the headline ratios, in ten minutes")
     given = parser.parse_args()
+    if given.quick:
+        jobs = [HERE / "mrjob_jobs.py", "--data", given.data, "--only", *QUICK_JOBS]
+        subprocess.run([sys.executable, *jobs, "--scale", str(given.scale)], check=True)
+        print()
+        given.workloads, given.repeats = QUICK_WORKLOADS, 3
     # pip compiled the peers' bytecode. An editable install may have none.
     compileall.compile_dir(Path(keyfold.__file__).parent, quiet=1)
     folder = given.data / f"scale-{given.scale:g}"

@@ -13,7 +13,7 @@ import pytest
 import keyfold as kf
 
 ROOT = Path(__file__).parent.parent
-PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {page.name: page.read_text() for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 MANUAL = "\n".join(PAGES.values())
 WRONG_USAGE = ("Can't read the query",)
 """How the manual's messages start that are about the command, and not about a job that failed."""
@@ -95,21 +95,26 @@ def test_grep_has_the_statuses_that_its_page_gives(save):
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_a_pages_links_lead_somewhere(page):
-    folder = ROOT if page == "README.md" else ROOT / "docs"
-    links = re.findall(r"\]\(([^)#:]+)[)#]", PAGES[page])
-    assert [link for link in links if not (folder / link).exists()] == []
+    folder = ROOT if (ROOT / page).exists() else ROOT / "docs"
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", PAGES[page]):
+        target = folder / (file or page)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], file
 
 
 def test_the_manual_runs_every_example():
     assert [path.name for path in ROOT.glob("examples/*.py") if path.name not in MANUAL] == []
 
 
-def test_the_command_reference_is_current():
-    generated = runpy.run_path(str(ROOT / "docs" / "commands.py"))["page"]()
-    assert PAGES["commands.md"] == generated, "Run `make docs`."
+@pytest.mark.parametrize("name", ["commands", "python"])
+def test_a_generated_reference_is_current(name):
+    generated = runpy.run_path(str(ROOT / "docs" / f"{name}.py"))["page"]()
+    assert PAGES[f"{name}.md"] == generated, "Run `make docs`."
 
 
-def test_the_manual_names_every_function():
-    names = [f"kf.{name}" for name in kf.__all__]
-    names += [f".{name}(" for name in vars(kf.Dataset) if not name.startswith("_")]
-    assert [name for name in names if name not in MANUAL] == []
+def test_the_python_reference_has_an_example_of_every_call():
+    names = {*kf.__all__, *(name for name in vars(kf.Dataset) if not name.startswith("_"))}
+    entries = dict(re.findall(r"^### (\w+)\n((?:(?!##).*\n)*)", PAGES["python.md"], re.MULTILINE))
+    assert [name for name in names - {"col"} if ">>> " not in entries.get(name, "")] == []

@@ -34,3 +34,25 @@ def test_no_two_classes_share_a_name():
     names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
     assert len(names) > 100
     assert [name for name, count in names.items() if count > 1] == []
+
+
+WITHOUT_EXTENSIONS = """
+import sys
+sys.modules.update(dict.fromkeys(["Stemmer", "selectolax"]))
+import keyfold as kf
+kf.read("a.txt").map_reduce(lambda line: [(line, 1)]).collect()
+assert "snowballstemmer" not in sys.modules
+kf.read("a.txt").index("index", language="english")
+try:
+    kf.read("a.html").index("pages")
+except kf.KeyfoldError as error:
+    print(error)
+"""
+
+
+def test_stemming_needs_no_extension_and_web_pages_name_theirs(keyfold, save):
+    save("a.txt", "Generously running")
+    save("a.html", "<p>a")
+    said = subprocess.check_output([sys.executable, "-c", WITHOUT_EXTENSIONS], text=True)
+    assert "`html` extra" in said
+    assert "a.txt" in keyfold("search", "index", "generous runs").out

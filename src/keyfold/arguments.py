@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from io import IOBase
 from numbers import Integral
 from typing import Any
 
 import polars as pl
 
 from keyfold.errors import UsageError
-from keyfold.patterns.index_settings import IndexRequest
+from keyfold.patterns.index_request import IndexRequest, as_an_id
 from keyfold.plan.computations import Computation, Formula
 from keyfold.storage.files import STANDARD_STREAM
 
@@ -25,7 +26,7 @@ def require(value: object, kind: Any, expected: str) -> None:
 
 def several(given: Any, kind: Any, expected: str) -> list[Any]:
     """Where a list is taken, so is one item or None."""
-    listed = isinstance(given, Iterable) and not isinstance(given, kind | str | Mapping)
+    listed = isinstance(given, Iterable) and not isinstance(given, kind | str | bytes | Mapping)
     items = list(given) if listed else [] if given is None else [given]
     for item in items:
         require(item, kind, expected)
@@ -33,6 +34,8 @@ def several(given: Any, kind: Any, expected: str) -> list[Any]:
 
 
 def file_names(given: Name | Iterable[Name]) -> list[str]:
+    if isinstance(given, IOBase):  # its lines would be taken for names
+        raise UsageError("Files are given by name, not as open files.")
     return list(map(os.fspath, several(given, str | os.PathLike, "Files are given by name")))
 
 
@@ -94,5 +97,5 @@ def index_request(
         fold_accents,
         overwrite,
         update,
-        tuple(map(str, deleted)),
+        tuple(map(as_an_id, deleted)),
     )

@@ -1,17 +1,14 @@
 """The lazy Dataset that users chain. Its methods build a plan, and a few of them run it."""
 
 import os
-import pickle
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
+from keyfold import actions
 from keyfold.arguments import (
     Condition,
     Ids,
@@ -26,16 +23,10 @@ from keyfold.arguments import (
     require,
     several,
 )
-from keyfold.errors import UsageError
-from keyfold.formats.collected import as_collected
+from keyfold.errors import UsageError, warn
 from keyfold.formats.fields import Fields
 from keyfold.formats.tables import FrameReader
-from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions
-from keyfold.patterns import sinks
-from keyfold.patterns.index_settings import IndexRequest
-from keyfold.patterns.lowering import lower, output
-from keyfold.patterns.resolving import resolve
-from keyfold.pickling import dump_each
+from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions, require_known
 from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.arranging import Limit, Sort, Union
@@ -44,25 +35,19 @@ from keyfold.plan.computations import Formula, NoneMissing
 from keyfold.plan.explode import Explode
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
-from keyfold.plan.named_fields import NeedsSurvey
 from keyfold.plan.node import Node
 from keyfold.plan.source import Source
 from keyfold.plan.window import Window
-from keyfold.running import explaining, running
-from keyfold.runtime.context import Context
-from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import Frames, Step
-from keyfold.storage.commit import is_stream
-from keyfold.storage.files import STANDARD_STREAM
-from keyfold.types.views import Form
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
-
-T = TypeVar("T")
 
 
 class Dataset:
     """Records and the steps to apply to them. Get one from `read` or `from_data`.
+
+    >>> for record in kf.from_data({"n": [1, 2]}).filter("n > 1"):  # a loop runs it too
+    ...     print(record)
+    {'n': 2}
 
     Methods that start work take the run options as keywords: `engine`, `master`, `spark_conf`,
     `workers`, `memory`, `split_size`, `partitions`, `tmp_dir`, `checkpoint`, `combine`, `check`,
@@ -80,7 +65,11 @@ class Dataset:
         return Dataset(node((self._plan,), *settings))
 
     def with_columns(self, /, **named: str | pl.Expr) -> "Dataset":
-        """Add or replace columns, each from SQL text or a Polars expression, one after another."""
+        """Add or replace columns, each from SQL text or a Polars expression, one after another.
+
+        >>> list(kf.from_data({"n": [2]}).with_columns(twice="n * 2", more=kf.col("twice") + 1))
+        [{'n': 2, 'twice': 4, 'more': 5}]
+        """
         data = self
         for name, value in named.items():
             require(value, str | pl.Expr, "with_columns takes SQL text or Polars expressions")
@@ -89,6 +78,9 @@ class Dataset:
 
     def filter(self, condition: Condition) -> "Dataset":
         """Keep the records that meet a condition, in their order.
+
+        >>> list(kf.from_data({"n": [1, 2, 3]}).filter("n > 1").filter(lambda row: row["n"] % 2))
+        [{'n': 3}]
 
         A condition is SQL text, a Polars expression, or a function of a record.
         """
@@ -99,7 +91,7 @@ class Dataset:
     def map(self, function: Callable[[Any], Any]) -> "Dataset":
         """One record for each record, in order: what the function returns. Dicts are rows.
 
-        >>> list(from_data(["a b", "c"]).map(lambda line: {"words": len(line.split())}))
+        >>> list(kf.from_data(["a b", "c"]).map(lambda line: {"words": len(line.split())}))
         [{'words': 2}, {'words': 1}]
 
         A step that needs columns waits for all records, which are stored on disk if need be.
@@ -109,7 +101,7 @@ class Dataset:
     def flat_map(self, function: Callable[[Any], Iterable[Any] | None]) -> "Dataset":
         """Like `map`, but the function yields any number of records, or returns a list of them.
 
-        >>> list(from_data(["a b", "c"]).flat_map(str.split))
+        >>> list(kf.from_data(["a b", "c"]).flat_map(str.split))
         ['a', 'b', 'c']
         """
         return self._mapped("flat_map", function)
@@ -123,7 +115,7 @@ class Dataset:
     def map_batches(self, function: Callable[[pl.DataFrame], Any]) -> "Dataset":
         """Call a function on Polars frames of the rows. It returns a Polars, pandas or Arrow table.
 
-        >>> list(from_data({"n": [1, 2]}).map_batches(lambda frame: frame * 10))
+        >>> list(kf.from_data({"n": [1, 2]}).map_batches(lambda frame: frame * 10))
         [{'n': 10}, {'n': 20}]
 
         Each row is in one batch, and no batch is empty. Where batches end is not promised.
@@ -134,19 +126,36 @@ class Dataset:
         return Dataset(nodes.MapBatches((self._plan,), function=function))
 
     def select(self, *columns: str) -> "Dataset":
-        """Keep only these columns, in this order."""
+        """Keep only these columns, in this order.
+
+        >>> list(kf.from_data([{"a": 1, "b": 2, "c": 3}]).select("c", "a"))
+        [{'c': 3, 'a': 1}]
+        """
         return self._then(nodes.Select, column_names(columns, "select", required=True))
 
     def drop_missing(self, *columns: str) -> "Dataset":
-        """Drop the rows that lack a value in any of these columns, or in any at all."""
+        """Drop the rows that lack a value in any of these columns, or in any at all.
+
+        >>> list(kf.from_data({"n": [1, None]}).drop_missing("n"))
+        [{'n': 1}]
+        """
         return self._then(nodes.Filter, NoneMissing(column_names(columns, "drop_missing")))
 
     def distinct(self) -> "Dataset":
-        """Keep the first of each set of equal rows, in their order. This takes a shuffle."""
+        """Keep the first of each set of equal rows, in their order. This takes a shuffle.
+
+        >>> list(kf.from_data(["b", "a", "b"]).distinct())
+        ['b', 'a']
+        """
         return self._then(nodes.Distinct)
 
     def sample(self, fraction: float, *, seed: int = 0) -> "Dataset":
-        """Keep each record with this chance. A seed picks the same ones, however the job is run."""
+        """Keep each record with this chance. A seed picks the same ones, however the job is run.
+
+        >>> half = kf.from_data(range(100)).sample(0.5, seed=7)
+        >>> 30 < len(list(half)) < 70, list(half) == list(half)
+        (True, True)
+        """
         if not (isinstance(fraction, Real) and 0 <= fraction <= 1):
             raise UsageError(f"A sample's fraction lies between 0 and 1, not {fraction!r}.")
         require(seed, Integral, "A seed is a whole number")
@@ -161,7 +170,11 @@ class Dataset:
         word: bool = False,
         invert: bool = False,
     ) -> "Dataset":
-        """Keep the lines that match a regular expression, or the rows in which any value does."""
+        """Keep the lines that match a regular expression, or the rows in which any value does.
+
+        >>> list(kf.from_data(["ok", "Error 42"]).grep("error [0-9]+", ignore_case=True))
+        ['Error 42']
+        """
         from keyfold.patterns import grep
 
         require(pattern, str, "A pattern is text")
@@ -179,6 +192,9 @@ class Dataset:
     ) -> "Dataset":
         """The k best records, overall or for each group, after their `rank`. Memory grows with k.
 
+        >>> list(kf.from_data({"n": [5, 9, 7]}).top(2, by="n"))
+        [{'rank': 1, 'n': 9}, {'rank': 2, 'n': 7}]
+
         `by` is one or more columns, or a function of a record. The earlier record wins a tie.
         """
         if not isinstance(k, Integral) or k < 1:
@@ -189,7 +205,7 @@ class Dataset:
     def sort(self, by: Names, *, descending: bool | Sequence[bool] = False) -> "Dataset":
         """All rows in order, on disk if need be. Equal ones stay as they came.
 
-        >>> list(from_data({"n": [2, None, 10]}).sort("n", descending=True))
+        >>> list(kf.from_data({"n": [2, None, 10]}).sort("n", descending=True))
         [{'n': 10}, {'n': 2}, {'n': None}]
 
         `descending` is for all columns, or a list with one for each. Missing values come last.
@@ -204,7 +220,7 @@ class Dataset:
     def union(self, *others: "Dataset") -> "Dataset":
         """These rows, and then those of each other. Columns are matched by name.
 
-        >>> list(from_data({"n": [1]}).union(from_data({"n": [2.5]})))
+        >>> list(kf.from_data({"n": [1]}).union(kf.from_data({"n": [2.5]})))
         [{'n': 1.0}, {'n': 2.5}]
         """
         for other in others:
@@ -219,7 +235,7 @@ class Dataset:
     def limit(self, n: int) -> "Dataset":
         """The first n records. Reading stops once there are enough.
 
-        >>> list(from_data(["a", "b", "c"]).limit(2))
+        >>> list(kf.from_data(["a", "b", "c"]).limit(2))
         ['a', 'b']
 
         Where the types of a CSV file's columns are needed, one pass over it still finds them.
@@ -238,7 +254,7 @@ class Dataset:
     def explode(self, column: str) -> "Dataset":
         """A row for each item of the column's lists, in order. An empty list gives no row.
 
-        >>> list(from_data([{"tags": ["a", "b"]}, {"tags": []}]).explode("tags"))
+        >>> list(kf.from_data([{"tags": ["a", "b"]}, {"tags": []}]).explode("tags"))
         [{'tags': 'a'}, {'tags': 'b'}]
         """
         require(column, str, "explode takes a column's name")
@@ -249,8 +265,8 @@ class Dataset:
     ) -> "Dataset":
         """Add columns from Polars expressions over each key's rows in order.
 
-        >>> sales = from_data({"shop": ["a", "b", "a"], "n": [1, 5, 2]})
-        >>> sales.window(per="shop", so_far=pl.col("n").cum_sum()).collect().rows()
+        >>> sales = kf.from_data({"shop": ["a", "b", "a"], "n": [1, 5, 2]})
+        >>> sales.window(per="shop", so_far=kf.col("n").cum_sum()).collect().rows()
         [('a', 1, 1), ('a', 2, 3), ('b', 5, 5)]
 
         Rows come by key, and then in that order. Each key's rows must fit in memory.
@@ -263,7 +279,12 @@ class Dataset:
         return self._then(Window, keys, order, named)
 
     def trace(self, *, id: Names, having: Condition, order_by: Names | None = None) -> "Dataset":
-        """All records of each id that has a record which meets the condition, grouped by id."""
+        """All records of each id that has a record which meets the condition, grouped by id.
+
+        >>> log = kf.from_data({"request": [1, 2, 1], "status": [100, 200, 500]})
+        >>> log.trace(id="request", having="status >= 500").collect().rows()
+        [(1, 100), (1, 500)]
+        """
         ids, order = column_names(id, "`id`", required=True), column_names(order_by, "`order_by`")
         return self._then(nodes.Trace, ids, a_condition(having), order)
 
@@ -275,6 +296,10 @@ class Dataset:
         strategy: str = "auto",
     ) -> "Dataset":
         """Join with other datasets, left to right. `on` may map this one's names to theirs.
+
+        >>> users = kf.from_data({"id": [1, 2], "name": ["Ann", "Bo"]})
+        >>> list(kf.from_data({"user": [2], "price": [5]}).join(users, on={"user": "id"}))
+        [{'user': 2, 'price': 5, 'name': 'Bo'}]
 
         `how` is inner, left, right, full, semi, anti, or cross, which takes no `on`. `strategy` is
         auto, replicated, repartition or semi, and all give the same rows, in no promised order.
@@ -294,7 +319,11 @@ class Dataset:
     def summarize(
         self, /, *, by: str | Period | Sequence[str | Period] | None = None, **named: Aggregate
     ) -> "Dataset":
-        """Statistics for each key, in key order: `summarize(by="site", worst=kf.max("pm25"))`.
+        """Statistics for each key, in key order. Each keyword names a column of the result.
+
+        >>> air = kf.from_data({"site": ["b", "a", "b"], "pm25": [30, 10, 50]})
+        >>> list(air.summarize(by="site", worst=kf.max("pm25")))
+        [{'site': 'a', 'worst': 10}, {'site': 'b', 'worst': 50}]
 
         With no statistic named, it gives the count and an overview of every numeric column.
         """
@@ -316,6 +345,14 @@ class Dataset:
     ) -> "Dataset":
         """Run Python functions that yield (key, value) pairs. Only a reducer needs a shuffle.
 
+        >>> def mapper(line):
+        ...     for word in line.split():
+        ...         yield word, 1
+        >>> def add(word, counts):
+        ...     yield word, sum(counts)
+        >>> list(kf.from_data(["to be", "to do"]).map_reduce(mapper, add, combiner=add))
+        [('be', 1), ('do', 1), ('to', 2)]
+
         The mapper gets a `str` for a line, a `dict` for a row, and a pair after another job.
         With `order_by`, a reducer gets its values sorted by what that function gives for each.
         Tasks find each of `files` with `kf.side_file`.
@@ -333,7 +370,7 @@ class Dataset:
     def cache(self) -> "Dataset":
         """The same records, which the first run that needs them keeps for later ones.
 
-        >>> squares = from_data([1, 2]).map(lambda n: n * n).cache()
+        >>> squares = kf.from_data([1, 2]).map(lambda n: n * n).cache()
         >>> list(squares), list(squares)  # the function was called twice, not four times
         ([1, 4], [1, 4])
 
@@ -349,48 +386,30 @@ class Dataset:
         has_pairs = isinstance(plan, nodes.PairsToRows) and not plan.is_named
         return plan.inputs[0] if has_pairs or type(plan) is nodes.Tabulate else plan
 
-    def _run(self, driver: Driver, output: Callable[[Node], T], may_restart: bool = True) -> T:
-        """JSON Lines is first read as if it had the fields that the job names."""
-        with suppress(NeedsSurvey):
-            return output(self._for_output(driver, may_restart))
-        return output(self._for_output(driver, may_restart=False))
-
-    def _for_output(self, driver: Driver, may_restart: bool) -> Node:
-        plan = resolve(self._plan, driver, may_restart=may_restart)
-        if not driver.options.plot:
-            return plan
-        from keyfold.report import chart, plots
-
-        return plots.Plot((plan,), driver.options.plot, chart.chart_of(plan)).like_its_input()
-
     def collect(self, **options: Any) -> pl.DataFrame:
-        """Run, and hold the whole result in memory."""
-        with running(RunOptions.of(options)) as driver:
-            frame = self._run(
-                driver, lambda plan: pl.concat(sinks.frames(driver, plan, Form.STORED))
-            )
-        return as_collected(frame)
+        """Run, and hold the whole result in memory, as a Polars DataFrame.
+
+        >>> kf.from_data({"n": [1, 2]}).collect(memory="256MB")["n"].to_list()
+        [1, 2]
+        """
+        return actions.collect(self._plan, RunOptions.of(options))
 
     def write(self, path: Name, **options: Any) -> None:
         """Run, and write a file, a folder of parts (`"out/"`) or standard output (`"-"`).
 
+        >>> kf.from_data({"n": [1, 2]}).write("numbers.csv")
+        >>> open("numbers.csv").read().split()
+        ['n', '1', '2']
+
         Beside the run options it takes `format`, `overwrite`, `limit`, `partition_by` and
         `escape_formulas`.
         """
+        require(path, str | os.PathLike, "write takes the name of a file or folder")
+        require_known(options, WriteOptions, RunOptions)
         own = {name: options.pop(name) for name in WriteOptions.flags() if name in options}
         writing, name = WriteOptions.of(own), os.path.expanduser(path)
-        data = for_the_first(self, writing.limit)
-        # A bar would be drawn through rows that go to the same terminal.
-        progress = name != STANDARD_STREAM or not sys.stdout.isatty()
-        with running(RunOptions.of(options), progress) as driver:
-            if name == STANDARD_STREAM:
-                sys.stdout.flush()
-                stream = sys.stdout.buffer
-                data._run(driver, lambda plan: sinks.write_stream(driver, plan, stream, writing))
-            else:  # closing a named pipe would end its reader
-                sinks.require_writable(driver, name, writing)
-                output = partial(sinks.write, driver, name=name, options=writing)
-                data._run(driver, output, may_restart=not is_stream(name))
+        plan = for_the_first(self, writing.limit)._plan
+        actions.write(plan, name, writing, RunOptions.of(options))
 
     def index(
         self,
@@ -407,69 +426,63 @@ class Dataset:
     ) -> None:
         """Run, and write an inverted index for `kf.search`. `language` turns stemming on.
 
+        >>> kf.from_data({"n": [7], "note": ["Red fox"]}).index("animals", id="n", text="note")
+        >>> kf.from_data({"n": [8], "note": ["Red kite"]}).index("animals", update=True)
+
         Each text file or web page is a document. For a table, name its `text` and `id` columns.
         With `update`, the documents are added to an index, in place of those with the same ids.
         `delete` takes ids to remove from it.
         """
-        from keyfold.patterns import indexing
-
         request = index_request(path, id, text, language, fold_accents, overwrite, update, delete)
-        with running(RunOptions.of(options)) as driver:
-            indexing.write(driver, self._plan, request)
+        actions.index(self._plan, request, RunOptions.of(options))
 
     def explain(self, **options: Any) -> str:
-        """The stages in words, and what becomes of a few real records in each."""
+        """The stages in words, and what becomes of a few real records in each.
+
+        >>> print(kf.from_data({"n": [1, 2]}).top(1, by="n").explain())
+        Stage 1: top
+        ...
+        """
         writing = WriteOptions.of({"partition_by": options.pop("partition_by", None)})
-        return _explained(self._plan, partial(sinks.outline, options=writing), options)
+        return actions.explain(self._plan, writing, RunOptions.of(options))
 
     def check(self, **options: Any) -> str:
         """Try every combiner and every aggregate of your own on the start of the input.
 
+        >>> def largest(key, values):
+        ...     yield key, max(values)
+        >>> job = kf.from_data([3, 4]).map_reduce(lambda n: [(0, n)], largest, combiner=largest)
+        >>> print(job.check(), end="")
+        The combiner kept the answer for 1 key with 2 values.
+
         It raises `KeyfoldError` if one changes the answer, and else says what it tried.
         """
-        from keyfold.udf.trial import unobserved
-
-        with running(RunOptions.of(options | {"check": True, "combine": True})) as driver:
-            flow = output(resolve(self._plan, driver, on_a_sample=True), driver, Form.WRITTEN)
-            trying = driver.sampling()
-            with unobserved():
-                trying.store(flow)
-        return "".join(
-            f"{line}\n" for line in trying.accounting.trials or ["There is no combiner to check."]
-        )
+        return actions.check(self._plan, RunOptions.of(options))
 
     def _repr_html_(self) -> str:
-        from keyfold.report import preview
-
-        with running(RunOptions(check=False), progress=False) as driver:
-            return preview.html(self._plan, driver.sampling())
+        return actions.preview(self._plan)
 
     def __iter__(self) -> Iterator[Any]:
         """Run, and yield the records as a mapper would get them: a job's pairs are unchanged."""
-        from keyfold.udf.chaining import without_keys
-        from keyfold.udf.records import RecordLayout
-
-        with running(RunOptions.of({}), progress=False) as driver:
-            plan = resolve(self._pairs_or_rows, driver, for_python=True)
-            if nodes.gives_pairs(plan):
-                records = lower(plan, driver)
-                if plan.shape == "record":
-                    records = records.then(Step(without_keys))
-            else:
-                layout = RecordLayout.of(plan.columns, plan.shape)
-                records = layout.records_of(lower(plan, driver, layout.views))
-            with closing(driver.stream(records.then(Step(_pickled)))) as blocks:
-                for block in blocks:
-                    yield from pickle.loads(block.data())
+        return actions.records(self._pairs_or_rows)
 
 
 def read(inputs: Name | Iterable[Name], **options: Any) -> Dataset:
     """Files, folders or globs, as paths or URLs, in the order given. `"-"` is standard input.
 
+    >>> next(iter(kf.read("demo/users.csv", types={"user_id": "text"})))
+    {'user_id': '1', 'email': 'user1@example.com', 'age_group': '18-29'}
+
     The options are `format`, `pattern`, `record_start`, `delimiter`, `quote`, `escape`, `encoding`,
     `header`, `skip_rows`, `decimal_comma`, `decimal_point`, `rename`, `allow_missing_columns`,
     `file_column`, `null`, `types`, `date_format`, `bad_records`, `rejects` and `max_bad`.
     """
+    if not isinstance(header := options.get("header", True), bool) and not header:
+        first_row = "a header" if header is None else "data"
+        warn(
+            f"Unlike in pandas, header={header!r} takes the first row for {first_row}. "
+            "Write True or False."
+        )
     return read_inputs(file_names(inputs), ReadOptions.of(options), stream_format="csv")
 
 
@@ -493,6 +506,9 @@ def for_the_first(data: Dataset, limit: int | None) -> Dataset:
 def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dataset:
     """A job with other names for its keys' columns or its values', where those are given."""
     given = {"key_columns": keys, "value_columns": values}
+    for side, own in given.items():
+        if isinstance(own, str) and "," in own:
+            raise UsageError(f"For several names, `{side}` takes a list: {own.split(',')!r}.")
     names: dict[str, Any] = {
         side: column_names(own, f"`{side}`") for side, own in given.items() if own is not None
     }
@@ -501,32 +517,15 @@ def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dat
     return Dataset(replace(job._plan, **names))
 
 
-def explain_index(data: Dataset, request: IndexRequest, options: dict[str, Any]) -> str:
-    from keyfold.patterns import indexing
-
-    return _explained(data._plan, partial(indexing.outline, request=request), options)
-
-
-def _explained(
-    plan: Node, lowered: Callable[[Node, Driver], Frames], options: dict[str, Any]
-) -> str:
-    from keyfold.report.explain import explain
-    from keyfold.report.walkthrough import follow
-
-    with explaining(RunOptions.of(options)) as driver:
-        flow = lowered(resolve(plan, driver, on_a_sample=True), driver)
-        return explain(flow, driver.options) + follow(flow, driver)
-
-
 def from_data(data: Any) -> Dataset:
-    """A Polars, pandas or Arrow table, or a list: of dicts (rows), pairs, or any other records."""
+    """A Polars, pandas or Arrow table, or a list: of dicts (rows), pairs, or any other records.
+
+    >>> list(kf.from_data({"site": ["a", "b"], "n": [1, 2]}))
+    [{'site': 'a', 'n': 1}, {'site': 'b', 'n': 2}]
+    """
     from keyfold.udf.records import tabulate
 
     frame, shape = tabulate(data)
     description = f"{frame.height:,} records in memory"
     fields = Fields(FrameReader(frame), None, ReadOptions(), of_rows=True)
     return Dataset(nodes.Scan((), Source([fields], ReadOptions(), description, shape)))
-
-
-def _pickled(batches: Iterator[Any], context: Context) -> Iterator[bytes]:
-    return (dump_each([batch.items])[0] for batch in batches)

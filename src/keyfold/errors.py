@@ -6,7 +6,7 @@ import os
 import re
 import reprlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,14 @@ _LONGEST_QUOTE = 300
 
 
 class KeyfoldError(Exception):
-    """Any failure that keyfold can explain. The message says what to try."""
+    """Any failure that keyfold can explain. The message says what to try.
+
+    >>> try:
+    ...     kf.read("absent.csv").collect()
+    ... except kf.KeyfoldError as error:
+    ...     print(error)
+    No file or folder matches absent.csv.
+    """
 
 
 class UsageError(KeyfoldError):
@@ -37,7 +44,14 @@ class WrongCombiner(KeyfoldError):
 
 
 class KeyfoldWarning(UserWarning):
-    """The job finished, but its answer may not be the one that was meant."""
+    """The job finished, but its answer may not be the one that was meant.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as said:
+    ...     _ = kf.from_data({"k": ["a", "A"]}).summarize(by="k").collect()
+    >>> [each.category.__name__ for each in said]
+    ['KeyfoldWarning']
+    """
 
 
 @dataclass(frozen=True)
@@ -74,7 +88,7 @@ class RecordError(KeyfoldError):
         lines = [self.problem]
         if place := self.place:
             where = f"in {place.label}" if place.file else "on the record"
-            lines.append(f"  {where}: {excerpt(place.record)}")
+            lines.append(f"  {where}: {excerpt(place.record)}".removesuffix(": "))
         return "\n".join([*lines, self.advice]).rstrip()
 
 
@@ -192,6 +206,27 @@ def cannot(verb: str, name: object, reason: object, advice: str = "") -> Keyfold
     if isinstance(reason, BaseException):
         reason = getattr(reason, "strerror", None) or first_line(reason)
     return KeyfoldError(f"Can't {verb} {printable(str(name))}: {reason}.\n{advice}".rstrip())
+
+
+def no_such_column(name: str, known: Sequence[str]) -> str:
+    """The columns that there are, and what may have been meant."""
+    from difflib import get_close_matches
+
+    before, colon, after = name.partition(":")
+    folded, advice = {own.casefold(): own for own in known}, ""
+    if "," in name and all(part.strip() in known for part in name.split(",")):
+        advice = "For several columns, repeat the flag. In Python, give each name by itself."
+    elif (before in known and after.startswith(("asc", "desc"))) or name.lstrip("-") in known:
+        advice = (
+            "For the greatest first, write `keyfold sort --by COL:desc`, or in Python "
+            "`descending=True`. `top` has that order unless you add --smallest."
+        )
+    elif colon and after in known:
+        advice = "A summary takes the periods hour:, day:, week:, month: and year:."
+    elif close := get_close_matches(name.casefold(), list(folded)[:1000], n=1, cutoff=0.75):
+        advice = f"Did you mean {folded[close[0]]!r}?"
+    listed = printable(", ".join(known))
+    return f"There is no column {name!r}. The columns are: {listed}\n{advice}".rstrip("\n")
 
 
 def missing_extra(need: str, extra: str) -> KeyfoldError:

@@ -174,11 +174,9 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        flags = cls.flags()
-        if unknown := given.keys() - flags.keys():
-            raise UsageError(f"Unknown option {min(unknown)!r}. These exist: {', '.join(flags)}.")
+        require_known(given, cls)
         values = {}
-        for name, flag in flags.items():
+        for name, flag in cls.flags().items():
             source, value = flag.name, given.get(name)
             if value is None and name in cls.from_environment:
                 source = f"KEYFOLD_{name.upper()}"
@@ -187,8 +185,15 @@ class Options:
                 try:
                     values[name] = flag.parse(value)
                 except (ValueError, TypeError, LookupError) as error:
+                    value = value[0] if isinstance(value, list) and len(value) == 1 else value
                     raise UsageError(f"{source} can't be {value!r}: {error}.") from None
         return cls(**values)
+
+
+def require_known(given: Mapping[str, Any], *groups: type[Options]) -> None:
+    known = [name for group in groups for name in group.flags()]
+    if unknown := given.keys() - known:
+        raise UsageError(f"Unknown option {min(unknown)!r}. These exist: {', '.join(known)}.")
 
 
 # fmt: off
@@ -326,6 +331,21 @@ class RunOptions(Options):
             raise UsageError("--master and --spark-conf are for Spark. Add --engine spark.")
         return options
 # fmt: on
+
+
+def keywords_for_flags_in(message: str) -> list[str]:
+    """Such as "--null is kf.read(null=...)"."""
+    calls = {"--with": ".with_columns(...)", "--where": ".filter(...)", "--on": ".join(on=...)"}
+    for group, call in (
+        (ReadOptions, "kf.read({})"),
+        (WriteOptions, ".write({})"),
+        (RunOptions, "{}"),
+    ):
+        for name, flag in group.flags().items():
+            value = "..." if flag.metavar else not getattr(group, name)
+            calls[flag.name] = call.format(f"{name}={value}")
+    named = dict.fromkeys(re.findall(r"(?<!\S)--[a-z-]+", message))
+    return [f"{flag} is {calls[flag]}" for flag in named if flag in calls]
 
 
 class BadRecordPolicy(NamedTuple):

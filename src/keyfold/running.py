@@ -13,7 +13,7 @@ from pathlib import Path
 
 from keyfold import engines
 from keyfold.errors import KeyfoldError, printable
-from keyfold.options import RunOptions
+from keyfold.options import RunOptions, keywords_for_flags_in
 from keyfold.runtime import kept
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.progress import Progress
@@ -27,6 +27,7 @@ def running(options: RunOptions, progress: bool = True) -> Iterator[Driver]:
     visible = progress and not options.quiet and options.engine != "inline" and sys.stderr.isatty()
     with ExitStack() as stack:
         enter, outputs = stack.enter_context, Outputs()
+        enter(_naming_keywords())
         enter(_unwinding_on_sigterm())
         if hasattr(signal, "siginterrupt"):  # Polars' hook has waits go on through a Ctrl-C
             signal.siginterrupt(signal.SIGINT, True)
@@ -75,6 +76,17 @@ def private_folder(parent: str | None) -> tempfile.TemporaryDirectory[str]:
             f"Can't make a scratch folder in {printable(parent or 'the temporary folder')}: "
             f"{error.strerror}. Choose another place with --tmp-dir."
         ) from None
+
+
+@contextmanager
+def _naming_keywords() -> Iterator[None]:
+    """Messages name flags. A note, which only Python's traceback shows, gives their keywords."""
+    try:
+        yield
+    except KeyfoldError as error:
+        if not hasattr(error, "__notes__") and (keywords := keywords_for_flags_in(str(error))):
+            error.add_note(f"In Python, {', '.join(keywords)}.")
+        raise
 
 
 @contextmanager

@@ -88,3 +88,18 @@ def test_what_cant_be_drawn_is_refused():
         assert data.top(by="k").collect(plot="plot.svg").rows() == [(1, "a")]
     with pytest.raises(kf.KeyfoldError, match=r"\.png or \.svg"):
         data.collect(plot="plot.jpg")
+
+
+@pytest.mark.parametrize("keys", [[0, 10, 30], list(range(-50, 50))])
+def test_numeric_keys_are_a_histogram_with_every_bar_in_its_place(results_of, keys):
+    panels = results_of(Figure, "subplots")
+    rows = kf.from_data({"k": [*keys, keys[1], None]})
+    assert "By k. Rows left out for a missing or infinite key: 1." in drawn(rows.summarize(by="k"))
+    bars = panels[0][0, 0].patches
+    assert [bar.get_center()[0] for bar in bars] == pytest.approx(keys)
+    assert [bar.get_height() for bar in bars] == [1 + (key == keys[1]) for key in keys]
+
+
+def test_a_few_numbers_that_lie_far_apart_are_categories():
+    texts = drawn(kf.from_data({"status": [200, 201, 404]}).summarize(by="status"))
+    assert {"200", "201", "404"} <= set(texts)

@@ -69,9 +69,23 @@ def test_an_index_of_version_1_can_be_updated_and_merged(monkeypatch):
 
 def test_an_index_of_version_1_keeps_its_words_and_its_one_text():
     old = sample(1)
-    kf.from_data({"a": ["회의를 red"], "b": ["fox"]}).index(old, text=["a", "b"], update=True)
+    with pytest.warns(kf.KeyfoldWarning, match="look like row numbers, .* numbered from 4"):
+        kf.from_data({"a": ["회의를 red"], "b": ["fox"]}).index(old, text=["a", "b"], update=True)
     assert kf.search(old, '"red fox" 회의를')["id"].to_list() == [4]
-    assert kf.search(old, "회의 OR b:fox").is_empty()
+    with pytest.warns(kf.KeyfoldWarning, match="b: is read as a word"):
+        assert kf.search(old, "회의 OR b:fox").is_empty()
+
+
+@pytest.mark.filterwarnings("ignore:The ids of")
+def test_a_wrong_first_update_of_version_1_can_be_put_right(save):
+    old, row = sample(1), kf.from_data({"n": [2], "title": ["red"], "body": ["fox"]})
+    with pytest.raises(kf.KeyfoldError, match="was built from a table"):
+        kf.read(save("a.txt", "fox")).index(old, update=True)
+    row.index(old, text="title", update=True)
+    row.index(old, id="n", text=["title", "body"], delete=4)
+    assert kf.search(old, "red OR fox OR winds").select("id", "snippet").rows() == [(2, "red fox")]
+    kf.from_data({"n": [9], "title": ["a"], "body": ["fox"]}).index(old, update=True)
+    assert sorted(kf.search(old, "fox")["id"]) == [2, 9]
 
 
 def flip(data):

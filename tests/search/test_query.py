@@ -49,7 +49,10 @@ def test_a_query_needs_a_word(query):
         ("-title:white", "title:white", "write NOT title:white"),
         ("whale~1", "whale 1", "whale~1 is read as whale 1, since ~1 is no operator. There is no"),
         ("(whale~)", "(whale)", "whale~ is read as whale,"),
-        ('"white whale"~2', '"white whale" 2', "~2 is read as 2,"),
+        ('"white whale"~2', '"white whale" 2', "~2 is read as 2, which is searched for too,"),
+        ("!white", "white", "write NOT white"),
+        ("white || whale", "white whale", "write OR"),
+        ("title: whale", "title whale", "title: is read as a word"),
         ("whale^2 white", "whale 2 white", "can't be weighted"),
     ],
 )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from strategies import runs
 
 import keyfold as kf
-from keyfold.search import segments, writing
+from keyfold.search import segments, terms, writing
 from keyfold.search.reading import PartReader
 from keyfold.storage.names import located
 
@@ -233,3 +233,26 @@ def test_the_command_replaces_files_and_deletes_without_input(keyfold, save):
     done = keyfold("index", "-o", "index", "--delete", "docs/a.txt", "--delete", "z.txt")
     assert done.err == "keyfold: warning: No document has the id z.txt.\n"
     assert (ids("runs"), ids("walks")) == (["docs/c.txt"], ["docs/b.txt"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_whole_numbers_that_come_as_text_leave_the_ids_integers():
+    table([(1, "a", ""), (2, "a", "")]).index("index", **COLUMNS)
+    table([("1", "b", ""), ("3", "b", "")]).index("index", update=True)
+    assert (ids("a"), ids("b")) == ([2], [1, 3])
+
+
+def test_a_file_whose_name_is_not_utf8_can_be_deleted(save):
+    names = [save(os.fsdecode(b"caf\xe9.txt"), "a"), save("b.txt", "a")]
+    kf.read(names).index("index")
+    kf.from_data([]).index("index", delete=names[0])
+    assert ids("a") == ["b.txt"]
+
+
+def test_words_of_deleted_documents_do_not_count_against_a_prefix(monkeypatch):
+    monkeypatch.setattr(terms, "MOST_TERMS", 3)
+    table([(1, "a1 a2 a3 a4", ""), (2, "apple", ""), (3, "b", "")]).index("index", **COLUMNS)
+    with pytest.raises(kf.KeyfoldError, match="stands for 5 words"):
+        ids("a*")
+    kf.from_data([]).index("index", delete=1)
+    assert ids("a*") == [2]

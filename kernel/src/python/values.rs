@@ -54,8 +54,8 @@ impl<'py> IntoPyObject<'py> for Item<'_> {
     }
 }
 
-/// An iterator over some rows.
-#[pyclass(frozen)]
+/// An iterator over some rows. A reducer gets it, so Python's errors show its name.
+#[pyclass(frozen, name = "values_iterator", module = "keyfold")]
 pub struct Objects {
     column: Arc<Column>,
     next: AtomicUsize,

@@ -37,8 +37,9 @@ def run(given: Namespace) -> None:
     if not given.output and (given.update or given.delete or not given.explain):
         raise UsageError("Name the index's folder with -o.")
     shared.start_polars(given)
+    from keyfold.actions import explain_index
     from keyfold.arguments import index_request
-    from keyfold.dataset import explain_index, from_data
+    from keyfold.dataset import from_data
 
     data = shared.read(given) if given.inputs else from_data([])
     names = "id", "text", "language", "fold_accents", "update", "delete"
@@ -46,6 +47,7 @@ def run(given: Namespace) -> None:
     asked["overwrite"] = bool(shared.keywords(given, WriteOptions)["overwrite"])
     options = shared.keywords(given, RunOptions)
     if given.explain:
-        print(explain_index(data, index_request(given.output or ".", **asked), options), end="")
+        request = index_request(given.output or ".", **asked)
+        print(explain_index(data._plan, request, RunOptions.of(options)), end="")
     else:
         data.index(given.output, **asked, **options)

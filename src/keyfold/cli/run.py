@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING
 import keyfold
 from keyfold.cli import shared
 from keyfold.engines.processes import SMALL_INPUT, starting_early
-from keyfold.errors import KeyfoldError, printable, warn
-from keyfold.options import RunOptions
+from keyfold.errors import KeyfoldError, UsageError, printable, warn
+from keyfold.options import FORMATS, RunOptions
 
 if TYPE_CHECKING:
     from keyfold.dataset import Dataset
@@ -60,6 +60,11 @@ def _an_early_worker(given: Namespace) -> AbstractContextManager[None]:
 
 @contextmanager
 def loaded(given: Namespace) -> Iterator[Dataset]:
+    are_swapped = not given.job.endswith(".py") and given.inputs[-1].endswith(".py")
+    if are_swapped and os.path.splitext(given.job)[1][1:] in (*FORMATS, "txt", "log", "gz"):
+        raise UsageError(
+            f"Name the job before its input: {printable(given.inputs[-1])} comes first."
+        )
     data = shared.read(given, stream_format="text")
     from keyfold.udf import jobfile
 
@@ -76,7 +81,8 @@ def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
     defined = vars(module)
     if "pipeline" not in defined:
         if "mapper" not in defined:
-            raise KeyfoldError(f"{name} defines neither mapper(record) nor pipeline(data).")
+            advice = "\nRun a job for mrjob with `keyfold mrjob`." * ("MRJob" in defined)
+            raise KeyfoldError(f"{name} defines neither mapper(record) nor pipeline(data).{advice}")
         for slip, role in ("reduce", "reducer"), ("combine", "combiner"):
             is_own = getattr(defined.get(slip), "__module__", None) == module.__name__
             if is_own and role not in defined:

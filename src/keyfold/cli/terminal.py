@@ -4,6 +4,7 @@ import sys
 
 import polars as pl
 
+from keyfold import actions
 from keyfold.dataset import Dataset
 from keyfold.errors import printable
 from keyfold.options import RunOptions
@@ -29,7 +30,7 @@ def show(data: Dataset, options: RunOptions, limit: int | None) -> None:
         return plan, pl.concat(head), total
 
     with running(options) as driver:
-        plan, shown, total = data._run(driver, first_rows)
+        plan, shown, total = actions.run(data._plan, driver, first_rows)
     if plan.shape == "line":
         for line in as_text(shown.to_series()):
             print("\t".join(map(printable, (line or "").split("\t"))))

@@ -93,7 +93,7 @@ def as_lists(path: Path, sequence: Any) -> Column:
         dtype = layout.common((part.dtype for part in parts), nullable=False)
         lists = path.compute(pl.List(dtype), _side_by_side, *parts)
     elif (pool := layout.inferred(list(sequence), nullable=False)) is None or pool.has_nulls():
-        raise Refusal(f"columns can't hold the items of this {type(sequence).__name__}")
+        raise Refusal(f"columns can't hold the items of this {kind_of(sequence).__name__}")
     else:
         lists = path.compute(pl.List(pool.dtype), partial(_repeated, pool), packed(path, 0))
     return replace(lists, container=tuple) if kind_of(sequence) is tuple else lists

@@ -29,7 +29,9 @@ def as_a_symbol(name: str, total: Any) -> Any:
         return type(total)()
     if type(total) in (int, float, str, tuple, type(None)):
         return total
-    raise Refusal(f"`{name}` is a {type(total).__name__}", "Use a number, a list, a set or a dict.")
+    raise Refusal(
+        f"`{name}` has the type {type(total).__name__}", "Use a number, a list, a set or a dict."
+    )
 
 
 class Updates:

@@ -3,7 +3,7 @@
 import mimetypes
 import re
 
-from keyfold.errors import BadRecord, Place
+from keyfold.errors import BadRecord, Place, missing_extra
 from keyfold.formats.reader import Reject
 from keyfold.formats.whole_files import decoded
 from keyfold.storage.files import InputFile
@@ -51,7 +51,10 @@ def text_of(file: InputFile, reject: Reject) -> str | None:
 
 
 def visible_text(html: str) -> str:
-    from selectolax.lexbor import LexborHTMLParser
+    try:
+        from selectolax.lexbor import LexborHTMLParser
+    except ImportError:
+        raise missing_extra("Reading web pages needs selectolax", "html") from None
 
     page = LexborHTMLParser(html)
     for node in reversed(page.css(_UNSEEN)):

@@ -223,69 +223,116 @@ def _widened(values: pl.Expr) -> pl.Expr:
 
 
 def count(column: str | None = None) -> Aggregate:
-    """The number of rows or, given a column, of its values that aren't missing."""
+    """The number of rows or, given a column, of its values that aren't missing.
+
+    >>> list(kf.from_data({"n": [1, None]}).summarize(rows=kf.count(), known=kf.count("n")))
+    [{'rows': 2, 'known': 1}]
+    """
     return _Count(column)
 
 
 def sum(column: str) -> Aggregate:
-    """The total. That of whole numbers is exact, up to 38 digits."""
+    """The total. That of whole numbers is exact, up to 38 digits.
+
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(x=kf.sum("n")))
+    [{'x': 9}]
+    """
     return _Sum(column)
 
 
 def mean(column: str) -> Aggregate:
-    """The arithmetic mean. It travels as a sum and a count."""
+    """The arithmetic mean. It travels as a sum and a count.
+
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(x=kf.mean("n")))
+    [{'x': 3.0}]
+    """
     return _Mean(column)
 
 
 def min(column: str) -> Aggregate:
-    """The least number, date or text."""
+    """The least number, date or text.
+
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(x=kf.min("n")))
+    [{'x': 1}]
+    """
     return _Min(column)
 
 
 def max(column: str) -> Aggregate:
-    """The greatest number, date or text."""
+    """The greatest number, date or text.
+
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(x=kf.max("n")))
+    [{'x': 6}]
+    """
     return _Max(column)
 
 
 def variance(column: str) -> Aggregate:
-    """The sample variance."""
+    """The sample variance.
+
+    >>> list(kf.from_data({"n": [2, 4, 6]}).summarize(x=kf.variance("n")))
+    [{'x': 4.0}]
+    """
     return _Variance(column)
 
 
 def stddev(column: str) -> Aggregate:
-    """The sample standard deviation."""
+    """The sample standard deviation.
+
+    >>> list(kf.from_data({"n": [2, 4, 6]}).summarize(x=kf.stddev("n")))
+    [{'x': 2.0}]
+    """
     return _Stddev(column)
 
 
 def median(column: str) -> Aggregate:
-    """The exact median."""
+    """The exact median.
+
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(x=kf.median("n")))
+    [{'x': 2.0}]
+    """
     return _Quantile(column, 0.5)
 
 
 def quantile(column: str, fraction: float) -> Aggregate:
-    """An exact quantile, interpolated linearly."""
+    """An exact quantile, interpolated linearly.
+
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(x=kf.quantile("n", 0.75)))
+    [{'x': 4.0}]
+    """
     return _Quantile(column, fraction)
 
 
 def distinct(column: str) -> Aggregate:
-    """The exact number of different values."""
+    """The exact number of different values.
+
+    >>> list(kf.from_data({"n": [5, 7, 5]}).summarize(x=kf.distinct("n")))
+    [{'x': 2}]
+    """
     return _DistinctCount(column)
 
 
 def first(column: str) -> Aggregate:
-    """The first value that isn't missing, in input order."""
+    """The first value that isn't missing, in input order.
+
+    >>> list(kf.from_data({"n": [None, 2, 6]}).summarize(x=kf.first("n")))
+    [{'x': 2}]
+    """
     return _First(column)
 
 
 def last(column: str) -> Aggregate:
-    """The last value that isn't missing, in input order."""
+    """The last value that isn't missing, in input order.
+
+    >>> list(kf.from_data({"n": [6, 2, None]}).summarize(x=kf.last("n")))
+    [{'x': 2}]
+    """
     return _Last(column)
 
 
 def values(column: str) -> Aggregate:
     """A list of the values that aren't missing, in input order. It must fit in memory.
 
-    >>> import keyfold as kf
     >>> tags = kf.from_data({"post": [2, 1, 2], "tag": ["x", "y", "z"]})
     >>> tags.summarize(by="post", tags=kf.values("tag")).collect().rows()
     [(1, ['y']), (2, ['x', 'z'])]

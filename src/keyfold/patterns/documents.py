@@ -10,6 +10,7 @@ import polars as pl
 from keyfold.errors import KeyfoldWarning, UsageError, counted, printable
 from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.options import MB
+from keyfold.patterns.index_request import as_an_id
 from keyfold.patterns.lowering import lower
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Scan, in_order
@@ -147,7 +148,7 @@ def _read(files: Iterator[InputFile], context: Context) -> Iterator[pl.DataFrame
         context.report()
         if (text := text_of(file, context.reject)) is None:
             continue
-        rows.append((text, file.name.encode(errors="backslashreplace").decode()))
+        rows.append((text, as_an_id(file.name)))
         if (size := size + len(text)) > _BATCH_SIZE:
             yield pl.DataFrame(rows, schema, orient="row")
             rows, size = [], 0

@@ -11,7 +11,7 @@ import polars as pl
 from keyfold.errors import KeyfoldError, NoSuchColumn, UsageError, excerpt, printable, warn
 from keyfold.patterns.documents import documents, source_of
 from keyfold.patterns.index import IndexJob
-from keyfold.patterns.index_settings import IndexRequest
+from keyfold.patterns.index_request import IndexRequest
 from keyfold.patterns.resolving import resolve
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Scan
@@ -23,7 +23,7 @@ from keyfold.runtime.stats import count_records
 from keyfold.search import sets
 from keyfold.search.layout import MANIFEST, DocumentSource, Manifest, Segment, require_index
 from keyfold.search.reading import PartReader
-from keyfold.search.segments import LiveDocuments, StoredIds, segments_to_keep
+from keyfold.search.segments import LiveDocuments, Marks, StoredIds, are_integers, segments_to_keep
 from keyfold.search.store import IndexFiles
 from keyfold.search.words import Analyzer
 from keyfold.search.writing import SegmentWriter
@@ -53,6 +53,11 @@ def outline(plan: Node, driver: Driver, *, request: IndexRequest) -> Frames:
 def _build(driver: Driver, plan: Node, request: IndexRequest) -> None:
     Analyzer(request.language)  # a wrong name is told before anything is read
     name, folder = os.path.join(request.path, ""), located(request.path)
+    if (folder / MANIFEST).is_file() and not request.overwrite:
+        raise KeyfoldError(
+            f"{printable(request.path)} exists. To replace it, add --overwrite. "
+            "To add documents to it, add --update."
+        )
     driver.outputs.require_writable(name, request.overwrite)
     with folder.locked() if (folder / MANIFEST).is_file() else nullcontext():
         index = _new_index(plan := resolve(plan, driver), request)
@@ -67,24 +72,22 @@ def _update(driver: Driver, plan: Node, request: IndexRequest) -> None:
     with amending(folder, MANIFEST) as amendment:
         (store := IndexFiles(PartReader(folder))).require_whole()
         request.require_agreement(old := store.manifest)
-        index, new = _new_documents(driver, plan, request, store)
-        gone = sets.union([_replaced(driver, store, new), _to_delete(store, request.delete)])
-        deleted = sets.union([store.deleted, gone])
+        changed, new = _new_documents(driver, plan, request, store)
+        gone = [store.deleted, _replaced(driver, store, new), _to_delete(store, request.delete)]
+        deleted = sets.union(gone)
         if not new.rows and len(deleted) == len(store.deleted):
             return
 
-        ids_change = index.integer_ids != old.integer_ids
-        kept = 0 if ids_change else segments_to_keep(old.segments, len(deleted))
-        index = replace(index, segments=old.segments[:kept])
-        live = LiveDocuments.of(store, old.segments[kept:], deleted)
+        ids_change = changed.integer_ids != old.integer_ids
+        count = 0 if ids_change else segments_to_keep(old.segments, len(deleted))
+        kept = replace(changed, segments=old.segments[:count])
+        live = LiveDocuments.of(store, old.segments[count:], deleted)
         merged = driver.store(Flow(live)).tasks if live.files else []
-        marks = sets.difference(deleted, store.marks_of(index.segments))
-        marks = marks.filter(marks < index.next_document)
-        lengths = [store.documents(marks, name) for name in index.per_column("length")]
 
         number, stored = old.segments[-1].number + 1, Stored(merged + new.tasks)
-        index = _add_segment(driver, amendment.committer, index, number, stored, marks, lengths)
-        amendment.commit(*([part.file for part in each.parts_of()] for each in (index, old)))
+        marks = Marks.of(store, kept, deleted)
+        updated = _add_segment(driver, amendment.committer, kept, number, stored, marks)
+        amendment.commit(updated.files, earlier=old.files)
 
 
 def _add_segment(
@@ -93,8 +96,7 @@ def _add_segment(
     index: Manifest,
     number: int,
     stored: Stored,
-    marks: pl.Series = _NO_DOCUMENTS,
-    lengths_of_marked: Sequence[pl.Series] = (),
+    marks: Marks | None = None,
 ) -> Manifest:
     """The documents are stored first, since a mapper must know the numbers of its own."""
     first, count = index.next_document, stored.rows
@@ -102,15 +104,15 @@ def _add_segment(
         raise KeyfoldError(f"An index holds {_MOST_DOCUMENTS:,} documents, not {first + count:,}.")
     lengths = index.per_column("length")
     writer = SegmentWriter.for_size(committer.staging, number, lengths, stored.size)
-    # Rows without an id come last, so the last row has the highest number.
+    # Rows without an id come last, and `last_row` has counted them already.
     job = IndexJob(replace(index, segments=[]), writer, first, (index.last_row or 0) - count + 1)
     flows = (job.flow, job.flow_of_ids) if count else ()
     written = [part for flow in flows for part in driver.write(flow(stored.frames()))]
     parts, words = writer.accept(written, committer)
-    parts += writer.write_marks(marks, committer)
-    for column, own in enumerate(lengths_of_marked):
-        words[column] -= int(own.cast(pl.Int64).sum())
-    segment = Segment(number, first, count, len(marks), words, parts)
+    if marks:
+        parts.append(writer.write_marks(marks.documents, committer))
+        words = [added - lost for added, lost in zip(words, marks.words, strict=True)]
+    segment = Segment(number, first, count, len(marks.documents) if marks else 0, words, parts)
     index = replace(index, segments=[*index.segments, segment])
     with committer.create(MANIFEST) as file:
         file.write(index.encoded())
@@ -133,22 +135,47 @@ def _new_documents(
     if _is_no_input(plan):
         return index, Stored([])
     source = _source(plan := resolve(plan, driver), request, index)
-    if source.text and not source.id and index.last_row is None:
-        raise UsageError(
-            f"The ids of {printable(request.path)} aren't row numbers, so name their column with "
-            "--id. The keyfold that built it didn't record that."
-        )
+    if index.joined:
+        _require_known_ids(source, index, printable(request.path))
     flow = documents(plan, driver, source, index)
     new = driver.store(flow.then(count_records("records_written")))
     if not new.rows:
         return index, new
-    changed = _with_ids_of(new, replace(index, source=index.source or source))
-    if index.documents and index.integer_ids and not changed.integer_ids:
+    index = replace(index, source=source) if index.joined else index
+    if index.documents and index.integer_ids and new.schema.get("id") == pl.String:
+        if not driver.store(new.frames().then(Step(_ids_that_are_no_integers))).rows:
+            return replace(index, last_row=None), new
         warn(
-            f"Not all new ids are whole numbers, so all ids of {printable(request.path)} are text "
-            "from now on. An id replaces another only if it is spelled the same: 7.0 isn't 7."
+            "Not all new ids are written as whole numbers, so all ids of "
+            f"{printable(request.path)} are text from now on. "
+            "An id replaces another only if it is spelled the same: 7.0 isn't 7."
         )
-    return changed, new
+    return _with_ids_of(new, index), new
+
+
+def _require_known_ids(source: DocumentSource, index: Manifest, name: str) -> None:
+    """Version 1 recorded neither `--id` nor `--text`, so only the ids can tell what they were."""
+    if not source.text and index.integer_ids and index.documents:
+        raise UsageError(f"{name} was built from a table, so name the columns with --text.")
+    if source.id or not source.text:
+        return
+    if index.last_row is None:
+        raise UsageError(
+            f"The ids of {name} aren't row numbers, so name their column with --id. "
+            "The keyfold that built it didn't record that."
+        )
+    if not index.source:
+        warn(
+            f"The ids of {name} look like row numbers, so the new rows are numbered from "
+            f"{index.last_row + 1:,}. If they came from a column, delete those, and give --id."
+        )
+
+
+def _ids_that_are_no_integers(
+    frames: Iterator[pl.DataFrame], context: Context
+) -> Iterator[pl.DataFrame]:
+    for ids in (frame["id"] for frame in frames):
+        yield ids.filter(~are_integers(ids)).head(1).to_frame()
 
 
 def _is_no_input(plan: Node) -> bool:
@@ -159,12 +186,15 @@ def _is_no_input(plan: Node) -> bool:
 def _source(plan: Node, request: IndexRequest, index: Manifest) -> DocumentSource:
     if not (own := index.source):
         return source_of(plan, request.id, request.text)
-    built = f"The index {printable(request.path)} was built from"
+    if index.joined and (request.id or request.text):  # its own are only the last update's
+        return source_of(plan, request.id or own.id, request.text or own.text)
+    built = f"The index {printable(request.path)} was {'updated' if index.joined else 'built'} from"
     try:
         source = source_of(plan, own.id, own.text)
     except NoSuchColumn as error:
         names = printable(", ".join(filter(None, [own.id, *own.text])))
-        raise NoSuchColumn(f"{error}\n{built} these: {names}") from None
+        advice = "If these rows have no such text, add an empty column: --with NAME=NULL"
+        raise NoSuchColumn(f"{error}\n{built} these: {names}\n{advice}") from None
     except UsageError:
         source = None
     if not source or bool(source.text) != bool(own.text):
@@ -175,8 +205,8 @@ def _source(plan: Node, request: IndexRequest, index: Manifest) -> DocumentSourc
 def _with_ids_of(new: Stored, index: Manifest) -> Manifest:
     if "id" not in new.schema:
         return replace(index, last_row=(index.last_row or 0) + new.rows)
-    are_integers = new.schema["id"] != pl.String and (index.integer_ids or not index.documents)
-    return replace(index, integer_ids=are_integers, last_row=None)
+    integer_ids = new.schema["id"] != pl.String and (index.integer_ids or not index.documents)
+    return replace(index, integer_ids=integer_ids, last_row=None)
 
 
 def _ids_are_row_numbers(store: IndexFiles) -> bool:
@@ -211,7 +241,7 @@ def _to_delete(store: IndexFiles, ids: Sequence[str]) -> pl.Series:
     known = set(found["id"].cast(pl.String))
     if unknown := [id for id in dict.fromkeys(ids) if id not in known]:
         more = f", nor {len(unknown) - 1:,} more of those to delete" if unknown[1:] else ""
-        warn(f"No document has the id {excerpt(unknown[0])}{more}.")
+        warn(f"No document has the id {excerpt(unknown[0]) or repr('')}{more}.")
     return found["document"].sort()
 
 

@@ -117,7 +117,7 @@ def lower(node: MapReduce, driver: Driver, source: Flow[Any]) -> Flow[Any]:
 
 def _pure_mapper(node: MapReduce, sources: Sources | None, driver: Driver) -> Function:
     if driver.options.compile and node.record_shape == "pair" and not node.takes_pairs:
-        raise Refusal("its records are pairs")
+        raise Refusal("its input is a list of tuples", "Give it dicts, or a table.")
     sources = sources if driver.options.compile else None
     try:
         return pure(_job(node).mapper, sources)

@@ -69,7 +69,6 @@ class _ApproxQuantile(BuiltIn):
 def approx_distinct(column: str) -> Aggregate:
     """About the number of different values, with a standard error of 0.8%, from 64 KB at most.
 
-    >>> import keyfold as kf
     >>> kf.from_data({"n": [5, 7, 5]}).summarize(n=kf.approx_distinct("n")).collect().item()
     2
     """
@@ -79,7 +78,6 @@ def approx_distinct(column: str) -> Aggregate:
 def approx_quantile(column: str, fraction: float) -> Aggregate:
     """A quantile to within 0.8% of its value. A key takes 1 KB for each doubling of its values.
 
-    >>> import keyfold as kf
     >>> kf.from_data({"n": range(1002)}).summarize(n=kf.approx_quantile("n", 0.9)).collect().item()
     904.0
     """

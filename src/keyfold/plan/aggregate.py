@@ -15,6 +15,18 @@ State = Mapping[str, pl.Expr]
 class Aggregate(ABC):
     """A statistic that can be worked out in parts. Subclass it to write your own.
 
+    >>> class Span(kf.Aggregate):
+    ...     def partial(self, values):
+    ...         return {"low": values.min(), "high": values.max()}
+    ...
+    ...     def merge(self, states):
+    ...         return {"low": states["low"].min(), "high": states["high"].max()}
+    ...
+    ...     def finish(self, state):
+    ...         return state["high"] - state["low"]
+    >>> list(kf.from_data({"n": [1, 2, 6]}).summarize(span=Span("n")))
+    [{'span': 5}]
+
     Each method builds Polars expressions, which are evaluated once for each key. The answer must
     be the same however the values are cut into parts, and however often states are merged.
     """

@@ -36,27 +36,47 @@ class Period:
 
 
 def hour(column: str) -> Period:
-    """Group by the hour, as a time such as 2024-03-01T13:00:00."""
+    """Group by the hour, as a time such as 2024-03-01T13:00:00.
+
+    >>> list(kf.from_data({"t": ["2021-01-03 13:45"]}).summarize(by=kf.hour("t"), n=kf.count()))
+    [{'hour': datetime.datetime(2021, 1, 3, 13, 0), 'n': 1}]
+    """
     return Period("hour", column)
 
 
 def day(column: str) -> Period:
-    """Group by the date."""
+    """Group by the date.
+
+    >>> list(kf.from_data({"t": ["2021-01-03 13:45"]}).summarize(by=kf.day("t"), n=kf.count()))
+    [{'day': datetime.date(2021, 1, 3), 'n': 1}]
+    """
     return Period("day", column)
 
 
 def week(column: str) -> Period:
-    """Group by the ISO week, written 2020-W53."""
+    """Group by the ISO week, written 2020-W53.
+
+    >>> list(kf.from_data({"t": ["2021-01-03 13:45"]}).summarize(by=kf.week("t"), n=kf.count()))
+    [{'week': '2020-W53', 'n': 1}]
+    """
     return Period("week", column)
 
 
 def month(column: str) -> Period:
-    """Group by the month, written 2024-03."""
+    """Group by the month, written 2024-03.
+
+    >>> list(kf.from_data({"t": ["2021-01-03 13:45"]}).summarize(by=kf.month("t"), n=kf.count()))
+    [{'month': '2021-01', 'n': 1}]
+    """
     return Period("month", column)
 
 
 def year(column: str) -> Period:
-    """Group by the calendar year."""
+    """Group by the calendar year.
+
+    >>> list(kf.from_data({"t": ["2021-01-03 13:45"]}).summarize(by=kf.year("t"), n=kf.count()))
+    [{'year': 2021, 'n': 1}]
+    """
     return Period("year", column)
 
 

@@ -303,7 +303,11 @@ class Summarize(Node):
         )
         names = (*(key.name for key in keys), *self.named)
         if twice := _repeated(names):
-            raise UsageError(f"The summary would have two columns named {twice!r}.")
+            raise UsageError(
+                f"The summary would have two columns named {twice!r}.\n"
+                "Group by a copy of the key that has another name: --with NEW=KEY --by NEW.\n"
+                "In Python, give the statistic another name."
+            )
         made_from = zip(names, (*(key.view for key in keys), *values), strict=True)
         parsing = {
             name: Parsing(date_format=old.parsing_of(view.column).date_format)

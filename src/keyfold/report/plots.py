@@ -1,4 +1,4 @@
-"""`--plot`: lines over time, or bars over categories, with a panel for each statistic."""
+"""`--plot`: lines over time, or bars over numbers or categories, with a panel for a statistic."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -22,7 +22,7 @@ from keyfold.types.views import View, keep
 
 _MOST_PANELS, _MOST_BARS, _LONGEST_LABEL = 6, 30, 48
 _COLOURED_LINES, _MOST_LINES = 8, 500
-_MOST_DOTS, _STEPS_IN_A_GAP = 200, 10
+_MOST_DOTS, _STEPS_IN_A_GAP, _MOST_WIDE_BARS = 200, 10, 400
 _LARGEST, _YEARS = 1e300, (1000, 2999)
 """Beyond these lie infinity and placeholders such as 9999-12-31, on which Matplotlib fails."""
 _PERIODS = ("hour", "", "day", "week", "month", "year")
@@ -87,6 +87,8 @@ def _draw(file: BinaryIO, format: str, frame: pl.DataFrame, chart: Chart) -> Non
         warn(notes[0])
     elif time := _time_axis(frame, chart):
         notes = _lines(figure, frame, chart, time, values)
+    elif not chart.is_ranked and _is_a_histogram(frame, chart.labels):
+        notes = _histogram(figure, frame, chart.labels[0], values)
     else:
         notes = [_bars(figure, frame, chart, values)]
     if frame.height and len(numeric) > len(values):
@@ -105,6 +107,42 @@ def _time_axis(frame: pl.DataFrame, chart: Chart) -> View | None:
         if view.column in chart.periods or frame[view.name].dtype in (pl.Date, pl.Datetime)
     )
     return min(times, key=lambda v: _PERIODS.index(chart.periods.get(v.column, "")), default=None)
+
+
+def _is_a_histogram(frame: pl.DataFrame, labels: Sequence[View]) -> bool:
+    """A few numbers that lie far apart, such as status codes, are better read as categories."""
+    if len(labels) != 1 or not frame[labels[0].name].dtype.is_numeric():
+        return False
+    keys = _drawable(frame[labels[0].name].cast(pl.Float64)).drop_nulls().unique().sort().to_list()
+    if len(keys) < 3:
+        return False
+    return len(keys) > _MOST_BARS or keys[-1] - keys[0] <= _MOST_BARS * _least_step(keys)
+
+
+def _histogram(figure: Any, frame: pl.DataFrame, key: View, values: Sequence[View]) -> list[str]:
+    """Every key has a bar at its own place on the axis."""
+    keys = _drawable(frame[key.name].cast(pl.Float64))
+    rows, places = frame.filter(keys.is_not_null()), keys.drop_nulls().to_list()
+    width = 0.9 * _least_step(sorted(set(places)))
+    figure.set_size_inches(10, 1.6 + 2.6 * len(values))
+    panels = figure.subplots(len(values), sharex=True, squeeze=False)[:, 0]
+    for panel, view in zip(panels, values, strict=True):
+        heights = _drawable(rows[view.name]).fill_null(0).to_list()
+        if max(places) - min(places) < _MOST_WIDE_BARS * width:
+            panel.bar(places, heights, width)
+        else:  # a bar would be thinner than a pixel
+            panel.vlines(places, 0, heights, rasterized=len(places) > _MOST_LINES)
+        panel.set_ylabel(_names([view]))
+        panel.grid(axis="y")
+    panels[-1].set_xlabel(_names([key]))
+    panels[-1].locator_params(axis="x", integer=frame[key.name].dtype.is_integer())
+    left_out = frame.height - rows.height
+    note = f"Rows left out for a missing or infinite key: {left_out:,}."
+    return [f"By {_names([key])}.", *[note] * bool(left_out)]
+
+
+def _least_step(ascending: list[float]) -> float:
+    return min(later - earlier for earlier, later in pairwise(ascending))
 
 
 def _bars(figure: Any, frame: pl.DataFrame, chart: Chart, values: Sequence[View]) -> str:

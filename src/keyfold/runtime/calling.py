@@ -41,7 +41,7 @@ def in_tasks(
     calls = [
         _CallSplit(function, items[a:b], placement) for a, b in even_cuts(0, len(items), share)
     ]
-    launcher.progress.begin("open files", sum(call.size for call in calls))
+    launcher.progress.begin("open files")
     work = ((number, call, NO_GUESSES) for number, call in enumerate(calls))
     with closing(launcher._replace(checkpoint=None, meter=None).launch((), work)) as outcomes:
         for outcome in outcomes:

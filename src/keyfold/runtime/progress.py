@@ -19,7 +19,8 @@ class Progress:
         if visible:
             self._drawer.start()
 
-    def begin(self, label: str, total: int) -> None:
+    def begin(self, label: str, total: int = 0) -> None:
+        """Without a total of bytes, the bar only shows that work goes on."""
         self.label, self._total, self._finished, self._running = label, total, 0, {}
 
     def report(self, task: Task, done: int) -> None:
@@ -42,12 +43,10 @@ class Progress:
             return
         from rich import console, progress
 
+        columns = [progress.TextColumn("{task.description}"), progress.BarColumn()]
+        of_bytes = progress.DownloadColumn, progress.TransferSpeedColumn
+        figures = [column() for column in (*of_bytes, progress.TimeRemainingColumn)]
         with progress.Progress(
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.DownloadColumn(),
-            progress.TransferSpeedColumn(),
-            progress.TimeRemainingColumn(),
             console=console.Console(file=terminal),
             auto_refresh=False,
             transient=True,
@@ -58,7 +57,9 @@ class Progress:
             while not self._stopped.is_set():
                 if shown != (self.label, self._total):
                     shown = self.label, self._total
-                    bar.reset(row, description=self.label, total=self._total)
+                    bar.columns = (*columns, *(figures if self._total else ()))
+                    bar.remove_task(row)
+                    row = bar.add_task(self.label, total=self._total or None)
                 done = self._finished + sum(self._running.copy().values())
                 bar.update(row, completed=min(done, self._total), refresh=True)
                 self._stopped.wait(0.1)

@@ -251,7 +251,7 @@ class Scheduler:
         for position, step in enumerate(steps):
             if not (trial := step.trial):
                 continue
-            self._launcher.progress.begin("try the combiner", 0)
+            self._launcher.progress.begin("try the combiner")
             highest = max(each.placement for each in (*steps[:position], trial))
             if trial.calls_python and highest >= Placement.PYTHON:  # it may leave state behind
                 trial = replace(trial, placement=Placement.NEW_PROCESS)

@@ -11,7 +11,7 @@ from keyfold import machine
 from keyfold.errors import KeyfoldError, UsageError
 from keyfold.options import MB
 from keyfold.search.matching import Anchor, Matcher
-from keyfold.search.query import parse, phrases
+from keyfold.search.query import parse, phrases, warn_of_joined_columns
 from keyfold.search.ranking import Ranking
 from keyfold.search.reading import PartReader
 from keyfold.search.snippets import Snippet, snippets
@@ -26,7 +26,12 @@ _LARGEST_CACHE = 512 * MB
 
 
 class Index:
-    """An index to keep open for many queries. It needs no closing, and follows updates."""
+    """An index to keep open for many queries. It needs no closing, and follows updates.
+
+    >>> index = kf.Index("animals")
+    >>> [index.search(word).height for word in ("red", "fox", "owl")]
+    [2, 1, 0]
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._reader = PartReader(located(os.fspath(path)))
@@ -38,6 +43,9 @@ class Index:
         self, query: str, *, k: int | None = 10, any: bool = False, offset: int = 0
     ) -> pl.DataFrame:
         """The `id`, `score` and `snippet` of the k best documents, or with `k=None` of all.
+
+        >>> kf.Index("animals").search("red", k=1, offset=1).select("id", "snippet").rows()
+        [(8, 'Red kite')]
 
         All of the query's words must match, or with `any=True` at least one. The best `offset`
         documents are skipped, for a later page.
@@ -53,7 +61,7 @@ class Index:
             raise UsageError(f"k must be a whole number, 1 or more, not {k!r}.")
         if not (isinstance(offset, Integral) and int(offset) >= 0):
             raise UsageError(f"The offset must be a whole number, 0 or more, not {offset!r}.")
-        hits = self._reading(lambda store: _hits(store, query, k, any, offset))
+        hits = self._reading(lambda store: _best(store, query, k, any, offset))
         self._reader.cache_size = self._cache_size  # a lone query would gain nothing from it
         return hits
 
@@ -69,7 +77,9 @@ class Index:
                     raise
 
 
-def _hits(store: IndexFiles, query: str, k: int | None, any: bool, offset: int) -> Hits:
+def _best(store: IndexFiles, query: str, k: int | None, any: bool, offset: int) -> Hits:
+    if store.manifest.joined and store.manifest.source:
+        warn_of_joined_columns(query, store.manifest.source.text)
     parsed = parse(query, any, store.manifest.analyzer, store.manifest.column_names)
     asked = list(phrases(parsed))
     wanted = [phrase for phrase, is_wanted in asked if is_wanted]
@@ -102,5 +112,9 @@ def search(
     any: bool = False,
     offset: int = 0,
 ) -> pl.DataFrame:
-    """Open an index and ask one query, as `Index.search` does."""
+    """Open an index and ask one query, as `Index.search` does.
+
+    >>> kf.search("animals", "red NOT kite")["id"].to_list()
+    [7]
+    """
     return Index(index).search(query, k=k, any=any, offset=offset)

@@ -86,6 +86,10 @@ class Manifest:
     def next_document(self) -> int:
         return sum(segment.documents for segment in self.segments)
 
+    @property
+    def files(self) -> list[str]:
+        return [part.file for part in self.parts_of()]
+
     def words(self, column: int | None = None) -> int:
         return sum(sum(s.words) if column is None else s.words[column] for s in self.segments)
 

@@ -20,7 +20,7 @@ _BINDS = re.compile(r""".[-\u2010\u2011'\u2019"._/:&@\u05f3\u05f4]?.|\d,\d""")
 """From one word's last letter to the next one's first, what makes them a phrase:
 lift-off, TCP/IP, 10,000."""
 _OPERATORS = ("AND", "OR", "NOT", "(", ")")
-_MINUS = re.compile(rf"-(?:[^\W\d_]|[({_QUOTES}])")
+_MINUS = re.compile(rf"[-!\u2013](?:[^\W\d_]|[({_QUOTES}])")
 _MODIFIER = re.compile(rf"(?<=[\w){_QUOTES}])(~[\d.]*|\^[\d.]+)(?![^\s)])")
 """Lucene's whale~1 and whale^2."""
 
@@ -136,7 +136,9 @@ class _Parser:
         raise self._error(start, "this parenthesis is never closed")
 
     def _scan(self) -> Iterator[_Token]:
-        matches = list(re.finditer(f"{self._column_pattern()}(?P<token>{_TOKEN})", self._text))
+        names = _any_of(self._columns)
+        in_column = rf"(?:[-+]?(?P<name>{names}):(?=[^\W_]|[({_QUOTES}]))?"
+        matches = list(re.finditer(f"{in_column}(?P<token>{_TOKEN})", self._text))
         words = self._analyzer.words([match["token"] for match in matches])
         for match, count in zip(matches, accumulate(map(len, words)), strict=True):
             if count > MOST_WORDS:
@@ -147,6 +149,9 @@ class _Parser:
             token, start, name = match["token"], match.start("token"), match["name"]
             column = self._column(name) if name else within[-1]
             _warn_of_other_syntax(match, own)
+            if not name and ":" in token and (loose := re.match(f"{names}:", token)):
+                label = excerpt(loose[0])
+                warn(f"{label} is read as a word. For the column, write {label}WORD, with no gap.")
             if token == "(":
                 within.append(column)
             elif token == ")" and within[1:]:
@@ -156,16 +161,9 @@ class _Parser:
             else:
                 yield from self._phrases(token, start, own, column)
 
-    def _column_pattern(self) -> str:
-        """A name with a space or a parenthesis must be in quotes."""
-        names = [f'"{name}"' for name in self._columns]
-        names += [name for name in self._columns if re.fullmatch(rf"[^\s(){_QUOTES}]+", name)]
-        choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-        return rf"(?:[-+]?(?P<name>(?i:{choices})):(?=[^\W_]|[({_QUOTES}]))?"
-
     def _column(self, written: str) -> int:
         """Letter case matters only if it alone tells two names apart."""
-        name = written[1:-1] if written[0] == '"' else written
+        name = written[1:-1] if written[0] in _QUOTES else written
         if name in self._columns:
             return self._columns.index(name)
         alike = re.compile(re.escape(name), re.IGNORECASE).fullmatch
@@ -202,14 +200,37 @@ class _Parser:
         )
 
 
+def _any_of(columns: Sequence[str]) -> str:
+    """A name with a space or a parenthesis must be in quotes."""
+    names = [(name, re.escape(name)) for name in sorted(columns, key=len, reverse=True)]
+    choices = [f"[{_QUOTES}]{escaped}[{_QUOTES}]" for _, escaped in names]
+    choices += [escaped for name, escaped in names if re.fullmatch(rf"[^\s(){_QUOTES}]+", name)]
+    return f"(?i:{'|'.join(choices)})" if choices else "(?!)"
+
+
+def warn_of_joined_columns(text: str, columns: Sequence[str]) -> None:
+    if found := re.search(rf"(?<!\w)({_any_of(columns)}):", text):
+        warn(
+            f"{excerpt(found[1])}: is read as a word, since keyfold 0.1 joined this index's "
+            "columns. To search one of them, build the index again."
+        )
+
+
 def _warn_of_other_syntax(match: re.Match[str], words: list[str]) -> None:
     """Other search engines have operators that are mere punctuation here."""
     text, token = match.string, match["token"]
     if _MINUS.match(text, match.start()) and not text[: match.start()][-1:].strip(" \t\n("):
         rest = excerpt(match[0][1:]) or ("(...)" if text[match.end()] == "(" else '"..."')
-        warn(f"-{rest} is read as {rest}, since a - is ignored. To exclude it, write NOT {rest}.")
+        sign = match[0][0]
+        warn(
+            f"{sign}{rest} is read as {rest}, since a {sign} is ignored. "
+            f"To exclude it, write NOT {rest}."
+        )
+    if token == "||":
+        warn("|| is ignored. For either of two words, write OR.")
     if token[0] not in _QUOTES and (found := _MODIFIER.search(text, match.start(), match.end())):
         how = f"is read as {excerpt(' '.join(words))}" if words else "is ignored"
+        how += ", which is searched for too" * (len(words) == 1 and found.start() == match.start())
         lacking = "Words can't be weighted, so leave it out."
         if found[0][0] == "~":
             lacking = "There is no fuzzy or proximity search: use OR, AND or a prefix, as in whal*."

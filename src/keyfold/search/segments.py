@@ -11,7 +11,7 @@ from keyfold.errors import counted
 from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.search import sets
-from keyfold.search.layout import DOCUMENTS, IDS, TEXTS, ManifestEntry, Segment
+from keyfold.search.layout import DOCUMENTS, IDS, TEXTS, Manifest, ManifestEntry, Segment
 from keyfold.search.reading import PartReader
 from keyfold.search.store import IndexFiles
 from keyfold.storage.location import Location
@@ -34,11 +34,29 @@ def segments_to_keep(segments: Sequence[Segment], deleted: int) -> int:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """The deletion marks of a new segment."""
+
+    documents: pl.Series
+    words: list[int]
+    """That those documents have in each text column."""
+
+    @classmethod
+    def of(cls, store: IndexFiles, kept: Manifest, deleted: pl.Series) -> Self | None:
+        """For the deleted documents of the kept segments, if those don't mark them themselves."""
+        marks = sets.difference(deleted, store.marks_of(kept.segments))
+        if (marks := marks.filter(marks < kept.next_document)).is_empty():
+            return None
+        lengths = (store.documents(marks, name) for name in kept.per_column("length"))
+        return cls(marks, [int(own.cast(pl.Int64).sum()) for own in lengths])
+
+
+@dataclass(frozen=True)
 class StoredIds:
     """Finds documents by id. It is sent to tasks."""
 
     folder: Location
-    are_integers: bool
+    integer_ids: bool
     sorted_parts: list[ManifestEntry]
     unsorted_parts: list[ManifestEntry]
     """Version 1 has ids only in order of document."""
@@ -66,10 +84,14 @@ class StoredIds:
         return pl.concat(found)
 
     def _comparable(self, ids: pl.Series) -> pl.Series:
-        if not (self.are_integers and ids.dtype == pl.String):
-            return ids.cast(pl.Int64 if self.are_integers else pl.String)
-        numbers = ids.cast(pl.Int64, strict=False)
-        return numbers.filter(numbers.cast(pl.String) == ids)
+        if not (self.integer_ids and ids.dtype == pl.String):
+            return ids.cast(pl.Int64 if self.integer_ids else pl.String)
+        return ids.filter(are_integers(ids)).cast(pl.Int64)
+
+
+def are_integers(ids: pl.Series) -> pl.Series:
+    """Which texts are a whole number's own spelling, as 7 is and 007 isn't."""
+    return ids.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(ids)
 
 
 @dataclass(frozen=True)

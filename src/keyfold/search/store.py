@@ -42,7 +42,8 @@ class IndexFiles:
         self.manifest = manifest = Manifest.read(reader.name if is_here else reader.folder)
         self._postings = [segment.parts_of(POSTINGS) for segment in manifest.segments]
         self._by_document = {kind: tuple(manifest.parts_of(kind)) for kind in (DOCUMENTS, TEXTS)}
-        reader.forget_all_but([self._by_document[DOCUMENTS], *zip(manifest.parts_of())])
+        singly = ((part,) for part in manifest.parts_of())
+        reader.forget_all_but({self._by_document[DOCUMENTS], *singly})
 
     def is_current(self) -> bool:
         """False once the index has been updated, or built again."""

@@ -118,8 +118,12 @@ def _meaning(phrase: Phrase, analyzer: Analyzer) -> list[list[Range]]:
 
 def _limit_expansion(store: IndexFiles, prefixes: list[Range]) -> None:
     terms = set[str]()
-    for prefix in prefixes:
+    for done, prefix in enumerate(prefixes, 1):
         terms.update(store.postings([prefix], ["term"])[0]["term"].unique())
+        if len(terms) > MOST_TERMS and (is_live := store.is_live) is not None:
+            rows = pl.concat(store.postings(prefixes[:done], ["term", "documents"]))
+            rows = rows.explode("documents")
+            terms = set(rows["term"].filter(is_live[rows["documents"]]).unique())
         if len(terms) > MOST_TERMS:
             raise UsageError(
                 f"With {excerpt(prefix[0])}*, the query stands for {len(terms):,} words, and the "

@@ -47,12 +47,12 @@ class Analyzer:
     def __post_init__(self) -> None:
         if self.language is None:
             return
-        import Stemmer
+        from snowballstemmer import algorithms
 
-        if self.language not in Stemmer.algorithms():
+        if self.language not in algorithms():
             raise UsageError(
                 f"There is no stemmer for {self.language!r}. "
-                f"These exist: {', '.join(Stemmer.algorithms())}."
+                f"These exist: {', '.join(algorithms())}."
             )
 
     @cached_property
@@ -89,9 +89,11 @@ class Analyzer:
         folded = list(map(str.lower if is_plain else self.folded, words))
         if self.language is None:
             return folded
-        import Stemmer
+        import snowballstemmer  # it uses PyStemmer, which is in C, where that is installed
 
-        return list(Stemmer.Stemmer(self.language, maxCacheSize=0).stemWords(folded))
+        stemmer = snowballstemmer.stemmer(self.language)
+        stemmer.maxCacheSize = 0  # the words are distinct
+        return list(stemmer.stemWords(folded))
 
     def terms_of_many(self, words: pl.Series) -> pl.Series:
         """As `terms`. Polars only has lower case, which is enough for ASCII without stemming."""

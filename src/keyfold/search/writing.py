@@ -54,13 +54,11 @@ class SegmentWriter(PartWriter):
                 file.write(data)
             done += height
 
-    def write_marks(self, deleted: pl.Series, committer: JobCommitter) -> list[ManifestEntry]:
-        if deleted.is_empty():
-            return []
+    def write_marks(self, deleted: pl.Series, committer: JobCommitter) -> ManifestEntry:
         entry, data = self._encoded(DELETED, "0000", deleted.to_frame("document"), 1)
         with committer.create(entry.file) as file:
             file.write(data)
-        return [entry]
+        return entry
 
     def accept(
         self, written: Iterable[PartFile], committer: JobCommitter

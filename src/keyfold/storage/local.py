@@ -4,6 +4,7 @@ import errno
 import glob
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -83,6 +84,8 @@ class LocalPath(FileSystemPath):
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system ends the lock with the process, so a killed writer leaves none."""
+        if sys.platform == "win32":
+            raise cannot("write", self, "Windows can't lock a folder", "Run keyfold under WSL.")
         import fcntl
 
         folder = os.open(self.path, os.O_RDONLY)

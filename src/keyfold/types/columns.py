@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, count
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from keyfold.errors import KeyfoldError, NoSuchColumn, printable
+from keyfold.errors import KeyfoldError, NoSuchColumn, no_such_column
 from keyfold.options import BadRecordPolicy
 from keyfold.types.dotted import map_holding
 from keyfold.types.numerals import Notation
@@ -117,8 +117,7 @@ class Columns:
             raise KeyfoldError(f"{name!r} could be {' or '.join(map(repr, found))}. Spell one out.")
         if not self.names:  # a file without a header or a record has no rows of any column
             return name
-        known = printable(", ".join(self.names + self.nested))
-        raise NoSuchColumn(f"There is no column {name!r}. The columns are: {known}")
+        raise NoSuchColumn(no_such_column(name, self.names + self.nested))
 
     def views(self, form: Form) -> list[View]:
         return [View(name, form) for name in self.names]

@@ -22,7 +22,8 @@ OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
 """The type of a column of pickles. Polars' own Object type can't leave the process."""
 
 _WHAT_TO_YIELD = (
-    "Yield numbers, text, dates, or containers of them. In Python, collect() takes any object."
+    "Files, SQL and summaries need numbers, text, dates, or containers of them. "
+    "In Python, collect() and your own functions take any object."
 )
 
 _NATIVE: dict[type, pl.DataType] = {
@@ -217,7 +218,7 @@ def _json_of_other(value: Any) -> str:
         return _json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     if type(value).__module__ == "numpy":
         return _json(value.tolist())
-    problem = f"A {type(value).__name__} can't be written as JSON: {shown(value)}"
+    problem = f"An object of type {type(value).__name__} can't be written as JSON: {shown(value)}"
     raise Unwritable(problem, None, _WHAT_TO_YIELD)
 
 

@@ -19,6 +19,7 @@ from keyfold.errors import (
 )
 from keyfold.errors import shown as shown
 from keyfold.runtime import trail
+from keyfold.udf import advice
 
 if TYPE_CHECKING:  # a script that only defines a job for mrjob doesn't wait for Polars
     from keyfold.runtime.context import Context
@@ -129,30 +130,37 @@ class RecordCursor:
             if not self._current:  # it came from an earlier step
                 raise
             place, subject = self._record()
-            located = _failure(self._role, error, place, f"the {self._noun} {shown(subject)}")
-            skippable = (
-                place and self._noun == "record" and not isinstance(error, _NOT_THE_RECORDS_FAULT)
-            )
+            is_a_record = self._noun == "record" and not isinstance(error, _NOT_THE_RECORDS_FAULT)
+            hint = advice.on_a_record(error, subject) if is_a_record else ""
+            located = _failure(self._role, error, place, f"the {self._noun} {shown(subject)}", hint)
+            skippable = place and is_a_record and not hint
             raise (BadRecord(*located.args) if skippable else located) from error
 
 
 @contextmanager
-def reporting(role: str, subject: Callable[[], str | None], but: Any = ()) -> Iterator[None]:
+def reporting(
+    role: str,
+    subject: Callable[[], str | None],
+    but: Any = (),
+    hint: Callable[[BaseException], str] = lambda error: "",
+) -> Iterator[None]:
     """For a function that isn't on a record. With no subject, it wasn't running."""
     try:
         yield
     except (Exception, SystemExit) as error:
         if isinstance(error, but) or not (text := subject()):
             raise
-        raise _failure(role, error, None, text) from error
+        raise _failure(role, error, None, text, hint(error)) from error
 
 
-def _failure(role: str, error: BaseException, place: Place | None, subject: str) -> RecordError:
+def _failure(
+    role: str, error: BaseException, place: Place | None, subject: str, hint: str
+) -> RecordError:
     where = "" if place else f"\n  on {subject}"
     if isinstance(error, InvalidOutput):
         return RecordError(f"The {role} {error.problem}{where}", place, error.advice)
     if isinstance(error, KeyfoldError):
         return RecordError(f"The {role} failed: {error}{where}", place)
     return RecordError(
-        f"The {role} raised {type(error).__name__}.{where}", place, own_frames(error)
+        f"The {role} raised {type(error).__name__}.{where}", place, f"{own_frames(error)}\n{hint}"
     )

@@ -42,7 +42,7 @@ def calling(name: str, emit: Emit, subject: str) -> PairStream:
 def _pairs_only(result: Any) -> Iterable[Any]:
     if isinstance(result, Iterable) and not isinstance(result, tuple | str | bytes | Mapping | Set):
         return result
-    kind = "bare tuple" if isinstance(result, tuple) else type(result).__name__
+    kind = "bare tuple" if isinstance(result, tuple) else f"single {type(result).__name__}"
     raise InvalidOutput(f"returned a {kind}, not pairs: {shown(result)}", _HOW_TO_EMIT)
 
 

@@ -17,7 +17,7 @@ from keyfold.runtime import trail
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
-from keyfold.udf import folding
+from keyfold.udf import advice, folding
 from keyfold.udf.columnar import Pairs, WeightedPairs
 from keyfold.udf.failures import reporting, shown
 from keyfold.udf.groups import Collected, ColumnGroups, regroup
@@ -96,7 +96,11 @@ class ReduceRunner:
                 yield emit(current[0], iter(current[1]))
                 current = None
 
-        errors = reporting(self.name, lambda: current and f"the key {shown(current[0])}")
+        errors = reporting(
+            self.name,
+            lambda: current and f"the key {shown(current[0])}",
+            hint=lambda error: advice.on_values(error, current[1] if current else ()),
+        )
         return PairStream(chain.from_iterable(calls(self.emit)), errors)
 
     def derive(self, batches: Iterable[Collected], context: Context) -> Iterator[Collected]:

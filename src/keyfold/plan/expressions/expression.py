@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 
 import polars as pl
-from polars.exceptions import PanicException, PolarsError
+from polars.exceptions import PanicException, PolarsError, StructFieldNotFoundError
 
-from keyfold.errors import excerpt, first_line
+from keyfold.errors import NoSuchColumn, excerpt, first_line
 from keyfold.plan.expressions.binding import Binder
 from keyfold.plan.expressions.comparisons import is_safe_bound
 from keyfold.plan.expressions.evaluator import PiecewiseEvaluator, WindowEvaluator
@@ -19,13 +19,21 @@ from keyfold.plan.expressions.tree import ORDER, Tree, recurse
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.types.columns import Columns
 from keyfold.types.far_dates import has_infinite_dates
-from keyfold.types.views import View
+from keyfold.types.objects import OBJECTS
+from keyfold.types.views import Form, View
 
 Bounds = Sequence[tuple[View, Callable[[str], pl.Expr]]]
 """Comparisons with constants that every kept row meets. Each takes its column's name in a file."""
 
 _MOST_BOUNDS = 32
 """A reader makes one expression of them, which must not be deep. They only save it work."""
+_OBJECTS = str(OBJECTS)
+_VIEW = re.compile(rf"""(?<=[`'"])(?:{"|".join(Form)}):""")
+_ON_OVERFLOW = "For larger numbers, compute in floats: multiply by 1.0 first."
+_ON_OBJECTS = (
+    "Use map with a Python function. Or make columns of the parts of tuples and dicts: "
+    "map_reduce(..., key_columns=[...], value_columns=[...])."
+)
 
 
 class Expression:
@@ -36,9 +44,14 @@ class Expression:
     ) -> None:
         tree = parse_sql(source, columns) if isinstance(source, str) else source
         tree = tree if isinstance(tree, Tree) else tree_of(tree)
-        self.text = excerpt(str(source))
+        self.text = excerpt(re.sub(r"\bdyn (?:int|float): ", "", str(source)))
         binder = Binder(columns)
-        self._tree = recurse(binder.bind(tree))
+        try:
+            self._tree = recurse(binder.bind(tree))
+        except NoSuchColumn as error:
+            if not isinstance(source, str) or "\n" in str(error):  # it has advice already
+                raise
+            raise NoSuchColumn(f"{error}\nIn SQL, text goes in 'single quotes'.") from None
         self.views = binder.views | {key} if key else binder.views
         self._evaluator = partial(WindowEvaluator, key=key.name) if key else PiecewiseEvaluator
         self._evaluators: dict[tuple[str, bool], PiecewiseEvaluator] = {}
@@ -66,15 +79,16 @@ class Expression:
         try:
             return self._evaluate(frame)
         except PanicException as error:  # as for weights in a window that has a missing value
-            raise TypeMismatch(f"Can't work out {self.text}: {first_line(error)}") from None
+            raise TypeMismatch(f"Can't work out {self.text}: {_complaint(error)}") from None
         except PolarsError as error:
             overflow = re.search(r"overflow|from `(i128|f64)` to `i64`", str(error))
-            problem = "the result is too large" if overflow else first_line(error)
+            problem = "the result is too large" if overflow else _complaint(error)
+            advice = _ON_OVERFLOW if overflow else _ON_OBJECTS * (_OBJECTS in str(error))
         rows = bisect_left(range(frame.height + 1), True, key=lambda n: self._fails(frame.head(n)))
         raise TypeMismatch(
             f"Can't work out {self.text}: {problem}",
             context.place(frame, rows - 1) if 0 < rows <= frame.height else None,
-            "For larger numbers, compute in floats: multiply by 1.0 first." if overflow else "",
+            advice,
         )
 
     def _evaluate(self, frame: pl.DataFrame) -> pl.Series:
@@ -91,6 +105,15 @@ class Expression:
         except PolarsError:
             return True
         return False
+
+
+def _complaint(error: BaseException) -> str:
+    """Polars' own, without the names of keyfold's types and views."""
+    if found := re.search(r"regex parse error:.*?^error: ([^\n]*)", str(error), re.S | re.M):
+        return f"its regular expression is wrong: {excerpt(found[1])}"
+    if isinstance(error, StructFieldNotFoundError):
+        return f"there is no field {first_line(error)!r}"
+    return _VIEW.sub("", first_line(error)).replace(_OBJECTS, "Python objects")
 
 
 def _comparison(node: Tree, column: str) -> pl.Expr:

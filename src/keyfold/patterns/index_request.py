@@ -27,7 +27,7 @@ class IndexRequest:
         if self.fold_accents not in (None, analyzer.fold_accents):
             built = "with" if analyzer.fold_accents else "without"
             raise self._error(f"{built} --fold-accents, and an update can't change that")
-        if not (source := index.source):
+        if index.joined or not (source := index.source):  # version 1 recorded none
             return
         if self.id and _loosely([self.id]) != _loosely([source.id or ""]):
             raise self._conflict("--id", [self.id], filter(None, [source.id]))
@@ -44,6 +44,11 @@ class IndexRequest:
             f"The index {printable(self.path)} was built {printable(how)}.\n"
             "Leave the flag out, or build the whole index again with --overwrite."
         )
+
+
+def as_an_id(name: object) -> str:
+    """A file's name may have bytes that aren't UTF-8."""
+    return str(name).encode(errors="backslashreplace").decode()
 
 
 def _loosely(names: Iterable[str]) -> set[str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -200,12 +201,58 @@ class Goto:
     """A column or a constant for each parameter."""
 
 
+How = (
+    Literal["append", "extend", "add", "update", "pop", "insert", "remove", "reverse", "sort"]
+    | Literal["setdefault", "=", "+", "+=", "+= shared", "added to", "best", "last"]
+)
+"""The way in which a variable changes: by the method of that name, or as follows.
+
+    =           x[key] = y
+    +           x = x + y
+    +=          x += y
+    += shared   x += y, where something else may refer to x
+    added to    x = y + x
+    best        x = max(x, y), or an `if` that amounts to it
+    last        x = y, in a loop that never reads x
+"""
+
+
+class Start(Enum):
+    """What a change at a key that is absent starts from."""
+
+    NONE = "the dict's own default, or an error"
+    FIRST = "the first value"
+    ZERO = "0"
+    FLOAT_ZERO = "0.0"
+
+
+ZEROS = {Start.ZERO: 0, Start.FLOAT_ZERO: 0.0}
+
+
+@dataclass(frozen=True)
+class Best:
+    """How a variable keeps the greatest or least of its values."""
+
+    function: Any
+    """`max` or `min`."""
+    new_wins_ties: bool
+    none_is_empty: bool = False
+    """As in `if best is None or new > best`."""
+
+
+@dataclass(frozen=True)
+class At:
+    """The channel is for the item at this constant key."""
+
+    key: Any
+
+
 class Channel(NamedTuple):
     """What a variable accumulates: in which way, and at which of its keys."""
 
     variable: str
-    how: str
-    detail: tuple[Hashable, ...] = ()
+    how: How
+    detail: Start | Best | At | None = None
 
 
 @dataclass(frozen=True)

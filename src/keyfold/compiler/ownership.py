@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from keyfold.compiler.operations.changes import Start
+from keyfold.compiler.ir import Start
 from keyfold.compiler.refusals import Refusal, place
 from keyfold.compiler.syntax import Change, Nested, is_total, note_live, stored
 
@@ -129,7 +129,7 @@ class Ownership:
         if node.key is None:
             return not self._is_made_here(node.name)
         # An item is a list from outside only if something has put one there.
-        puts = [c for c in self._changes(node.name) if c.how != "+=" or Start.FIRST in c.detail]
+        puts = [c for c in self._changes(node.name) if c.how != "+=" or c.detail is Start.FIRST]
         given = [*self._values(node.name), *(value for each in puts for value in each.arguments)]
         return node.name in self._given or not all(map(_holds_only_numbers, given))
 

@@ -5,10 +5,10 @@ A loop whose variables are changed and never read needs no turns: it collects wh
 
 import ast
 import copy
-from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
-from keyfold.compiler.operations.changes import METHODS, Start
+from keyfold.compiler.ir import Best, How, Start
+from keyfold.compiler.operations.changes import METHODS
 from keyfold.compiler.syntax import Change, holds, named
 
 _EXTREMES: tuple[Any, ...] = max, min
@@ -31,15 +31,17 @@ def rewritten(statements: list[ast.stmt]) -> list[ast.stmt]:
         for new in _as_changes(statement) or [statement]:
             if done and isinstance(new, Change) and (start := _start_for(done[-1], new)):
                 done.pop()
-                new.detail = (start,)
+                new.detail = start
             done.append(ast.fix_missing_locations(ast.copy_location(new, statement)))
     return done
 
 
-def change(name: str, how: str, *arguments: ast.expr, key: Any = None, detail: Any = ()) -> Change:
+def change(
+    name: str, how: How, *arguments: ast.expr, key: Any = None, detail: Start | Best | None = None
+) -> Change:
     node = Change()
     node.name, node.how, node.key, node.arguments = name, how, key, list(arguments)
-    node.detail = detail or (Start.NONE,) * (key is not None)
+    node.detail = detail or (None if key is None else Start.NONE)
     return node
 
 
@@ -69,7 +71,7 @@ def _by_method(statement: ast.stmt) -> Change | None:
                 case ast.Name(name), "setdefault", [key, value]:
                     return change(name, "setdefault", value, key=key)
                 case ast.Name(name), _, _ if method in METHODS:
-                    return change(name, method, *arguments)
+                    return change(name, cast(How, method), *arguments)
                 case ast.Subscript(ast.Name(name), key), "append", [value]:
                     return change(name, "append", value, key=key)
                 case (
@@ -77,7 +79,7 @@ def _by_method(statement: ast.stmt) -> Change | None:
                     "append",
                     [value],
                 ):
-                    return change(name, "append", value, key=key, detail=(Start.FIRST,))
+                    return change(name, "append", value, key=key, detail=Start.FIRST)
     return None
 
 
@@ -98,7 +100,7 @@ def _by_assignment(statement: ast.stmt) -> Change | None:
         ):
             for kept, new, ties in (a, b, False), (b, a, True):
                 if _same(kept, _variable(name)):
-                    return change(name, "best", new, detail=(function, ties, False))
+                    return change(name, "best", new, detail=Best(function, ties))
         case ast.AugAssign(ast.Subscript(ast.Name(name), key), sign, value):
             if isinstance(sign, ast.Add) and name not in named(key, value):
                 return change(name, "+=", value, key=key)
@@ -110,7 +112,7 @@ def _by_assignment(statement: ast.stmt) -> Change | None:
         case ast.Assign([ast.Subscript(ast.Name(name), key)], value):
             start, amount = _added(name, key, value)
             if start and name not in named(key, amount):
-                return change(name, "+", amount, key=key, detail=(start,))
+                return change(name, "+", amount, key=key, detail=start)
             return change(name, "=", value, key=key)
     return None
 
@@ -139,7 +141,7 @@ def _by_condition(statement: ast.stmt) -> Change | None:
                         return change(put.name, "setdefault", *put.arguments, key=key)
                 case name, [Change() as old], [Change(how="=") as put] if _is_at(put, name, key):
                     if _is_at(old, name, key) and _starts_with(old, put.arguments[0]):
-                        return change(name, old.how, *old.arguments, key=key, detail=(Start.FIRST,))
+                        return change(name, old.how, *old.arguments, key=key, detail=Start.FIRST)
     return None
 
 
@@ -156,11 +158,11 @@ def _best(name: str, new: ast.expr, test: ast.expr, none_is_empty: bool = False)
                 function = min if function is max else max
             elif not (_same(left, new) and _same(right, old)):
                 return None
-            return change(name, "best", new, detail=(function, ties, none_is_empty))
+            return change(name, "best", new, detail=Best(function, ties, none_is_empty))
     return None
 
 
-def _start_for(before: ast.stmt, new: Change) -> Hashable:
+def _start_for(before: ast.stmt, new: Change) -> Start | None:
     """If the statement before only gives the key its first value, that value."""
     if not (isinstance(before, Change) and before.how == "setdefault" and before.key):
         return None

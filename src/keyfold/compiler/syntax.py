@@ -2,10 +2,11 @@
 
 import ast
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+from keyfold.compiler.ir import Best, How, Start
 from keyfold.compiler.symbols import Function
 
 
@@ -14,8 +15,9 @@ class Change(ast.stmt):
 
     _fields = ("key", "arguments")
     name: str
-    how: str
-    detail: tuple[Hashable, ...]
+    how: How
+    detail: Start | Best | None
+    """It is a `Start` if and only if there is a key."""
     key: ast.expr | None
     arguments: list[ast.expr]
 

@@ -12,13 +12,13 @@ import polars as pl
 from keyfold.compiler import ir, layout, per_list
 from keyfold.compiler.emitted import Emitted, Repeated, merged, weights_of
 from keyfold.compiler.execute import Result, Unfit
+from keyfold.compiler.ir import ZEROS, Best, Start
 from keyfold.compiler.lists import numbers
-from keyfold.compiler.operations.changes import Start, beats
+from keyfold.compiler.operations.changes import beats
 from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.symbols import FLOAT, INT, TEXT, Dictionary
 
 _NUMBERS = {int, float}
-_ZEROS = {Start.ZERO: 0, Start.FLOAT_ZERO: 0.0}
 
 
 def as_a_symbol(name: str, total: Any) -> Any:
@@ -48,7 +48,7 @@ class Updates:
     ) -> None:
         """If the program `is_whole`, no record that is left adds a float where it adds integers."""
         self._owner, self._name, self._channel, self._done = owner, name, channel, 0
-        self._start = next((each for each in channel.detail if isinstance(each, Start)), None)
+        self._start = channel.detail if isinstance(channel.detail, Start) else None
         total = getattr(owner, name)
         dtype = layout.common((some.values.dtype for some in emitted), nullable=False)
         regroups = self._require_fitting(total, dtype) and (is_whole or not some_are_left)
@@ -86,7 +86,7 @@ class Updates:
     def _require_fitting(self, total: Any, dtype: Any) -> bool:
         """So that no update raises an error. It tells whether their order within a key is free."""
         how, held = self._channel.how, [total]
-        zero: Any = _ZEROS.get(self._start or Start.NONE, 0)
+        zero: Any = ZEROS.get(self._start or Start.NONE, 0)
         if self._start:
             if layout.mark_of(dtype) != "(" or not isinstance(total, dict | list):
                 raise Unfit("its keys or values are of several types")
@@ -127,24 +127,23 @@ class Updates:
         elif how == "+":
             setattr(self._owner, self._name, per_list.one_by_one(values, total))
         else:
-            wins = beats(*self._channel.detail[:2])
+            assert isinstance(self._channel.detail, Best)
+            wins = beats(self._channel.detail)
             for value in values:
                 total = value if total is None or wins(value, total) else total
             setattr(self._owner, self._name, total)
 
 
 def _are_ordered(total: Any, dtype: Any, channel: ir.Channel) -> bool:
-    if channel.how != "best" or dtype not in (INT, FLOAT, TEXT):
+    if not isinstance(channel.detail, Best) or dtype not in (INT, FLOAT, TEXT):
         return False
-    return (
-        bool(channel.detail[2])
-        if total is None
-        else (type(total) is str) == (dtype == TEXT) and type(total) is not tuple
-    )
+    if total is None:
+        return channel.detail.none_is_empty
+    return (type(total) is str) == (dtype == TEXT) and type(total) is not tuple
 
 
 def _regrouped(
-    values: pl.Series, records: pl.Series, weights: pl.Series | None, how: str, by_key: bool
+    values: pl.Series, records: pl.Series, weights: pl.Series | None, how: ir.How, by_key: bool
 ) -> tuple[pl.Series, pl.Series]:
     """One update for each key, at the record of its first."""
     if how == "add":
@@ -165,7 +164,7 @@ def _regrouped(
 
 
 def _add(total: Any, pairs: Any, start: Start) -> None:
-    zero = _ZEROS.get(start)
+    zero = ZEROS.get(start)
     for key, amount in pairs:
         if start is Start.NONE or key in total:
             total[key] += amount
@@ -187,7 +186,7 @@ def _set_if_absent(total: Any, pairs: Any, start: Start) -> None:
         total.setdefault(key, value)
 
 
-_BY_KEY: dict[str, Callable[[Any, Any, Start], None]] = {
+_BY_KEY: dict[ir.How, Callable[[Any, Any, Start], None]] = {
     "+": _add,
     "append": _append,
     "=": _set,

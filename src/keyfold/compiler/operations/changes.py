@@ -7,10 +7,10 @@ import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
 from typing import Any
 
 from keyfold.compiler import ir, layout, library
+from keyfold.compiler.ir import ZEROS, At, Best, How, Start
 from keyfold.compiler.operations import dicts
 from keyfold.compiler.operations.folds import Folding, Values
 from keyfold.compiler.operations.logic import better
@@ -39,21 +39,11 @@ from keyfold.compiler.syntax import is_total
 
 METHODS = {"append", "extend", "add", "update", "pop", "insert", "remove", "reverse"}
 ADDING = {"+", "+=", "+= shared", "added to"}
-"""`x = x + y`, `x += y` where nothing else or something may refer to `x`, and `x = y + x`."""
 ACCUMULATING = ADDING | {"append", "extend", "add", "update", "best", "=", "setdefault"}
 NO_KEY: Any = object()
 
 _MOST_SLOTS = 32
 _OR_EQUALS = {max: operator.ge, min: operator.le}
-
-
-class Start(Enum):
-    """What a change at a key that is absent starts from."""
-
-    NONE = "the dict's own default, or an error"
-    FIRST = "the first value"
-    ZERO = "0"
-    FLOAT_ZERO = "0.0"
 
 
 @dataclass(frozen=True)
@@ -65,13 +55,6 @@ class Gathering(Restricted):
 
     def refusal(self) -> Refusal:
         return Refusal("a variable is read while a loop adds to it")
-
-
-@dataclass(frozen=True)
-class At:
-    """The detail of a channel that is for the item at a constant key."""
-
-    key: Any
 
 
 def total_of(path: Path, name: str) -> Gathering:
@@ -87,23 +70,27 @@ def assigned(path: Path, variable: Gathering, value: Any) -> None:
 
 
 def changed(
-    path: Path, target: Any, how: str, arguments: Sequence[Any], key: Any = NO_KEY, detail: Any = ()
+    path: Path,
+    target: Any,
+    how: How,
+    arguments: Sequence[Any],
+    key: Any = NO_KEY,
+    detail: Start | Best | None = None,
 ) -> Any:
     if isinstance(target, Gathering | Folding):
         return _gathered(path, target, how, arguments, key, detail)
-    if key is not NO_KEY:
-        return _changed_at(path, target, how, arguments[0], key, detail[0])
+    if isinstance(detail, Start):
+        return _changed_at(path, target, how, arguments[0], key, detail)
     kind, how = kind_of(target), _meant(target, how)
     match how, *arguments:
         case "+", value:
             return apply(path, operator.add, target, value)
         case "added to", value:
             return apply(path, operator.add, value, target)
-        case "best", value:
-            function, ties, none_is_empty = detail
-            if none_is_empty and path.decide(apply(path, operator.is_, target, None)):
+        case "best", value if detail:
+            if detail.none_is_empty and path.decide(apply(path, operator.is_, target, None)):
                 return value
-            return better(beats(function, ties), path, target, value)
+            return better(beats(detail), path, target, value)
         case "add" | "update", value if kind is set:
             return dicts.union(path, target, holding([value]) if how == "add" else value)
         case "update", value if kind is Counter and not issubclass(kind_of(value), dict):
@@ -117,12 +104,12 @@ def changed(
     raise Refusal(f"`.{how}` isn't compiled for this {kind.__name__}")
 
 
-def beats(function: Any, wins_ties: Any) -> Any:
+def beats(best: Best) -> Any:
     """The comparison by which a new value becomes the `min` or `max`."""
-    return (_OR_EQUALS if wins_ties else BEATS)[function]
+    return (_OR_EQUALS if best.new_wins_ties else BEATS)[best.function]
 
 
-def _meant(target: Any, how: str) -> str:
+def _meant(target: Any, how: How) -> How:
     if not (how.startswith("+=") and issubclass(kind_of(target), list | set | dict)):
         return "+" if how.startswith("+=") else how
     if how == "+=" and kind_of(target) is list:
@@ -130,7 +117,7 @@ def _meant(target: Any, how: str) -> str:
     raise Refusal("`+=` changes an object that has another name too", "Write `x = x + y`.")
 
 
-def _changed_list(path: Path, items: Any, how: str, arguments: Sequence[Any]) -> Any:
+def _changed_list(path: Path, items: Any, how: How, arguments: Sequence[Any]) -> Any:
     def spliced(start: Any, stop: Any, *new: Any) -> Any:
         head, tail = (
             apply(path, operator.getitem, items, s) for s in (slice(start), slice(stop, None))
@@ -163,13 +150,13 @@ def _changed_list(path: Path, items: Any, how: str, arguments: Sequence[Any]) ->
     raise Refusal(f"`.{how}` isn't compiled for these arguments")
 
 
-def _changed_at(path: Path, target: Any, how: str, value: Any, key: Any, start: Start) -> Any:
+def _changed_at(path: Path, target: Any, how: How, value: Any, key: Any, start: Start) -> Any:
     is_fixed = is_sized(target, dict) and not isinstance(key, Symbol)
     if not (is_fixed or (kind_of(target) is list and start is Start.NONE and how != "setdefault")):
         pairs = holding([holding((key, value))])
         return _folded_by_key(path, target, _at_a_key(how, value), start, pairs)
     if is_fixed and not apply(path, operator.contains, target, key):
-        if how in ADDING and start in (Start.ZERO, Start.FLOAT_ZERO):
+        if how in ADDING and start in ZEROS:
             value = apply(path, operator.add, _zero(target, start), value)
         elif how == "append" and start is Start.FIRST:
             value = holding([value])
@@ -185,7 +172,7 @@ def _changed_at(path: Path, target: Any, how: str, value: Any, key: Any, start: 
     return _changed_list(path, target, "=", [key, value])
 
 
-def _at_a_key(how: str, value: Any) -> str:
+def _at_a_key(how: How, value: Any) -> How:
     if how in ADDING and not (
         number(value) or kind_of(value) is str or isinstance(value, Restricted)
     ):
@@ -194,7 +181,12 @@ def _at_a_key(how: str, value: Any) -> str:
 
 
 def _gathered(
-    path: Path, target: Any, how: str, arguments: Sequence[Any], key: Any, detail: Any
+    path: Path,
+    target: Any,
+    how: How,
+    arguments: Sequence[Any],
+    key: Any,
+    detail: Start | Best | At | None,
 ) -> Any:
     first = target.first
     if len(arguments) != 1:
@@ -212,7 +204,7 @@ def _gathered(
             how, are_many = "add", True
         elif how == "update" and kind_of(first) is Counter and not issubclass(kind_of(value), dict):
             value, are_many = path.call(library.paired_with, value, 1), True
-            how, detail = "+", (Start.NONE,)
+            how, detail = "+", Start.NONE
         elif how == "added to" and number(first):
             how = "+"
         is_known = {"append": list, "add": set}.get(how) is kind_of(first) or how in ("+", "best")
@@ -221,10 +213,10 @@ def _gathered(
     elif (
         how in ADDING
         and _is_a_slot(first, key)
-        and (kind_of(first) is dict or Start.NONE in detail)
+        and (kind_of(first) is dict or detail is Start.NONE)
     ):
         present(path, value)
-        how, detail = _at_a_key(how, value), (At(key),)
+        how, detail = _at_a_key(how, value), At(key)
     else:
         present(path, *[value] * (how in ADDING))
         how, value = _at_a_key(how, value), holding((key, value))
@@ -263,8 +255,7 @@ def takes_any_order(channel: ir.Channel, value: Column) -> bool:
 
 def folded(path: Path, first: Any, gathered: Sequence[tuple[ir.Channel, Any]]) -> Any:
     """The variable after all the changes of each channel, of which it has a list."""
-    slots = [channel.detail[:1] for channel, _ in gathered]
-    are_apart = all(slot and isinstance(slot[0], At) for slot in slots)
+    are_apart = all(isinstance(channel.detail, At) for channel, _ in gathered)
     commute = all(isinstance(items, Values) and c.how != "append" for c, items in gathered)
     if len(gathered) > 1 and not (are_apart or (commute and len({c for c, _ in gathered}) == 1)):
         raise Refusal("a loop changes one variable in several ways", "Use a variable for each.")
@@ -274,24 +265,23 @@ def folded(path: Path, first: Any, gathered: Sequence[tuple[ir.Channel, Any]]) -
 
 
 def _folded(path: Path, first: Any, channel: ir.Channel, items: Any) -> Any:
-    match channel.how, *channel.detail:
+    match channel.how, channel.detail:
         case _, At(key):
             total = added(path, items, apply(path, operator.getitem, first, key))
             return _changed_at(path, first, "=", total, key, Start.NONE)
         case _, Start() as start:
             return _folded_by_key(path, first, channel.how, start, in_order(path, items))
-        case "best", function, ties, _:
-            if ties and not isinstance(items, Values | Unordered):
+        case _, Best() as best:
+            if best.new_wins_ties and not isinstance(items, Values | Unordered):
                 items = apply(path, reversed, items).items
             if not isinstance(items, Values) and not path.decide(apply(path, bool, items)):
                 return first
-            best = extreme(function, path, items)
-            return changed(path, first, "best", [best], detail=channel.detail)
-        case ("last",):
+            return changed(path, first, "best", [extreme(best.function, path, items)], detail=best)
+        case "last", _:
             if not path.decide(apply(path, bool, items := in_order(path, items))):
                 return first
             return items_of(apply(path, operator.getitem, items, -1))[0]
-        case ("+",):
+        case "+", _:
             return added(path, items, first)
     return changed(path, first, "update" if channel.how == "add" else "extend", [items])
 
@@ -299,13 +289,13 @@ def _folded(path: Path, first: Any, channel: ir.Channel, items: Any) -> Any:
 def _zero(table: Any, start: Start) -> Any:
     """None if a new key starts with its first value."""
     if start is not Start.NONE:
-        return {Start.ZERO: 0, Start.FLOAT_ZERO: 0.0}.get(start)
+        return ZEROS.get(start)
     if kind_of(table) is Counter or getattr(table, "factory", None) in (int, float):
         return (table.factory or int)()
     raise Refusal("adding at a key that may be absent isn't compiled", "Use `d.get(key, 0) + x`.")
 
 
-def _folded_by_key(path: Path, table: Any, how: str, start: Start, pairs: Any) -> Any:
+def _folded_by_key(path: Path, table: Any, how: How, start: Start, pairs: Any) -> Any:
     if how == "+" and start is Start.NONE and is_sized(table, list, dict):
         return _added_to_slots(path, table, pairs)
     if not dicts.a_dict(table):

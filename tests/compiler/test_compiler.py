@@ -82,6 +82,12 @@ def test_these_compile(save, source):
             for same in ["next(iter([]), a)", "max([], default=a)", "max(a, [])", "dict(x=a)"]
         ),
         ("def mapper(l):\n    yield hash(l), 1", "line 3: `hash`"),
+        ("def mapper(l):\n    yield l, ~len(l)", "line 3: `~` isn't"),
+        ("def mapper(l):\n    yield f'{l!a}', 1", "line 3: `!a` in an f-string isn't"),
+        ("def mapper(l):\n    x = yield l, 1", "line 3: using the value of `yield` isn't"),
+        ("def mapper(l):\n    try: yield l, 1\n    finally: pass", "line 3: `finally` isn't"),
+        ("def mapper(l):\n    yield l, l.split() * len(l)", r"line 3: `\*` isn't"),
+        ("def mapper(l):\n a = l.split()\n a[:1] = []\n yield l, a", "line 4: assigning into a"),
         ("exec('def mapper(l): yield l, 1')", "source of mapper"),
         (
             "SEEN = set()\ndef mapper(l):\n    try:\n        yield 1 / len(l), len(SEEN)\n"

@@ -51,9 +51,22 @@ OPERATORS: dict[type, Any] = {
     ast.GtE: operator.ge,
 }
 _CONVERSIONS = {ord("s"): str, ord("r"): repr}
+_NOT_COMPILED: dict[type, str] = {
+    ast.Invert: "`~`",
+    ast.MatMult: "`@`",
+    ast.FormattedValue: "`!a` in an f-string",
+    ast.Yield: "using the value of `yield`",
+    ast.YieldFrom: "using the value of `yield from`",
+    ast.Try: "`finally`",
+}
 
 SPENT = object()
 """Stands in for an iterator that has been read, or that a loop would read again."""
+
+
+def not_compiled(node: ast.AST) -> Refusal:
+    what = _NOT_COMPILED.get(type(getattr(node, "op", node)), "this syntax")
+    return Refusal(f"{what} isn't compiled")
 
 
 @dataclass
@@ -135,7 +148,7 @@ class Evaluator(ABC):
                 return transposed(path, self.value(items), *(self.value(o.value) for o in options))
             case ast.Call():
                 return self.call(*self.parts_of(node))
-        raise Refusal(f"this form of `{type(getattr(node, 'op', node)).__name__}` isn't compiled")
+        raise not_compiled(node)
 
     def variable(self, name: str) -> Any:
         if name not in self.variables:

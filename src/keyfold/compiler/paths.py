@@ -18,7 +18,7 @@ import polars as pl
 
 from keyfold.compiler import ir, layout
 from keyfold.compiler.refusals import LeftToPython, Raised, Refusal, TooComplex
-from keyfold.compiler.symbols import BOOL, DTYPES, Column, kind_of
+from keyfold.compiler.symbols import BOOL, DTYPES, Column, kind_name
 
 T = TypeVar("T")
 
@@ -246,5 +246,5 @@ def _operand(value: Any) -> Column | pl.Expr:
     if value is None:
         return pl.lit(value)
     if not is_scalar(value):
-        raise Refusal(f"a column can't hold this {kind_of(value).__name__}")
+        raise Refusal(f"a column can't hold this {kind_name(value)}")
     return pl.lit(value, DTYPES[type(value)])

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from keyfold.compiler import loops, machines
-from keyfold.compiler.expressions import OPERATORS, Evaluator
+from keyfold.compiler.expressions import OPERATORS, Evaluator, not_compiled
 from keyfold.compiler.loops import YIELDED, Jump
 from keyfold.compiler.machines import End, Variables
 from keyfold.compiler.operations import apply
@@ -187,7 +187,7 @@ class Call(Evaluator):
             case ast.Pass():
                 pass
             case _:
-                raise Refusal(f"this form of `{type(statement).__name__.lower()}` isn't compiled")
+                raise not_compiled(statement)
 
     def _change(self, change: Change) -> None:
         path, name = self.path, change.name

@@ -174,6 +174,15 @@ def kind_of(value: Any) -> type:
     return value.kind if isinstance(value, Symbol) else type(value)
 
 
+def kind_name(value: Any) -> str:
+    """For messages, which mustn't name the compiler's own classes."""
+    if isinstance(value, Function | Method):
+        return "function"
+    if isinstance(value, Once):
+        return "iterator"
+    return "value" if issubclass(kind := kind_of(value), Symbol) else kind.__name__
+
+
 def holding(items: Any) -> Any:
     values = items.values() if isinstance(items, dict) else items
     for value in values:

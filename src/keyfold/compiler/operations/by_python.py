@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any
 
 from keyfold.compiler import ir
-from keyfold.compiler.operations.table import anything, fixed, last_resort, operation, text
+from keyfold.compiler.operations.table import anything, fixed, last_resort, name_of, operation, text
 from keyfold.compiler.operations.text import TEXTS
 from keyfold.compiler.packing import packed
 from keyfold.compiler.paths import Path
@@ -66,7 +66,7 @@ by_python(FLOAT, *_named(math, "sin cos tan asin acos atan atan2 tanh radians de
 def _by_types(function: Any, dtypes: Callable[..., Any]) -> None:
     def write(path: Path, *arguments: Any) -> Column:
         if (dtype := dtypes(*arguments)) is None:
-            raise Refusal(f"`{function.__name__}` isn't compiled for these values")
+            raise Refusal(f"`{name_of(function)}` isn't compiled for these values")
         return called(dtype, function, path, *arguments)
 
     last_resort(function, anything, write)

@@ -33,6 +33,7 @@ from keyfold.compiler.symbols import (
     holding,
     is_sized,
     items_of,
+    kind_name,
     kind_of,
 )
 from keyfold.compiler.syntax import is_total
@@ -101,7 +102,7 @@ def changed(
             return apply(path, dict, both)
     if kind is list:
         return _changed_list(path, target, how, arguments)
-    raise Refusal(f"`.{how}` isn't compiled for this {kind.__name__}")
+    raise Refusal(f"`.{how}` isn't compiled for this {kind_name(target)}")
 
 
 def beats(best: Best) -> Any:
@@ -147,6 +148,8 @@ def _changed_list(path: Path, items: Any, how: How, arguments: Sequence[Any]) ->
             if not path.decide(apply(path, operator.ge, index, 0)):
                 index = apply(path, operator.add, index, apply(path, len, items))
             return spliced(index, apply(path, operator.add, index, 1), *new)
+    if how == "=":
+        raise Refusal("assigning into a list is compiled only at an integer index")
     raise Refusal(f"`.{how}` isn't compiled for these arguments")
 
 
@@ -209,7 +212,7 @@ def _gathered(
             how = "+"
         is_known = {"append": list, "add": set}.get(how) is kind_of(first) or how in ("+", "best")
         if not is_known:
-            raise Refusal(f"this change of a {kind_of(first).__name__} in a loop isn't compiled")
+            raise Refusal(f"this way to change the {kind_name(first)} in a loop isn't compiled")
     elif (
         how in ADDING
         and _is_a_slot(first, key)
@@ -299,7 +302,7 @@ def _folded_by_key(path: Path, table: Any, how: How, start: Start, pairs: Any) -
     if how == "+" and start is Start.NONE and is_sized(table, list, dict):
         return _added_to_slots(path, table, pairs)
     if not dicts.a_dict(table):
-        raise Refusal(f"this change of an item of a {kind_of(table).__name__} isn't compiled")
+        raise Refusal(f"changing an item of this {kind_name(table)} isn't compiled")
     old, pairs = dicts.pairs_of(table), as_lists(path, pairs)
     both = apply(path, operator.add, old, pairs)
     if how in ("=", "setdefault"):

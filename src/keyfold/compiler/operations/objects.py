@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from keyfold.compiler.ir import Increment
-from keyfold.compiler.operations.sequences import unpacked_into
+from keyfold.compiler.operations.sequences import unpacked_into, whatever
 from keyfold.compiler.operations.table import (
     anything,
     apply,
@@ -44,7 +44,7 @@ def _increment(path: Path, name: Any, amount: Any = 1) -> None:
     path.add(Increment(packed(path, name), packed(path, amount)))
 
 
-@operation(print, several(lambda value: True), takes_none=True)
+@operation(print, several(whatever), takes_none=True)
 def _print(path: Path, *values: Any, **options: Any) -> None:
     raise LeftToPython("it prints or logs", "Count it with a counter.")
 
@@ -57,7 +57,7 @@ def attribute(path: Path, owner: Any, name: str) -> Any:
         if name in (fields := items_of(owner)._fields):
             return items_of(owner)[fields.index(name)]
         if name in ("_asdict", "_replace"):
-            return Method(_as_a_dict if name == "_asdict" else _replaced, owner)
+            return Method(_asdict if name == "_asdict" else _replace, owner)
     if isinstance(owner, type) or not is_known(member := getattr(kind, name, None)):
         if kind in (type(None), str, int, float, list, tuple, dict) and not hasattr(kind, name):
             raise Raised(AttributeError)
@@ -71,23 +71,23 @@ def make_named(kind: Any, items: Any) -> Any:
     return kind._make(items)
 
 
-def _as_a_dict(row: Any) -> Any:
+def _asdict(row: Any) -> Any:
     return row._asdict()
 
 
-def _replaced(row: Any, /, **changes: Any) -> Any:
+def _replace(row: Any, /, **changes: Any) -> Any:
     return row._replace(**changes)
 
 
-@operation(make_named, is_named_tuple, lambda items: True)
+@operation(make_named, is_named_tuple, whatever)
 def _make(path: Path, kind: Any, items: Any) -> Any:
     with path.uncaught():
         return holding(kind._make(unpacked_into(path, items, len(kind._fields))))
 
 
-operation(_as_a_dict, anything)(lambda path, row: holding(row.items._asdict()))
-operation(_replaced, anything)(
-    lambda path, row, /, **changes: holding(called_early(_replaced, items_of(row), **changes))
+operation(_asdict, anything)(lambda path, row: holding(row.items._asdict()))
+operation(_replace, anything)(
+    lambda path, row, /, **changes: holding(called_early(_replace, items_of(row), **changes))
 )
 
 

@@ -23,6 +23,7 @@ from keyfold.compiler.symbols import Column, Once, Reiterable, Restricted, Symbo
 
 MOST_CONSTANTS = 100_000
 _SIGNS = {
+    "pos": "+",
     "add": "+",
     "sub": "-",
     "neg": "-",
@@ -181,7 +182,7 @@ def is_known_attribute(name: str) -> bool:
 
 
 def apply(path: Path, function: Any, /, *arguments: Any, **named: Any) -> Any:
-    name, key = _name_of(function), _key(function)
+    name, key = name_of(function), _key(function)
     if key not in _TABLE:
         raise Refusal(f"`{name}` isn't compiled")
     sees_order = False
@@ -243,15 +244,16 @@ def _written(path: Path, function: Any, arguments: Sequence[Any], named: dict[st
         if isinstance(argument, Restricted):
             raise argument.refusal()
     if any(each is None for each in arguments) and _key(function) not in _LAST_RESORTS:
-        raise LeftToPython(f"`{_name_of(function)}` gets None")
+        raise LeftToPython(f"`{name_of(function)}` gets None")
     kinds = " and ".join([*(kind_of(each).__name__ for each in arguments), *named])
-    raise Refusal(f"`{_name_of(function)}` isn't compiled for this {kinds}")
+    raise Refusal(f"`{name_of(function)}` isn't compiled for this {kinds}")
 
 
-def _name_of(function: Any) -> str:
+def name_of(function: Any) -> str:
     """As the user wrote it."""
     name = getattr(function, "__name__", "this")
-    return _SIGNS.get(name, name) if getattr(operator, name, None) is function else name
+    is_operator = getattr(operator, name, None) is function
+    return _SIGNS.get(name, name) if is_operator else name.removeprefix("openssl_")
 
 
 def present(path: Path, *values: Any) -> None:

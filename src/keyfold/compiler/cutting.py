@@ -60,7 +60,7 @@ def cut(
 def cut_lines(
     lines: bytes, separator: str | None, are_stripped: bool, parts: Set[Part]
 ) -> Parts | None:
-    """The same by the kernel, unless it declines."""
+    """`cut` by the kernel, or None if the kernel declines."""
     if not kernel_splits_at(separator):
         return None
     from keyfold._kernel import cut_lines as scan
@@ -81,7 +81,7 @@ def cut_lines(
 
 @dataclass(frozen=True)
 class Tokens:
-    """Those of some texts."""
+    """The tokens of some texts, counted."""
 
     distinct: pl.Series
     counts: pl.Series

@@ -26,8 +26,8 @@ from keyfold.compiler.symbols import INT, Column, Stripped
 from keyfold.formats.text import LINE
 
 _FREE_TURNS, _SHARED_TURNS, _ROWS_WORTH_A_TURN = 32, 256, 2000
-"""A turn of a machine has a fixed cost. After the first of these, an eighth of its rows must still
-take it. After the second, so many rows must."""
+"""A turn of a machine has a fixed cost. After the free turns, an eighth of its rows must still take
+it, and after the shared turns, `_ROWS_WORTH_A_TURN` must. Otherwise they are left to Python."""
 _LONGEST_CARRIED = 100
 
 
@@ -42,7 +42,7 @@ class Result:
     reasons: Counter[str]
     emitted: list[Emitted | Repeated]
     added: dict[ir.Channel, list[Emitted | Repeated]]
-    """To attributes of `self`."""
+    """What is added to attributes of `self`."""
     counters: Counter[str]
     python_calls: int
 

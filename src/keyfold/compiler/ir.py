@@ -54,7 +54,7 @@ class Let:
 
 @dataclass(frozen=True)
 class Compute:
-    """The same by a function that takes a Series or `Lists` for each column, and constants."""
+    """Like `Let`, by a function that takes a Series or `Lists` for each column, and constants."""
 
     result: Column
     function: Callable[..., Any]
@@ -308,7 +308,7 @@ def columns_read(code: Block | Instruction) -> Iterator[Column]:
 
 
 def emits(code: Block | Instruction) -> list[Emit]:
-    """Those that it doesn't collect itself."""
+    """Every `Emit` in the code that the code doesn't collect itself."""
     every = list(within(code))
     collected = {each.channel for each in every if isinstance(each, Collect)}
     return [each for each in every if isinstance(each, Emit) and each.channel not in collected]

@@ -261,7 +261,7 @@ def _from_containers(values: Sequence[Any], dtype: Any) -> pl.Series | None:
 
 
 def inferred(values: Sequence[Any], nullable: bool = True, depth: int = 0) -> pl.Series | None:
-    """The same for whatever type the values need."""
+    """Like `from_python`, with whatever type the values need."""
     kinds = set(map(type, values)) - ({type(None)} if nullable else set())
     if not kinds & _MARKS.keys() and len(kinds) < 2:
         return from_python(values, DTYPES.get(next(iter(kinds), object), NONE))

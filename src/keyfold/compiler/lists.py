@@ -25,6 +25,7 @@ def numbers(height: int) -> pl.Series:
 
 
 def few(lengths: pl.Series, allowance: int = 0) -> int:
+    """The sum of the lengths. It raises `TooLarge` if a task shouldn't hold so many elements."""
     if (total := int(lengths.cast(INT).sum())) > _most_elements() + allowance:
         raise TooLarge
     return total

@@ -43,7 +43,7 @@ def load(texts: pl.Series, fields: Set[JsonField]) -> pl.Series:
 
 
 def load_lines(lines: bytes, count: int, fields: Set[JsonField]) -> pl.Series | None:
-    """The same by the kernel, unless it declines."""
+    """`load` by the kernel, or None if the kernel declines."""
     order = list(fields)
     columns = json_kernel.scan_each_line(lines, [([own.path], _shape(own)) for own in order])
     return _struct(order, columns) if columns and len(columns[0]) == count else None

@@ -278,12 +278,13 @@ def _require_any_order(path: Path, loop: str, emits: Sequence[ir.Emit]) -> None:
         is_own = each.channel and each.channel.variable.startswith(f"{loop} ")
         if each.channel and not is_own and not changes.takes_any_order(each.channel, each.value):
             raise order_matters()
-    excuses = [_excuses(loop, *each.pair) for each in emits if each.pair]
-    if excuses and not (path.compilation.is_grouped and set.intersection(*excuses)):
+    reasons = [_order_free_parts(loop, *each.pair) for each in emits if each.pair]
+    if reasons and not (path.compilation.is_grouped and set.intersection(*reasons)):
         raise order_matters()
 
 
-def _excuses(loop: str, key: Any, value: Any) -> set[Any]:
+def _order_free_parts(loop: str, key: Any, value: Any) -> set[Any]:
+    """Why the order of a pair can't be seen: where its key has the element, and a fixed value."""
     keys, values = (list(items_of(x)) if is_sized(x, tuple, list) else [x] for x in (key, value))
     places = {n for n, part in enumerate(keys) if isinstance(part, Column) and part.name == loop}
     varies = any(

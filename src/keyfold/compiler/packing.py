@@ -42,7 +42,7 @@ def packed(path: Path, value: Any, as_json: bool = False) -> Column:
     items = items_of(value)
     if as_json and isinstance(items, tuple) and (type(items) is not tuple or not items):
         items = list(items)
-    if type(items) is dict and not (items and all(map(_is_a_name, items))):
+    if type(items) is dict and not (items and all(map(is_a_name, items))):
         pairs = holding([holding(pair) for pair in items.items()])
         return _struct(path, [ITEMS], [as_lists(path, pairs)])
     if type(items) is list and not 0 < len(items) <= _LONGEST_RECORD:
@@ -62,7 +62,8 @@ def packed(path: Path, value: Any, as_json: bool = False) -> Column:
     )
 
 
-def _is_a_name(key: Any) -> bool:
+def is_a_name(key: Any) -> bool:
+    """Whether the key can name a field of a struct."""
     return type(key) is str and key.isprintable()
 
 

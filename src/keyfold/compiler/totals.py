@@ -35,7 +35,7 @@ def as_a_symbol(name: str, total: Any) -> Any:
 
 
 class Updates:
-    """Those of one attribute, for one batch. Nothing changes until they are applied."""
+    """The updates of one attribute, for one batch. Nothing changes until they are applied."""
 
     def __init__(
         self,

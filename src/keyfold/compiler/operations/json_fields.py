@@ -13,7 +13,7 @@ from keyfold.compiler import layout
 from keyfold.compiler.ir import JsonField, Load
 from keyfold.compiler.operations.by_python import called
 from keyfold.compiler.operations.table import anything, apply, fixed, of, operation, text
-from keyfold.compiler.packing import unpacked
+from keyfold.compiler.packing import is_a_name, unpacked
 from keyfold.compiler.paths import Path
 from keyfold.compiler.refusals import LeftToPython, Refusal
 from keyfold.compiler.symbols import BOOL, Column, Symbol
@@ -114,10 +114,6 @@ def _element(path: Path, array: JsonArray, index: Any) -> Any:
     return JsonArray(found) if type(index) is slice else loaded(path, found)
 
 
-def _a_name(name: Any) -> bool:
-    return type(name) is str and name.isprintable()
-
-
 @operation(bool, fixed(JsonObject))
 def _is_filled(path: Path, owner: JsonObject) -> Column:
     return owner.taken_as(path, dict)
@@ -131,19 +127,19 @@ for _function in len, dict.items, dict.keys, dict.values:
     operation(_function, fixed(JsonObject))(_whole)
 
 
-@operation(operator.contains, fixed(JsonObject), _a_name)
+@operation(operator.contains, fixed(JsonObject), is_a_name)
 def _has(path: Path, owner: JsonObject, name: str) -> Column:
     return path.let(BOOL, pl.Expr.is_not_null, owner.under(name).taken_as(path, object))
 
 
-@operation(operator.getitem, fixed(JsonObject), _a_name)
+@operation(operator.getitem, fixed(JsonObject), is_a_name)
 def _field(path: Path, owner: JsonObject, name: str) -> Any:
     if path.catching:  # otherwise a field that is absent has no type, and is left to Python
         path.require(KeyError, lambda x: x, _has(path, owner, name))
     return _typed(path, owner.under(name))
 
 
-@operation(dict.get, fixed(JsonObject), _a_name)
-@operation(dict.get, fixed(JsonObject), _a_name, anything, takes_none=True)
+@operation(dict.get, fixed(JsonObject), is_a_name)
+@operation(dict.get, fixed(JsonObject), is_a_name, anything, takes_none=True)
 def _get(path: Path, owner: JsonObject, name: str, default: Any = None) -> Any:
     return _typed(path, owner.under(name)) if path.decide(_has(path, owner, name)) else default

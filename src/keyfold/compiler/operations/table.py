@@ -257,6 +257,7 @@ def name_of(function: Any) -> str:
 
 
 def present(path: Path, *values: Any) -> None:
+    """Leaves a record to Python if any of these is None."""
     for value in values:
         if isinstance(value, Column) and value.optional:
             path.unless_null(value, f"{path.doing or 'it'} gets None")

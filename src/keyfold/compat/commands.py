@@ -13,9 +13,10 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE, Popen
+from typing import Self
 
 from keyfold.compat.environment import TaskEnvironment
 from keyfold.errors import KeyfoldError, excerpt, printable
@@ -47,6 +48,10 @@ class Command:
         inner = (name for word in self.words for name in _PATH.findall(_REDIRECTION.sub("", word)))
         named = (Path(name) for name in (*self.words, *inner) if os.path.isabs(name))
         return vars(self), stamps(file for file in named if not file.is_relative_to("/dev"))
+
+    def for_a_sample(self) -> Self:
+        """In a few lines a grep may well find nothing, and then it exits with 1."""
+        return replace(self, success=1) if any("grep" in word for word in self.words) else self
 
     def run(self, data: Iterable[bytes], task: TaskEnvironment, size: int) -> Iterator[bytes]:
         """Yields whole lines, about `size` bytes at a time."""

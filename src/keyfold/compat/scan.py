@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from keyfold.compat.text import InputSplit, LineBatch
 from keyfold.errors import printable
@@ -64,6 +65,10 @@ class TextScan:
 
     def inferred(self) -> list[str]:
         return []
+
+    def for_a_sample(self) -> Self:
+        """A sample comes from the first split, so empty files go last."""
+        return replace(self, found=sorted(self.found, key=lambda file: not file.size))
 
     def input_splits(self, size: int = 0) -> list[InputSplit]:
         """In reading order, but cut as Hadoop cuts them, and numbered as it does: longest first."""

@@ -10,11 +10,10 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import polars as pl
 
-from keyfold.errors import Place, excerpt
+from keyfold.errors import Place, excerpt, shown
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.types.objects import python_values
 from keyfold.types.views import ROW, Form
-from keyfold.udf.failures import shown
 
 _PLUMBING = re.compile(
     rf"{ROW}|@hash|@order|@origin|@uncombined|@(key|text) \d+|written:@key|{Form.ORIGIN}:.*"

@@ -34,18 +34,18 @@ def explained(submission: SubmittedJob, scan: TextScan, options: RunOptions) -> 
     steps, compiled = submission.steps(options.compile), defaultdict[int, list[str]](list)
     with suppress(KeyfoldError):  # following the records shows what fails
         _note_what_compiles(submission, steps, scan.found, compiled)
-    scan = replace(scan, found=sorted(scan.found, key=lambda file: not file.size))
     with explaining(options) as driver:
-        flow = lower(plan.of(list(map(_for_a_sample, steps)), scan, compiled), driver)
+        flow = lower(
+            plan.of(list(map(_for_a_sample, steps)), scan.for_a_sample(), compiled), driver
+        )
         unread = "\nNo record is followed, since mapper_raw() would read a whole file.\n"
         return explain(flow, driver.options) + (follow(flow, driver) if scan.reads else unread)
 
 
 def _for_a_sample(steps: PhaseSteps) -> PhaseSteps:
-    """In a few lines a grep may well find nothing, and then it exits with 1."""
-    if not ((command := steps.phase.command) and "grep" in str(command)):
+    if not (command := steps.phase.command):
         return steps
-    return replace(steps, phase=replace(steps.phase, command=replace(command, success=1)))
+    return replace(steps, phase=replace(steps.phase, command=command.for_a_sample()))
 
 
 def sample_of(files: Sequence[InputFile], size: int) -> tuple[InputFile, bytes]:

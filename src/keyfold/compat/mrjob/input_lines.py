@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold.compat.mrjob.phases import protocol_of
 from keyfold.compat.mrjob.protocol import (
     JSONValueProtocol,
     TextProtocol,
@@ -50,7 +51,7 @@ _READERS: dict[type, Callable[[str], Pair]] = {
 
 def format_of(read: Callable[..., Any]) -> FrameFormat | None:
     """Its `arguments` gives for a line of UTF-8 what this `read` of a protocol does."""
-    reader = _READERS.get(type(getattr(read, "__self__", None)))
+    reader = _READERS.get(protocol_of(read))
     return reader and FrameFormat(_LINES, unparsed=True, arguments=reader)
 
 

@@ -19,7 +19,7 @@ import polars as pl
 from keyfold.compat import text
 from keyfold.compat.mrjob.lines import EncodedPairs
 from keyfold.compat.mrjob.protocol import PickleProtocol
-from keyfold.compat.mrjob.serialization import AS_JSON
+from keyfold.compat.mrjob.serialization import AS_JSON, WRITTEN_ALIKE_IF_EQUAL
 from keyfold.compiler.layout import to_python
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
@@ -33,7 +33,6 @@ _VALUES_IN_A_RUN = 10_000
 _DEEPEST = 8
 """What is deeper may contain itself."""
 _BYTES_IN_A_VALUE, _BYTES_IN_A_KEY = 64, 400
-_WRITTEN_ALIKE_IF_EQUAL = frozenset({str, int, type(None)})
 _KEPT_FOR_PICKLE = frozenset({int, float, bool, type(None), Decimal, date, timedelta})
 """Small and immutable, so they can be pickled later, and many at once."""
 
@@ -61,7 +60,7 @@ class PackedPairs:
         kept = _KEPT_FOR_PICKLE if is_pickle else frozenset({bool, type(None)})
         pack: Callable[[Any], bytes | bytearray] = pickle.dumps if is_pickle else _packed_for_repr
         for key, value in emitted:
-            values = known.get(key) if type(key) in _WRITTEN_ALIKE_IF_EQUAL else None
+            values = known.get(key) if type(key) in WRITTEN_ALIKE_IF_EQUAL else None
             if values is None:
                 values = self._values_of(key)
             if type(value) not in kept:
@@ -78,7 +77,7 @@ class PackedPairs:
         if (values := self._by_bytes.get(encoded)) is None:
             values = self._by_bytes[encoded] = []
             self._long_parts += len(encoded)
-        if type(key) in _WRITTEN_ALIKE_IF_EQUAL:
+        if type(key) in WRITTEN_ALIKE_IF_EQUAL:
             self._by_key[key] = values
         return values
 

@@ -84,9 +84,14 @@ def of(job: JobDefinition) -> list[Phase]:
     return phases
 
 
+def protocol_of(method: Any) -> type:
+    """The class of the protocol whose `read` or `write` this is."""
+    return type(getattr(method, "__self__", None))
+
+
 def belongs_to(method: Any, protocol: type) -> bool:
-    """Whether it is the `read` or `write` of that very protocol."""
-    return type(getattr(method, "__self__", None)) is protocol
+    """A subclass doesn't count, since it may encode in its own way."""
+    return protocol_of(method) is protocol
 
 
 def own_classes(kind: type) -> list[type]:
@@ -100,7 +105,7 @@ def _shared_protocol(job: JobDefinition, giver: Phase, taker: Phase) -> type | N
         return None
     _, write = job.pick_protocols(giver.step, giver.role)
     read, _ = job.pick_protocols(taker.step, taker.role)
-    protocol = type(getattr(write, "__self__", None))
+    protocol = protocol_of(write)
     return protocol if belongs_to(read, protocol) else None
 
 

@@ -22,7 +22,8 @@ from keyfold.udf.pairs import Pair, as_pair
 from keyfold.udf.serialization import Group, Serialization
 
 _UNCHANGED: frozenset[type] = frozenset({str, int, float, bool, type(None)})
-_EQUAL_ONLY_IF_WRITTEN_ALIKE = frozenset({str, int, type(None)})
+WRITTEN_ALIKE_IF_EQUAL = frozenset({str, int, type(None)})
+"""Not floats and bools: 1, 1.0 and True are equal, but are three keys once encoded."""
 _NEEDS_NO_ESCAPE = r"^[ !#-\[\]-~]*$"
 _SCALARS = (pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.Null)
 
@@ -43,9 +44,9 @@ def returned(value: Any) -> Any:
 def _dict_key(key: Any) -> Any:
     """The key itself, a tuple for a list, or else its JSON."""
     key = returned(key)
-    if type(key) in _EQUAL_ONLY_IF_WRITTEN_ALIKE:
+    if type(key) in WRITTEN_ALIKE_IF_EQUAL:
         return key
-    if type(key) is list and _EQUAL_ONLY_IF_WRITTEN_ALIKE.issuperset(map(type, key)):
+    if type(key) is list and WRITTEN_ALIKE_IF_EQUAL.issuperset(map(type, key)):
         return tuple(key)
     return to_json(key)
 

@@ -75,9 +75,7 @@ class StreamingRun:
         from keyfold.report.walkthrough import follow
 
         with explaining(options) as driver:
-            lines = self._input(driver)
-            empty_ones_last = sorted(lines.found, key=lambda file: not file.size)
-            flow = self._flow(replace(lines, found=empty_ones_last), driver)
+            flow = self._flow(self._input(driver).for_a_sample(), driver)
             return explain(flow, driver.options) + follow(flow, driver)
 
     def _input(self, driver: Driver) -> scan.TextScan:
@@ -110,8 +108,8 @@ class StreamingRun:
             words = [names.get(os.path.abspath(program), program), *arguments]
             for word in words:
                 cache.link(word)
-            may_find_nothing = on_a_sample and "grep" in str(words)  # and then exits with 1
-            yield role, replace(command, words=words, success=int(may_find_nothing))
+            shipped = replace(command, words=words)
+            yield role, shipped.for_a_sample() if on_a_sample else shipped
 
 
 def _found(inputs: Sequence[str], driver: Driver, flat: bool) -> Iterator[InputFile]:

@@ -63,19 +63,19 @@ def configure(parser: ArgumentParser) -> None:
     shared.add_run_flags(parser)
 
 
-def respelled(arguments: Iterable[str]) -> list[str]:
+def rewrite_arguments(arguments: Iterable[str]) -> list[str]:
     """argparse would refuse `-e -x`, and take `-e=x` for `x` and `-2` for the pattern."""
-    words, spelled = iter(arguments), list[str]()
+    words, rewritten = iter(arguments), list[str]()
     for word in words:
         if word == "--":
-            return [*spelled, word, *words]
+            return [*rewritten, word, *words]
         if word.startswith("-e") or word == "--regexp":
             pattern = next(words, None) if word in ("-e", "--regexp") else word[2:]
             word = word if pattern is None else f"--regexp={pattern}"
         elif re.fullmatch(r"-\d+", word):
             word = f"--context={word[1:]}"
-        spelled.append(word)
-    return spelled
+        rewritten.append(word)
+    return rewritten
 
 
 def run(given: Namespace) -> int:
@@ -94,7 +94,7 @@ def run(given: Namespace) -> int:
     options = RunOptions.of(shared.keywords(given, RunOptions))
     errors = []
 
-    def go_on(error: KeyfoldError) -> None:
+    def on_bad_file(error: KeyfoldError) -> None:
         if given.output:  # which appears whole or not at all
             raise error
         errors.append(error)
@@ -108,10 +108,10 @@ def run(given: Namespace) -> int:
             and not commit.is_stream(given.output)
         ):
             driver.outputs.require_writable(given.output, writing.overwrite)
-        found = finding.find(names, reading, "text", driver.spool, go_on, driver.in_tasks)
+        found = finding.find(names, reading, "text", driver.spool, on_bad_file, driver.in_tasks)
         several = len(names) > 1 or len(found) + len(errors) > 1 or located(names[0]).is_dir()
         layout = _layout(given, several)
-        listing = Listing(found, search, layout, writing.limit, go_on, reading.record_start)
+        listing = Listing(found, search, layout, writing.limit, on_bad_file, reading.record_start)
         if given.explain:
             print(explain(listing.flow, driver.options), end="")
             return 0

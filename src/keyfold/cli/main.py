@@ -42,7 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = import_module(f"keyfold.cli.{name}")
     failed, misused = getattr(command, "FAILED", 1), getattr(command, "MISUSED", 2)
     try:
-        given = _parse(command_parser(name), getattr(command, "respelled", list)(arguments[1:]))
+        given = _parse(
+            command_parser(name), getattr(command, "rewrite_arguments", list)(arguments[1:])
+        )
     except SystemExit as stop:
         return misused if stop.code else 0
     try:
@@ -58,7 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), failed)
     except KeyboardInterrupt as stop:
-        return _fail("Interrupted.", 128 + next((n for n in stop.args if isinstance(n, int)), 2))
+        number = next((n for n in stop.args if isinstance(n, int)), signal.SIGINT)
+        return _fail("Interrupted.", 128 + number)
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

@@ -9,7 +9,7 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from contextlib import nullcontext
 
 from keyfold.cli import shared
-from keyfold.compat.mrjob import LAUNCHES, RUNS_TASKS
+from keyfold.compat.mrjob import DRIVER_MODULE, WORKER_MODULE
 from keyfold.engines.processes import starting_early
 from keyfold.options import RunOptions
 
@@ -27,8 +27,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> None:
-    with starting_early(RUNS_TASKS) if shared.may_use_workers(given) else nullcontext():
-        shared.start_polars(given, LAUNCHES)
+    with starting_early(WORKER_MODULE) if shared.may_use_workers(given) else nullcontext():
+        shared.start_polars(given, DRIVER_MODULE)
         from keyfold.compat.mrjob import script
 
         options = shared.keywords(given, RunOptions)

@@ -68,7 +68,7 @@ def loaded(given: Namespace) -> Iterator[Dataset]:
     data = shared.read(given, stream_format="text")
     from keyfold.udf import jobfile
 
-    with _output_kept_apart():
+    with _stdout_for_the_result_only():
         with redirect_stdout(sys.stderr):
             module = jobfile.load(given.job, shared.keywords(given, RunOptions)["files"] or ())
             result = _apply(module, data, printable(given.job))
@@ -105,7 +105,7 @@ def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:
 
 
 @contextmanager
-def _output_kept_apart() -> Iterator[None]:
+def _stdout_for_the_result_only() -> Iterator[None]:
     """Point descriptor 1 at standard error, so not even a child process writes to the result."""
     sys.stdout.flush()
     with open(os.dup(1), "w", encoding=sys.stdout.encoding) as output, redirect_stdout(output):

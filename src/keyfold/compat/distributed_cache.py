@@ -37,7 +37,7 @@ class DistributedCache:
         )
 
     def add(self, given: str, unpack: bool = False, may_rename: bool = False) -> str:
-        """Gives its name in a task's folder."""
+        """Returns the file's name in a task's folder."""
         path, _, name = (given, "", "") if os.path.exists(given) else given.partition("#")
         source = located(without_scheme(path))
         source = located(os.path.abspath(source.local)) if source.local else source
@@ -83,7 +83,7 @@ def _digest(file: Path) -> bytes | None:
 
 
 def _unpack(target: Path) -> None:
-    """Both libraries keep every member inside the folder."""
+    """`zipfile`, and `tarfile` with its filter, keep every member inside the folder."""
     archive = target.rename(target.with_name(os.urandom(8).hex()))
     target.mkdir()
     if tarfile.is_tarfile(archive):

@@ -40,7 +40,7 @@ _OLD_NAMES = {
 
 
 class JobConf(dict[str, str]):
-    """By their current names. Of two spellings, the later one counts."""
+    """Settings by their current names. Of two spellings, the later one counts."""
 
     def __init__(self, *layers: Mapping[str, str]) -> None:
         super().__init__(

@@ -15,7 +15,7 @@ from keyfold.runtime.shuffle import KeyRange
 from keyfold.types.objects import python_values
 from keyfold.types.views import ROW, Form
 
-_PLUMBING = re.compile(
+_INTERNAL_COLUMN = re.compile(
     rf"{ROW}|@hash|@order|@origin|@uncombined|@(key|text) \d+|written:@key|{Form.ORIGIN}:.*"
 )
 _PREFIX = re.compile(r"^(\w+:|key |state \d+ |@)")
@@ -78,7 +78,7 @@ def values_of(batch: Batch, key: Sequence[str] = (), named: bool = False) -> lis
     columns = [
         [f"{excerpt(labels[column.name])}={_cell(value)}" for value in python_values(column)]
         for column in batch
-        if named or not (_PLUMBING.fullmatch(column.name) or column.name in key)
+        if named or not (_INTERNAL_COLUMN.fullmatch(column.name) or column.name in key)
     ]
     rows = [", ".join(dict.fromkeys(row)) for row in zip(*columns, strict=True)]
     return rows or ["(no value)"] * batch.height

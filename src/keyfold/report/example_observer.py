@@ -103,11 +103,11 @@ class ExampleObserver(Observer):
         combiner = stage.combiner and _noting(stage.combiner, log.combined)
         reducer = _noting(stage.reducer, log.reduced)
         reducer = replace(reducer, run=partial(_receiving, log, reducer.run))
-        tapped = replace(
+        observed = replace(
             stage, mappers=tuple[Flow[Any], ...](mappers), combiner=combiner, reducer=reducer
         )
-        self._mapping[tapped] = log
-        return tapped
+        self._mapping[observed] = log
+        return observed
 
     def after_shuffle(self, stage: Stage[Any]) -> None:
         if stage in self._mapping:
@@ -119,7 +119,6 @@ class ExampleObserver(Observer):
 def _only_followed_keys(
     log: StageLog, side: int, batches: Iterator[pl.DataFrame | MapOutput], context: Context
 ) -> Iterator[pl.DataFrame | MapOutput]:
-    """Only a few keys go on."""
     keys = log.keys[side, context.number] = []
     noted = log.mapped[side, context.number] = []
     for batch in batches:

@@ -1,4 +1,4 @@
-"""A flow in words: the four answers for each of its stages."""
+"""A flow in words: what the mapper and the reducer of each stage do, and what they emit."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -60,7 +60,7 @@ def _sections(last: Flow[Any], options: RunOptions) -> list[_Section]:
     origin, steps = tasks[last]
     if not sections:
         return [_section("map only", [(origin, steps)], _MAP_ONLY)]
-    sections[-1].lines += _doings("then", steps) + _compiled(steps)
+    sections[-1].lines += _step_lines("then", steps) + _compiled(steps)
     return sections
 
 
@@ -71,7 +71,7 @@ def _section(
     for origin, steps in inputs:
         source, *inferred = origin.split("\n")
         section.lines += [("input", source), *(("inferred", fact) for fact in inferred)]
-        section.lines += _doings("mapper", steps)
+        section.lines += _step_lines("mapper", steps)
     if description.mapper or not any(step.does for _, steps in inputs for step in steps):
         section.lines.append(("mapper", description.mapper or "passes each record on"))
     section.lines.append(("mapper emits", description.emits))
@@ -81,7 +81,7 @@ def _section(
     return section
 
 
-def _doings(label: str, steps: list[Step[Any, Any]]) -> list[tuple[str, str]]:
+def _step_lines(label: str, steps: list[Step[Any, Any]]) -> list[tuple[str, str]]:
     return [(label, step.does) for step in steps if step.does]
 
 

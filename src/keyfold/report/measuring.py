@@ -26,7 +26,7 @@ def observe(batch: Any, name: str, key: tuple[str, ...], outcome: Outcome) -> No
 
 
 def _size(batch: Any) -> int:
-    """Pairs go by the pickles of a few."""
+    """In bytes. For Python pairs it is estimated by pickling the first few."""
     if isinstance(batch, pl.DataFrame):
         return footprint(batch.drop(ROW, strict=False))
     if isinstance(batch, bytes):

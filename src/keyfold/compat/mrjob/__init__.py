@@ -6,5 +6,5 @@ tasks                        runs a phase in its folder: `hooks` hands its funct
 serialization, packed_pairs  shuffle without the protocol's lines; `lines` shuffles with them
 """
 
-LAUNCHES, RUNS_TASKS = f"{__name__}.runner", f"{__name__}.plan"
+DRIVER_MODULE, WORKER_MODULE = f"{__name__}.runner", f"{__name__}.plan"
 """The modules that the main process and a worker need. Both load Polars."""

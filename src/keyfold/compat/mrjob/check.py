@@ -44,13 +44,13 @@ def _verdicts(submission: SubmittedJob, file: InputFile, data: bytes) -> Iterato
         lines, sorts_values = data.splitlines(keepends=True), submission.job.sort_values()
         if phase.is_sorted:
             lines.sort(key=None if sorts_values else lambda line: line.partition(b"\t")[0])
-        with submission.trying(phase, file) as (place, new_job):
+        with submission.sample_task(phase, file) as (task, new_job):
             verdict = phase.role == "combiner" and _tried(new_job, phase, following, lines)
             if command := phase.command or phase.pre_filter:
-                lines = list(command.run(lines, place, MB))
+                lines = list(command.run(lines, task, MB))
             if not phase.command:
                 inputs = [str(file.path)] * 2 * ("mapper_raw" in phase.hooks)
-                lines = list(executed(new_job(phase, *inputs), lines, place.folder))
+                lines = list(executed(new_job(phase, *inputs), lines, task.folder))
         data = b"".join(lines)
         if verdict:
             yield f"Step {phase.step + 1}: {verdict}\n"

@@ -25,7 +25,7 @@ def _undefined(self: object, *arguments: Any) -> Any:
 
 
 class JobDefinition:
-    """Its own helpers are functions, so that they take no name from the jobs."""
+    """Its helpers are functions outside the class, so that no job's method overrides one."""
 
     INPUT_PROTOCOL: ClassVar[Any] = RawValueProtocol
     INTERNAL_PROTOCOL: ClassVar[Any] = JSONProtocol
@@ -146,7 +146,7 @@ class JobDefinition:
     increment_counter.compiles = True  # type: ignore[attr-defined]
 
     def _count_by_name(self, name: str, amount: int) -> None:
-        """A task puts a counter of keyfold's in its place."""
+        """In a task, `ShippedJob.new_job` replaces this method with keyfold's own counter."""
         self._tell_hadoop(f"counter:{name},{amount:d}")
 
     def set_status(self, msg: Any) -> None:
@@ -253,7 +253,10 @@ class JobDefinition:
 
 
 def _protocols(job: JobDefinition, number: int, role: str) -> tuple[Any, Any]:
-    """Commands have none. The first Python reads the input's, and the last writes the output's."""
+    """The protocols that a phase reads and writes with. A command has none.
+
+    The first phase in Python reads the input protocol, and the last writes the output protocol.
+    """
     steps = job.steps()
     in_python = [(n, r) for n, r in roles_in(steps) if r != "combiner" and not steps[n][f"{r}_cmd"]]
     if role == "combiner":

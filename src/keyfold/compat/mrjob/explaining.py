@@ -69,11 +69,11 @@ def _note_what_compiles(
         phase, taken, pair_type = each.phase, _as_json(pair_type), None
         if phase.command:
             continue
-        with submission.trying(phase, file) as (_, new_job):
+        with submission.sample_task(phase, file) as (_, new_job):
             hooks = Hooks(new_job(phase), phase, each.sources)
             deque(hooks.init.pairs, maxlen=0)
             try:
-                if phase.loops_itself:
+                if phase.has_own_loop:
                     raise Refusal("the job has its own loop, or uses its streams")
                 if phase.is_sorted and not phase.takes_pairs:
                     raise Refusal("its pairs come through a command, or a protocol other than JSON")

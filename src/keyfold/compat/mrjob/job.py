@@ -4,7 +4,7 @@ import sys
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from keyfold.compat.mrjob import LAUNCHES, RUNS_TASKS
+from keyfold.compat.mrjob import DRIVER_MODULE, WORKER_MODULE
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.engines.processes import import_for_good, starting_early
 
@@ -21,8 +21,8 @@ class MRJob(JobDefinition):
         return MRJobRunner(self)
 
     def run_job(self) -> None:
-        with starting_early(RUNS_TASKS) if self.options.runner == "local" else nullcontext():
-            import_for_good(LAUNCHES)
+        with starting_early(WORKER_MODULE) if self.options.runner == "local" else nullcontext():
+            import_for_good(DRIVER_MODULE)
             _run_and_print(self)
 
 

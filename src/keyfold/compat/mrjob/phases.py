@@ -23,7 +23,7 @@ class Phase:
     hooks: frozenset[str]
     command: Command | None
     pre_filter: Command | None
-    loops_itself: bool
+    has_own_loop: bool
     """The job has replaced mrjob's loop or writes to its streams, so it gets nothing but lines."""
     does: str
     """For `--explain`."""
@@ -42,10 +42,10 @@ class Phase:
         return self.role != "mapper"
 
     @property
-    def sees_all(self) -> bool:
+    def prefers_one_task(self) -> bool:
         """It is a reducer that can tell which keys share a task, so by default it gets only one."""
         is_around = self.hooks & {"reducer_init", "reducer_final"}
-        return self.role == "reducer" and bool(self.command or self.loops_itself or is_around)
+        return self.role == "reducer" and bool(self.command or self.has_own_loop or is_around)
 
     def __str__(self) -> str:
         return f"{self.role} of step {self.step + 1}"
@@ -58,7 +58,7 @@ def of(job: JobDefinition) -> list[Phase]:
         raise KeyfoldError("steps() must return a list of MRStep.")
     if any(step["mapper_raw"] for step in steps[1:]):
         raise KeyfoldError("Only the first step can have a mapper_raw.")
-    loops_itself, phases = _loops_itself(type(job)), list[Phase]()
+    has_own_loop, phases = _has_own_loop(type(job)), list[Phase]()
     for number, role in roles_in(steps):
         step = steps[number]
         command, pre_filter = step[f"{role}_cmd"], step[f"{role}_pre_filter"]
@@ -69,7 +69,7 @@ def of(job: JobDefinition) -> list[Phase]:
             command and Command(role, shlex.split(_as_text(command))),
             # In mrjob it is the head of a pipeline, so a grep that finds nothing is no failure.
             pre_filter and Command("pre-filter", ["sh", "-c", _as_text(pre_filter)], may_fail=True),
-            loops_itself,
+            has_own_loop,
             _described(step, role, number),
         )
         protocol = _shared_protocol(job, phases[-1], phase) if phases else None
@@ -99,12 +99,12 @@ def own_classes(kind: type) -> list[type]:
     return [base for base in kind.__mro__ if not base.__module__.startswith(f"{__package__}.")]
 
 
-def _shared_protocol(job: JobDefinition, giver: Phase, taker: Phase) -> type | None:
+def _shared_protocol(job: JobDefinition, writer: Phase, reader: Phase) -> type | None:
     """The class that one writes and the other reads with, if nothing else sees the lines."""
-    if giver.command or taker.command or taker.pre_filter or taker.loops_itself:
+    if writer.command or reader.command or reader.pre_filter or reader.has_own_loop:
         return None
-    _, write = job.pick_protocols(giver.step, giver.role)
-    read, _ = job.pick_protocols(taker.step, taker.role)
+    _, write = job.pick_protocols(writer.step, writer.role)
+    read, _ = job.pick_protocols(reader.step, reader.role)
     protocol = protocol_of(write)
     return protocol if belongs_to(read, protocol) else None
 
@@ -130,7 +130,7 @@ def _as_text(command: Any) -> str:
     return command if isinstance(command, str) else cmd_line(command)
 
 
-def _loops_itself(kind: type) -> bool:
+def _has_own_loop(kind: type) -> bool:
     own = {name: member for base in own_classes(kind) for name, member in vars(base).items()}
     codes = (getattr(member, "__code__", None) for member in own.values())
     names = {name for code in codes if isinstance(code, CodeType) for name in code.co_names}

@@ -61,23 +61,27 @@ class SubmittedJob:
                 each.pure[JOB] = job
 
     @contextmanager
-    def trying(self, phase: Phase, file: InputFile) -> Iterator[tuple[TaskEnvironment, NewJob]]:
+    def sample_task(
+        self, phase: Phase, file: InputFile
+    ) -> Iterator[tuple[TaskEnvironment, NewJob]]:
         """A task's folder and environment, for a sample. Nothing is counted or printed."""
         split, scratch = InputSplit(file, 0, file.size), self.cache.folder.parent
         environment = self._environment(phase.step)
         with (
-            environment.for_task(not phase.is_sorted, 0, split, Counter(), scratch) as place,
-            self.shipped.loaded(place) as new_job,
+            environment.for_task(not phase.is_sorted, 0, split, Counter(), scratch) as task,
+            self.shipped.loaded(task) as new_job,
             reporting_on(phase),
             unobserved(),
         ):
-            yield place, new_job
+            yield task, new_job
 
     def _environment(self, step: int) -> JobEnvironment:
         job, variables = self.job, dict(self.job.options.cmdenv)
         layers = job.jobconf(), dict(job.options.jobconf), job.steps()[step]["jobconf"]
         texts = ({n: _as_text(v) for n, v in (x or {}).items() if v is not None} for x in layers)
-        return JobEnvironment(self.cache, JobConf(*texts), variables, False, f"{step},")
+        return JobEnvironment(
+            self.cache, JobConf(*texts), variables, as_hadoop=False, counter_prefix=f"{step},"
+        )
 
 
 def of(steps: Sequence[PhaseSteps], scan: TextScan, compiled: Mapping[int, list[str]]) -> Node:
@@ -122,7 +126,7 @@ class MRStepNode(SelfLowering):
         )
         name, reduce = f"step {phase.step + 1}", Step(reducer.reduce, "", reducer.placement)
         asked = JobConf(reducer.environment.settings).number(REDUCES, 0)
-        tasks = asked or (1 if phase.sees_all else None)
+        tasks = asked or (1 if phase.prefers_one_task else None)
         return Flow(Stage(name, (flow,), combine, (KEY,), reduce, description, partitions=tasks))
 
 

@@ -13,7 +13,7 @@ from keyfold.compat.distributed_cache import DistributedCache
 from keyfold.compat.mrjob import arguments, checkpoints, imports, phases, plan, python2, tools
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.plan import SubmittedJob
-from keyfold.compat.mrjob.state import SharedState, never_reuse, start_again
+from keyfold.compat.mrjob.state import SharedState, never_reuse, raise_shared_state
 from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.output import write_parts
 from keyfold.compat.scan import TextScan
@@ -70,9 +70,9 @@ class MRJobRunner:
             raise KeyfoldError("A task can't launch a job. Add `if __name__ == '__main__':`.")
         _warn_of_what_is_ignored(self._job)
         options = self._options()
-        with private_folder(options.tmp_dir) as home:
-            job = SubmittedJob(self._job, DistributedCache(Path(home, "shipped")))
-            lines = self._input(Path(home))
+        with private_folder(options.tmp_dir) as scratch:
+            job = SubmittedJob(self._job, DistributedCache(Path(scratch, "shipped")))
+            lines = self._input(Path(scratch))
             if self._script.explains:
                 from keyfold.compat.mrjob.explaining import explained
 
@@ -83,10 +83,12 @@ class MRJobRunner:
             if self._job.options.runner or options.engine != "local":
                 self._attempt(job, lines, options)
             else:
-                self._as_if_inline(job, lines, options)
+                self._run_with_default_runner(job, lines, options)
 
-    def _as_if_inline(self, job: SubmittedJob, lines: TextScan, options: RunOptions) -> None:
-        """That is mrjob's default. Workers serve only while the job can't tell the difference."""
+    def _run_with_default_runner(
+        self, job: SubmittedJob, lines: TextScan, options: RunOptions
+    ) -> None:
+        """mrjob's default is one process. Workers are used only if the job can't tell."""
         if lines.size > SMALL_INPUT or options.split_size:
             try:
                 if why := job.shipped.needs_one_process:
@@ -101,13 +103,15 @@ class MRJobRunner:
         self, job: SubmittedJob, lines: TextScan, options: RunOptions, watched: bool = False
     ) -> None:
         watcher = never_reuse if options.checkpoint and options.engine == "inline" else None
-        steps = job.steps(options.compile, start_again if watched else watcher)
+        steps = job.steps(options.compile, raise_shared_state if watched else watcher)
         if options.compile and options.engine == "local":
             job.mark_pure(steps)
         with running(options) as driver:
             if driver.distributed:
                 driver.side_files.add_copies(job.cache.folder.parent.iterdir())
-            if lines.size > SMALL_INPUT and not all(s.pure or s.phase.sees_all for s in steps):
+            if lines.size > SMALL_INPUT and not all(
+                s.pure or s.phase.prefers_one_task for s in steps
+            ):
                 driver.expect(lines.size // SMALL_INPUT + 1)
             try:
                 self._output = self._write(driver, lower(plan.of(steps, lines, {}), driver))
@@ -165,9 +169,9 @@ class MRJobRunner:
             options = replace(options, report=f"{stem}-{self._script.jobs}{suffix}")
         return replace(options, spark_conf=(*options.spark_conf, *for_spark))
 
-    def _input(self, home: Path) -> TextScan:
+    def _input(self, scratch: Path) -> TextScan:
         def spool(name: str) -> Path:
-            return home / f"input-{fingerprint(name)}"
+            return scratch / f"input-{fingerprint(name)}"
 
         names = self._job.options.args or [STANDARD_STREAM]
         if STANDARD_STREAM in names and self._job._stdin is not None:  # from `sandbox`
@@ -176,8 +180,9 @@ class MRJobRunner:
                     line + b"\n" * (not line.endswith(b"\n")) for line in self._job.stdin
                 )
         if "mapper_raw" in self._phases[0].hooks:
-            return TextScan(scan.find_as_they_are(names, spool), False, _WHOLE_FILES, reads=False)
-        return TextScan(scan.find(names, spool), False)
+            found = scan.find_as_they_are(names, spool)
+            return TextScan(found, as_hadoop=False, split_size=_WHOLE_FILES, reads=False)
+        return TextScan(scan.find(names, spool), as_hadoop=False)
 
     def _write(self, driver: Driver, flow: Flow[bytes]) -> str:
         if name := scan.without_scheme(self._job.options.output_dir or ""):

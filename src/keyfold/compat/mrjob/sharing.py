@@ -42,7 +42,7 @@ def only_declares(kind: type, sources: Sources) -> bool:
 
 def only_computes(job: JobDefinition, phase: Phase, sources: Sources) -> bool:
     gets_lines = phase.is_sorted and not phase.takes_pairs
-    if phase.hooks != {phase.role} or phase.loops_itself or gets_lines:
+    if phase.hooks != {phase.role} or phase.has_own_loop or gets_lines:
         return False
     with suppress(Refusal):
         if phase.is_sorted:

@@ -42,7 +42,7 @@ class ShippedJob:
         kind, self._token, self._copy = type(job), os.urandom(8).hex(), b""
         self._arguments, self._files, self._py_files = job._cl_args, files, py_files
         self._module, self._name, self._script = kind.__module__, kind.__name__, job.mr_job_script()
-        self._home = os.getpid(), id(kind)
+        self._class_id = os.getpid(), id(kind)
         self._base = run.base if (run := imports.installed()) else None
         self._own = {*modules.own(), kind.__module__} & sys.modules.keys()
         self.sources = _sources(kind)
@@ -72,17 +72,17 @@ class ShippedJob:
 
     @contextmanager
     def loaded(
-        self, place: TaskEnvironment, changed: Callable[[], None] | None = None
+        self, task: TaskEnvironment, changed: Callable[[], None] | None = None
     ) -> Iterator[NewJob]:
         """The process is in the task's folder and environment meanwhile."""
         environment, path = os.environ.copy(), sys.path.copy()
         try:
-            sys.path[:0] = [str(place.folder / name) for name in ("", *self._py_files)]
-            os.environ.update(place.environment)
-            with chdir(place.folder):
+            sys.path[:0] = [str(task.folder / name) for name in ("", *self._py_files)]
+            os.environ.update(task.environment)
+            with chdir(task.folder):
                 kind = self._original() or self._copied()
                 with state.watching(kind, self._own, changed) if changed else nullcontext():
-                    yield partial(self.new_job, kind, place.counter_prefix)
+                    yield partial(self.new_job, kind, task.counter_prefix)
         finally:
             sys.path[:] = path
             os.environ.clear()
@@ -104,7 +104,7 @@ class ShippedJob:
         kinds: list[type] = [JobDefinition]
         for kind in kinds:
             kinds += kind.__subclasses__()
-        return next((kind for kind in kinds if (os.getpid(), id(kind)) == self._home), None)
+        return next((kind for kind in kinds if (os.getpid(), id(kind)) == self._class_id), None)
 
     def _copied(self) -> type:
         if self._base and not imports.installed():

@@ -20,7 +20,7 @@ class SharedState(KeyfoldError):
     """Other tasks would have seen the change, had they run in the same process."""
 
 
-def start_again(context: Context) -> None:
+def raise_shared_state(context: Context) -> None:
     raise SharedState("its tasks change a variable of the script, or of its class")
 
 

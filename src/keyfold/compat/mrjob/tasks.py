@@ -41,7 +41,7 @@ class PhaseSteps:
     job: ShippedJob
     phase: Phase
     following: Phase | None
-    """The last phase gives bytes."""
+    """None for the last phase, which gives the output's bytes."""
     environment: JobEnvironment
     sources: Sources | None
     """None if nothing is to be compiled."""
@@ -63,7 +63,7 @@ class PhaseSteps:
         return self._run(batches if self.phase.takes_pairs else lines, context)
 
     def combine(self, batches: Iterator[Any], context: Context) -> Iterator[Any]:
-        """mrjob's runs once, on all of its mapper's output, which is sorted on disk if need be."""
+        """As in mrjob, it runs once on all of a map task's output, sorted on disk if need be."""
         only, blocks = next(batches), []
         for batch in filter(len, batches):
             blocks.append(context.store.put(only.to_frame()))
@@ -80,8 +80,8 @@ class PhaseSteps:
             yield from self._pure_hooks().reduce_runner().derive(batches, context)
             return
         with (
-            self._started(context) as place,
-            self.job.loaded(place) as new_job,
+            self._task_environment(context) as task,
+            self.job.loaded(task) as new_job,
             reporting_on(self.phase),
         ):
             reducer = Hooks(new_job(self.phase), self.phase, self.sources).reduce_runner()
@@ -96,7 +96,7 @@ class PhaseSteps:
     def _pure_hooks(self) -> Hooks:
         return Hooks(self.pure[JOB], self.phase, self.sources, self.pure)
 
-    def _started(
+    def _task_environment(
         self, context: Context, split: InputSplit | None = None
     ) -> AbstractContextManager[TaskEnvironment]:
         context.require_process()
@@ -110,22 +110,22 @@ class PhaseSteps:
                 yield from self._through(self._pure_hooks(), given, context)
             return
         phase, watcher = self.phase, self.on_shared_state and partial(self.on_shared_state, context)
-        with self._started(context, split) as place:
+        with self._task_environment(context, split) as task:
             if command := phase.command or phase.pre_filter:
-                data = command.run((each.data for each in given), place, text.batch_size(context))
+                data = command.run((each.data for each in given), task, text.batch_size(context))
                 if phase.command:
                     yield from self._from_lines(data)
                     return
                 given = map(LineBatch, data)
             whole = split.file if split and "mapper_raw" in phase.hooks else None
             with (
-                _as_a_path(whole, place) if whole else nullcontext(()) as inputs,
-                self.job.loaded(place, watcher) as new_job,
+                _as_a_path(whole, task) if whole else nullcontext(()) as inputs,
+                self.job.loaded(task, watcher) as new_job,
                 reporting_on(phase),
             ):
                 job = new_job(phase, *inputs)
-                if phase.loops_itself:
-                    lines = executed(job, (each.data for each in given), place.folder)
+                if phase.has_own_loop:
+                    lines = executed(job, (each.data for each in given), task.folder)
                     yield from self._from_lines(lines)
                 else:
                     yield from self._through(Hooks(job, phase, self.sources), given, context)
@@ -152,10 +152,10 @@ def reporting_on(phase: Phase) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _as_a_path(file: InputFile, place: TaskEnvironment) -> Iterator[tuple[str, ...]]:
+def _as_a_path(file: InputFile, task: TaskEnvironment) -> Iterator[tuple[str, ...]]:
     """Where `mapper_raw` finds the file on this machine, and its URI."""
     if not (path := file.path.local):
-        path = Path(tempfile.mkdtemp(dir=place.folder), file.path.name)
+        path = Path(tempfile.mkdtemp(dir=task.folder), file.path.name)
         with file.open() as original, path.open("wb") as copy:
             shutil.copyfileobj(original, copy)
     with file.watched():

@@ -122,7 +122,7 @@ def _refuse_what_is_unknown(given: JobConf) -> None:
 
 
 def _words(role: str, text: str | None) -> list[str]:
-    """The identity has none."""
+    """A command cut at spaces and quotes, as Hadoop does. The identity has no words."""
     identity = "IdentityMapper" if role == "mapper" else "IdentityReducer"
     if text is None or text.removeprefix(_LIB) == identity:
         return []

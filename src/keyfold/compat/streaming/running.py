@@ -27,8 +27,10 @@ from keyfold.storage import listing
 from keyfold.storage.files import InputFile
 from keyfold.storage.names import located
 
-_BLOCK = 32 * MB
-"""That of Hadoop's local file system. A script may well skip the first line of what it gets."""
+_BLOCK_SIZE = 32 * MB
+"""The block size of Hadoop's local file system. Splits must match Hadoop's, since a script may
+take the first line of its split for a header.
+"""
 _NO_OFFSETS = "Without a mapper, Hadoop would put its offset before each line. keyfold doesn't."
 
 
@@ -80,7 +82,7 @@ class StreamingRun:
 
     def _input(self, driver: Driver) -> scan.TextScan:
         least = self.settings.number("mapreduce.input.fileinputformat.split.minsize", 0)
-        usual = max(least, self.settings.number("fs.local.block.size", _BLOCK, least=1))
+        usual = max(least, self.settings.number("fs.local.block.size", _BLOCK_SIZE, least=1))
         found = list(_found(self.inputs, driver, self.settings.ignores_subfolders))
         return scan.TextScan(found, as_hadoop=True, split_size=driver.options.split_size or usual)
 

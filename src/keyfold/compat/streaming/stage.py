@@ -83,13 +83,13 @@ class StreamingTasks:
             with self._task(context, None) as task:
                 output = self._piped("reducer", lines, task, context)
                 reduced = map(partial(cut, format=job.reduced), output)
-                yield from chain.from_iterable(map(self._spelled, reduced))
+                yield from chain.from_iterable(map(self._output_lines, reduced))
 
     def _as_output(self, batches: Iterator[StreamingPairs], context: Context) -> Iterator[bytes]:
         """Unlike a loop, `map` doesn't hold on to one batch while the next is made."""
-        return chain.from_iterable(map(self._spelled, map(attrgetter("frame"), batches)))
+        return chain.from_iterable(map(self._output_lines, map(attrgetter("frame"), batches)))
 
-    def _spelled(self, frame: pl.DataFrame) -> Iterator[bytes]:
+    def _output_lines(self, frame: pl.DataFrame) -> Iterator[bytes]:
         return text.as_bytes(joined(frame, self.job.output_separator))
 
     def _piped(

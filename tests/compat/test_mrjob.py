@@ -320,6 +320,11 @@ def test_a_combiner_is_checked_on_request(command, job, fold, status):
     assert ("count of groups" in err, b"kept the answer" in out) == (status, not status)
 
 
+def test_a_check_names_a_combiner_that_has_no_reducer(command, job):
+    out, _ = command("check", job(COUNT.replace("reducer", "combiner")), "in.txt")
+    assert out.startswith(b"Step 1: The combiner wasn't tried")
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
 NESTED = st.recursive(
     SCALARS, lambda s: st.lists(s) | st.tuples(s, s) | st.dictionaries(SCALARS, s), max_leaves=8

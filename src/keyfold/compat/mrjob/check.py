@@ -22,6 +22,8 @@ from keyfold.udf import trial
 from keyfold.udf.failures import Records
 from keyfold.udf.job import Job
 
+_NOT_TRIED = "The combiner wasn't tried: that takes a combiner and a reducer in Python."
+
 
 def run(name: str, arguments: Sequence[str]) -> str:
     classes = (
@@ -54,11 +56,13 @@ def _verdicts(submission: SubmittedJob, file: InputFile, data: bytes) -> Iterato
         data = b"".join(lines)
         if verdict:
             yield f"Step {phase.step + 1}: {verdict}\n"
+    if (last := submission.phases[-1]).role == "combiner":
+        yield f"Step {last.step + 1}: {_NOT_TRIED}\n"
 
 
 def _tried(new_job: NewJob, combiner: Phase, reducer: Phase, lines: list[bytes]) -> str:
     if reducer.role != "reducer" or combiner.command or reducer.command:
-        return "The combiner wasn't tried: that takes a combiner and a reducer in Python."
+        return _NOT_TRIED
     read, write = new_job(combiner).pick_protocols(combiner.step, "combiner")
     kept = {
         phase.role: new_job(phase) for phase in (combiner, reducer) if phase.hooks == {phase.role}

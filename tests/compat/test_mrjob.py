@@ -325,6 +325,11 @@ def test_a_check_names_a_combiner_that_has_no_reducer(command, job):
     assert out.startswith(b"Step 1: The combiner wasn't tried")
 
 
+def test_a_job_may_use_keyfolds_own_counters(command, job):
+    script = job("def mapper(self, _, line):\n    keyfold.increment('lines')", top="import keyfold")
+    assert command("mrjob", script, "in.txt")[1] == "Step 1, keyfold, lines: 3\n"
+
+
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
 NESTED = st.recursive(
     SCALARS, lambda s: st.lists(s) | st.tuples(s, s) | st.dictionaries(SCALARS, s), max_leaves=8

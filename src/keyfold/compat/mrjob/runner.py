@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -119,10 +119,7 @@ class MRJobRunner:
                 raise
             except KeyfoldError as error:
                 raise _failed(error) from None
-        self._counters = [{} for _ in range(self._phases[-1].step + 1)]
-        for name, amount in sorted(driver.stats.counters.items()):
-            step, group, counter = name.split(",", 2)
-            self._counters[int(step)].setdefault(group, {})[counter] = amount
+        self._counters = _by_step(driver.stats.counters, self._phases[-1].step + 1)
 
     def get_output_dir(self) -> str | None:
         return self._output
@@ -195,6 +192,19 @@ class MRJobRunner:
         with driver.outputs.new_file(os.path.join(folder, "part-00000"), overwrite=False) as part:
             part.writelines(block.data() for block in driver.stream(flow))
         return folder
+
+
+def _by_step(counters: Mapping[str, int], steps: int) -> list[dict[str, dict[str, int]]]:
+    """A name is `step,group,counter`. One from `keyfold.increment` goes under the last step."""
+    by_step: list[dict[str, dict[str, int]]] = [{} for _ in range(steps)]
+    numbers = set(map(str, range(steps)))
+    for name, amount in sorted(counters.items()):
+        match name.split(",", 2):
+            case [step, group, counter] if step in numbers:
+                by_step[int(step)].setdefault(group, {})[counter] = amount
+            case _:
+                by_step[-1].setdefault("keyfold", {})[name] = amount
+    return by_step
 
 
 def _failed(error: KeyfoldError) -> StepFailedException:

@@ -138,6 +138,12 @@ def test_an_archive_is_unpacked_only_inside_its_folder(streaming, tmp_path):
     assert not list(tmp_path.rglob("escaped"))
 
 
+def test_a_python_that_cant_unpack_a_tar_safely_is_named(streaming, monkeypatch):
+    tarfile.open("empty.tar", "w").close()
+    monkeypatch.delattr(tarfile, "data_filter")
+    assert "Python 3.11.4" in streaming("-archives empty.tar", status=1)[1]
+
+
 SUM = """awk -F'\\t' '{n[$1] += $2} END {for (k in n) print k "\\t" n[k]}'"""
 LETTERS = "a\t1\nb\t2\na\t3\na\t4\n"
 

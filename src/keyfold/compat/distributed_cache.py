@@ -87,6 +87,8 @@ def _unpack(target: Path) -> None:
     archive = target.rename(target.with_name(os.urandom(8).hex()))
     target.mkdir()
     if tarfile.is_tarfile(archive):
+        if not hasattr(tarfile, "data_filter"):
+            raise tarfile.TarError("a tar archive needs Python 3.11.4 or later. Use a zip file")
         with tarfile.open(archive) as tar:
             tar.extractall(target, filter="data")
     else:

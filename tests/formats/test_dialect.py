@@ -97,6 +97,21 @@ def test_leaving_out_several_rows_above_the_header_gets_a_warning(save):
         assert kf.read(name).collect().height == 2
 
 
+@pytest.mark.parametrize("text", ["name\nSmith, John\nFlat,5\n", "name\n\nSmith, John\n"])
+def test_a_title_that_may_be_the_header_of_one_column_gets_a_warning(save, text):
+    with pytest.warns(kf.KeyfoldWarning, match=r"(?s)was taken from line.*--skip-rows"):
+        assert kf.read(save("in.csv", text)).collect().columns == ["Smith", "John"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("above", "skip_rows"), [("Sales\n\n", None), ("Sales,\n", None), ("Sales\n", 1)]
+)
+def test_a_title_that_is_set_apart_padded_or_skipped_gets_no_warning(save, above, skip_rows):
+    data = kf.read(save("in.csv", f"{above}shop,n\nEast,1\n"), skip_rows=skip_rows)
+    assert data.collect().rows() == [("East", 1)]
+
+
 def test_between_semicolons_a_point_before_three_digits_needs_a_flag(save):
     data = kf.read(save("in.csv", "k;n\na;1.200\nb;950\n")).summarize(s=kf.sum("n"))
     with pytest.raises(kf.KeyfoldError, match=r"(?s)decimals or thousands.*--decimal-comma"):

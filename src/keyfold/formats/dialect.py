@@ -27,7 +27,7 @@ class Dialect(NamedTuple):
     lines_above: int
     notation: Notation
     doubtful_header: bool
-    """The rows above it might be records."""
+    """The rows above it might be records, or the real header."""
 
     @property
     def delimiter(self) -> str:
@@ -92,8 +92,17 @@ def sniff(head: bytes, file: InputFile, options: ReadOptions) -> Dialect:
     unquoted = "_".join(header.split(quote)[::2]) if quote else header
     spaced = delimiter != " " and 0 < unquoted.count(delimiter) == unquoted.count(f"{delimiter} ")
     above = [line for line in lines[:first] if line.strip(f" \t\r\n{delimiter}")]
-    notation = _notation(table)
-    return Dialect(Syntax(delimiter, quote, escape, spaced), first, notation, len(above) > 1)
+    is_doubtful = len(above) > 1 or any(_may_be_a_header(line, table) for line in above)
+    return Dialect(Syntax(delimiter, quote, escape, spaced), first, _notation(table), is_doubtful)
+
+
+def _may_be_a_header(title: str, table: _Candidate) -> bool:
+    """Whether a title may name a file's only column, whose values hold the delimiter.
+
+    It is surely a title if delimiters pad it, or a blank line parts it from a table with records.
+    """
+    header, *records = table.rows
+    return table.delimiter not in title and not (header.after_gap and records)
 
 
 def notation_of(head: bytes, syntax: Syntax) -> Notation:

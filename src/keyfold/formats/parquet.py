@@ -31,7 +31,7 @@ class ParquetReader(ColumnarReader):
     def _open(self) -> None:
         with self.file.open() as stream:
             footer = Footer(stream, self.file.size)
-        if self.file.path.local and not footer.stops_polars:
+        if self.file.is_local and not footer.stops_polars:
             scan = pl.scan_parquet(str(self.file.path), glob=False, hive_partitioning=False)
             schema, self.rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
         else:

@@ -78,7 +78,7 @@ class WholeFileReader(Reader):
 
 def batch_of(readers: Sequence[WholeFileReader], names: Sequence[str]) -> Batch:
     """A row for each file. A bad one raises `BadRecord`."""
-    are_remote = len(readers) > 1 and not readers[0].file.path.local
+    are_remote = len(readers) > 1 and not readers[0].file.is_local
     values: dict[str, Sequence[str | bytes]] = {
         PATH: [reader.name.encode(errors="backslashreplace").decode() for reader in readers],
         CONTENT: for_each(lambda reader: reader.content(CONTENT in names), readers, are_remote),

@@ -12,12 +12,7 @@ from keyfold.options import MB
 from keyfold.storage.compression import Compression
 from keyfold.types.far_dates import has_far_dates
 from keyfold.types.nested import leaves, with_leaves
-from keyfold.types.objects import (
-    as_text,
-    exact_values,
-    naming_the_row,
-    to_json,
-)
+from keyfold.types.objects import as_text, exact_values, naming_the_row, to_json
 from keyfold.types.rowwise import without_scalars
 from keyfold.types.views import RECORD, frame_of
 
@@ -103,11 +98,11 @@ def _write_delimited(frame: pl.DataFrame, delimiter: str, buffer: BytesIO) -> No
 
 
 def _write_jsonl(frame: pl.DataFrame, buffer: BytesIO) -> None:
-    fields = (pl.lit(f"{to_json(column.name)}:") + pl.lit(json_values(column)) for column in frame)
     if all(_polars_writes_json(column) for column in frame):
         plain = (as_text(column) if column.dtype.is_temporal() else column for column in frame)
         frame_of({column.name: column for column in plain}, frame.height).write_ndjson(buffer)
     else:
+        fields = (pl.lit(f"{to_json(each.name)}:") + pl.lit(json_values(each)) for each in frame)
         lines = pl.select("{" + pl.concat_str(fields, separator=",") + "}")
         lines.write_csv(buffer, include_header=False, quote_style="never")
 

@@ -205,7 +205,7 @@ class InputFile:
     @contextmanager
     def watched(self) -> Iterator[None]:
         """Fails at its end if a local file has changed, which explains any other error."""
-        check = self.require_unchanged if isinstance(self.path, LocalPath) else lambda: None
+        check = self.require_unchanged if self.is_local else lambda: None
         try:
             yield
         except Exception:

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from keyfold.types.kinds import Cells
+from keyfold.types.kinds import WHOLE_IN_A_FLOAT, Cells
 from keyfold.types.numerals import NOTATIONS, Notation
 from keyfold.types.objects import as_text
 
@@ -46,4 +46,4 @@ def _numbers(null: tuple[str, ...], notation: Notation) -> list[float]:
     """Those of the markers that a float holds exactly, in the file's notation or the plain one."""
     text = pl.Series([m.strip() for m in null if not re.search(_CODE, m.strip())], dtype=pl.String)
     numbers = notation.plain(text).fill_null(text).cast(pl.Float64, strict=False)
-    return numbers.filter(numbers.abs() < 2**53).to_list()
+    return numbers.filter(numbers.abs() < WHOLE_IN_A_FLOAT).to_list()

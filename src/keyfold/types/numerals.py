@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Self
 
 import polars as pl
 
@@ -46,7 +45,7 @@ class Notation(StrEnum):
     """As EITHER, but `1.234` is in doubt too."""
 
     @classmethod
-    def of(cls, cells: Iterable[str], delimiter: str) -> Self:
+    def of(cls, cells: Iterable[str], delimiter: str) -> "Notation":
         """The notation of a file whose delimiter is no comma, from some of its cells."""
         cells = list(cells)
         marks = {
@@ -56,8 +55,8 @@ class Notation(StrEnum):
             if mark in cell and re.match(shape, cell) and not re.match(_doubtful(mark), cell)
         }
         if delimiter == ";" and not marks and any(re.match(_doubtful("."), c) for c in cells):
-            return cls(cls.UNSETTLED)  # semicolons are the habit where commas are decimal
-        return cls(cls.LIKELY_COMMA if marks == {","} else cls.EITHER)
+            return cls.UNSETTLED  # semicolons are the habit where commas are decimal
+        return cls.LIKELY_COMMA if marks == {","} else cls.EITHER
 
     def plain(self, text: pl.Series) -> pl.Series:
         """Numbers as Polars reads them, with null for those that it would misread."""

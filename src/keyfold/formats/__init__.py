@@ -1,1 +1,1 @@
-"""CSV, JSON Lines, Parquet and text: their splits, readers and writers."""
+"""CSV, JSON Lines, Parquet, Arrow and text: their splits, readers and writers."""

@@ -142,8 +142,8 @@ class Chunk:
         return RecordError(problem, self.place(index, record[:KB]), advice)
 
     def is_valid(self, index: int, record: bytes) -> bool:
-        """Or else it was rejected. As one string, a record can take four times its size."""
-        if len(record) > LONG_LINE:
+        """Whether it is UTF-8. If not, it is rejected."""
+        if len(record) > LONG_LINE:  # as one string, it could take four times its size
             pieces = (record[at : at + LONG_LINE] for at in range(0, len(record), LONG_LINE))
             with suppress(UnicodeDecodeError):
                 return all(map(len, codecs.iterdecode(pieces, "utf-8")))

@@ -28,7 +28,7 @@ def write_columnar(
 
     def stored_column(column: pl.Series) -> pl.Series:
         column = as_text(column) if column.dtype == OBJECTS else portable(column)
-        if format == "parquet" and _has_nanoseconds(column) and column.name not in nanoseconds:
+        if format == "parquet" and _is_in_nanoseconds(column) and column.name not in nanoseconds:
             return with_leaves(column, _in_microseconds)
         return column
 
@@ -65,17 +65,17 @@ def _rows_in_a_group(loaders: Sequence[Loader], size: int) -> int | None:
 
 def nanoseconds_needed(format: str, loaders: Sequence[Loader]) -> dict[str, bool]:
     """For each column that Parquet would store in nanoseconds, whether microseconds lose any."""
-    found = [c.name for c in loaders[0]() if _has_nanoseconds(c)] if format == "parquet" else []
+    found = [c.name for c in loaders[0]() if _is_in_nanoseconds(c)] if format == "parquet" else []
     needed = dict.fromkeys(found, False)
     for load in loaders if found else ():
         frame = load()
         for name in found:
-            fine = (leaf for leaf in flattened(frame[name]) if _has_nanoseconds(leaf))
+            fine = (leaf for leaf in flattened(frame[name]) if _is_in_nanoseconds(leaf))
             needed[name] |= any((leaf.to_physical() % 1000 != 0).any() for leaf in fine)
     return needed
 
 
-def _has_nanoseconds(column: pl.Series) -> bool:
+def _is_in_nanoseconds(column: pl.Series) -> bool:
     return any(leaf == pl.Time or _is_nanosecond_timestamp(leaf) for leaf in leaves(column.dtype))
 
 

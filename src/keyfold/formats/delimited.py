@@ -106,9 +106,9 @@ class DelimitedReader(ChunkReader):
         return reader
 
     def _starts_with_a_plain_header(self) -> bool:
-        """One with gaps may be a title."""
+        """Whether line 1 is the header and has no empty names, as a title would."""
         others = self._header.cells[1:]
-        return bool(self.lines_above == 1 and self._header.telltale and others and all(others))
+        return bool(self.lines_above == 1 and self._header.word_column and others and all(others))
 
     @property
     def layout(self) -> Hashable:  # type: ignore[override]
@@ -239,9 +239,9 @@ class DelimitedReader(ChunkReader):
                 return None
             chunk.data = b"".join([chunk.data, *rest])
         data = self.syntax.without_escapes(chunk.data) if quoted else chunk.data
-        last, telltale = next(reversed(self.columns)), self._header.telltale
+        last, word_column = next(reversed(self.columns)), self._header.word_column
         frame = self._frame(
-            *for_polars(data, self._filler), [*names, telltale or last, last], quoted
+            *for_polars(data, self._filler), [*names, word_column or last, last], quoted
         )
         # If every row reaches the last column, none is short or blank. If the delimiters then
         # add up, none is long either.
@@ -265,11 +265,11 @@ class DelimitedReader(ChunkReader):
         return self._without_repeats(batch, frame)
 
     def _without_repeats(self, batch: Batch, parsed: pl.DataFrame) -> Batch:
-        """Of the header. One column tells which rows need a closer look."""
+        """Without the rows that repeat the header. One column tells which need a closer look."""
         header, fetch = self._header, batch.fetch
-        if not (header.telltale and fetch):
+        if not (header.word_column and fetch):
             return batch
-        if not len(suspects := header.suspects_in(parsed[header.telltale])):
+        if not len(suspects := header.suspects_in(parsed[header.word_column])):
             return batch
         rows, repeats = fetch(header.names, suspects), []
         close = header.has_only_names(rows)
@@ -339,7 +339,7 @@ class DelimitedReader(ChunkReader):
         header, width = self._header, len(self.columns)
         for row in rows_of(chunk, self.syntax):
             is_hopeless = len(row.text) > LONG_LINE and self.syntax.width(row.text) != width
-            if self._title.fullmatch(row.text) and header.telltale and width > 1:
+            if self._title.fullmatch(row.text) and header.word_column and width > 1:
                 message = "A title or sep= line of another file, as after `cat`, is left out."
                 warn(message, place=chunk.place(*row), lines=1)
             elif is_hopeless or len(fields := self.syntax.fields(row.text)) != width:

@@ -25,7 +25,7 @@ class KernelParser:
             ord(syntax.delimiter),
             ord(syntax.quote) if syntax.quote else None,
             len(positions),
-            (header.cells, positions[header.telltale]) if header.telltale else None,
+            (header.cells, positions[header.word_column]) if header.word_column else None,
             left_by_cat,
             MISSING_WORDS,
         )

@@ -59,7 +59,7 @@ class Fields(dict[str, Field]):
             self._add(options.file_column, Field(pl.String(), False, value=shown), "--file-column")
 
     def for_another(self, reader: Reader) -> "Fields":
-        """For one that shares this reader's `columns`, if neither's path gives any."""
+        """For a reader with the same `columns`, if neither file's path adds any."""
         other = Fields.__new__(Fields)
         other.update(self)
         other.reader, other.renamed, other.is_copy = reader, self.renamed, True

@@ -21,11 +21,11 @@ class Header:
         words = {n: cell for n, cell in enumerate(cells) if _is_a_word(cell)}
         self._words = {word.lower() for word in words.values()}
         self._position = max(words, default=0)
-        self.telltale = self.names[self._position] if words else None
-        """A column in which a repeat has a word. Without one, a record could equal the header."""
+        self.word_column = self.names[self._position] if words else None
+        """One whose name is no number or date. Without one, a record could equal the header."""
 
     def warn_if_a_record(self, file: str) -> None:
-        if not self.telltale and re.search("[0-9]", "".join(self.cells)):
+        if not self.word_column and re.search("[0-9]", "".join(self.cells)):
             warn(
                 f"The first row of {printable(file)} has only numbers and dates, but is taken for "
                 f"the header: {excerpt(', '.join(self.names))}\n"
@@ -34,14 +34,14 @@ class Header:
                 file=file,
             )
 
-    def suspects_in(self, telltale: pl.Series) -> pl.Series:
-        """The rows that may be repeats. The first two tests take a tenth of the last one's time."""
+    def suspects_in(self, values: pl.Series) -> pl.Series:
+        """The rows of `word_column` that may be repeats. Two quick tests precede a slow one."""
         words = {spelled for word in self._words for spelled in (word, word.upper())}
         words |= {_MARK + word for word in words if self._position == 0}
-        if (alike := telltale >= min(words)).any():
-            alike &= telltale.str.len_bytes().is_in({len(word.encode()) for word in words})
+        if (alike := values >= min(words)).any():
+            alike &= values.str.len_bytes().is_in({len(word.encode()) for word in words})
         rows = alike.arg_true()
-        return rows.filter(telltale.gather(rows).str.to_lowercase().is_in(words))
+        return rows.filter(values.gather(rows).str.to_lowercase().is_in(words))
 
     def has_only_names(self, rows: pl.DataFrame) -> pl.Series:
         """Which of these rows are worth giving to `is_repeated_by`."""
@@ -54,7 +54,7 @@ class Header:
         return is_suspect and sorted(map(_folded, fields)) == sorted(self.cells)
 
     def skips(self, fields: Sequence[bytes], place: Place) -> bool:
-        """Warn of a repeat. In a list of words, one may well be the column's name."""
+        """Warn of a repeat, and say whether to leave it out. In a lone column it may be a value."""
         if list(map(_folded, fields)) != self.cells:
             raise RecordError(
                 "This row has the header's names in another order, as after `cat`, so the rows "

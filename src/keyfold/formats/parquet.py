@@ -21,7 +21,7 @@ from keyfold.types.nested import leaves, with_leaf_types
 
 class ParquetReader(ColumnarReader):
     """Polars reads a file on this machine itself. It would fetch the whole of a remote one, and
-    some footers stop it. Of those files it gets a copy that has gaps, and a footer of its own.
+    some footers stop it. For those it gets a sparse copy: the needed columns, and a new footer.
     """
 
     _bounds: Sequence[pl.Expr] = ()
@@ -72,7 +72,7 @@ class ParquetReader(ColumnarReader):
         return with_leaf_types(stored, changed)
 
     def in_nanoseconds(self, name: str) -> Self:
-        """One that reads an INT96 column so."""
+        """A reader that gives this INT96 column in nanoseconds."""
         reader = copy(self)
         reader._schema = self._schema | {name: self._with_int96(name, "ns")}
         reader.columns = self.columns | {
@@ -141,7 +141,7 @@ class ParquetReader(ColumnarReader):
     def _ranges(
         self, groups: Sequence[RowGroup], positions: Sequence[int]
     ) -> list[tuple[int, int]]:
-        """Those that touch are fetched as one."""
+        """The byte ranges of these columns. Those that touch are fetched as one."""
         firsts = [0, *accumulate(map(len, self._meanings.values()))]
         wanted = [leaf for n in positions for leaf in range(firsts[n], firsts[n + 1])]
         ranges: list[tuple[int, int]] = []

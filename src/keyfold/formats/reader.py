@@ -34,7 +34,7 @@ class Span(NamedTuple):
 
 
 class BlockSpan(Span):
-    """One of a bzip2 file. In place of bytes it has positions, which name a block and an offset."""
+    """A span of a bzip2 file. Its ends are positions, which name a block and an offset in it."""
 
     __slots__ = ()
 
@@ -155,7 +155,7 @@ class Reader(ABC):
         """Yield these columns of the span's records, keeping `extent` up to date."""
 
     def with_numbers(self, names: Set[str], fold: ScanFold | None = None) -> "Reader":
-        """One that may give these columns of text as numbers, and may fold a batch.
+        """A reader that may give these columns of text as numbers, and may fold a batch.
 
         It does so in a batch where each of a column's values is missing or a plain number that a
         float holds exactly if it is whole. They are integers if all are. `fetch` has the text.
@@ -163,7 +163,7 @@ class Reader(ABC):
         return self
 
     def within(self, width: int, bounds: Sequence[pl.Expr]) -> "Reader":
-        """One for so many columns. It may pass over rows that it knows to be out of some bound."""
+        """A reader for `width` columns. It may pass over rows that it knows to be out of bounds."""
         return self
 
     def narrowed(self, span: Span) -> tuple["Reader", Span]:

@@ -87,7 +87,7 @@ class Syntax:
         ]
 
     def ends_in_quotes(self, records: bytes) -> bool:
-        """If they are regular."""
+        """Whether regular records stop inside a quoted field."""
         quotes = count(records, self.quote.decode())
         if self.escape and self.escape in records:
             quotes -= records.replace(2 * self.escape, b"").count(self.escape + self.quote)
@@ -121,6 +121,6 @@ class Syntax:
 
 
 def _repeated(pattern: bytes) -> bytes:
-    """Never given back, which takes no memory. Before Python 3.11.5, a repetition that fails
-    halfway loses its place unless another branch is tried."""
+    """Possessive, so that it takes no memory for backtracking. Before Python 3.11.5, a repetition
+    that fails halfway loses its place unless another branch is tried."""
     return rb"(?:%s|(?!))*+" % pattern

@@ -72,7 +72,7 @@ def has_long_lines(names: Iterable[str]) -> bool:
 
 
 def _has_a_long_line(name: str) -> bool:
-    """In its middle."""
+    """Only the line in the middle of the file is looked at."""
     with suppress(OSError, ValueError):
         if os.path.isfile(name):
             with open(name, "rb") as file:

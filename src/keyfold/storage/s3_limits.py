@@ -51,7 +51,7 @@ class Limits(NamedTuple):
 
 
 class ObjectTooLarge(Exception):
-    """Its message is our own."""
+    """Unlike a server's, its message holds no secrets, so it is shown as it is."""
 
 
 def segment_name(name: str, number: int) -> str:

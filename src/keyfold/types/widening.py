@@ -13,7 +13,7 @@ _BITS = {
     pl.Int8: 7, pl.UInt8: 8, pl.Int16: 15, pl.UInt16: 16, pl.Int32: 31, pl.UInt32: 32,
     pl.Int64: 63, pl.UInt64: 64, pl.Int128: 127, pl.UInt128: 128,
 }  # fmt: skip
-"""Beside the sign."""
+"""The bits of each type of integer, without the sign."""
 MOST_DIGITS = 38
 """Of a decimal in Polars."""
 _UNITS = ("ms", "us", "ns")

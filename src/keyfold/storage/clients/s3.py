@@ -14,7 +14,7 @@ from keyfold.storage.s3_limits import CopiedPart, Limits, segment_name
 T = TypeVar("T")
 
 _COPIES_AT_ONCE, _PARTS_AT_ONCE = 16, 8
-_DELETIONS_AT_ONCE = 1000
+_KEYS_PER_DELETE = 1000
 
 
 class S3Client(S3FileSystem):  # type: ignore[misc]
@@ -76,8 +76,8 @@ class S3Client(S3FileSystem):  # type: ignore[misc]
 
     def remove_tree(self, path: str) -> None:
         names = self.find(path)
-        for start in range(0, len(names), _DELETIONS_AT_ONCE):
-            sync(self.loop, self._bulk_delete, names[start : start + _DELETIONS_AT_ONCE])
+        for start in range(0, len(names), _KEYS_PER_DELETE):
+            sync(self.loop, self._bulk_delete, names[start : start + _KEYS_PER_DELETE])
 
 
 class _ListedFile(S3File):  # type: ignore[misc]
@@ -93,7 +93,7 @@ class _ListedFile(S3File):  # type: ignore[misc]
 
 
 class _Upload:
-    """Its last segment is never full, though it may be empty. So a lost one is missed."""
+    """Its last segment is never full, though it may be empty. So the commit notices a lost one."""
 
     def __init__(self, client: S3Client, path: str) -> None:
         self._client, self._path, self._size = client, path, 0

@@ -31,7 +31,7 @@ ENCODING_ADVICE = "If the file isn't UTF-8, name its encoding, such as --encodin
 SHARING_ADVICE = "On a cluster, use hdfs://, s3:// or a path that all machines share."
 
 SMALLEST_BZIP2_SPLIT = 32 * KB
-_SMALL_HERE, _SMALL_ELSEWHERE = 64 * KB, 1 * MB
+_SMALL_LOCAL, _SMALL_REMOTE = 64 * KB, 1 * MB
 """A file of this size is read whole in about the time that it takes to read two parts of it."""
 
 
@@ -101,7 +101,7 @@ class InputFile:
 
     @property
     def is_small(self) -> bool:
-        return not self.member and self.size <= (_SMALL_HERE if self.is_local else _SMALL_ELSEWHERE)
+        return not self.member and self.size <= (_SMALL_LOCAL if self.is_local else _SMALL_REMOTE)
 
     @contextmanager
     def kept_in_memory(self) -> Iterator[None]:

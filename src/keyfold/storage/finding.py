@@ -180,14 +180,15 @@ class Finder:
         return for_each(attempt, entries, are_remote=True)
 
     @contextmanager
-    def going_on(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
+        """An error goes to `on_error`. If that returns, the other files are still read."""
         try:
             yield
         except KeyfoldError as error:
             self.on_error(error)
 
     def _files(self, entry: Location, glob: str, then: Callable[[InputFile], B]) -> list[B]:
-        with self.going_on():
+        with self._reporting_errors():
             file = _as_it_is(entry, self.spool)
             if self.options.format == "binary" and not glob:
                 return [then(replace(file, format="binary"))]
@@ -214,7 +215,7 @@ class Finder:
         for member in members:
             name = f"{archive.name}/{member.name}"
             file = replace(archive, name=name, size=member.size, member=member)
-            with self.going_on(), naming_errors(name), member.open(stored) as content:
+            with self._reporting_errors(), naming_errors(name), member.open(stored) as content:
                 yield self._identified(file, content, content.read(signatures.HEAD_SIZE))
 
     def _identified(self, file: InputFile, content: BinaryIO, head: bytes) -> InputFile:

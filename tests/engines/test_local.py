@@ -40,6 +40,20 @@ print(job.collect(split_size=100, memory="10KB").rows())
         assert printed == "[(0, 7350), (1, 7500)]\n"
 
 
+def test_a_worker_that_imported_the_users_module_is_not_reused(save, monkeypatch):
+    def values(value):
+        def mapper(n):
+            import edited_between_runs
+
+            yield edited_between_runs.VALUE, n
+
+        save("my-packages/edited_between_runs.py", f"VALUE = {value}")
+        return set(kf.from_data(range(8)).map_reduce(mapper).collect(split_size=8)["key"])
+
+    monkeypatch.syspath_prepend(os.path.abspath("my-packages"))
+    assert [values(1), values(22)] == [{1}, {22}]
+
+
 def test_a_worker_that_keeps_dying_is_reported():
     with pytest.raises(kf.KeyfoldError, match="worker process died"):
         kf.from_data(range(4)).map_reduce(lambda n: os._exit(1)).collect(split_size=8)

@@ -6,12 +6,10 @@ import locale
 import logging
 import random
 import sys
-import sysconfig
 import threading
 
 from keyfold.runtime import kept
-
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+from keyfold.runtime.module_files import STANDARD_LIBRARY, is_in_site_packages, module_files
 
 
 def settings() -> object:
@@ -30,13 +28,7 @@ def start_afresh(at_first: object) -> bool:
     kept.forget_all()
     for name in "random", "numpy.random":
         getattr(sys.modules.get(name), "seed", random.seed)()
-    files = (
-        getattr(module, "__dict__", {}).get("__file__")
-        for name, module in sys.modules.copy().items()
-        if name.partition(".")[0] != "keyfold"
+    files = (file for name, file in module_files() if file and name.partition(".")[0] != "keyfold")
+    return settings() == at_first and all(
+        file.startswith(STANDARD_LIBRARY) or is_in_site_packages(file) for file in files
     )
-    return settings() == at_first and all(map(_is_installed, filter(None, files)))
-
-
-def _is_installed(file: str) -> bool:
-    return file.startswith(_STANDARD_LIBRARY) or "-packages" in file

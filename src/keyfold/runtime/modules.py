@@ -3,16 +3,15 @@
 import os
 import re
 import sys
-import sysconfig
 import time
 import zipimport
 import zlib
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from keyfold.options import MB
+from keyfold.runtime.module_files import STANDARD_LIBRARY, is_in_site_packages, module_files
 from keyfold.storage.local import LocalPath
 
 Stamps = dict[str, tuple[int, ...] | None]
@@ -20,7 +19,6 @@ Stamps = dict[str, tuple[int, ...] | None]
 INSTALLED_APART = {"keyfold", "pyspark", "py4j", "sitecustomize", "usercustomize"}
 
 _STARTED = time.time_ns()
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _IN_AN_ARCHIVE = re.compile(r"/\S*/keyfold-[0-9a-f]{32}\.tar\b")
 """Where Spark has unpacked shipped files. They never change, but each application has its own."""
 
@@ -28,9 +26,9 @@ _IN_AN_ARCHIVE = re.compile(r"/\S*/keyfold-[0-9a-f]{32}\.tar\b")
 def imported() -> Stamps:
     return {
         file: _as_imported(file)
-        for name, file in _files()
+        for name, file in module_files()
         if not name.startswith("__main__")  # that is sent by value
-        and (not file.startswith(_STANDARD_LIBRARY) or f"-packages{os.sep}" in file)
+        and (not file.startswith(STANDARD_LIBRARY) or is_in_site_packages(file))
     }
 
 
@@ -43,17 +41,11 @@ def own() -> dict[str, str]:
     """The files of the imported modules that are no installed package's, but for the script."""
     return {
         name: file
-        for name, file in _files()
+        for name, file in module_files()
         if name.partition(".")[0] not in {"__main__", *INSTALLED_APART}
         and file.endswith(relative := relative_path(name, file))
         and is_own(file.removesuffix(relative) or ".")
     }
-
-
-def _files() -> Iterator[tuple[str, str]]:
-    for name, module in sys.modules.copy().items():
-        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
-            yield name, file
 
 
 def relative_path(name: str, file: str) -> str:
@@ -62,7 +54,7 @@ def relative_path(name: str, file: str) -> str:
 
 @cache  # it is asked for each of a thousand modules
 def is_own(folder: str) -> bool:
-    is_standard = folder.startswith(_STANDARD_LIBRARY)
+    is_standard = folder.startswith(STANDARD_LIBRARY)
     return os.path.isdir(folder) and not is_standard and not any(Path(folder).glob("*.dist-info"))
 
 

@@ -134,7 +134,7 @@ def test_a_second_attempt_starts_from_the_first_ones_entry_and_counts_once(save,
     assert len(list(Path("kept").glob("*/*/*"))) == stats["tasks_run"]
 
 
-def test_a_damaged_entry_is_done_again(save):
+def test_a_damaged_entry_is_done_again_with_one_warning(save, recwarn):
     data, stats = kf.read(save("in.csv", "n\n1\n2\n")).summarize(s=kf.sum("n")), {}
     data.collect(checkpoint="kept")
     data.collect(checkpoint="kept", stats=stats)
@@ -142,6 +142,9 @@ def test_a_damaged_entry_is_done_again(save):
     for entry in Path("kept").glob("*/*/*"):
         entry.write_bytes(entry.read_bytes().replace(b"\3\0\0\0", b"\4\0\0\0", 1))
     assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_reused"]) == (3, 0)
+    assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_run"]) == (3, 0)
+    (warning,) = recwarn
+    assert "their files can't be read" in str(warning.message)
 
 
 @pytest.mark.parametrize("version", [1, 2])

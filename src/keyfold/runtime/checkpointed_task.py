@@ -12,9 +12,10 @@ from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import NamedTuple, cast
 
+from keyfold.errors import warn
 from keyfold.pickling import dump
 from keyfold.runtime.blocks import Block, BlockStore
-from keyfold.runtime.checkpoint_folder import CheckedRecords, CheckpointFolder
+from keyfold.runtime.checkpoint_folder import CheckedRecords, CheckpointFolder, Damaged
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.fingerprint import CodeFingerprint, fingerprint
 from keyfold.runtime.guesses import Guess, Guesses
@@ -57,10 +58,15 @@ class CheckpointedTask(Task):
     def run(self, store: BlockStore, report: Callable[[int], None] = lambda done: None) -> Outcome:
         self._shared.folder.require_own()
         self._shared.surroundings.note_environment(self.settings)
+        met_an_unreadable_entry = False
         for name in (*self.earlier, self.name):
-            with suppress(Exception):  # what is missing or damaged is done again
+            try:
                 if outcome := self._repeated(name, store):
                     return outcome
+            except Exception as error:
+                # An entry may also be missing, or hold a pickle that edited code can't load.
+                if isinstance(error, Damaged | OSError) and name != self.name:
+                    met_an_unreadable_entry |= not isinstance(error, FileNotFoundError)
         outcome = super().run(store, report)
         if outcome.failure:
             return outcome
@@ -69,6 +75,9 @@ class CheckpointedTask(Task):
         else:
             for block in _blocks(outcome):
                 _name(block, hashlib.sha256(block.data()).digest())
+        if met_an_unreadable_entry:  # after saving, or every later run would repeat the warning
+            with outcome.warnings.gathering():
+                warn("Tasks in the checkpoint run again, since their files can't be read.")
         with suppress(Exception):
             outcome.changed_value = self.newest and self._changed_value(self.newest)
         return outcome

@@ -21,7 +21,7 @@ from keyfold.engines.workers import WorkerPool, run_here
 from keyfold.options import MB, RunOptions
 from keyfold.pickling import JOB_MODULE
 from keyfold.runtime import cached
-from keyfold.runtime.blocks import BlockStore, MemoryBudget
+from keyfold.runtime.blocks import BlockStore, MemoryBudget, drained
 from keyfold.runtime.context import NeedsProcess, Outcome
 from keyfold.runtime.engine import Engine, Report
 from keyfold.runtime.stage import Placement
@@ -73,14 +73,14 @@ class LocalEngine(Engine):
             return
         if first and first[0].placement == Placement.NEW_PROCESS:
             with closing(WorkerPool(self.scratch)) as pool:  # trials are quicker than its start
-                yield from map(pool.run, chain(_drained(first), tasks))
+                yield from map(pool.run, chain(drained(first), tasks))
             return
         if first and self._would_crowd_out(first[0]):
             self._pool.dismiss_used()
         abandoned, moved = threading.Event(), threading.Event()
         pending = deque[Future[Outcome]]()
         try:
-            for task in chain(_drained(first), tasks):
+            for task in chain(drained(first), tasks):
                 pending.append(self._threads.submit(self._run, task, report, abandoned, moved))
                 if len(pending) > _TASKS_AHEAD * self.options.workers:
                     yield self._first_result(pending)
@@ -144,9 +144,3 @@ def _needs_no_worker(task: Task) -> bool:
     is_a_job_files = task.placement == Placement.PYTHON and JOB_MODULE in sys.modules
     may_stay = task.placement != Placement.WORKER_PROCESS and not is_a_job_files
     return (task.split.size <= SMALL_INPUT and may_stay) or task.placement == Placement.ANY_THREAD
-
-
-def _drained(tasks: list[Task]) -> Generator[Task]:
-    """A task that is still referred to would keep its input in memory."""
-    while tasks:
-        yield tasks.pop(0)

@@ -244,6 +244,14 @@ class _HasSize(Protocol):
 
 
 S = TypeVar("S", bound=_HasSize)
+T = TypeVar("T")
+
+
+def drained(items: list[T]) -> Iterator[T]:
+    """Empties the list as it goes, so that each item's memory is freed once it has been used."""
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def groups_by_size(blocks: Iterable[S], size: int) -> list[list[S]]:

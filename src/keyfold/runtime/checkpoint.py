@@ -88,12 +88,11 @@ class Checkpoint:
             earlier = sorted(entries[split], reverse=True)
             entries[split].append(own)
             may_ask = earlier and shared.surroundings.calls_python and not self._has_named_a_value
+            usable = [str(name) for name in earlier if name.variables == variables]
             return CheckpointedTask(
                 **vars(replace(task, settings=settings)),
                 name=str(own),
-                earlier=[str(name) for name in earlier if name.variables == variables][
-                    :_MOST_TRIED
-                ],
+                earlier=usable[:_MOST_TRIED],
                 newest=str(earlier[0]) if may_ask and next(asked) < _MOST_ASKED else None,
             )
 

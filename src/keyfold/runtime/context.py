@@ -47,7 +47,7 @@ class TaskSettings(NamedTuple):
     largest_key: int = 0
     """Of a key that can only be loaded whole, so many bytes are allowed even past the budget."""
     checkpoint: object = None
-    """What tasks need to know that a checkpoint keeps."""
+    """A `SharedWork`, if a checkpoint keeps these tasks."""
 
     def __fingerprint__(self) -> object:
         return self.side_files, self.policy
@@ -93,7 +93,7 @@ class Outcome:
     reusable: bool = True
     """False if the task had an effect that a checkpoint can't repeat."""
     changed_value: str | None = None
-    """That which kept a checkpoint from repeating the task."""
+    """Names the variable whose new value kept a checkpoint from reusing the task."""
     span: tuple[float, float] = (0, 0)
     """When it started and ended, by its machine's clock."""
     hot_keys: Counter[str] = field(default_factory=Counter)

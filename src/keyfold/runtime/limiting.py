@@ -35,8 +35,8 @@ def first_outcomes(
     wanted = count
 
     def on_records(records: int, work: Work) -> Generator[Outcome]:
-        start: Step[Any, Any] = Step(partial(_first_records, count=records))
-        return launch((*reading, start, *steps, Step(partial(_first_rows, count=count))), work)
+        head: Step[Any, Any] = Step(partial(_first_records, count=records))
+        return launch((*reading, head, *steps, Step(partial(_first_rows, count=count))), work)
 
     def again(index: int, records: int) -> Outcome:
         (outcome,) = on_records(records, [(index, input.splits[index], input.guesses)])

@@ -1,4 +1,8 @@
-"""The map side of the shuffle: which partition a row goes to, and the step that puts it there."""
+"""The map side of the shuffle: which partition a row goes to, and the step that puts it there.
+
+A range is a run of neighbouring keys. A partition is a numbered part of each map task's output.
+They are one to one, except that a hot key's range may be spread over several partitions.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.runtime.blocks import compacted, footprint
+from keyfold.runtime.blocks import compacted, drained, footprint
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guesses, agree
 from keyfold.runtime.key_samples import sortable
@@ -19,7 +23,7 @@ from keyfold.storage.long_records import holds_long_record_lock
 from keyfold.types.rowwise import without_scalars
 
 
-class Shares(NamedTuple):
+class HotKeyShares(NamedTuple):
     """One input's rows of a hot key go to several partitions, by where in the input they are."""
 
     partitions: int = 1
@@ -40,14 +44,14 @@ class Partitioning:
 
     key: tuple[str, ...]
     ranges: RangePartitioner
-    shares: Mapping[int, Sequence[Shares]] = field(default_factory=dict)
+    shares: Mapping[int, Sequence[HotKeyShares]] = field(default_factory=dict)
     """By range and input."""
     spills: bool = False
     """Its blocks go straight to disk."""
 
     @cached_property
     def _starts(self) -> list[int]:
-        shares = (self.shares.get(number, [Shares()]) for number in range(self.ranges.count))
+        shares = (self.shares.get(number, [HotKeyShares()]) for number in range(self.ranges.count))
         return [0, *accumulate(sum(own.partitions for own in all) for all in shares)]
 
     @property
@@ -90,7 +94,7 @@ class Partitioning:
                 sortable(frame.clear(), self.key).dtype != self.ranges.last.dtype
                 or not agree(context.outcome.guesses, sampled_with)
             )
-            rest = chain(_drained([frame]), frames)
+            rest = chain(drained([frame]), frames)
             del frame
             if may_differ:
                 yield from rest
@@ -103,7 +107,7 @@ class Partitioning:
         self, side: int, position: float, context: Context, frames: list[pl.DataFrame]
     ) -> IndexedBlock:
         """It empties `frames`, so that only one copy of the rows is held for long."""
-        frame = without_scalars(pl.concat(_drained(frames), how="diagonal"))
+        frame = without_scalars(pl.concat(drained(frames), how="diagonal"))
         frame, counts = self.ranges.arranged(frame, self.key)
         if self.shares:
             of_ranges, counts = counts, [0] * self.count
@@ -136,9 +140,3 @@ def _buffered(
             held, left = [], size
     if held:
         yield held
-
-
-def _drained(frames: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    frames.reverse()
-    while frames:
-        yield frames.pop()

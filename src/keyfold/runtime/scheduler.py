@@ -51,7 +51,7 @@ class _Ready(NamedTuple):
     """The stage that it reduces, or else what it reads."""
     is_a_scan: bool = False
     is_timed: bool = False
-    """Its one split is shared out if its items prove slow."""
+    """Its one split is cut into many if its items prove slow."""
     limit: int | None = None
     own_steps: int = 0
     """Under a limit, how many of the steps are the flow's. Those before them give its records."""
@@ -127,7 +127,7 @@ class Scheduler:
     ) -> list[ReduceSplit]:
         """Run a stage's map tasks."""
         for ready in inputs:
-            self._share_tasks(ready)
+            self._coalesce(ready)
         with self._accounting.preparing(inputs[0].tasks(stats)):
             mappers = [MapInput(ready.input, self._checked(ready)) for ready in inputs]
             planner = ShufflePlanner(stage, mappers, stats, self._launcher)
@@ -140,12 +140,12 @@ class Scheduler:
             planner.add(self._counted(ready, tasks, outcomes))
         return planner.reduce_splits()
 
-    def _share_tasks(self, ready: _Ready) -> None:
-        """One partition's output would fill little of a block of the next shuffle."""
+    def _coalesce(self, ready: _Ready) -> None:
+        """Give each task several splits, since one's output would fill little of a map output."""
         engine, splits = self._launcher.engine, ready.input.splits
         are_ours = not (self._options.partitions or any(step.calls_python for step in ready.steps))
-        may_share = are_ours and not (engine.distributed or self._launcher.checkpoint)
-        if may_share and isinstance(ready.origin, StageStats):
+        may_coalesce = are_ours and not (engine.distributed or self._launcher.checkpoint)
+        if may_coalesce and isinstance(ready.origin, StageStats):
             size = sum(split.size for split in splits) // (_ROUNDS * engine.parallelism)
             groups = groups_by_size(splits, min(size, _LARGE_SPLIT))
             splits[:] = [InTurn(own) if own[1:] else own[0] for own in groups]
@@ -158,9 +158,8 @@ class Scheduler:
             size, is_kept = self._options.split_size, bool(self._launcher.checkpoint)
             calls_python = any(step.calls_python for step in steps)
             usual = engine.split_size(scan.size, calls_python)
-            if (
-                not is_last
-            ):  # no output waits for these, and larger ones give reducers larger pieces
+            # No output waits for a map task, and larger ones give reducers larger pieces.
+            if not is_last:
                 usual = max(usual, min(scan.size // (_ROUNDS * engine.parallelism), _LARGE_SPLIT))
             placement = max((step.placement for step in steps), default=Placement.ANY_THREAD)
             may_be_slow = placement == Placement.PYTHON and slow_items.are_items(scan)
@@ -275,7 +274,7 @@ class Scheduler:
     ) -> Generator[Outcome]:
         self._launcher.progress.begin(label, sum(split.size for split in input.splits))
         if is_timed:
-            launch = slow_items.sharing_if_slow(input, launch, self._launcher.engine)
+            launch = slow_items.splitting_if_slow(input, launch, self._launcher.engine)
         return input.outcomes(launch)
 
 

@@ -58,7 +58,10 @@ class KeyRange:
 
 @dataclass(frozen=True)
 class Partition:
-    """Rows that one task reduces. Without a `key`, they are of one key, or may be taken as such."""
+    """Blocks to reduce, which `read` cuts into key ranges that fit in memory.
+
+    Without a `key`, their rows are of one key, or may be taken as such.
+    """
 
     sides: Sides
     key: tuple[str, ...]

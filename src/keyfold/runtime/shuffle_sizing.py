@@ -8,7 +8,7 @@ import polars as pl
 
 from keyfold.options import KB, MB
 from keyfold.runtime.engine import Engine
-from keyfold.runtime.map_side import Partitioning, Shares
+from keyfold.runtime.map_side import HotKeyShares, Partitioning
 from keyfold.runtime.partitioner import RangePartitioner
 from keyfold.runtime.stage import Placement, Stage
 
@@ -69,7 +69,9 @@ def partitioning(
     ranges = RangePartitioner.choose(pool, count)
     if stage.spread:
         by_input = [_shares(own, ranges, size // count + 1) if own else {} for own in samples]
-        shares = {n: [own.get(n, Shares()) for own in by_input] for n in sorted(ranges.of_one_key)}
+        shares = {
+            n: [own.get(n, HotKeyShares()) for own in by_input] for n in sorted(ranges.of_one_key)
+        }
         spread = {n: all for n, all in shares.items() if any(own.partitions > 1 for own in all)}
         return Partitioning(stage.key, ranges, spread, spills)
     # A hot key's own range streams to its reducer. With neighbours, it would be cut out first.
@@ -78,13 +80,13 @@ def partitioning(
     return Partitioning(stage.key, ranges, spills=spills)
 
 
-def _shares(sample: InputSample, ranges: RangePartitioner, size: int) -> dict[int, Shares]:
+def _shares(sample: InputSample, ranges: RangePartitioner, size: int) -> dict[int, HotKeyShares]:
     """By range, were it cut into shares of about a size."""
     totals = sample.keys.group_by(ranges.numbers(sample.keys["key"]).alias("range")).agg(
         pl.col("weight").sum(), first=pl.col("sample").min(), last=pl.col("sample").max()
     )
     return {
-        number: Shares(
+        number: HotKeyShares(
             int(own) // size + 1, int(own), sample.spans[first][0], sample.spans[last][1]
         )
         for number, own, first, last in totals.iter_rows()

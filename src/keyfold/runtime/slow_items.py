@@ -41,7 +41,7 @@ def are_items(scan: InputFormat[Any]) -> bool:
     )
 
 
-def sharing_if_slow(input: Verifier, execute: Execute, engine: Engine) -> Execute:
+def splitting_if_slow(input: Verifier, execute: Execute, engine: Engine) -> Execute:
     """For an input of one split, which it may replace with several the first time that it runs."""
     (whole,) = input.splits
     assert isinstance(whole, FileSplit)

@@ -55,7 +55,7 @@ class Task:
                 with ExitStack() as stack:
                     stack.enter_context(outcome.warnings.gathering())
                     stack.enter_context(lock.on_demand(self.settings.memory_budget))
-                    stack.callback(_let_go, context, lock)
+                    stack.callback(_release_references, context, lock)
                     if has_the_process:
                         stack.enter_context(rare_collections())
                         stack.enter_context(insisting_on_signals())
@@ -119,7 +119,7 @@ class Task:
             context.outcome.failure = failure
 
 
-def _let_go(context: Context, lock: LongRecordLock) -> None:
+def _release_references(context: Context, lock: LongRecordLock) -> None:
     """Cycles would keep the last chunk alive. Only a long record is worth a search for them."""
     context.locate = context.fetch = context.lines = None
     context.copies.clear()

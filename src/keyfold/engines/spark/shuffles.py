@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from keyfold.engines.spark.descriptions import BlockId, FetchedBlocks, ShuffleRecord
 from keyfold.engines.spark.session import Session
-from keyfold.runtime.blocks import Block
+from keyfold.runtime.blocks import Block, read_spill
 from keyfold.runtime.map_output import IndexedBlock
 
 
@@ -36,7 +36,7 @@ class ShuffleBlock(Block):
         return BlockAddress(self.partition, self.id)
 
     def data(self) -> bytes:
-        return Block(0, 0, None, spill=self.shuffles.fetch(self.partition).spill(self.id)).data()
+        return read_spill(self.shuffles.fetch(self.partition).spill(self.id))
 
 
 @dataclass(eq=False)

@@ -49,7 +49,8 @@ def test_an_entry_without_the_right_signature_is_never_loaded(run, bucket):
     for name in bucket.names():
         data = pickle.dumps(Noting())
         bucket.put(name, len(data).to_bytes(8) + data + bucket.get(name)[-32:])
-    assert (run(), run()) == ((4, 0), (0, 4))
+    with pytest.warns(Warning, match="can't be read"):
+        assert (run(), run()) == ((4, 0), (0, 4))
     assert not Path("loaded").exists()
 
 
@@ -58,7 +59,8 @@ def test_an_entry_under_another_tasks_name_is_done_again(run, bucket):
     names = bucket.names()
     for name, content in zip(names, map(bucket.get, names[1:] + names[:1]), strict=True):
         bucket.put(name, content)
-    assert run() == (4, 0)
+    with pytest.warns(Warning, match="can't be read"):
+        assert run() == (4, 0)
 
 
 def test_a_key_is_made_once_and_can_be_taken_to_another_machine(run, monkeypatch):

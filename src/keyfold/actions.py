@@ -19,7 +19,6 @@ from keyfold.patterns.resolving import resolve
 from keyfold.pickling import dump_each
 from keyfold.plan.named_fields import NeedsSurvey
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import gives_pairs
 from keyfold.running import explaining, running
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -57,7 +56,7 @@ def records(plan: Node) -> Iterator[Any]:
 
     with running(RunOptions.of({}), progress=False) as driver:
         plan = resolve(plan, driver, for_python=True)
-        if gives_pairs(plan):
+        if plan.holds_pairs:
             flow = lower(plan, driver)
             if plan.shape == "record":
                 flow = flow.then(Step(without_keys))

@@ -17,7 +17,6 @@ from keyfold.patterns.list_items import Items, ListReader
 from keyfold.patterns.overview import without_rows
 from keyfold.plan.cache import Cache, CachedRecords
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import gives_pairs
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -36,7 +35,7 @@ _POLICY = "@policy"
 def fill(cache: Cache, plan: Node, driver: Driver) -> None:
     """Run its input, which has been resolved as `plan`."""
     policies = list(dict.fromkeys(driver.rejects.policies))
-    if holds_pairs := gives_pairs(plan):
+    if plan.holds_pairs:
         from keyfold.udf import output
 
         flow = lowering.lower(plan, driver).then(Step(output.packed))
@@ -48,9 +47,9 @@ def fill(cache: Cache, plan: Node, driver: Driver) -> None:
     blocks = driver.keep(flow)
     stored = driver.reopen(blocks)
     scans = driver.accounting.origins.scans if any(map(_has_origins, stored.blocks)) else []
-    reparsed = frozenset[str]() if holds_pairs else _reparsed(plan.columns, stored, driver)
+    reparsed = frozenset[str]() if plan.holds_pairs else _reparsed(plan.columns, stored, driver)
     records = CachedRecords(blocks, stored.size, scans, policies, reparsed)
-    cache.fill(records, plan, holds_pairs)
+    cache.fill(records, plan)
 
 
 def lower(cache: Cache, driver: Driver) -> Flow[Any]:

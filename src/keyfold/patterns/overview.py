@@ -104,14 +104,13 @@ class Finished(SelfLowering):
     """Stands for a part of the plan that has been run and stored."""
 
     flow: Flow[Any] = derived(None)
-    holds_pairs: bool = derived(False)
     drops_rows = True
 
     @classmethod
     def of(cls, plan: Node, driver: Driver, views: Iterable[View] = ()) -> Node:
         flow = lower(nodes.Store((plan,)).resolved(), driver, views)
         driver.store(*flow.inputs)
-        node = cls((plan,), flow=flow, holds_pairs=nodes.gives_pairs(plan))
+        node = cls((plan,), flow=flow, holds_pairs=plan.holds_pairs)
         return node.like_its_input(inputs=())
 
     def lower(self, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.plan.node import Node, derived
-from keyfold.plan.nodes import gives_pairs, tie_breakers
+from keyfold.plan.nodes import tie_breakers
 from keyfold.plan.union_columns import own_name, united
 from keyfold.types.columns import Columns
 from keyfold.types.ladders import INFERRED
@@ -47,7 +47,6 @@ class Union(Node):
     limit: int | None = None
     """No later row than this is read by the next node."""
     input_columns: tuple[Columns, ...] = derived(())
-    holds_pairs: bool = derived(False)
     drops_rows = True
     """It drops none. But so numbers and dates are parsed after it, from the text of all inputs."""
 
@@ -61,7 +60,7 @@ class Union(Node):
             self,
             limit=self.limit if ordered else None,
             input_columns=sides,
-            holds_pairs=gives_pairs(self.inputs[0]),
+            holds_pairs=self.inputs[0].holds_pairs,
             columns=columns,
             shape=shapes.pop() if is_alike else "row",
             ordered=ordered,
@@ -95,12 +94,11 @@ class Limit(Node):
     """The first records."""
 
     count: int
-    holds_pairs: bool = derived(False)
     drops_rows = row_by_row = True
 
     def resolved(self) -> Node:
         """Which rows come first mustn't depend on a join's strategy, so their content decides."""
         source = self.inputs[0]
-        if not (source.ordered or gives_pairs(source)):
+        if not (source.ordered or source.holds_pairs):
             source = Sort((source,), (), ()).resolved()
-        return self.with_inputs((source,)).like_its_input(holds_pairs=gives_pairs(source))
+        return self.with_inputs((source,)).like_its_input(holds_pairs=source.holds_pairs)

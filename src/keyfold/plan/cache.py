@@ -27,14 +27,13 @@ class Cache(Node):
     """It has an input until a run has kept that one's records, and none from then on."""
 
     records: CachedRecords | None = derived(None)
-    holds_pairs: bool = derived(False)
     drops_rows = True
     """So that numbers and dates are parsed after it, as a later run needs them."""
 
-    def fill(self, records: CachedRecords, like: Node, holds_pairs: bool) -> None:
+    def fill(self, records: CachedRecords, like: Node) -> None:
         """The one change that a node ever sees. It frees the plan before it, in every Dataset."""
         described = {"columns": like.columns, "shape": like.shape, "ordered": like.ordered}
-        vars(self).update(described, records=records, holds_pairs=holds_pairs, inputs=())
+        vars(self).update(described, records=records, holds_pairs=like.holds_pairs, inputs=())
 
     def resolved(self) -> Node:
         """A run on a sample fills no cache."""

@@ -37,6 +37,8 @@ class Node:
     """Whether the order of its rows is part of the answer."""
     views: frozenset[View] = field(default=frozenset(), repr=False, kw_only=True)
     """What its frames hold: the views that the nodes after it need."""
+    holds_pairs: bool = field(default=False, repr=False, kw_only=True)
+    """Whether it gives the pairs of a Python job, and not frames."""
 
     drops_rows: ClassVar[bool] = False
     """Whether a value of its input may be absent from its output."""

@@ -72,11 +72,10 @@ class ParseEarly(Node):
 class Store(Node):
     """Runs its input to the end, and keeps the records for the nodes that read them."""
 
-    holds_pairs: bool = derived(False)
     row_by_row = True
 
     def resolved(self) -> Node:
-        return self.like_its_input(holds_pairs=gives_pairs(self.inputs[0]))
+        return self.like_its_input(holds_pairs=self.inputs[0].holds_pairs)
 
 
 class WithColumn(Node):
@@ -341,6 +340,7 @@ class MapReduce(Node):
     reducer: Callable[..., Any] | None = None
     order_by: Callable[..., Any] | None = None
     files: tuple[str, ...] = ()
+    holds_pairs: bool = derived(True)
     record: tuple[View, ...] = derived(())
     """The views that the mapper's records are made of. There are none if it takes pairs."""
     record_shape: Shape = derived("row")
@@ -361,10 +361,10 @@ class MapReduce(Node):
                 PAIR_COLUMNS, default=Parsing(None, source.columns.default.date_format)
             ),
             shape="pair",
-            record=() if gives_pairs(source) else source.columns.record_views(source.shape),
+            record=() if source.holds_pairs else source.columns.record_views(source.shape),
             record_shape=source.shape,
             record_columns=source.columns,
-            takes_pairs=gives_pairs(source),
+            takes_pairs=source.holds_pairs,
         )
 
     @property
@@ -435,10 +435,6 @@ class PairsToRows(Node):
     def makes(self) -> Collection[str]:
         sides = zip(PAIR_COLUMNS, (self.key_columns, self.value_columns), strict=True)
         return [name for noun, names in sides for name in ([noun] if names is None else names)]
-
-
-def gives_pairs(node: Node) -> bool:
-    return isinstance(node, MapReduce) or getattr(node, "holds_pairs", False)
 
 
 def tie_breakers(source: Node) -> tuple[View, ...]:

@@ -12,8 +12,9 @@ from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.options import MB
 from keyfold.patterns.index_request import as_an_id
 from keyfold.patterns.lowering import lower
+from keyfold.plan.arranging import in_order
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import Scan, in_order
+from keyfold.plan.nodes import Scan
 from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.driver import Driver

@@ -34,7 +34,6 @@ _PATTERNS: dict[type[Node], str] = {
     nodes.WithColumn: "with_column",
     nodes.Filter: "filter",
     nodes.Distinct: "distinct",
-    nodes.SortByContent: "sort",
     nodes.Sample: "sample",
     nodes.Top: "top",
     nodes.Trace: "trace",

@@ -26,13 +26,7 @@ from keyfold.runtime.stage import Flow, Placement, Step
 from keyfold.types.views import CARRIED, Form, View
 
 _KEEP_THEIR_COLUMNS = (
-    nodes.Filter
-    | nodes.Distinct
-    | nodes.Sample
-    | nodes.SortByContent
-    | nodes.Trace
-    | nodes.Select
-    | Sort
+    nodes.Filter | nodes.Distinct | nodes.Sample | nodes.Trace | nodes.Select | Sort
 )
 
 

@@ -10,14 +10,13 @@ from functools import partial
 import polars as pl
 
 from keyfold.plan.arranging import Sort
-from keyfold.plan.nodes import SortByContent
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.row_bytes import packed_texts, sortable_bytes, unpacked_texts
-from keyfold.types.views import Form, View, keep
+from keyfold.types.views import View, keep
 
 _KEY, _TEXTS = "@order", "@texts"
 _ROWS_IN_A_TASK = 2**40
@@ -73,9 +72,7 @@ def _unpacked(sort: Sort, frame: pl.DataFrame) -> pl.DataFrame:
     return keep(frame, sort.views)
 
 
-def lower(sort: Sort | SortByContent, driver: Driver, source: Frames) -> Frames:
-    if isinstance(sort, SortByContent):
-        sort = Sort((), (), (), ties=tuple(sort.columns.views(Form.TEXT)), views=sort.views)
+def lower(sort: Sort, driver: Driver, source: Frames) -> Frames:
     shows_records = driver.options.explain or bool(driver.options.report)
     shown = [*sort.key] if shows_records else []
     columns = zip(sort.by, sort.descending, strict=True)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from keyfold.errors import NoSuchColumn
 from keyfold.plan.node import Node, derived
-from keyfold.plan.nodes import tie_breakers
 from keyfold.plan.union_columns import own_name, united
 from keyfold.types.columns import Columns
 from keyfold.types.ladders import INFERRED
@@ -48,7 +47,7 @@ class Union(Node):
     """No later row than this is read by the next node."""
     input_columns: tuple[Columns, ...] = derived(())
     drops_rows = True
-    """It drops none. But so numbers and dates are parsed after it, from the text of all inputs."""
+    """It drops none, but this has numbers and dates parsed after it, from all inputs' text."""
 
     def resolved(self) -> Node:
         sides = tuple(node.columns for node in self.inputs)
@@ -102,3 +101,13 @@ class Limit(Node):
         if not (source.ordered or source.holds_pairs):
             source = Sort((source,), (), ()).resolved()
         return self.with_inputs((source,)).like_its_input(holds_pairs=source.holds_pairs)
+
+
+def tie_breakers(source: Node) -> tuple[View, ...]:
+    """What to sort by last. Input order serves if there is one, and else the rows' content."""
+    return () if source.ordered else tuple(source.columns.views(Form.TEXT))
+
+
+def in_order(source: Node) -> Node:
+    """Rows that have no order, as a join's, are sorted by their content."""
+    return Sort((source,), (), ()).resolved() if tie_breakers(source) else source

@@ -1,5 +1,5 @@
-"""The nodes that plans are made of, but for `Join`. Each says what its columns are, and what it
-computes on. How it is run is up to its pattern.
+"""Most of the nodes that plans are made of. Each says what its columns are, and what it computes
+on. How it is run is up to its pattern. The others, such as `Join` and `Sort`, are beside this file.
 """
 
 from collections import Counter
@@ -12,6 +12,7 @@ import polars as pl
 from keyfold.errors import UsageError
 from keyfold.options import ReadOptions
 from keyfold.plan.aggregate import Aggregate
+from keyfold.plan.arranging import in_order, tie_breakers
 from keyfold.plan.computations import Computation
 from keyfold.plan.grouping import Key, Period, keys_of
 from keyfold.plan.node import Node, derived
@@ -170,18 +171,6 @@ class Distinct(Node):
 
     def has_effect(self, views: Set[View]) -> bool:
         return bool(self.columns.names)
-
-
-class SortByContent(Node):
-    """Gives an order to rows that have none, as a join's, where a later answer depends on one."""
-
-    @property
-    def uses(self) -> Set[View]:
-        return set(self.columns.views(Form.TEXT))
-
-
-def in_order(source: Node) -> Node:
-    return SortByContent((source,)).like_its_input(ordered=True) if tie_breakers(source) else source
 
 
 class Sample(Node):
@@ -435,11 +424,6 @@ class PairsToRows(Node):
     def makes(self) -> Collection[str]:
         sides = zip(PAIR_COLUMNS, (self.key_columns, self.value_columns), strict=True)
         return [name for noun, names in sides for name in ([noun] if names is None else names)]
-
-
-def tie_breakers(source: Node) -> tuple[View, ...]:
-    """What to sort by last. Input order serves if there is one, and else the rows' content."""
-    return () if source.ordered else tuple(source.columns.views(Form.TEXT))
 
 
 def exact_names(names: Iterable[str], columns: Columns) -> tuple[str, ...]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from keyfold.plan.arranging import tie_breakers
 from keyfold.plan.computations import Formula
 from keyfold.plan.node import Node, derived
-from keyfold.plan.nodes import WithColumn, exact_names, tie_breakers
+from keyfold.plan.nodes import WithColumn, exact_names
 from keyfold.types.columns import unused_name
 from keyfold.types.views import Form, View
 

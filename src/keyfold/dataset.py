@@ -36,8 +36,8 @@ from keyfold.plan.explode import Explode
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node
+from keyfold.plan.secondary_sort import Trace, Window
 from keyfold.plan.source import Source
-from keyfold.plan.window import Window
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
 
@@ -286,7 +286,7 @@ class Dataset:
         [(1, 100), (1, 500)]
         """
         ids, order = column_names(id, "`id`", required=True), column_names(order_by, "`order_by`")
-        return self._then(nodes.Trace, ids, a_condition(having), order)
+        return self._then(Trace, ids, a_condition(having), order)
 
     def join(
         self,

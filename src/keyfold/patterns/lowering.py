@@ -15,8 +15,8 @@ from keyfold.plan.cache import Cache
 from keyfold.plan.explode import Explode
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node, walk
+from keyfold.plan.secondary_sort import Trace, Window
 from keyfold.plan.views import with_views
-from keyfold.plan.window import Window
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.origins import stored_with_origins
@@ -36,7 +36,6 @@ _PATTERNS: dict[type[Node], str] = {
     nodes.Distinct: "distinct",
     nodes.Sample: "sample",
     nodes.Top: "top",
-    nodes.Trace: "trace",
     nodes.Summarize: "summarize",
     nodes.MapReduce: "map_reduce",
     nodes.Map: "map_reduce",
@@ -47,6 +46,7 @@ _PATTERNS: dict[type[Node], str] = {
     Union: "union",
     Limit: "limit",
     Explode: "explode",
+    Trace: "trace",
     Window: "window",
     Join: "join.lowering",
 }

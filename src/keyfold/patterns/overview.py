@@ -19,15 +19,14 @@ from keyfold.plan.arranging import Sort
 from keyfold.plan.computations import Computation
 from keyfold.plan.grouping import keys_of
 from keyfold.plan.node import Node, derived, readers, walk
+from keyfold.plan.secondary_sort import Trace
 from keyfold.plan.views import is_a_demand
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow, Placement, Step
 from keyfold.types.views import CARRIED, Form, View
 
-_KEEP_THEIR_COLUMNS = (
-    nodes.Filter | nodes.Distinct | nodes.Sample | nodes.Trace | nodes.Select | Sort
-)
+_KEEP_THEIR_COLUMNS = nodes.Filter | nodes.Distinct | nodes.Sample | Trace | nodes.Select | Sort
 
 
 def resolved(summary: nodes.Summarize, driver: Driver, uses: Counter[Node]) -> Node:

@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from keyfold.patterns.filter import holds
-from keyfold.plan.nodes import Trace
+from keyfold.plan.secondary_sort import Trace
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange

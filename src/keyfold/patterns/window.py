@@ -10,7 +10,7 @@ import polars as pl
 
 from keyfold.errors import KeyfoldError, in_units, printable, shown
 from keyfold.options import KB
-from keyfold.plan.window import Window
+from keyfold.plan.secondary_sort import Window
 from keyfold.runtime.blocks import concat
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -63,7 +63,7 @@ def _require_fit(node: Window, keys: KeyRange) -> None:
 
 
 def lower(node: Window, driver: Driver, source: Frames) -> Frames:
-    order = ", ".join(node.order_by) or ("their text" if node.ties else "input")
+    order = ", ".join(node.order_by) or ("their text" if node.order else "input")
     stage = Stage(
         "window",
         mappers=(source.then(Step(partial(mapper, node))),),

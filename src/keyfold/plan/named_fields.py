@@ -9,6 +9,7 @@ from keyfold.plan import nodes
 from keyfold.plan.arranging import Limit, Sort
 from keyfold.plan.computations import Computation, Formula, NoneMissing
 from keyfold.plan.node import Node
+from keyfold.plan.secondary_sort import Trace
 from keyfold.plan.source import Source
 from keyfold.runtime.stage import Placement
 from keyfold.types.columns import Columns
@@ -82,7 +83,7 @@ def first_steps(
 
 def _names_its_columns(node: Node) -> bool:
     match node:
-        case nodes.Filter(condition=asked) | nodes.Trace(having=asked):
+        case nodes.Filter(condition=asked) | Trace(having=asked):
             return isinstance(asked, Formula) or (
                 isinstance(asked, NoneMissing) and bool(asked.names)
             )

@@ -239,38 +239,6 @@ class Top(Node):
         return [{*self.passed_on(views).values(), *self.uses}]
 
 
-class Trace(Node):
-    """All rows of each id that has a row which meets a condition."""
-
-    id: tuple[str, ...]
-    having: Computation
-    order_by: tuple[str, ...] = ()
-    ties: tuple[View, ...] = derived(())
-    drops_rows = True
-
-    def resolved(self) -> Node:
-        source = self.inputs[0]
-        id, order_by = (
-            exact_names(self.id, source.columns),
-            exact_names(self.order_by, source.columns),
-        )
-        having = self.having.resolved(source.columns, source.shape)
-        ties = tie_breakers(source)
-        return self.like_its_input(id=id, having=having, order_by=order_by, ties=ties, ordered=True)
-
-    @property
-    def key(self) -> list[View]:
-        return [View(name, Form.KEY) for name in self.id]
-
-    @property
-    def order(self) -> list[View]:
-        return [*(View(name, Form.RANKED) for name in self.order_by), *self.ties]
-
-    @property
-    def uses(self) -> Set[View]:
-        return {*self.key, *self.order, *self.having.views}
-
-
 class Summarize(Node):
     """Statistics for each key."""
 

@@ -13,7 +13,7 @@ from keyfold.formats.reader import Reader
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import FileScan, Projection, ScanOptions
-from keyfold.runtime.stage import Flow, Step
+from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.nested import flattened, leaves, with_leaf_types
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import Form
@@ -188,20 +188,24 @@ Look = Callable[[pl.Series], Iterator[str]]
 
 
 def _findings(files: Sequence[InFile], look: Look, driver: Driver) -> set[str]:
-    """What a function finds in all batches of the column, in a pass of its own."""
     by_type = defaultdict[pl.DataType, list[Projection]](list)
     for reader, field in files:
         by_type[field.dtype].append(Projection(reader.within(1, ()), {"column": field.path}))
     found: set[str] = set()
     for dtype, projections in by_type.items():
         scan = FileScan("", projections, ScanOptions({"column": dtype}, counted=True))
-        for block in driver.uncounted().stream(Flow(scan).then(Step(partial(_look, look=look)))):
-            found.update(block.frame()["found"])
+        found |= findings_in(Flow(scan), "column", look, driver)
     return found
 
 
+def findings_in(frames: Frames, name: str, look: Look, driver: Driver) -> set[str]:
+    """What a function finds in all batches of a column, in a pass of its own."""
+    blocks = driver.uncounted().stream(frames.then(Step(partial(_look, name=name, look=look))))
+    return {finding for block in blocks for finding in block.frame()["found"]}
+
+
 def _look(
-    frames: Iterator[pl.DataFrame], context: Context, *, look: Look
+    frames: Iterator[pl.DataFrame], context: Context, *, name: str, look: Look
 ) -> Iterator[pl.DataFrame]:
-    found = {finding for frame in frames for finding in look(frame["column"])}
+    found = {finding for frame in frames for finding in look(frame[name])}
     yield pl.DataFrame({"found": sorted(found)}, {"found": pl.String})

@@ -5,6 +5,7 @@ from functools import partial
 
 import polars as pl
 
+from keyfold.patterns.positions import with_positions
 from keyfold.plan.nodes import Distinct
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -14,18 +15,14 @@ from keyfold.types.rowwise import without_scalars
 from keyfold.types.views import keep
 
 _HASH, _POSITION = "@hash", "@position"
-_ROWS_IN_A_TASK = 2**40
 
 
 def mapper(
     node: Distinct, frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
-    start = context.number * _ROWS_IN_A_TASK
-    for frame in frames:
-        positions = pl.int_range(start, start + frame.height, dtype=pl.UInt64, eager=True)
+    for frame, positions in with_positions(frames, context):
         hashes = pl.DataFrame([frame[name] for name in _identity(node)]).hash_rows()
         yield frame.hstack([hashes.alias(_HASH), positions.alias(_POSITION)])
-        start += frame.height
 
 
 def combiner(

@@ -16,14 +16,14 @@ from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.plan import nodes
 from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.arranging import Sort
-from keyfold.plan.computations import Computation
+from keyfold.plan.computations import computes_in_python
 from keyfold.plan.grouping import keys_of
 from keyfold.plan.node import Node, derived, readers, walk
 from keyfold.plan.secondary_sort import Trace
 from keyfold.plan.views import is_a_demand
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import Flow, Placement, Step
+from keyfold.runtime.stage import Flow, Step
 from keyfold.types.views import CARRIED, Form, View
 
 _KEEP_THEIR_COLUMNS = nodes.Filter | nodes.Distinct | nodes.Sample | Trace | nodes.Select | Sort
@@ -63,9 +63,7 @@ def _should_run_once(node: Node) -> bool:
     """The user's Python, and an earlier overview, or each of a chain would run all before it."""
     if isinstance(node, nodes.Summarize):
         return node.is_overview
-    computations = (each for each in vars(node).values() if isinstance(each, Computation))
-    calls_python = any(each.placement > Placement.ANY_THREAD for each in computations)
-    return calls_python or (
+    return computes_in_python(node) or (
         isinstance(node, nodes.MapReduce | nodes.Tabulate) and bool(node.inputs)
     )
 

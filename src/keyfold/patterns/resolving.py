@@ -39,8 +39,9 @@ def resolve(
         from keyfold.patterns import overview
 
     counts, uses = readers(plan), Counter[Node]()
-    steps = first_steps(ordered, counts, for_python, may_restart and not looks_ahead)
-    filters = first_filters(ordered, counts)
+    only_reader = {each: node for node in ordered for each in node.inputs if counts[each] == 1}
+    steps = first_steps(ordered, only_reader, for_python, may_restart and not looks_ahead)
+    filters = first_filters(ordered, only_reader)
 
     def resolved(old: Node, sources: tuple[Node, ...]) -> Node:
         match node := old.with_inputs(sources):

@@ -9,6 +9,7 @@ from functools import partial
 
 import polars as pl
 
+from keyfold.patterns.positions import with_positions
 from keyfold.plan.arranging import Sort
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -19,7 +20,6 @@ from keyfold.types.row_bytes import packed_texts, sortable_bytes, unpacked_texts
 from keyfold.types.views import View, keep
 
 _KEY, _TEXTS = "@order", "@texts"
-_ROWS_IN_A_TASK = 2**40
 _BATCH = 30_000
 """Unpacking more rows at a time would only take more memory."""
 
@@ -27,9 +27,7 @@ _BATCH = 30_000
 def mapper(
     sort: Sort, shuffled: Set[View], frames: Iterator[pl.DataFrame], context: Context
 ) -> Iterator[pl.DataFrame]:
-    start = context.number * _ROWS_IN_A_TASK
-    for frame in frames:
-        positions = pl.int_range(start, start := start + frame.height, dtype=pl.UInt64, eager=True)
+    for frame, positions in with_positions(frames, context):
         parts = [*(frame[view.name] for view in sort.key), positions]
         key = sortable_bytes(parts, descending=[*sort.key.values(), False])
         yield keep(frame, shuffled).with_columns(key.alias(_KEY))

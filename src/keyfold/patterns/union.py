@@ -88,7 +88,7 @@ def lower(union: Union, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
     def up_to_the_limit(*done: Stored) -> Frames:
         if len(done) == len(sides):
             return widened(*done)
-        left = (union.limit or 0) - sum(block.rows for own in done for block in own.blocks)
+        left = (union.limit or 0) - sum(own.rows for own in done)
         return Flow(Barrier((sides[len(done)],), partial(up_to_the_limit, *done), limit=left))
 
     if union.limit is None:

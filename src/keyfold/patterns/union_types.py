@@ -7,11 +7,10 @@ from typing import NamedTuple
 import polars as pl
 
 from keyfold.errors import KeyfoldError, warn
-from keyfold.patterns.column_types import Look, described, is_same_as_its_text, losses
+from keyfold.patterns.column_types import Look, described, findings_in, is_same_as_its_text, losses
 from keyfold.plan.arranging import Union
-from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import Step, Stored
+from keyfold.runtime.stage import Stored
 from keyfold.types.kinds import MISSING_WORDS
 from keyfold.types.ladders import INFERRED
 from keyfold.types.objects import OBJECTS
@@ -39,9 +38,7 @@ class _InInput(NamedTuple):
         return self.view.form in INFERRED and text == pl.String
 
     def findings(self, look: Look, driver: Driver) -> set[str]:
-        step = Step(partial(_look, name=self.view.name, look=look))
-        blocks = driver.uncounted().stream(self.stored.frames().then(step))
-        return {finding for block in blocks for finding in block.frame()["found"]}
+        return findings_in(self.stored.frames(), self.view.name, look, driver)
 
 
 def common_types(union: Union, inputs: Sequence[Stored], driver: Driver) -> dict[View, pl.DataType]:
@@ -101,13 +98,6 @@ def _without_a_type(inputs: Sequence[_InInput]) -> pl.DataType:
         raise KeyfoldError(f"{problem}\nGive it one type in each input, with with_columns.")
     warn(f"{problem} Each is passed on as it is.")
     return OBJECTS
-
-
-def _look(
-    frames: Iterator[pl.DataFrame], context: Context, *, name: str, look: Look
-) -> Iterator[pl.DataFrame]:
-    found = {finding for frame in frames for finding in look(frame[name])}
-    yield pl.DataFrame({"found": sorted(found)}, {"found": pl.String})
 
 
 def in_type(frame: pl.DataFrame, view: View, dtype: pl.DataType) -> pl.Series:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from keyfold.errors import excerpt
+from keyfold.plan.node import Node
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.stage import Placement
 from keyfold.types.columns import Columns, Shape
@@ -44,6 +45,12 @@ class Computation(ABC):
     def date_format(self, columns: Columns) -> str | None:
         """That of the text which it makes of these columns."""
         return columns.default.date_format
+
+
+def computes_in_python(node: Node) -> bool:
+    """Whether its condition or ranking is a function of the user's."""
+    computations = (each for each in vars(node).values() if isinstance(each, Computation))
+    return any(each.placement > Placement.ANY_THREAD for each in computations)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,8 @@ from keyfold.plan.computations import Formula, NoneMissing
 from keyfold.plan.node import Node
 
 
-def first_filters(plan: Sequence[Node], readers: Mapping[Node, int]) -> dict[Node, list[Node]]:
+def first_filters(plan: Sequence[Node], only_reader: Mapping[Node, Node]) -> dict[Node, list[Node]]:
     """For each `Read`, the nodes after it, up to the last filter that no other rows reach."""
-    only_reader = {each: node for node in plan for each in node.inputs if readers[each] == 1}
     found: dict[Node, list[Node]] = {}
     for read in (node for node in plan if isinstance(node, nodes.Read)):
         chain, node = list[Node](), only_reader.get(read)

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from keyfold.errors import KeyfoldError, NoSuchColumn
 from keyfold.plan import nodes
 from keyfold.plan.arranging import Limit, Sort
-from keyfold.plan.computations import Computation, Formula, NoneMissing
+from keyfold.plan.computations import Formula, NoneMissing, computes_in_python
 from keyfold.plan.node import Node
 from keyfold.plan.secondary_sort import Trace
 from keyfold.plan.source import Source
-from keyfold.runtime.stage import Placement
 from keyfold.types.columns import Columns
 from keyfold.types.dotted import cuts
 
@@ -60,13 +59,12 @@ class _SampledColumns(Columns):
 
 
 def first_steps(
-    plan: Sequence[Node], readers: Mapping[Node, int], for_python: bool, may_restart: bool
+    plan: Sequence[Node], only_reader: Mapping[Node, Node], for_python: bool, may_restart: bool
 ) -> dict[Node, FirstSteps]:
-    """For each `Read` whose fields are all named. `plan` has all nodes, and `readers` their counts.
+    """For each `Read` whose fields are all named. `plan` has all nodes.
 
     A Python function needs to know every record's fields, even of a selected one.
     """
-    only_reader = {each: node for node in plan for each in node.inputs if readers[each] == 1}
     calls_python = for_python or any(map(_calls_python, plan))
     starts = [node for node in plan if not node.inputs]
     found: dict[Node, FirstSteps] = {}
@@ -91,6 +89,4 @@ def _names_its_columns(node: Node) -> bool:
 
 
 def _calls_python(node: Node) -> bool:
-    computations = (value for value in vars(node).values() if isinstance(value, Computation))
-    is_python = (each.placement > Placement.ANY_THREAD for each in computations)
-    return isinstance(node, nodes.MapReduce) or any(is_python)
+    return isinstance(node, nodes.MapReduce) or computes_in_python(node)

@@ -97,7 +97,7 @@ class _Product(Stored):
 
 def _product(driver: Driver, *sides: Stored) -> Frames:
     driver.stats.joins.append("cross")
-    counts = [sum(block.rows for block in side.blocks) for side in sides]
+    counts = [side.rows for side in sides]
     if not (total := prod(counts)):
         columns = {name: dtype for side in sides for name, dtype in side.schema.items()}
         return Stored.of(pl.DataFrame(schema=columns)).frames()

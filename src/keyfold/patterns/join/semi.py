@@ -61,9 +61,8 @@ def join(
     join_rest: Callable[[Stored], Frames],
 ) -> Frames:
     driver.stats.joins.append("semi")
-    rows = sum(block.rows for block in small.blocks)
     (keys,) = driver.uncounted().stream(
-        Stored([small.blocks]).frames().then(Step(partial(_collector, rows=rows)))
+        Stored([small.blocks]).frames().then(Step(partial(_collector, rows=small.rows)))
     )
     key_filter = KeyFilter(
         kind, side, pl.DataFrame(schema=small.schema), driver.broadcast(keys.frame())

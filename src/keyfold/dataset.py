@@ -247,7 +247,7 @@ class Dataset:
             source = self._plan  # all of its input is read anyway
         is_a_table = source is self._plan
         if is_a_table and isinstance(source, Union):
-            source = replace(source, limit=count)
+            source = replace(source, limit=count)  # so that its later inputs may stay unread
         limit = Limit((source,), count)
         return Dataset(limit if is_a_table else self._plan.with_inputs((limit,)))
 

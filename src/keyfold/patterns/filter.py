@@ -10,10 +10,7 @@ from keyfold.plan.nodes import Filter
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import fetch_late
-from keyfold.runtime.stage import (
-    Frames,
-    Step,
-)
+from keyfold.runtime.stage import Frames, Step
 from keyfold.types.views import keep
 
 

@@ -21,11 +21,7 @@ from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.origins import stored_with_origins
 from keyfold.runtime.parsing import parsing
-from keyfold.runtime.stage import (
-    Flow,
-    Frames,
-    Step,
-)
+from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.views import Form, View, renamed
 
 _PATTERNS: dict[type[Node], str] = {

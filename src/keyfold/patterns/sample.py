@@ -1,4 +1,4 @@
-"""Sampling. It is map-only: a row's lot is drawn from the seed and the row's number."""
+"""Sampling. It is map-only: a hash of the seed and a row's number decides on the row."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,11 +8,7 @@ import polars as pl
 from keyfold.plan.nodes import Sample
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import (
-    NUMBER,
-    Frames,
-    Step,
-)
+from keyfold.runtime.stage import NUMBER, Frames, Step
 from keyfold.types.hashing import scrambled
 from keyfold.types.views import keep
 
@@ -22,8 +18,8 @@ def mapper(
 ) -> Iterator[pl.DataFrame]:
     offset = scrambled(pl.Series([node.seed % 2**64], dtype=pl.UInt64))
     for frame in frames:
-        lots = scrambled(frame[NUMBER] + offset) // 2**11
-        yield keep(frame, node.views).filter(lots < round(node.fraction * 2**53))
+        hashes = scrambled(frame[NUMBER] + offset) // 2**11
+        yield keep(frame, node.views).filter(hashes < round(node.fraction * 2**53))
 
 
 def lower(node: Sample, driver: Driver, source: Frames) -> Frames:

@@ -8,10 +8,7 @@ import polars as pl
 from keyfold.plan.nodes import WithColumn
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
-from keyfold.runtime.stage import (
-    Frames,
-    Step,
-)
+from keyfold.runtime.stage import Frames, Step
 from keyfold.types.views import written
 
 

@@ -60,10 +60,8 @@ class Source:
         shape: Shape,
         files: Sequence[InputFile] = (),
         records: "JsonType | None" = None,
-        is_sampled: bool = False,
     ) -> None:
         """`records` is their type, if all files are JSON Lines. It may be that of a sample."""
-        self.is_sampled = is_sampled
         self.options, self._description, self.files = options, description, files
         self.shape: Shape = shape
         self.inputs = [fields for fields in inputs if fields.reader.columns or fields.reader.sparse]

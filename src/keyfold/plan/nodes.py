@@ -297,7 +297,7 @@ class MapReduce(Node):
     reducer: Callable[..., Any] | None = None
     order_by: Callable[..., Any] | None = None
     files: tuple[str, ...] = ()
-    holds_pairs: bool = derived(True)
+    holds_pairs: bool = field(default=True, repr=False, kw_only=True)
     record: tuple[View, ...] = derived(())
     """The views that the mapper's records are made of. There are none if it takes pairs."""
     record_shape: Shape = derived("row")

@@ -1,7 +1,7 @@
 """The nodes that bring each key's rows together and put them in order: a secondary sort."""
 
 from collections.abc import Collection, Mapping, Set
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Self
 
 import polars as pl
@@ -15,8 +15,8 @@ from keyfold.types.views import Form, View
 
 
 class SecondarySort(Node):
-    key: tuple[View, ...] = derived(())
-    order: tuple[View, ...] = derived(())
+    key: tuple[View, ...] = field(default=(), repr=False, kw_only=True)
+    order: tuple[View, ...] = field(default=(), repr=False, kw_only=True)
     """Within a key. If the rows come in no order, it ends with their content."""
 
     def _sorting(self, key: tuple[str, ...], order_by: tuple[str, ...]) -> Self:

@@ -293,6 +293,14 @@ def _widened(dtype: Any) -> pl.DataType:
     return pl.Int64() if dtype == pl.Int8 else dtype
 
 
+def merged_runs(encoded: pl.Series, lengths: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each key's first run, and its number of values. The runs must be sorted by `encoded`."""
+    counts = encoded.rle().struct.field("len")
+    stops = counts.cum_sum()
+    ends = lengths.cum_sum().gather(stops - 1)
+    return stops - counts, ends - ends.shift(fill_value=0)
+
+
 def in_runs(values: pl.Series, lengths: pl.Series) -> Iterator[Iterator[Any]]:
     if (objects := layout.by_kernel(values)) and (counts := layout.by_kernel(lengths)):
         from keyfold._kernel import RunsOfObjects

@@ -20,7 +20,7 @@ from keyfold.pickling import dump_each
 from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import keys
-from keyfold.udf.columnar import KEY, Pairs, Runs, WeightedPairs, by_key, in_runs
+from keyfold.udf.columnar import KEY, Pairs, Runs, WeightedPairs, by_key, in_runs, merged_runs
 from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.pairs import Pair
 from keyfold.udf.serialization import Group, Serialization
@@ -41,7 +41,7 @@ class Collected(ABC):
 
     @abstractmethod
     def for_a_combiner(self) -> Iterator[Group]:
-        """The batch is spent after that."""
+        """The batch can't be read again after that."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -162,7 +162,6 @@ class ColumnGroups(Collected):
 
 def regroup(keys: KeyRange, serialization: Serialization) -> Iterable[Group]:
     """Each key as it was first seen, with a lazy iterator over its values."""
-
     frames = keys.sorted_frames((KEY, _ORDER) if serialization.order_by else (KEY,))
     if keys.fits and not serialization.order_by:
         (frame,) = keys.frames()
@@ -175,10 +174,8 @@ def regroup(keys: KeyRange, serialization: Serialization) -> Iterable[Group]:
 
 
 def _joined(runs: Runs, encoded: pl.Series) -> Iterator[Group]:
-    rows = encoded.rle().struct.field("len")
-    ends = runs.lengths.cum_sum().gather(rows.cum_sum() - 1)
-    first = to_python(runs.keys.gather(rows.cum_sum() - rows))
-    return zip(first, in_runs(runs.values, ends - ends.shift(fill_value=0)), strict=True)
+    firsts, lengths = merged_runs(encoded, runs.lengths)
+    return zip(to_python(runs.keys.gather(firsts)), in_runs(runs.values, lengths), strict=True)
 
 
 def joined_row_by_row(frames: Iterable[pl.DataFrame]) -> Iterator[Group]:

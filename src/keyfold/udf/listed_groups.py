@@ -24,6 +24,7 @@ from keyfold.udf.columnar import (
     in_order,
     in_runs,
     may_be_spelled_unalike,
+    merged_runs,
 )
 from keyfold.udf.pairs import FEW_CALLS
 from keyfold.udf.serialization import Group
@@ -38,7 +39,7 @@ class ListedGroups:
 
     @classmethod
     def of_runs(cls, runs: Runs) -> "ListedGroups":
-        """No two of them have one key."""
+        """No two runs may have the same key."""
         value: Any = runs.dtype
         values = runs.values
         if values.dtype != value.fields[1].dtype:
@@ -66,10 +67,8 @@ class ListedGroups:
         lists = Lists(pool, pl.concat(part.values.lengths for part in parts)).gather(
             places["index"]
         )
-        counts = places[KEY].rle().struct.field("len")
-        ends = lists.lengths.cum_sum().gather(counts.cum_sum() - 1)
-        firsts = places["index"].gather(counts.cum_sum() - counts)
-        return cls(every.gather(firsts), Lists(lists.elements, ends - ends.shift(fill_value=0)))
+        firsts, lengths = merged_runs(places[KEY], lists.lengths)
+        return cls(every.gather(places["index"].gather(firsts)), Lists(lists.elements, lengths))
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, counted, first_line, printable
+from keyfold.errors import KeyfoldError, counted, first_line, printable, shown
 from keyfold.formats.collected import as_collected
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Frames, Stored
@@ -16,7 +16,8 @@ from keyfold.types import widening
 from keyfold.types.objects import OBJECTS, column_of
 from keyfold.types.views import View, frame_of, renamed, written
 from keyfold.udf import tables
-from keyfold.udf.failures import InvalidOutput, reporting, shown
+from keyfold.udf.failures import InvalidOutput, reporting
+from keyfold.udf.records import with_index_as_columns
 from keyfold.udf.shipping import Pickled
 
 ROLE = "map_batches function"
@@ -29,7 +30,7 @@ class BatchFunction:
     views: tuple[View, ...]
 
     def run(self, frames: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-        """It gets no empty frame, on which many a model fails."""
+        """The function gets no empty frame, since many models fail on one."""
         for frame in filter(len, frames):
             given = as_collected(renamed(frame, {view.column: view for view in self.views}))
             function = self.function.loaded(context)
@@ -52,8 +53,7 @@ def _as_frame(table: Any) -> pl.DataFrame:
         return table
     if not hasattr(table, "columns"):
         raise InvalidOutput(f"returned no table: {shown(table)}", advice)
-    if any(getattr(getattr(table, "index", None), "names", ())):  # pandas keeps columns there too
-        table = table.reset_index()
+    table = with_index_as_columns(table)
     try:
         return pl.DataFrame(table)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:

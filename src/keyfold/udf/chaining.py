@@ -14,12 +14,11 @@ from keyfold.compiler.symbols import Function
 from keyfold.runtime.context import Context
 from keyfold.udf.columnar import Pairs, are_finite, parts_of
 from keyfold.udf.failures import Records
-from keyfold.udf.frames import FrameFormat, FrameSlice
+from keyfold.udf.frames import PROBE, FrameFormat, FrameSlice, sample_text
 from keyfold.udf.mapping import MapRunner
 from keyfold.udf.pairs import PairStream
 from keyfold.udf.records import RecordLayout
 
-_SAMPLED, _LONGEST_SAMPLE = 1000, 100_000
 _NO_VIEWS = RecordLayout((), "record")
 
 
@@ -81,9 +80,7 @@ class ChainedFormat(FrameFormat):
 
     def compiled(self, mapper: Function, first: FrameSlice, use: Use) -> PairProgram:
         def sample() -> str:
-            parts = parts_of(first.frame.to_series().head(_SAMPLED))
-            texts = (part.head(_SAMPLED) for part in parts if part.dtype == pl.String)
-            return "\n".join(text[:_LONGEST_SAMPLE] for own in texts for text in own if text)
+            return sample_text(parts_of(first.frame.to_series().head(PROBE)))
 
         return programs.for_chained_mapper(
             mapper, first.frame.dtypes[0], sample, use, self.arguments

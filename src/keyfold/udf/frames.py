@@ -1,7 +1,7 @@
 """A compiled mapper's input: frames, from which it takes columns or Python records."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -35,7 +35,7 @@ class FrameSlice:
     frame: pl.DataFrame
     locate: Callable[[int], Place | None]
     fetch: Callable[[pl.Series], list[pl.Series]] | None = None
-    """Gives its lines, if the scan has put them off."""
+    """Reads its lines by their row numbers, if the scan has left them out of the frame."""
     lines: bytes | None = None
 
     def __len__(self) -> int:
@@ -57,9 +57,8 @@ def slices_of(
     size = 0
     try:
         for frame in filter(len, frames):
-            locate = partial(
-                replace(context).place, frame
-            )  # the context moves on to the next batch
+            # A copy, since the context moves on to the next batch.
+            locate = partial(replace(context).place, frame)
             part = FrameSlice(frame, locate)
             if unparsed:
                 part = FrameSlice(frame, locate, context.fetch, context.lines)
@@ -130,8 +129,7 @@ class FrameFormat:
         probe = self.columns(first[range(min(len(first), PROBE))]).values()
 
         def sample() -> str:
-            columns = (column for column in (read() for read in probe) if column.dtype == TEXT)
-            return "\n".join(text[:_LONGEST_SAMPLE] for own in columns for text in own if text)
+            return sample_text(read() for read in probe)
 
         types = self.types(first)
         if self.layout.shape != "line":
@@ -152,6 +150,12 @@ class FrameFormat:
             and not self.unparsed
             and part.whole[self.views[0].name].has_nulls()
         )
+
+
+def sample_text(columns: Iterable[pl.Series]) -> str:
+    """The first values of those that hold text, to show the compiler which characters occur."""
+    texts = (column.head(PROBE) for column in columns if column.dtype == TEXT)
+    return "\n".join(text[:_LONGEST_SAMPLE] for own in texts for text in own if text)
 
 
 def _standard(column: pl.Series) -> pl.Series:

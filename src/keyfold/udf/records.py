@@ -73,8 +73,7 @@ def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
     """A frame from which a `RecordLayout` gives back these records, or this table's rows."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
-    if any(getattr(getattr(data, "index", None), "names", ())):  # pandas keeps columns there too
-        data = data.reset_index()
+    data = with_index_as_columns(data)
     if isinstance(data, Mapping):
         data = {name: _row_values(c) if isinstance(c, list) else c for name, c in data.items()}
     if isinstance(data, Mapping) or hasattr(data, "columns"):
@@ -97,6 +96,12 @@ def tabulate(data: Any) -> tuple[pl.DataFrame, Shape]:
         return pl.DataFrame({"key": keys, "value": values}), "pair"
     column = column_of(items)
     return column.to_frame(LINE if column.dtype == pl.String else "value"), "line"
+
+
+def with_index_as_columns(table: Any) -> Any:
+    """Polars would drop the named index of a pandas table."""
+    is_named = any(getattr(getattr(table, "index", None), "names", ()))
+    return table.reset_index() if is_named else table
 
 
 def _row_values(values: list[Any]) -> pl.Series:

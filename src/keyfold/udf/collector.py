@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from keyfold._kernel import PlainCollector
 
 _BYTES_IN_A_PAIR, _BYTES_IN_A_KEY = 64, 400
-"""As objects, at least."""
+"""The least that each takes as Python objects."""
 _OBJECTS_AT_A_TIME, _MEASURED, _MOST_OBJECTS = 2000, 8, 2000
 _SHARED = (type, FunctionType, ModuleType)
 _BATCH_SIZE = 16 * MB

@@ -33,7 +33,7 @@ class MapRunner:
     """Makes the arguments of each call from the records, unless a record is the only one."""
     use: Use = field(default_factory=Use)
     programs: dict[Any, Any] = field(default_factory=dict)
-    """Those that have served other tasks."""
+    """What this task or others have compiled."""
     serialization: Serialization = AS_OBJECTS
     """What it can't carry must fail at once, before a later record that is left to Python does."""
 

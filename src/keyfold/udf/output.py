@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.errors import KeyfoldError, counted, printable
+from keyfold.errors import KeyfoldError, counted, printable, shown
 from keyfold.plan.nodes import PairsToRows
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
@@ -17,7 +17,7 @@ from keyfold.runtime.stage import Barrier, Flow, Frames, Placement, Step, Stored
 from keyfold.types.objects import OBJECTS, pickled, python_values
 from keyfold.udf import tables
 from keyfold.udf.columnar import Pairs
-from keyfold.udf.failures import Records, shown
+from keyfold.udf.failures import Records
 from keyfold.udf.tables import Cells
 
 _PAIRS, _ONE_FOR_A_KEY = "pairs", "one pair for each key"

@@ -8,7 +8,8 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from keyfold.udf.failures import InvalidOutput, reporting, shown
+from keyfold.errors import shown
+from keyfold.udf.failures import InvalidOutput, reporting
 
 Pair = tuple[Any, Any]
 Emit = Callable[..., Iterable[Any]]

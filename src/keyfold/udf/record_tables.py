@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.errors import KeyfoldError
+from keyfold.errors import KeyfoldError, shown
 from keyfold.formats.text import LINE
 from keyfold.plan.nodes import PAIR_COLUMNS
 from keyfold.runtime.context import Context
@@ -18,7 +18,7 @@ from keyfold.types.objects import OBJECTS, pickled, python_values
 from keyfold.types.views import written
 from keyfold.udf import tables
 from keyfold.udf.columnar import Pairs
-from keyfold.udf.failures import Records, shown
+from keyfold.udf.failures import Records
 from keyfold.udf.tables import Cells
 
 _ROWS, _OTHERS, _PAIRS = "rows, such as ", "no rows, such as ", "pairs"

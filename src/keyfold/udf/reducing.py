@@ -13,13 +13,14 @@ from keyfold.compiler.programs import PairProgram, Use
 from keyfold.compiler.purity import pure
 from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.source import Sources
+from keyfold.errors import shown
 from keyfold.runtime import trail
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.udf import advice, folding
 from keyfold.udf.columnar import Pairs, WeightedPairs
-from keyfold.udf.failures import reporting, shown
+from keyfold.udf.failures import reporting
 from keyfold.udf.groups import Collected, ColumnGroups, regroup
 from keyfold.udf.listed_groups import ListedGroups
 from keyfold.udf.pairs import Emit, PairStream
@@ -44,7 +45,7 @@ class ReduceRunner:
     """The job has a combiner, so it allows floats to be added in any order."""
     use: Use = field(default_factory=Use)
     programs: dict[Any, Any] = field(default_factory=dict)
-    """Those that it has compiled, or other tasks have."""
+    """What this task or others have compiled. None marks what doesn't compile."""
 
     def combine(self, batch: Collected, context: Context, in_order: bool) -> Iterator[PairStream]:
         """A shuffle sorts anyway, so before one the order matters only among pairs of one key."""

@@ -16,7 +16,7 @@ from keyfold.types.views import Form, View
 _ZONED = re.compile(r"\d:?\d\d[.,\d]* ?(?:[AP]M ?)?(?:Z|UTC|GMT|[+-]\d\d:?\d?\d?)$", re.IGNORECASE)
 _OFFSET = r"[+-](?:(?:[1-9][0-9]|0[1-9])(?::?[0-9][0-9])?|00:?[1-5][0-9])$"
 _FIRST_FEW = 50
-"""Some may be words for missing."""
+"""So many values are looked at, since some may be words for missing, such as NA."""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from keyfold.errors import UsageError
+from keyfold.errors import UsageError, shown
 from keyfold.plan.nodes import Map
-from keyfold.udf.failures import InvalidOutput, shown
+from keyfold.udf.failures import InvalidOutput
 from keyfold.udf.job import Job, require_function
 
 _Function = Callable[[Any], Any]

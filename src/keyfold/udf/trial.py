@@ -11,13 +11,13 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from keyfold.errors import WrongCombiner, counted
+from keyfold.errors import WrongCombiner, counted, shown
 from keyfold.formats.lines import LONG_LINE
 from keyfold.runtime import trail
 from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt
 from keyfold.udf.diagnosis import Fault
-from keyfold.udf.failures import RecordCursor, Records, shown
+from keyfold.udf.failures import RecordCursor, Records
 from keyfold.udf.groupings import Grouping
 from keyfold.udf.groups import ObjectGroups
 from keyfold.udf.job import Job

@@ -5,7 +5,8 @@ empty every time. A process therefore keeps its first copy until the run ends, a
 the job refer to that. Its variables are kept with it, since it may have set them up for the mapper
 and won't be called again. All other variables start afresh in each task.
 
-The recipes that are rewritten here are cloudpickle's, for functions and classes.
+A *recipe* is the tuple that `__reduce__` gives. Those that are rewritten here are cloudpickle's,
+for functions and classes.
 """
 
 import io

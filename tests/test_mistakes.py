@@ -132,3 +132,9 @@ def test_progress_counts_bytes_only_where_it_has_a_total(monkeypatch):
     assert "open files" in early
     assert "bytes" not in early
     assert "0/700 bytes" in late
+
+
+def test_standard_output_may_take_only_text_as_in_a_notebook(air, monkeypatch):
+    monkeypatch.setattr("sys.stdout", cell := io.StringIO())
+    air.select("site").write("-")
+    assert cell.getvalue() == "site\na\nb\n"

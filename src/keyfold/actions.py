@@ -3,10 +3,11 @@
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from io import BytesIO
+from typing import Any, BinaryIO, TypeVar
 
 import polars as pl
 
@@ -41,9 +42,8 @@ def write(plan: Node, name: str, writing: WriteOptions, options: RunOptions) -> 
     progress = name != STANDARD_STREAM or not sys.stdout.isatty()
     with running(options, progress) as driver:
         if name == STANDARD_STREAM:
-            sys.stdout.flush()
-            stream = sys.stdout.buffer
-            run(plan, driver, lambda own: sinks.write_stream(driver, own, stream, writing))
+            with _standard_output() as stream:
+                run(plan, driver, lambda own: sinks.write_stream(driver, own, stream, writing))
         else:  # closing a named pipe would end its reader
             sinks.require_writable(driver, name, writing)
             sink = partial(sinks.write, driver, name=name, options=writing)
@@ -110,6 +110,16 @@ def run(plan: Node, driver: Driver, sink: Callable[[Node], T], may_restart: bool
     with suppress(NeedsSurvey):
         return sink(_for_output(plan, driver, may_restart))
     return sink(_for_output(plan, driver, may_restart=False))
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        yield sys.stdout.buffer
+    else:  # a notebook's takes only text
+        yield (held := BytesIO())
+        sys.stdout.write(held.getvalue().decode(errors="replace"))
 
 
 def _for_output(plan: Node, driver: Driver, may_restart: bool) -> Node:

@@ -79,6 +79,7 @@ def index_request(
     update: bool,
     delete: Ids | None,
 ) -> IndexRequest:
+    require(path, str | os.PathLike, "An index needs the name of a folder")
     require(id, str | None, "`id` takes a column's name")
     require(language, str | None, "`language` takes a name such as english")
     require(fold_accents, bool | None, "`fold_accents` takes True or False")

@@ -6,11 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import WrongCombiner, excerpt
+from keyfold.errors import WrongCombiner, excerpt, shown
 from keyfold.patterns.states import States, Statistic
 from keyfold.runtime.context import Context
 from keyfold.udf import groupings
-from keyfold.udf.failures import shown
 from keyfold.udf.groupings import Combined, Grouping
 
 _ROWS, _VALUES = 10_000, 1000

@@ -16,8 +16,8 @@ from keyfold.errors import (
     RecordError,
     first_line,
     printable,
+    shown,
 )
-from keyfold.errors import shown as shown
 from keyfold.runtime import trail
 from keyfold.udf import advice
 

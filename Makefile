@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := pyproject.toml constraints.txt kernel/Cargo.toml $(shell find kernel/src -name '*.rs')
 
-.PHONY: demo docs test test-plain test-hadoop lint kernel-checks bench bench-jobs bench-memory bench-spark
+.PHONY: demo docs test test-spark test-plain test-hadoop lint kernel-checks bench bench-jobs bench-memory bench-spark
 
 demo: $(VENV)/has-keyfold
 	$(BIN)/python examples/make_samples.py demo
@@ -16,7 +16,10 @@ docs: $(VENV)/has-keyfold
 	$(BIN)/python docs/python.py > docs/python.md
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto -m 'not spark'
+
+test-spark: $(VENV)/has-test
+	$(BIN)/python -m pytest -n 2 -m spark
 
 test-plain: $(VENV)/has-test
 	KEYFOLD_KERNEL=0 PROGRAMS=100 $(BIN)/python -m pytest -n auto tests/formats tests/udf tests/compiler \

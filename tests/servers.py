@@ -173,6 +173,11 @@ def spark(java, s3, tmp_path_factory):
 ON_SPARK = pytest.mark.xdist_group("spark")
 
 
+def pytest_itemcollected(item):
+    if ON_SPARK.mark in item.iter_markers() or "java" in item.fixturenames:
+        item.add_marker("spark")
+
+
 @pytest.fixture(params=["local", "inline", pytest.param("spark", marks=ON_SPARK)])
 def engine(request, monkeypatch):
     """Each engine in turn is the default one."""

@@ -204,8 +204,10 @@ def test_the_report_counts_lines_and_finds_the_hottest_key(streaming, summing):
 
 
 @pytest.fixture
-def resuming(command, save):
+def resuming(command, save, monkeypatch):
     """Each run has an output of its own. Gives that, and how many tasks were reused."""
+    # Every test module counts as the user's, and checking all their values takes seconds.
+    monkeypatch.setattr("keyfold.runtime.modules.own", list)
     save("in/1.txt", "a\n"), save("in/2.txt", "b\nb\n")
     outputs = (f"out-{number}" for number in count())
 

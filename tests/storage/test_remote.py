@@ -177,7 +177,7 @@ def test_a_commit_that_dies_leaves_nothing_that_looks_whole_and_isnt(bucket, mon
     old, new = (kf.from_data([{"a": n} for n in numbers]) for numbers in ([1, 2, 3], [8, 9]))
     old.write(out, split_size=1)
     with monkeypatch.context() as patch:
-        for name in "write_bytes", "unlink", "copy_out", "remove_tree":
+        for name in "write_bytes", "unlink", "publish", "remove_tree":
             patch.setattr(S3Url, name, dying(getattr(S3Url, name)))
         with pytest.raises(SystemExit):
             new.write(out, split_size=1, overwrite=True)

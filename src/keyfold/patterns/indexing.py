@@ -23,7 +23,13 @@ from keyfold.runtime.stats import count_records
 from keyfold.search import sets
 from keyfold.search.layout import MANIFEST, DocumentSource, Manifest, Segment, require_index
 from keyfold.search.reading import PartReader
-from keyfold.search.segments import LiveDocuments, Marks, StoredIds, are_integers, segments_to_keep
+from keyfold.search.segments import (
+    DeletionMarks,
+    LiveDocuments,
+    StoredIds,
+    are_integers,
+    segments_to_keep,
+)
 from keyfold.search.store import IndexFiles
 from keyfold.search.words import Analyzer
 from keyfold.search.writing import SegmentWriter
@@ -85,7 +91,7 @@ def _update(driver: Driver, plan: Node, request: IndexRequest) -> None:
         merged = driver.store(Flow(live)).tasks if live.files else []
 
         number, stored = old.segments[-1].number + 1, Stored(merged + new.tasks)
-        marks = Marks.of(store, kept, deleted)
+        marks = DeletionMarks.of(store, kept, deleted)
         updated = _add_segment(driver, amendment.committer, kept, number, stored, marks)
         amendment.commit(updated.files, earlier=old.files)
 
@@ -96,7 +102,7 @@ def _add_segment(
     index: Manifest,
     number: int,
     stored: Stored,
-    marks: Marks | None = None,
+    marks: DeletionMarks | None = None,
 ) -> Manifest:
     """The documents are stored first, since a mapper must know the numbers of its own."""
     first, count = index.next_document, stored.rows

@@ -82,8 +82,10 @@ class _ValueDigest(Digest):
                 return [value.__code__, defaults, value.__closure__, vars(value)]
             if self._is_a_member and type(value) in (set, frozenset):  # it may lead back here
                 return sorted(value, key=repr)
-            # `functools.cache` pickles as its name.
-            return [*super()._parts(value), getattr(value, "__dict__", {}).get("__wrapped__")]
+            # `functools.cache` pickles as its name. Asking makes the `__dict__` of an object such
+            # as a `StringIO`, which changes its pickle, so that comes first.
+            wrapped = getattr(value, "__dict__", {}).get("__wrapped__")
+            return [*super()._parts(value), wrapped]
         except Exception:  # a lock, a connection
             return []
 

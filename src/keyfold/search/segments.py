@@ -34,7 +34,7 @@ def segments_to_keep(segments: Sequence[Segment], deleted: int) -> int:
 
 
 @dataclass(frozen=True)
-class Marks:
+class DeletionMarks:
     """The deletion marks of a new segment."""
 
     documents: pl.Series
@@ -95,7 +95,7 @@ def are_integers(ids: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class _TextFile:
+class _StoredTexts:
     texts: ManifestEntry
     documents: list[ManifestEntry]
     """Those with its documents' ids."""
@@ -120,7 +120,7 @@ class LiveDocuments:
     """
 
     folder: Location
-    files: Sequence[_TextFile]
+    files: Sequence[_StoredTexts]
 
     @classmethod
     def of(cls, store: IndexFiles, segments: Sequence[Segment], deleted: pl.Series) -> Self:
@@ -131,7 +131,7 @@ class LiveDocuments:
                 bisect_right(firsts, texts.first) - 1 : bisect_right(firsts, texts.last)
             ]
             marks = deleted[bisect_left(deleted, texts.first) : bisect_right(deleted, texts.last)]
-            files.append(_TextFile(texts, own, marks))
+            files.append(_StoredTexts(texts, own, marks))
         return cls(store.reader.folder, files)
 
     @property

@@ -1,6 +1,6 @@
 """The questions about a column that no single value can answer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,7 +15,7 @@ from keyfold.types.kinds import MISSING_WORDS, Cells, FixedPoint, Integer, Real,
 from keyfold.types.ladders import KEYS, Ladder
 from keyfold.types.views import Form, View
 
-_SPELLINGS_FROM_A_BATCH = 1000
+_SPELLINGS_FROM_A_BATCH, _SPELLINGS_FROM_A_TASK = 1000, 20_000
 _LIKE_A_NUMBER_OR_DATE = r"""(?x)
     ^ [-+]? [$€£]? \s? \d[\d,.\s]* [%€]? $                             # 1,200 or $5
   | ^ \d\d? [-/] \w{1,3} [-/] \d\d \b                                  # 12/31/23
@@ -44,6 +44,20 @@ def gather(
         yield Spellings.of(view.column, cells.text, values)
     if as_text and view.form in (*KEYS, Form.STORED) and rung == 0:
         yield OnlyMissing(values.count(), cells.text.count(), as_text)
+
+
+def for_the_driver(
+    found: Sequence[tuple[Hashable, Evidence]], task: int
+) -> list[tuple[Hashable, Evidence]]:
+    """The driver holds all evidence, so later tasks send fewer spellings. A clash always fits."""
+    others, spellings = [], dict[Hashable, list[Spellings]]()
+    for slot, item in found:
+        if isinstance(item, Spellings):
+            spellings.setdefault(slot, []).append(item)
+        else:
+            others.append((slot, item))
+    most = max(_SPELLINGS_FROM_A_TASK // (task + 1), 2)
+    return [*others, *((slot, Spellings.merged(own, most)) for slot, own in spellings.items())]
 
 
 @dataclass(eq=False, repr=False)
@@ -139,8 +153,18 @@ class Spellings(Evidence):
                 [rows.head(_SPELLINGS_FROM_A_BATCH), rows.filter(pl.col("text") < "-")]
             )
         seen = rows.unique("text").drop_nulls().with_columns(pl.col("text").str.strip_chars())
-        clashes_first = seen.sort(pl.col("value").is_unique(), "value")
-        return cls(column, detached(clashes_first.head(_SPELLINGS_FROM_A_BATCH)))
+        return cls._at_most(_SPELLINGS_FROM_A_BATCH, column, seen)
+
+    @classmethod
+    def merged(cls, found: Sequence[Self], most: int) -> Self:
+        if len(found) == 1 and found[0].seen.height <= most:
+            return found[0]
+        return cls._at_most(most, found[0].column, pl.concat(own.seen for own in found).unique())
+
+    @classmethod
+    def _at_most(cls, count: int, column: str, seen: pl.DataFrame) -> Self:
+        clashes_first = seen.sort(pl.col("value").is_unique(), "value", "text")
+        return cls(column, detached(clashes_first.head(count)))
 
     @classmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from keyfold.errors import KeyfoldError, first_line
-from keyfold.runtime import lookalikes, trail
+from keyfold.runtime import evidence, lookalikes, trail
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Context, Outcome, TaskSettings, TypeMismatch, running
 from keyfold.runtime.guesses import GuessChanged, Guesses
@@ -66,6 +66,7 @@ class Task:
             else:
                 outcome.skipped.flush(store)
                 outcome.key_samples = lookalikes.for_the_driver(outcome.key_samples, self.number)
+                outcome.evidence = evidence.for_the_driver(outcome.evidence, self.number)
                 outcome.spill_file, outcome.span = store.path, (started, time.time())
                 return outcome
             finally:

@@ -118,7 +118,9 @@ def _text_bytes(documents: pl.DataFrame, columns: list[str]) -> pl.Series:
 
 
 def _sizes(ids: pl.Series) -> pl.Series:
-    return ids.cast(pl.String).str.len_bytes() + 8
+    if ids.dtype == pl.String:
+        return ids.str.len_bytes() + 8
+    return pl.repeat(16, len(ids), dtype=pl.UInt8, eager=True)
 
 
 _DESCRIPTION = Description(

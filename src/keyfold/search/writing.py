@@ -1,8 +1,10 @@
 """Writing an index's files, from many tasks at once."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import pairwise
 from typing import Self
 
 import polars as pl
@@ -43,16 +45,17 @@ class SegmentWriter(PartWriter):
         self, kind: str, frame: pl.DataFrame, sizes: pl.Series, name: str, context: Context
     ) -> None:
         """`sizes` has each row's bytes in memory. Names must sort as the frames do."""
-        starts, done = sizes.cast(pl.Int64).cum_sum().shift(fill_value=0), 0
-        for number, height in enumerate((starts // self.part_size).rle().struct.field("len")):
-            rows, size = without_scalars(frame.slice(done, height)), sizes.slice(done, height).sum()
+        ends = sizes.cast(pl.Int64).cum_sum()
+        marks = range(self.part_size, ends[-1] if len(ends) else 0, self.part_size)
+        cuts = sorted({0, *(bisect_left(ends, mark) + 1 for mark in marks), frame.height})
+        for number, (start, stop) in enumerate(pairwise(cuts)):
+            rows, size = without_scalars(frame[start:stop]), sizes[start:stop].sum()
             groups = int(size) // _ROW_GROUP_SIZES.get(kind, self.part_size) + 1
             entry, data = self._encoded(kind, f"{name}-{number:04}", rows, groups)
             lengths = [rows[name] for name in self.lengths if kind == DOCUMENTS]
             words = [int(own.cast(pl.Int64).sum()) for own in lengths]
-            with self.create(_IndexPart(entry, words, records=height), context) as file:
+            with self.create(_IndexPart(entry, words, records=rows.height), context) as file:
                 file.write(data)
-            done += height
 
     def write_marks(self, deleted: pl.Series, committer: JobCommitter) -> ManifestEntry:
         entry, data = self._encoded(DELETED, "0000", deleted.to_frame("document"), 1)

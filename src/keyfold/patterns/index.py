@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, count
 
 import polars as pl
 
@@ -43,14 +45,14 @@ class IndexJob:
                 self._store_documents(self.writer, frame, lengths, f"{first:010}", context)
 
     def reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
-        frames = (sorted_by(frame, ["term"]) for terms in ranges for frame in terms.frames())
         if not self.writer:
-            yield from frames
+            yield from _sorted(ranges, "term")
             return
-        for number, frame in enumerate(frames):
+        names = _file_names(context)
+        for frame in _sorted(ranges, "term"):
             context.outcome.metrics["records_reduced"] += frame.height
-            name = f"{context.number:06}-{number:04}"
-            self.writer.write(POSTINGS, frame, postings.sizes(frame), name, context)
+            self.writer.write(POSTINGS, frame, postings.sizes(frame), next(names), context)
+            del frame  # or it would be held while the next is sorted
 
     def flow(self, documents: Frames) -> Frames:
         writes = bool(self.writer)
@@ -69,9 +71,10 @@ class IndexJob:
 
     def _ids_reducer(self, ranges: Iterator[KeyRange], context: Context) -> Iterator[pl.DataFrame]:
         assert self.writer
-        for number, frame in enumerate(frame for ids in ranges for frame in ids.frames()):
-            frame, name = sorted_by(frame, ["id"]), f"{context.number:06}-{number:04}"
-            self.writer.write(IDS, frame, _sizes(frame["id"]), name, context)
+        names = _file_names(context)
+        for frame in _sorted(ranges, "id"):
+            self.writer.write(IDS, frame, _sizes(frame["id"]), next(names), context)
+            del frame
         yield from ()
 
     def _ids(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -97,6 +100,15 @@ class IndexJob:
         texts = {column: frame[column] for column in self.settings.per_column("text")}
         stored = frame_of({"document": numbers, **texts}, frame.height)
         writer.write(TEXTS, stored, _text_bytes(frame, list(texts)) + 4, name, context)
+
+
+def _sorted(ranges: Iterator[KeyRange], key: str) -> Iterator[pl.DataFrame]:
+    return map(partial(sorted_by, key=[key]), chain.from_iterable(map(KeyRange.frames, ranges)))
+
+
+def _file_names(context: Context) -> Iterator[str]:
+    """They sort as the task's frames come."""
+    return (f"{context.number:06}-{number:04}" for number in count())
 
 
 def _in_parts(documents: pl.DataFrame, columns: list[str], size: int) -> Iterator[pl.DataFrame]:

@@ -8,6 +8,7 @@ from functools import partial
 
 import polars as pl
 
+from keyfold.allocators import release_freed_memory
 from keyfold.errors import KeyfoldError, NoSuchColumn, UsageError, excerpt, printable, warn
 from keyfold.patterns.documents import documents, source_of
 from keyfold.patterns.index import IndexJob
@@ -15,7 +16,7 @@ from keyfold.patterns.index_request import IndexRequest
 from keyfold.patterns.resolving import resolve
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Scan
-from keyfold.runtime.context import Context
+from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step, Stored
@@ -112,8 +113,10 @@ def _add_segment(
     writer = SegmentWriter.for_size(committer.staging, number, lengths, stored.size)
     # Rows without an id come last, and `last_row` has counted them already.
     job = IndexJob(replace(index, segments=[]), writer, first, (index.last_row or 0) - count + 1)
-    flows = (job.flow, job.flow_of_ids) if count else ()
-    written = [part for flow in flows for part in driver.write(flow(stored.frames()))]
+    written: list[PartFile] = []
+    for flow in (job.flow, job.flow_of_ids) if count else ():
+        written += driver.write(flow(stored.frames()))
+        release_freed_memory()  # the kernel's, which Polars can't reuse for the next job
     parts, words = writer.accept(written, committer)
     if marks:
         parts.append(writer.write_marks(marks.documents, committer))

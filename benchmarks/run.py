@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--skip", action="append", default=[], metavar="PEER")
     parser.add_argument("--data", type=Path, default=HERE / "data", help="where inputs are kept")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw those with Polars")
-    parser.add_argument("--quick", action="store_true", help="the headline ratios, in ten minutes")
+    parser.add_argument("--quick", action="store_true", help="only the headline ratios")
     given = parser.parse_args()
     if given.quick:
         jobs = [HERE / "mrjob_jobs.py", "--data", given.data, "--only", *QUICK_JOBS]

@@ -256,3 +256,11 @@ def test_words_of_deleted_documents_do_not_count_against_a_prefix(monkeypatch):
         ids("a*")
     kf.from_data([]).index("index", delete=1)
     assert ids("a*") == [2]
+
+
+def test_ids_are_found_when_they_are_sorted_in_many_partitions(monkeypatch):
+    monkeypatch.setattr("keyfold.patterns.index._TO_SORT_AN_ID", 2**22)
+    table([(n * 7 % 100, "a", "") for n in range(200)]).index("index", **COLUMNS, memory="64MB")
+    assert len(list(Path("index/ids").iterdir())) > 16
+    table([(n, "b", "") for n in range(1, 100)]).index("index", update=True)
+    assert (ids("a"), ids("b")) == ([0, 0], list(range(1, 100)))

@@ -1,9 +1,9 @@
 """The inverted index: mappers emit term, document and positions, and reducers only write."""
 
+import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
 
 import polars as pl
 
@@ -17,6 +17,9 @@ from keyfold.search.layout import DOCUMENTS, IDS, POSTINGS, TEXTS, Manifest
 from keyfold.search.writing import SegmentWriter
 from keyfold.types.rowwise import computed, without_scalars
 from keyfold.types.views import frame_of
+
+_TO_SORT_AN_ID, _FEW_PARTITIONS = 48, 16
+"""Sorting takes four times the bytes of so narrow a row, which the usual partitions can't spare."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,14 @@ class IndexJob:
         reducer = Step(self.reducer, writes=writes)
         return Flow(Stage("index", mappers, None, ("term",), reducer, _DESCRIPTION))
 
-    def flow_of_ids(self, documents: Frames) -> Frames:
+    def flow_of_ids(self, documents: Frames, count: int, memory_budget: int) -> Frames:
         """Sorted ids let an update find the documents that it replaces, without reading all."""
         mappers = (documents.then(Step(self._ids_mapper, numbered=True)),)
         reducer = Step(self._ids_reducer, writes=True)
-        return Flow(Stage("sort ids", mappers, None, ("id",), reducer, _OF_IDS))
+        stage = Stage("sort ids", mappers, None, ("id",), reducer, _OF_IDS)
+        needed = count * _TO_SORT_AN_ID // max(memory_budget, MB) + 1
+        has_many = self.settings.integer_ids and needed > _FEW_PARTITIONS
+        return Flow(replace(stage, partitions=needed) if has_many else stage)
 
     def _ids_mapper(self, frames: Iterator[pl.DataFrame], _: Context) -> Iterator[pl.DataFrame]:
         return map(self._ids, frames)
@@ -103,12 +109,14 @@ class IndexJob:
 
 
 def _sorted(ranges: Iterator[KeyRange], key: str) -> Iterator[pl.DataFrame]:
-    return map(partial(sorted_by, key=[key]), chain.from_iterable(map(KeyRange.frames, ranges)))
+    return map(
+        partial(sorted_by, key=[key]), itertools.chain.from_iterable(map(KeyRange.frames, ranges))
+    )
 
 
 def _file_names(context: Context) -> Iterator[str]:
     """They sort as the task's frames come."""
-    return (f"{context.number:06}-{number:04}" for number in count())
+    return (f"{context.number:06}-{number:04}" for number in itertools.count())
 
 
 def _in_parts(documents: pl.DataFrame, columns: list[str], size: int) -> Iterator[pl.DataFrame]:

@@ -16,6 +16,7 @@ from keyfold.patterns.index_request import IndexRequest
 from keyfold.patterns.resolving import resolve
 from keyfold.plan.node import Node
 from keyfold.plan.nodes import Scan
+from keyfold.runtime.budget import largest_task_share
 from keyfold.runtime.context import Context, PartFile
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.shuffle import KeyRange
@@ -114,9 +115,11 @@ def _add_segment(
     # Rows without an id come last, and `last_row` has counted them already.
     job = IndexJob(replace(index, segments=[]), writer, first, (index.last_row or 0) - count + 1)
     written: list[PartFile] = []
-    for flow in (job.flow, job.flow_of_ids) if count else ():
-        written += driver.write(flow(stored.frames()))
+    if count:
+        written += driver.write(job.flow(stored.frames()))
         release_freed_memory()  # the kernel's, which Polars can't reuse for the next job
+        budget = largest_task_share(driver.options)
+        written += driver.write(job.flow_of_ids(stored.frames(), count, budget))
     parts, words = writer.accept(written, committer)
     if marks:
         parts.append(writer.write_marks(marks.documents, committer))

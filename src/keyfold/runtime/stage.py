@@ -176,7 +176,7 @@ class Stage(Generic[Out]):
     stands_for: tuple[str, ...] = ()
     """If the key is a hash, the columns that it is made from."""
     partitions: int | None = None
-    """The number of reduce tasks, where the job's answer depends on it."""
+    """The number of reduce tasks, where the job's answer or its memory depends on it."""
     prepartitioned: bool = False
     """The key's first column has each row's partition. Even an empty one gets a task."""
 

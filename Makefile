@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+TESTS ?= -m 'not spark'
 BIN := $(VENV)/bin
 INSTALLED := pyproject.toml constraints.txt kernel/Cargo.toml $(shell find kernel/src -name '*.rs')
 
@@ -16,7 +17,7 @@ docs: $(VENV)/has-keyfold
 	$(BIN)/python docs/python.py > docs/python.md
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -n auto -m 'not spark'
+	$(BIN)/python -m pytest -n auto $(TESTS)
 
 test-spark: $(VENV)/has-test
 	$(BIN)/python -m pytest -n 2 -m spark

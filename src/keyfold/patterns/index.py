@@ -18,8 +18,11 @@ from keyfold.search.writing import SegmentWriter
 from keyfold.types.rowwise import computed, without_scalars
 from keyfold.types.views import frame_of
 
-_TO_SORT_AN_ID, _FEW_PARTITIONS = 48, 16
-"""Sorting takes four times the bytes of so narrow a row, which the usual partitions can't spare."""
+_TO_SORT_AN_ID = 48
+"""The bytes that sorting takes for each integer id. That is four times its row's size, so
+partitions of the usual size would pass the memory budget."""
+_FEW_PARTITIONS = 16
+"""If no more than these are needed, the shuffle chooses the number itself."""
 
 
 @dataclass(frozen=True)

@@ -61,13 +61,14 @@ def outline(plan: Node, driver: Driver, *, request: IndexRequest) -> Frames:
 def _build(driver: Driver, plan: Node, request: IndexRequest) -> None:
     Analyzer(request.language)  # a wrong name is told before anything is read
     name, folder = os.path.join(request.path, ""), located(request.path)
-    if (folder / MANIFEST).is_file() and not request.overwrite:
+    is_an_index = (folder / MANIFEST).is_file()
+    if is_an_index and not request.overwrite:
         raise KeyfoldError(
             f"{printable(request.path)} exists. To replace it, add --overwrite. "
             "To add documents to it, add --update."
         )
     driver.outputs.require_writable(name, request.overwrite)
-    with folder.locked() if (folder / MANIFEST).is_file() else nullcontext():
+    with folder.locked() if is_an_index else nullcontext():
         index = _new_index(plan := resolve(plan, driver), request)
         flow = documents(plan, driver, _source(plan, request, index), index)
         with driver.outputs.new_folder(name, request.overwrite) as committer:
@@ -117,7 +118,7 @@ def _add_segment(
     written: list[PartFile] = []
     if count:
         written += driver.write(job.flow(stored.frames()))
-        release_freed_memory()  # the kernel's, which Polars can't reuse for the next job
+        release_freed_memory()  # Polars has its own allocator, and can't reuse the kernel's
         budget = largest_task_share(driver.options)
         written += driver.write(job.flow_of_ids(stored.frames(), count, budget))
     parts, words = writer.accept(written, committer)
@@ -198,7 +199,7 @@ def _is_no_input(plan: Node) -> bool:
 def _source(plan: Node, request: IndexRequest, index: Manifest) -> DocumentSource:
     if not (own := index.source):
         return source_of(plan, request.id, request.text)
-    if index.joined and (request.id or request.text):  # its own are only the last update's
+    if index.joined and (request.id or request.text):  # flags override the last update's
         return source_of(plan, request.id or own.id, request.text or own.text)
     built = f"The index {printable(request.path)} was {'updated' if index.joined else 'built'} from"
     try:

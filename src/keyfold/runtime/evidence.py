@@ -49,7 +49,10 @@ def gather(
 def for_the_driver(
     found: Sequence[tuple[Hashable, Evidence]], task: int
 ) -> list[tuple[Hashable, Evidence]]:
-    """The driver holds all evidence, so later tasks send fewer spellings. A clash always fits."""
+    """The driver holds all evidence, so later tasks send fewer spellings.
+
+    Two spellings of one number that a task has seen itself come first, so they are always sent.
+    """
     others, spellings = [], dict[Hashable, list[Spellings]]()
     for slot, item in found:
         if isinstance(item, Spellings):

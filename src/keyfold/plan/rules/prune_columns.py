@@ -20,7 +20,8 @@ def _narrow(scan: Scan) -> Scan:
 def _with_narrow_records(job: Node, scan: Scan) -> Node:
     if not (isinstance(job, MapReduce) and job.reads is not None and scan.source.files):
         return job
-    if not job.reads <= {view.column for view in job.record}:  # its error will list the columns
+    # If the mapper names a column that isn't there, its KeyError must be able to list them all.
+    if not job.reads <= {view.column for view in job.record}:
         return job
     needed = job.reads | scan.source.demanding_columns()
     record = tuple(view for view in job.record if view.column in needed)

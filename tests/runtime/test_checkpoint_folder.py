@@ -29,7 +29,7 @@ def run(bucket, save, monkeypatch, tmp_path):
     return once
 
 
-def test_a_task_takes_three_requests_to_be_saved_or_repeated(run, bucket, s3_requests):
+def test_a_task_takes_three_requests_to_be_saved_and_two_to_be_repeated(run, bucket, s3_requests):
     def for_each_entry():
         keys = (own.get("Key") or own.get("Prefix", "").rstrip("/") for _, own in s3_requests)
         counts = Counter(keys)
@@ -37,7 +37,7 @@ def test_a_task_takes_three_requests_to_be_saved_or_repeated(run, bucket, s3_req
         return [counts[name] for name in bucket.names()]
 
     assert (run(), for_each_entry()) == ((4, 0), [3] * 4)
-    assert (run(), for_each_entry()) == ((0, 4), [3] * 4)
+    assert (run(), for_each_entry()) == ((0, 4), [2] * 4)
 
 
 def test_an_entry_without_the_right_signature_is_never_loaded(run, bucket):

@@ -13,8 +13,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO, Self, cast
 
 from keyfold.errors import KeyfoldError, cannot, printable, reporting_full_disk, warn
 from keyfold.options import MB
@@ -27,6 +28,8 @@ FORMAT_VERSION = 3
 KEY_VARIABLE = "KEYFOLD_CHECKPOINT_KEY"
 _SHORTEST_KEY = 16
 _PIECE = 16 * MB
+_FIRST_READ = 4 * MB
+"""So that one request gets a small entry, with its list of thousands of imported modules."""
 
 
 class Damaged(Exception):
@@ -118,7 +121,8 @@ class CheckpointFolder:
     @contextmanager
     def reading(self, name: str) -> Iterator[CheckedRecords]:
         with (self.top / self.work / name).open("rb") as file:
-            yield CheckedRecords(file, f"{self.work}/{name}", self.key)
+            buffered = BufferedReader(cast(RawIOBase, file), _FIRST_READ)
+            yield CheckedRecords(buffered, f"{self.work}/{name}", self.key)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[CheckedRecords]:

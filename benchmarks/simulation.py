@@ -35,7 +35,7 @@ from keyfold.runtime.blocks import Block, BlockStore, MemoryBudget
 from keyfold.runtime.key_samples import NO_SAMPLE, sample_keys
 from keyfold.runtime.map_output import IndexedBlock
 from keyfold.runtime.scan import SpanSplit
-from keyfold.runtime.shuffle import Partition
+from keyfold.runtime.shuffle import ReduceInput
 
 TB, CHUNK = 1024 * GB, 16 * MB
 _POLLS = 7200
@@ -149,7 +149,7 @@ class Executors:
 
         if isinstance(task.split, SpanSplit):
             split = replace(task.split, span=Span(0, REAL_START - KB), size=REAL_START)
-        elif isinstance(task.split, Partition):
+        elif isinstance(task.split, ReduceInput):
             split = replace(task.split, sides=list(map(stand_in, task.split.sides)))
         else:
             split = task.split._replace(blocks=stand_in(task.split.blocks))

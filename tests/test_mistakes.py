@@ -107,7 +107,9 @@ def test_habits_from_pandas_and_the_shell_are_caught(air):
 def test_run_names_the_right_command_and_order(keyfold, save, air):
     save("job.py", "from keyfold.mrjob import MRJob\n")
     assert "keyfold mrjob" in keyfold("run", "job.py", "air.csv", status=1).err
-    assert "job.py comes first" in keyfold("run", "air.csv", "job.py", status=2).err
+    assert "job.py is the job" in keyfold("run", "air.csv", "job.py", status=2).err
+    save("job.txt", "def mapper(line):\n    yield len(line.split()), 1\n")
+    assert keyfold("run", "job.txt", "job.py", "--from", "text").out == "key,value\n4,1\n"
 
 
 def test_progress_counts_bytes_only_where_it_has_a_total(monkeypatch):

@@ -3,13 +3,13 @@
 import pytest
 
 import keyfold as kf
-from keyfold.errors import warn, warning_once
 from keyfold.options import RunOptions
 from keyfold.patterns.lowering import lower
 from keyfold.patterns.resolving import resolve
 from keyfold.running import running
 from keyfold.runtime.stage import Step
 from keyfold.types.views import Form, View
+from keyfold.warning import warn, warning_once
 
 
 def said(caught):

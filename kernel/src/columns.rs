@@ -42,6 +42,12 @@ impl<'a> Field<'a> {
         self.onward.get(self.length).copied()
     }
 
+    /// A number that no other text has, if it has fewer than 16 bytes.
+    #[inline(always)]
+    pub fn short_key(self) -> Option<u128> {
+        (self.length < 16).then(|| self.packed() | (self.length as u128) << 120)
+    }
+
     /// Its bytes with the first lowest, and zeros after them. There must be fewer than 16.
     #[inline(always)]
     pub fn packed(self) -> u128 {

@@ -23,23 +23,17 @@ pub struct Dictionary {
 impl Dictionary {
     #[inline(always)]
     pub fn number_of(&mut self, text: Field) -> u32 {
-        let known = match Self::short_key(text) {
+        let known = match text.short_key() {
             Some(key) => self.short.get(&key),
             None => self.long.get(text.bytes()),
         };
         known.copied().unwrap_or_else(|| self.add(text))
     }
 
-    #[inline(always)]
-    fn short_key(text: Field) -> Option<u128> {
-        let length = text.bytes().len();
-        (length < 16).then(|| text.packed() | (length as u128) << 120)
-    }
-
     #[cold]
     fn add(&mut self, text: Field) -> u32 {
         let next = (self.short.len() + self.long.len()) as u32;
-        match Self::short_key(text) {
+        match text.short_key() {
             Some(key) => self.short.insert(key, next),
             None => self.long.insert(text.bytes().into(), next),
         };

@@ -118,8 +118,5 @@ impl<'a> Vocabulary<'a> {
 
 #[inline(always)]
 fn key_of(token: Field) -> u128 {
-    match token.bytes().len() {
-        length @ ..16 => token.packed() | (length as u128) << 120,
-        _ => LONG,
-    }
+    token.short_key().unwrap_or(LONG)
 }

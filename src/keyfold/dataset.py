@@ -23,7 +23,7 @@ from keyfold.arguments import (
     require,
     several,
 )
-from keyfold.errors import UsageError, warn
+from keyfold.errors import UsageError
 from keyfold.formats.fields import Fields
 from keyfold.formats.tables import FrameReader
 from keyfold.options import JOINS, STRATEGIES, ReadOptions, RunOptions, WriteOptions, require_known
@@ -36,8 +36,10 @@ from keyfold.plan.explode import Explode
 from keyfold.plan.grouping import Period
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node
+from keyfold.plan.python_nodes import Map, MapBatches, MapReduce, PairsToRows, Tabulate
 from keyfold.plan.secondary_sort import Trace, Window
 from keyfold.plan.source import Source
+from keyfold.warning import warn
 
 Reducer = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
 
@@ -84,7 +86,7 @@ class Dataset:
 
         A condition is SQL text, a Polars expression, or a function of a record.
         """
-        if callable(condition) and type(self._plan) is nodes.Tabulate:
+        if callable(condition) and type(self._plan) is Tabulate:
             return self._mapped("filter", condition)
         return self._then(nodes.Filter, a_condition(condition))
 
@@ -109,8 +111,8 @@ class Dataset:
     def _mapped(self, method: Any, function: Callable[[Any], Any]) -> "Dataset":
         from keyfold.udf.transforms import require_suitable
 
-        require_suitable(node := nodes.Map((self._pairs_or_rows,), function, method=method))
-        return Dataset(nodes.Tabulate((node,)))
+        require_suitable(node := Map((self._pairs_or_rows,), function, method=method))
+        return Dataset(Tabulate((node,)))
 
     def map_batches(self, function: Callable[[pl.DataFrame], Any]) -> "Dataset":
         """Call a function on Polars frames of the rows. It returns a Polars, pandas or Arrow table.
@@ -123,7 +125,7 @@ class Dataset:
         from keyfold.udf.job import require_function
 
         require_function("map_batches function", function, "frame")
-        return Dataset(nodes.MapBatches((self._plan,), function=function))
+        return Dataset(MapBatches((self._plan,), function=function))
 
     def select(self, *columns: str) -> "Dataset":
         """Keep only these columns, in this order.
@@ -228,8 +230,8 @@ class Dataset:
         if not others:
             return self
         plans = [data._plan for data in (self, *others)]
-        if all(type(plan) is nodes.Tabulate for plan in plans):  # as if one function gave them all
-            return Dataset(nodes.Tabulate((_united([plan.inputs[0] for plan in plans]),)))
+        if all(type(plan) is Tabulate for plan in plans):  # as if one function gave them all
+            return Dataset(Tabulate((_united([plan.inputs[0] for plan in plans]),)))
         return Dataset(_united(plans))
 
     def limit(self, n: int) -> "Dataset":
@@ -243,7 +245,7 @@ class Dataset:
         if not isinstance(n, Integral) or n < 0:
             raise UsageError(f"A limit must be a whole number, 0 or more, not {n!r}.")
         count, source = min(int(n), 2**62), self._pairs_or_rows
-        if isinstance(source, nodes.MapReduce) and source.reducer:
+        if isinstance(source, MapReduce) and source.reducer:
             source = self._plan  # all of its input is read anyway
         is_a_table = source is self._plan
         if is_a_table and isinstance(source, Union):
@@ -364,8 +366,8 @@ class Dataset:
 
         Job(mapper, combiner, reducer, order_by)  # which checks the functions
         source, side_files = self._pairs_or_rows, tuple(file_names(files))
-        job = nodes.MapReduce((source,), mapper, combiner, reducer, order_by, side_files)
-        return named_columns(Dataset(nodes.PairsToRows((job,))), key_columns, value_columns)
+        job = MapReduce((source,), mapper, combiner, reducer, order_by, side_files)
+        return named_columns(Dataset(PairsToRows((job,))), key_columns, value_columns)
 
     def cache(self) -> "Dataset":
         """The same records, which the first run that needs them keeps for later ones.
@@ -383,8 +385,8 @@ class Dataset:
     def _pairs_or_rows(self) -> Node:
         """Python code that follows a job or a `map` gets the very objects that it gave."""
         plan = self._plan
-        has_pairs = isinstance(plan, nodes.PairsToRows) and not plan.is_named
-        return plan.inputs[0] if has_pairs or type(plan) is nodes.Tabulate else plan
+        has_pairs = isinstance(plan, PairsToRows) and not plan.is_named
+        return plan.inputs[0] if has_pairs or type(plan) is Tabulate else plan
 
     def collect(self, **options: Any) -> pl.DataFrame:
         """Run, and hold the whole result in memory, as a Polars DataFrame.
@@ -512,7 +514,7 @@ def named_columns(job: Dataset, keys: Names | None, values: Names | None) -> Dat
     names: dict[str, Any] = {
         side: column_names(own, f"`{side}`") for side, own in given.items() if own is not None
     }
-    if names and not isinstance(job._plan, nodes.PairsToRows):
+    if names and not isinstance(job._plan, PairsToRows):
         raise UsageError("--key-columns and --value-columns need a job that ends in map_reduce.")
     return Dataset(replace(job._plan, **names))
 

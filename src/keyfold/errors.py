@@ -1,19 +1,13 @@
 """What can go wrong, worded for the person who ran the job."""
 
 import errno
-import math
 import os
 import re
-import reprlib
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-QUOTABLE = 1000
-"""More characters than any message quotes of a record or value."""
-_LONGEST_QUOTE = 300
+from keyfold.wording import QUOTABLE, excerpt, first_line, printable
 
 
 class KeyfoldError(Exception):
@@ -103,104 +97,6 @@ class BadRecord(RecordError):
         return f"{super().__str__()}\nTo go on without such records, add --bad-records skip."
 
 
-def warn(
-    message: str, *, kind: str = "", file: str = "", place: Place | None = None, lines: int = 0
-) -> None:
-    """Give a warning. All of one kind are said as one: an example, and how many more there are.
-
-    The kind is the message itself, unless that names a file or a value. The warning holds for a
-    `file`, or for so many `lines` of which the first is at `place`. The place and the count are
-    shown after the message's first line.
-    """
-    gathered = _gathering.get()
-    own = gathered or Warnings()
-    file = file or (place.file if place else "")
-    own.add((kind or message, file), _Finding(message, place, lines))
-    if not gathered:
-        own.say()
-
-
-@dataclass(frozen=True)
-class _Finding:
-    message: str
-    place: Place | None
-    lines: int
-
-
-@dataclass
-class Warnings:
-    """Warnings that wait to be said, by kind and file. A task's are part of its outcome."""
-
-    _found: dict[tuple[str, str], _Finding] = field(default_factory=dict)
-
-    @contextmanager
-    def gathering(self) -> Iterator[None]:
-        token = _gathering.set(self)
-        try:
-            yield
-        finally:
-            _gathering.reset(token)
-
-    def add(self, key: tuple[str, str], found: _Finding) -> None:
-        first = self._found.get(key)
-        self._found[key] = replace(first, lines=first.lines + found.lines) if first else found
-
-    def extend(self, later: "Warnings") -> None:
-        """Add those for further lines."""
-        for key, found in later._found.items():
-            self.add(key, found)
-
-    def merge(self, again: "Warnings") -> None:
-        """Add those of another pass, in which the same lines may have been read."""
-        for key, found in again._found.items():
-            self._found[key] = max(self._found.get(key, found), found, key=lambda f: f.lines)
-
-    def relocate(self, real: Callable[[Place], Place | None]) -> None:
-        for key, found in self._found.items():
-            self._found[key] = replace(found, place=found.place and real(found.place))
-
-    def pass_on(self) -> None:
-        """As if they were given here and now."""
-        if gathered := _gathering.get():
-            gathered.extend(self)
-        else:
-            self.say()
-
-    def say(self) -> None:
-        found, self._found = self._found, {}
-        for kind in dict.fromkeys(kind for kind, _ in found):
-            by_file = [found[key] for key in sorted(key for key in found if key[0] == kind)]
-            warnings.warn(_as_one(by_file), KeyfoldWarning, stacklevel=1)
-
-
-_gathering: ContextVar[Warnings | None] = ContextVar("where warnings wait", default=None)
-
-
-@contextmanager
-def warning_once() -> Iterator[None]:
-    """The warnings that are given meanwhile are said at the end, each kind once."""
-    gathered = Warnings()
-    try:
-        with gathered.gathering():
-            yield
-    finally:
-        gathered.say()
-
-
-def _as_one(by_file: list[_Finding]) -> str:
-    first, files, lines = by_file[0], len(by_file), sum(found.lines for found in by_file)
-    problem, _, advice = first.message.partition("\n")
-    said = [problem]
-    if first.place and first.place.file:
-        said.append(f"  in {first.place.label}: {excerpt(first.place.record)}")
-    if lines > 1:
-        spread = f", in {files:,} files in all" * (files > 1)
-        said.append(f"The same holds for {counted(lines - 1, 'more line')}{spread}.")
-    elif files > 1:
-        said.append(f"The same holds for {counted(files - 1, 'more file')}.")
-    return "\n".join([*said, advice]).rstrip()
-
-
 def cannot(verb: str, name: object, reason: object, advice: str = "") -> KeyfoldError:
     """As in "Can't read a.csv: Permission denied." The reason is text, or a library's error."""
     if isinstance(reason, BaseException):
@@ -232,7 +128,8 @@ def no_such_column(name: str, known: Sequence[str]) -> str:
 def missing_extra(need: str, extra: str) -> KeyfoldError:
     return KeyfoldError(
         f"{need}, which is keyfold's `{extra}` extra.\n"
-        f'In keyfold\'s folder, run: pip install ".[{extra}]"'
+        f'Install keyfold again with it: pip install ".[{extra}]" in its folder, or '
+        f'pip install "keyfold[{extra}] @ git+URL".'
     )
 
 
@@ -252,45 +149,3 @@ def reporting_full_disk(what: str, advice: str = "") -> Iterator[None]:
 
 def in_scratch(folder: object) -> AbstractContextManager[None]:
     return reporting_full_disk(f"scratch files in {folder}", "Choose another place with --tmp-dir.")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' data can't drive a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def excerpt(text: str) -> str:
-    """The start of a record or value, fit for one line of a message."""
-    return printable(text[:_LONGEST_QUOTE]) + "..." * (len(text) > _LONGEST_QUOTE)
-
-
-class _Brief(reprlib.Repr):
-    def __init__(self) -> None:
-        super().__init__()
-        self.maxstring = self.maxother = 200
-        self.maxdict = self.maxlist = self.maxtuple = 30
-
-    def repr_int(self, number: int, level: int) -> str:
-        """Python refuses to spell a very long one."""
-        if number.bit_length() < 2000:
-            return super().repr_int(number, level)
-        return f"<an integer of about {int(math.log10(abs(number))) + 1:,} digits>"
-
-
-def shown(value: object) -> str:
-    """A Python value, fit for one line of a message."""
-    return excerpt(_Brief().repr(value))
-
-
-def first_line(error: BaseException) -> str:
-    """A library's complaint, without the query plan that Polars appends."""
-    return excerpt(str(error).strip().partition("\n")[0])
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def in_units(size: float) -> str:
-    unit = next((n for n in (3, 2, 1) if size >= 1024**n), 0)
-    return f"{size / 1024**unit:,.{min(unit, 1)}f} {('bytes', 'KB', 'MB', 'GB')[unit]}"

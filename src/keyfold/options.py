@@ -324,6 +324,10 @@ class RunOptions(Options):
     explain: bool = False
     """The job is only to be described."""
 
+    @property
+    def shows_records(self) -> bool:
+        return self.explain or bool(self.report)
+
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         options = super().of(given)

@@ -13,7 +13,8 @@ from typing import Any
 
 import cloudpickle
 
-from keyfold.errors import KeyfoldError, excerpt, first_line
+from keyfold.errors import KeyfoldError
+from keyfold.wording import excerpt, first_line
 
 JOB_MODULE = "__main__keyfold_job"
 """The module name of a job file. As with `__main__`, no other process can import it."""

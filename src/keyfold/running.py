@@ -12,12 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from keyfold import engines
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError
 from keyfold.options import RunOptions, keywords_for_flags_in
 from keyfold.runtime import kept
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.progress import Progress
 from keyfold.storage.commit import Outputs
+from keyfold.wording import printable
 
 _START_OF_STATS = rb'\{\s*"format": \d+,\s*"records_read"'
 

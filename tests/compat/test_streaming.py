@@ -203,6 +203,14 @@ def test_the_report_counts_lines_and_finds_the_hottest_key(streaming, summing):
     assert "'a' 3 75.0%" in page
 
 
+def test_braces_in_an_input_may_nest(command, save):
+    for name in "a", "b1", "b2", "b3", "c":
+        save(f"{name}.txt", f"{name}\n")
+    words = "-input {a,b{1,2}}.txt,c.txt -output out -mapper cat -reducer cat"
+    command("streaming", *words.split())
+    assert Path("out/part-00000").read_text().split() == ["a", "b1", "b2", "c"]
+
+
 @pytest.fixture
 def resuming(command, save, monkeypatch):
     """Each run has an output of its own. Gives that, and how many tasks were reused."""

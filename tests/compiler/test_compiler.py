@@ -172,7 +172,7 @@ def test_one_float_among_integers_takes_the_derived_combiner_back(save, engine):
 
 def test_a_row_mapper_reads_only_its_columns_but_fails_as_it_would_have(save):
     def mapper(row):
-        yield row["a"], row.get("b")
+        yield row["a"], (row.get("b"), row.get("absent"))
 
     name = save("in.csv", "a,b,c\n1,2,x\n")
     assert "reads only a, b" in kf.read(name).map_reduce(mapper).explain()

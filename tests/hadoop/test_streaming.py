@@ -33,7 +33,7 @@ CASES = {
     "a combiner": f"{COUNT} -combiner 'awk -f add.awk' -numReduceTasks 3",
     "odd bytes and line ends": f"-input odd.txt {CAT} -numReduceTasks 2",
     "no reducer": "-input odd.txt -mapper cat",
-    "map only": "-input words,odd.txt -input 'tabl*.{txt,csv}' -mapper cat -reducer NONE",
+    "map only": "-input words,odd.txt -input 'tabl*.{txt,c{s,z}v}' -mapper cat -reducer NONE",
     "splits": "-D fs.local.block.size=1500 -D mapreduce.job.maps=9"
     " -input table.txt -mapper 'wc -l' -numReduceTasks 0",
     "compressed input": f"-input table.gz -input table.bz2 -input table.deflate {CAT}",

@@ -10,6 +10,7 @@ from keyfold.options import RunOptions
 from keyfold.patterns.resolving import resolve
 from keyfold.plan import nodes, rules
 from keyfold.plan.node import walk
+from keyfold.plan.python_nodes import MapReduce
 from keyfold.plan.views import with_views
 from keyfold.running import running
 from keyfold.types.views import Form
@@ -37,7 +38,7 @@ def test_a_compiled_mapper_gets_only_the_fields_that_it_looks_at(wide):
     def mapper(row):
         yield row["k"], 1
 
-    _, (job,) = rewritten(wide.map_reduce(mapper), rules.prune_columns, nodes.MapReduce)
+    _, (job,) = rewritten(wide.map_reduce(mapper), rules.prune_columns, MapReduce)
     assert [view.column for view in job.record] == ["k"]
 
 

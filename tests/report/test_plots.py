@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import keyfold as kf
-from keyfold.report import plots
+from keyfold.report import drawing
 
 ODD = r"_$\frac$ <b>"
 
@@ -63,7 +63,7 @@ def test_what_a_line_leaves_out_is_counted(save, period):
 def test_a_line_breaks_at_a_gap_and_a_lone_point_gets_a_dot():
     days = [date(2025, 1, 1) + timedelta(n) for n in (0, 1, 2, 3, 4, 200)]
     panel = Figure().subplots()
-    plots._line(panel, days, [1, None, 3, 4, 5, 6], is_coloured=False)
+    drawing._line(panel, days, [1, None, 3, 4, 5, 6], is_coloured=False)
     assert list(panel.lines[0].get_ydata()) == [1, None, 3, 4, 5, None, 6]
     assert panel.lines[0].get_markevery() == [True, False, False, False, False, False, True]
 

@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
+use super::SIZE_OF_A_CALL;
 use super::arrow::ArrowColumn;
 use super::released;
 use crate::collect::PairBuffer;
@@ -16,8 +17,6 @@ const LONGEST_TEXT: usize = 1000;
 const MOST_LENGTHS: u32 = 4;
 /// So that offsets fit in 31 bits, even after one huge pair.
 const LARGEST_SIZE: usize = 1 << 30;
-/// One call adds little more, so that Python can keep to its budget.
-const SIZE_OF_A_CALL: usize = 1 << 20;
 
 /// The keys or the values.
 #[derive(Default)]

@@ -16,6 +16,9 @@ mod protocol;
 mod values;
 mod words;
 
+/// One call adds little more, so that Python can keep to its budget.
+const SIZE_OF_A_CALL: usize = 1 << 20;
+
 #[pymodule]
 fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     if std::env::var_os("RUST_BACKTRACE").is_none() {

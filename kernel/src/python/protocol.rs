@@ -5,6 +5,7 @@ use std::io::Write;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
+use super::SIZE_OF_A_CALL;
 use super::arrow::{ArrowColumn, only_chunk};
 use super::released;
 use crate::collect::PairBuffer;
@@ -14,7 +15,6 @@ use crate::values::reading::{Column, json_name, write_all};
 
 /// What is deeper may contain itself.
 const DEEPEST: usize = 30;
-const SIZE_OF_A_CALL: usize = 1 << 20;
 
 #[pyfunction]
 pub fn pairs_from_json(py: Python, data: &[u8], keyed: bool) -> Option<ArrowColumn> {

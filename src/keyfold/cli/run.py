@@ -11,15 +11,22 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextlib import (
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+    redirect_stdout,
+)
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import keyfold
 from keyfold.cli import shared
 from keyfold.engines.processes import SMALL_INPUT, starting_early
-from keyfold.errors import KeyfoldError, UsageError, printable, warn
-from keyfold.options import FORMATS, RunOptions
+from keyfold.errors import KeyfoldError, UsageError
+from keyfold.options import RunOptions
+from keyfold.warning import warn
+from keyfold.wording import printable
 
 if TYPE_CHECKING:
     from keyfold.dataset import Dataset
@@ -60,19 +67,25 @@ def _an_early_worker(given: Namespace) -> AbstractContextManager[None]:
 
 @contextmanager
 def loaded(given: Namespace) -> Iterator[Dataset]:
-    are_swapped = not given.job.endswith(".py") and given.inputs[-1].endswith(".py")
-    if are_swapped and os.path.splitext(given.job)[1][1:] in (*FORMATS, "txt", "log", "gz"):
-        raise UsageError(
-            f"Name the job before its input: {printable(given.inputs[-1])} comes first."
-        )
     data = shared.read(given, stream_format="text")
     from keyfold.udf import jobfile
 
     with _stdout_for_the_result_only():
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), _noting_a_swap(given.job, given.inputs[-1]):
             module = jobfile.load(given.job, shared.keywords(given, RunOptions)["files"] or ())
             result = _apply(module, data, printable(given.job))
         yield result
+
+
+@contextmanager
+def _noting_a_swap(job: str, last: str) -> Iterator[None]:
+    """A job file may have any name, so this is only said of one that doesn't work."""
+    try:
+        yield
+    except KeyfoldError as error:
+        if job.endswith(".py") or not last.endswith(".py"):
+            raise
+        raise UsageError(f"{error}\nIf {printable(last)} is the job, it comes first.") from None
 
 
 def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 import keyfold
 from keyfold.cli import shared
-from keyfold.errors import printable
 from keyfold.options import WriteOptions
+from keyfold.wording import printable
 
 if TYPE_CHECKING:
     import polars as pl

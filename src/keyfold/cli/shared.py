@@ -10,10 +10,11 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from keyfold.allocators import polars_settings
-from keyfold.engines.processes import import_for_good
-from keyfold.errors import UsageError, printable
+from keyfold.engines.processes import import_without_gc
+from keyfold.errors import UsageError
 from keyfold.options import Options, ReadOptions, RunOptions, WriteOptions
 from keyfold.storage.long_records import has_long_lines
+from keyfold.wording import printable
 
 if TYPE_CHECKING:
     from keyfold.dataset import Dataset
@@ -85,7 +86,7 @@ def start_polars(given: Namespace, module: str = "keyfold.dataset") -> None:
         workers = RunOptions.of(keywords(given, RunOptions)).workers
         os.environ.setdefault("POLARS_MAX_THREADS", str(workers))
         os.environ.update(polars_settings(workers, has_long_lines(sys.argv[1:])))
-        import_for_good(module)
+        import_without_gc(module)
 
 
 def may_use_workers(given: Namespace) -> bool:

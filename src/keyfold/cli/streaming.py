@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from keyfold.cli import shared
-from keyfold.errors import NoSuchInput, UsageError, printable
+from keyfold.errors import NoSuchInput, UsageError
 from keyfold.options import RunOptions
+from keyfold.wording import printable
 
 USAGE = "-input PATH -output DIR [-mapper COMMAND] [-reducer COMMAND] [OPTION]..."
 MISUSED = 1

@@ -6,13 +6,13 @@ import polars as pl
 
 from keyfold import actions
 from keyfold.dataset import Dataset
-from keyfold.errors import printable
 from keyfold.options import RunOptions
 from keyfold.patterns import sinks
 from keyfold.plan.node import Node
 from keyfold.running import running
 from keyfold.types.objects import as_text
 from keyfold.types.views import Form
+from keyfold.wording import printable
 
 _ROWS_SHOWN = 200
 _WIDEST_CELL = 80

@@ -19,10 +19,11 @@ from subprocess import PIPE, Popen
 from typing import Self
 
 from keyfold.compat.environment import TaskEnvironment
-from keyfold.errors import KeyfoldError, excerpt, printable
+from keyfold.errors import KeyfoldError
 from keyfold.formats.escaping import for_terminal
 from keyfold.options import KB, MB
 from keyfold.runtime.side_files import stamps
+from keyfold.wording import excerpt, printable
 
 _REPORT = re.compile(rb"^reporter:(?:counter:(.*,.*),\s*(-?\d+)\s*?|status:.*)\n", re.MULTILINE)
 _PATH = re.compile(r"""(?<![\w./])/[^\s'"`|;&<>(),]+""")

@@ -9,10 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from keyfold.compat.scan import without_scheme
-from keyfold.errors import UsageError, cannot, printable, warn
+from keyfold.errors import UsageError, cannot
 from keyfold.runtime.fingerprint import fingerprint
 from keyfold.runtime.side_files import contents, stamps
 from keyfold.storage.names import located
+from keyfold.warning import warn
+from keyfold.wording import printable
 
 
 class DistributedCache:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 from keyfold.compat.text import InputSplit, LineBatch
-from keyfold.errors import printable
 from keyfold.formats.line_reader import LineFile, block_span
 from keyfold.formats.lines import LineEnds, Lines
 from keyfold.formats.reader import Extent, Span
@@ -16,6 +15,7 @@ from keyfold.runtime.scan import SpanSplit
 from keyfold.storage import finding
 from keyfold.storage.files import InputFile
 from keyfold.storage.signatures import UTF_16
+from keyfold.wording import printable
 
 _SPLIT_SLOP = 1.1
 """Hadoop lets the last split of a file be so many times as long as the others."""

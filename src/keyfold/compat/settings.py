@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Mapping
 
-from keyfold.errors import UsageError, printable
+from keyfold.errors import UsageError
+from keyfold.wording import printable
 
 REDUCES, OUTPUT_FOLDER = "mapreduce.job.reduces", "mapreduce.output.fileoutputformat.outputdir"
 _RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"

@@ -63,7 +63,9 @@ class Ownership:
             elif isinstance(node, ast.AugAssign) and not self._is_made_here(_name_in(node.target)):
                 problem = f"`{_name_in(node.target)}` could be a list or set from outside"
                 if isinstance(node.op, ast.Mult | ast.BitOr | ast.BitAnd | ast.BitXor | ast.Sub):
-                    doubt = Refusal(problem, "Write `x = x * y`.").at(self._place(node))
+                    plain = ast.BinOp(ast.Name("x"), node.op, ast.Name("y"))
+                    advice = f"Write `x = {ast.unparse(plain)}`."
+                    doubt = Refusal(problem, advice).at(self._place(node))
         return doubt
 
     def _in_order(self, node: ast.AST) -> Iterator[ast.AST]:

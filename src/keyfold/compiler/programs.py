@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -219,21 +219,21 @@ def _emit(use: Use, path: Path, pair: Any) -> None:
     path.add(ir.Emit(packed(path, holding((key, value))), pair=(given[0], given[1])))
 
 
-def columns_read(mapper: Function) -> dict[str, bool] | None:
-    """If it uses its row only as `row["name"]` and `row.get("name")`, those names.
+FieldUse = Literal["index", "get", "get with a default"]
 
-    Each comes with whether some `get` has a default for it.
-    """
+
+def fields_read(mapper: Function) -> set[tuple[str, FieldUse]] | None:
+    """If it uses its row only as `row["name"]` and `row.get("name")`, those names."""
     row = next(iter(mapper.signature.parameters))
     nodes = [node for statement in mapper.body for node in ast.walk(statement)]
-    reads = []
+    reads: list[tuple[str, FieldUse]] = []
     for node in nodes:
         match node:
             case ast.Subscript(ast.Name(owner), ast.Constant(str(name))) if owner == row:
-                reads.append((name, False))
+                reads.append((name, "index"))
             case ast.Call(
                 ast.Attribute(ast.Name(owner), "get"), [ast.Constant(str(name)), *default]
             ) if owner == row:
-                reads.append((name, bool(default)))
+                reads.append((name, "get with a default" if default else "get"))
     uses = sum(isinstance(node, ast.Name) and node.id == row for node in nodes)
-    return dict(sorted(reads)) if uses == len(reads) else None
+    return set(reads) if uses == len(reads) else None

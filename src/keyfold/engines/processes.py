@@ -92,7 +92,7 @@ class Worker:
             os.close(end)
 
 
-def import_for_good(module: str) -> None:
+def import_without_gc(module: str) -> None:
     """Collecting garbage among modules that stay would take a fifth of the start-up time."""
     if module not in sys.modules and gc.isenabled():
         gc.disable()

@@ -4,11 +4,13 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, shown, warn
+from keyfold.errors import KeyfoldError
 from keyfold.formats.writers import portable
 from keyfold.types.far_dates import has_infinite_dates, is_dated
 from keyfold.types.nested import with_leaves
 from keyfold.types.objects import OBJECTS, as_text, python_values
+from keyfold.warning import warn
+from keyfold.wording import shown
 
 
 def as_collected(frame: pl.DataFrame) -> pl.DataFrame:

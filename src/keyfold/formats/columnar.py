@@ -11,7 +11,6 @@ from typing import Self
 
 import polars as pl
 
-from keyfold.errors import first_line, printable, warn
 from keyfold.formats.arrow_schema import ArrowSchema
 from keyfold.formats.reader import Span
 from keyfold.formats.repairs import UNREADABLE, Meaning, unchanged
@@ -19,6 +18,8 @@ from keyfold.formats.tables import TableReader
 from keyfold.storage.files import InputFile
 from keyfold.types.nested import Change, leaves, with_leaves
 from keyfold.types.widening import MOST_DIGITS
+from keyfold.warning import warn
+from keyfold.wording import first_line, printable
 
 
 class ColumnarReader(TableReader):

@@ -16,7 +16,7 @@ from typing import NoReturn
 import polars as pl
 
 from keyfold import kernel
-from keyfold.errors import BadRecord, Place, RecordError, counted, excerpt, printable, warn
+from keyfold.errors import BadRecord, Place, RecordError
 from keyfold.formats import dialect
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.headers import Header
@@ -39,6 +39,8 @@ from keyfold.options import KB, ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.types.numerals import Notation
 from keyfold.types.views import frame_of
+from keyfold.warning import warn
+from keyfold.wording import counted, excerpt, printable
 
 _SAMPLE_SIZE = 32 * KB
 _LINES_TO_LOOK_AHEAD = 200

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.errors import KeyfoldError, UsageError
 from keyfold.formats.lines import first_line_of, line_breaks
 from keyfold.formats.syntax import Syntax
 from keyfold.options import ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.types.kinds import MISSING_WORDS
 from keyfold.types.numerals import Notation
+from keyfold.wording import printable
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 _ROWS_IN_A_SAMPLE, _MOST_TITLES = 200, 30

@@ -6,7 +6,7 @@ do the bytes of any real such character, which makes the way back exact.
 
 import re
 
-from keyfold.errors import printable
+from keyfold.wording import printable
 
 _STAND_INS = 0x10FF00
 _THEIR_START = chr(_STAND_INS).encode()[:2]

@@ -5,23 +5,22 @@ from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.errors import KeyfoldError, UsageError
 from keyfold.formats.reader import Reader
 from keyfold.options import ReadOptions
 from keyfold.storage.files import InputFile
 from keyfold.storage.partitions import partition_values
 from keyfold.types.columns import matching
-from keyfold.types.dotted import map_holding, same_key_in
+from keyfold.types.dotted import Path, map_holding, same_key_in
 from keyfold.types.objects import OBJECTS
-
-Path = tuple[str, ...]
-"""A column of a file, and the fields that lead down into it."""
+from keyfold.wording import printable
 
 
 class Field(NamedTuple):
     dtype: pl.DataType
     untyped: bool
     path: Path = ()
+    """A column of the file, and the fields that lead down into it."""
     value: str | None = None
     """Of every row, where there is no path."""
     is_column: bool = True

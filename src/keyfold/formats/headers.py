@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from keyfold.errors import Place, RecordError, excerpt, printable, warn
+from keyfold.errors import Place, RecordError
 from keyfold.formats.dialect import is_value
 from keyfold.types.dates import DATE_START
+from keyfold.warning import warn
+from keyfold.wording import excerpt, printable
 
 _MARK = "\ufeff"
 """`cat` leaves each file's byte-order mark in place."""

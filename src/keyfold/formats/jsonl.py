@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from keyfold import kernel
-from keyfold.errors import BadRecord, Place, RecordError, first_line
+from keyfold.errors import BadRecord, Place, RecordError
 from keyfold.formats import json_kernel
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.json_decoding import Record, all_records, python_records, record_of
@@ -33,6 +33,7 @@ from keyfold.types.json_types import (
 from keyfold.types.objects import OBJECTS, pickled
 from keyfold.types.rowwise import computed
 from keyfold.types.views import RECORD, frame_of
+from keyfold.wording import first_line
 
 _BYTES_AT_A_TIME = 96 * KB
 """As Python's objects they take ten times as much, and should stay in the processor's cache."""

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from keyfold.errors import BadRecord, UsageError, excerpt
+from keyfold.errors import BadRecord, UsageError
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.reader import Batch
 from keyfold.formats.text import LINE, TextReader
 from keyfold.storage.files import InputFile
 from keyfold.types.views import frame_of
+from keyfold.wording import excerpt
 
 _QUOTED = r'(?:[^"\\]|\\.)*'
 BUILT_IN = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from keyfold.errors import Place, RecordError, printable
+from keyfold.errors import Place, RecordError
 from keyfold.formats.chunks import Chunk
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import Decoding, LineEnds, Lines
@@ -12,6 +12,7 @@ from keyfold.formats.multiline import are_starts, joined
 from keyfold.formats.reader import Batch, BlockSpan, Extent, Reject, Span
 from keyfold.storage.bzip2_blocks import byte_at
 from keyfold.storage.files import InputFile, UnreadableFile
+from keyfold.wording import printable
 
 FILE, LINE, PROBLEM = "file", "line", "problem"
 COLUMNS: dict[str, pl.DataType] = {FILE: pl.UInt32(), LINE: pl.String(), PROBLEM: pl.String()}

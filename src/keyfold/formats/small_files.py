@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import polars as pl
 
-from keyfold.errors import BadRecord, KeyfoldError, Place, Warnings
+from keyfold.errors import BadRecord, KeyfoldError, Place
 from keyfold.formats.chunks import Chunk, LineStream
 from keyfold.formats.line_reader import ChunkReader
 from keyfold.formats.lines import line_breaks
@@ -17,6 +17,7 @@ from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.formats.whole_files import WholeFileReader, batch_of
 from keyfold.options import KB
 from keyfold.storage.finding import for_each
+from keyfold.warning import Warnings
 
 SMALL_FILE = 256 * KB
 

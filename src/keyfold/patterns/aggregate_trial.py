@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import WrongCombiner, excerpt, shown
+from keyfold.errors import WrongCombiner
 from keyfold.patterns.states import States, Statistic
 from keyfold.runtime.context import Context
 from keyfold.udf import groupings
 from keyfold.udf.groupings import Combined, Grouping
+from keyfold.wording import excerpt, shown
 
 _ROWS, _VALUES = 10_000, 1000
 _TOLERANCE = 1e-7

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, printable, warn
+from keyfold.errors import KeyfoldError
 from keyfold.formats.fields import Field
 from keyfold.formats.reader import Reader
 from keyfold.runtime.context import Context
@@ -18,6 +18,8 @@ from keyfold.types.nested import flattened, leaves, with_leaf_types
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import Form
 from keyfold.types.widening import WouldLose, converted, widened
+from keyfold.warning import warn
+from keyfold.wording import printable
 
 if TYPE_CHECKING:
     from keyfold.formats.parquet import ParquetReader

@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, UsageError, counted, printable
+from keyfold.errors import KeyfoldWarning, UsageError
 from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.options import MB
 from keyfold.patterns.index_request import as_an_id
@@ -23,6 +23,7 @@ from keyfold.search.layout import DocumentSource, Manifest
 from keyfold.storage.files import InputFile
 from keyfold.types.objects import as_text, python_values
 from keyfold.types.views import Form, View
+from keyfold.wording import counted, printable
 
 _BATCH_SIZE = 16 * MB
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.errors import counted
 from keyfold.formats.escaping import escaped
 from keyfold.formats.patterns import checked
 from keyfold.formats.raw_lines import COLUMNS, FILE, LINE, PROBLEM, RawLineReader
@@ -15,6 +14,7 @@ from keyfold.runtime.scan import FileScan, Projection, ScanOptions
 from keyfold.runtime.stage import Flow, Frames
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import Form, View
+from keyfold.wording import counted
 
 
 @dataclass(frozen=True)

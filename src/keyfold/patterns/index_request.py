@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from keyfold.errors import UsageError, printable
+from keyfold.errors import UsageError
 from keyfold.search.layout import Manifest
+from keyfold.wording import printable
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from functools import partial
 import polars as pl
 
 from keyfold.allocators import release_freed_memory
-from keyfold.errors import KeyfoldError, NoSuchColumn, UsageError, excerpt, printable, warn
+from keyfold.errors import KeyfoldError, NoSuchColumn, UsageError
 from keyfold.patterns.documents import documents, source_of
 from keyfold.patterns.index import IndexJob
+from keyfold.patterns.index_migration import require_known_ids, with_last_row
 from keyfold.patterns.index_request import IndexRequest
 from keyfold.patterns.resolving import resolve
 from keyfold.plan.node import Node
@@ -38,6 +39,8 @@ from keyfold.search.writing import SegmentWriter
 from keyfold.storage.amending import amending
 from keyfold.storage.commit import JobCommitter
 from keyfold.storage.names import located
+from keyfold.warning import warn
+from keyfold.wording import excerpt, printable
 
 _MOST_DOCUMENTS = 2**32 - 1
 _NO_DOCUMENTS = pl.Series(dtype=pl.UInt32)
@@ -142,14 +145,12 @@ def _new_documents(
     driver: Driver, plan: Node, request: IndexRequest, store: IndexFiles
 ) -> tuple[Manifest, Stored]:
     """Those of an update, and the index's settings once it has them."""
-    index = store.manifest
-    if index.version == 1:
-        index = replace(index, last_row=index.documents if _ids_are_row_numbers(store) else None)
+    index = with_last_row(store) if store.manifest.version == 1 else store.manifest
     if _is_no_input(plan):
         return index, Stored([])
     source = _source(plan := resolve(plan, driver), request, index)
     if index.joined:
-        _require_known_ids(source, index, printable(request.path))
+        require_known_ids(source, index, printable(request.path))
     flow = documents(plan, driver, source, index)
     new = driver.store(flow.then(count_records("records_written")))
     if not new.rows:
@@ -164,24 +165,6 @@ def _new_documents(
             "An id replaces another only if it is spelled the same: 7.0 isn't 7."
         )
     return _with_ids_of(new, index), new
-
-
-def _require_known_ids(source: DocumentSource, index: Manifest, name: str) -> None:
-    """Version 1 recorded neither `--id` nor `--text`, so only the ids can tell what they were."""
-    if not source.text and index.integer_ids and index.documents:
-        raise UsageError(f"{name} was built from a table, so name the columns with --text.")
-    if source.id or not source.text:
-        return
-    if index.last_row is None:
-        raise UsageError(
-            f"The ids of {name} aren't row numbers, so name their column with --id. "
-            "The keyfold that built it didn't record that."
-        )
-    if not index.source:
-        warn(
-            f"The ids of {name} look like row numbers, so the new rows are numbered from "
-            f"{index.last_row + 1:,}. If they came from a column, delete those, and give --id."
-        )
 
 
 def _ids_that_are_no_integers(
@@ -220,11 +203,6 @@ def _with_ids_of(new: Stored, index: Manifest) -> Manifest:
         return replace(index, last_row=(index.last_row or 0) + new.rows)
     integer_ids = new.schema["id"] != pl.String and (index.integer_ids or not index.documents)
     return replace(index, integer_ids=integer_ids, last_row=None)
-
-
-def _ids_are_row_numbers(store: IndexFiles) -> bool:
-    numbers = pl.int_range(store.manifest.documents, dtype=pl.UInt32, eager=True)
-    return store.manifest.integer_ids and (store.documents(numbers, "id") == numbers + 1).all()
 
 
 def _replaced(driver: Driver, store: IndexFiles, new: Stored) -> pl.Series:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from keyfold.errors import KeyfoldError, UsageError, counted, printable
+from keyfold.errors import KeyfoldError, UsageError
 from keyfold.formats.patterns import checked
 from keyfold.options import BadRecordPolicy, ReadOptions
 from keyfold.patterns.open_files import OpenFiles
@@ -15,6 +15,7 @@ from keyfold.runtime.driver import Driver
 from keyfold.storage import finding
 from keyfold.storage.formats import extension, format_of
 from keyfold.types.columns import Shape
+from keyfold.wording import counted, printable
 
 
 def open_files(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from keyfold.errors import counted
 from keyfold.patterns import sort
 from keyfold.plan.arranging import Limit, Sort
 from keyfold.runtime.context import Context
@@ -27,6 +26,7 @@ from keyfold.runtime.stage import (
 )
 from keyfold.types.objects import pickled, python_values
 from keyfold.types.views import Form, View
+from keyfold.wording import counted
 
 if TYPE_CHECKING:
     from keyfold.udf.columnar import Pairs

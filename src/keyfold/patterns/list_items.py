@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from keyfold.errors import BadRecord, NoSuchColumn, printable, shown
+from keyfold.errors import BadRecord, NoSuchColumn
 from keyfold.formats.json_decoding import record_of
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Context
@@ -26,6 +26,7 @@ from keyfold.types.objects import (
     without_numpy,
 )
 from keyfold.types.views import View
+from keyfold.wording import printable, shown
 
 _LADDER = (
     *(pl.Null(), pl.Boolean(), pl.Int64(), pl.Int128(), pl.Float64(), pl.String(), pl.Binary()),

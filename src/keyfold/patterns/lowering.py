@@ -15,6 +15,7 @@ from keyfold.plan.cache import Cache
 from keyfold.plan.explode import Explode
 from keyfold.plan.join import Join
 from keyfold.plan.node import Node, walk
+from keyfold.plan.python_nodes import Map, MapBatches, MapReduce, PairsToRows, Tabulate
 from keyfold.plan.secondary_sort import Trace, Window
 from keyfold.plan.views import with_views
 from keyfold.runtime.context import Context
@@ -33,10 +34,10 @@ _PATTERNS: dict[type[Node], str] = {
     nodes.Sample: "sample",
     nodes.Top: "top",
     nodes.Summarize: "summarize",
-    nodes.MapReduce: "map_reduce",
-    nodes.Map: "map_reduce",
-    nodes.Tabulate: "tabulate",
-    nodes.MapBatches: "tabulate",
+    MapReduce: "map_reduce",
+    Map: "map_reduce",
+    Tabulate: "tabulate",
+    MapBatches: "tabulate",
     Cache: "cache",
     Sort: "sort",
     Union: "union",
@@ -72,7 +73,7 @@ def lower(plan: Node, driver: Driver, views: Iterable[View] = ()) -> Flow[Any]:
         alone = node.with_inputs(())
         if has_a_join:
             own = node.source.estimated_size if isinstance(node, nodes.Scan) else 0
-            own += node.size if isinstance(node, nodes.Tabulate) else 0
+            own += node.size if isinstance(node, Tabulate) else 0
             own += node.records.size if isinstance(node, Cache) and node.records else 0
             sizes[node] = own + sum(sizes[each] for each in node.inputs)
         if isinstance(alone, Join):
@@ -95,7 +96,7 @@ def _lowered(node: Node, driver: Driver, *inputs: Flow[Any]) -> Flow[Any]:
             return inputs[0].then(step)
         case nodes.Store(holds_pairs=False):
             return stored_with_origins(inputs[0], node.columns.default.bad_records)
-        case nodes.Store() | nodes.PairsToRows():
+        case nodes.Store() | PairsToRows():
             from keyfold.udf import output
 
             if isinstance(node, nodes.Store):

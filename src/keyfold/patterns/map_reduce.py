@@ -14,7 +14,7 @@ from keyfold.compiler.source import Sources
 from keyfold.compiler.symbols import Function
 from keyfold.errors import KeyfoldError
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import Map, MapReduce
+from keyfold.plan.python_nodes import Map, MapReduce
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.scan import fetch_late
 from keyfold.runtime.stage import Description, Flow, Frames, Placement, Stage, Step
@@ -49,9 +49,16 @@ def resolved(node: MapReduce, driver: Driver) -> Node:
         _pure_mapper(node, Sources(), driver)
         node = replace(node, compiles=True)
         if node.record_shape == "row":
-            reads = programs.columns_read(pure(node.mapper, Sources()))
-            node = replace(node, reads=None if reads is None else frozenset(reads))
+            node = replace(node, reads=_fields_needed(node))
     return node
+
+
+def _fields_needed(node: MapReduce) -> frozenset[str] | None:
+    """All, if the mapper indexes a column that isn't there: its KeyError must list them."""
+    reads, known = programs.fields_read(pure(node.mapper, Sources())), node.record_columns.names
+    if reads is None or any(use == "index" and name not in known for name, use in reads):
+        return None
+    return frozenset(name for name, _ in reads)
 
 
 def _job(node: MapReduce) -> Job:

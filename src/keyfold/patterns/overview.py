@@ -19,6 +19,7 @@ from keyfold.plan.arranging import Sort
 from keyfold.plan.computations import computes_in_python
 from keyfold.plan.grouping import keys_of
 from keyfold.plan.node import Node, derived, readers, walk
+from keyfold.plan.python_nodes import MapReduce, Tabulate
 from keyfold.plan.secondary_sort import Trace
 from keyfold.plan.views import is_a_demand
 from keyfold.runtime.context import Context
@@ -64,7 +65,7 @@ def _should_run_once(node: Node) -> bool:
     if isinstance(node, nodes.Summarize):
         return node.is_overview
     return computes_in_python(node) or (
-        isinstance(node, nodes.MapReduce | nodes.Tabulate) and bool(node.inputs)
+        isinstance(node, MapReduce | Tabulate) and bool(node.inputs)
     )
 
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, UsageError, excerpt, warn
+from keyfold.errors import KeyfoldError, UsageError
 from keyfold.formats.writers import LineWriter
 from keyfold.patterns.lowering import lower, output
 from keyfold.plan.node import Node
@@ -34,6 +34,8 @@ from keyfold.storage.formats import TYPED
 from keyfold.types.columns import Columns, matching, unused_name
 from keyfold.types.objects import OBJECTS, as_plain_text
 from keyfold.types.views import RECORD, Form, View
+from keyfold.warning import warn
+from keyfold.wording import excerpt
 
 if TYPE_CHECKING:
     from keyfold.formats.json_rows import JsonRows

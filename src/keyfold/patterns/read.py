@@ -5,7 +5,6 @@ from collections.abc import Iterator, Set
 from functools import partial
 from itertools import islice
 
-from keyfold.errors import counted
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
 from keyfold.patterns.column_types import InFile, common_type, require_readable, with_nanoseconds
@@ -20,6 +19,7 @@ from keyfold.storage.partitions import partition_values
 from keyfold.types.columns import folded
 from keyfold.types.kinds import Cells
 from keyfold.types.views import UNTYPED, Form, View, written
+from keyfold.wording import counted
 
 
 def lower(scan: Scan, driver: Driver) -> Frames:
@@ -47,14 +47,13 @@ def lower(scan: Scan, driver: Driver) -> Frames:
         paths = {name: own[n].path for name, own in places.items() if own[n].path}
         constants = {name: own[n].value for name, own in places.items() if not own[n].path}
         projections.append(Projection(reader.within(len(names), scan.bounds), paths, constants))
-    shows_records = driver.options.explain or bool(driver.options.report)
     options = ScanOptions(
         dtypes,
         BadRecordPolicy.of(source.options),
         source.options.null,
         late=frozenset(map(written, scan.late)),
         numbers=frozenset(map(written, scan.numbers)),
-        folds=scan.folds and driver.options.combine and not shows_records,
+        folds=scan.folds and driver.options.combine and not driver.options.shows_records,
         variances=frozenset(map(written, scan.variances)),
     )
     inferred = partial(_inferred, source, scan.views, len(skipped))

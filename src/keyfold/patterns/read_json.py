@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError
 from keyfold.formats.jsonl import DoesNotFit, JsonReader
 from keyfold.patterns.json_assumptions import checked, expect_values
 from keyfold.plan.nodes import Scan
@@ -20,6 +20,7 @@ from keyfold.runtime.stage import Flow, Frames, Step
 from keyfold.types.json_types import MOST_FIELDS, Scalar
 from keyfold.types.ladders import INFERRED
 from keyfold.types.views import RECORD, Form, View, written
+from keyfold.wording import printable
 
 _MOST_CELLS = 50_000_000
 

@@ -4,14 +4,15 @@ from collections import Counter, deque
 from collections.abc import Callable
 from threading import RLock
 
-from keyfold.errors import warning_once
 from keyfold.patterns import inputs
 from keyfold.plan import nodes
 from keyfold.plan.cache import Cache
 from keyfold.plan.first_filters import first_filters
 from keyfold.plan.named_fields import first_steps
 from keyfold.plan.node import Node, readers, rewrite, walk
+from keyfold.plan.python_nodes import MapReduce, Tabulate
 from keyfold.runtime.driver import Driver
+from keyfold.warning import warning_once
 
 _FILLING = RLock()
 
@@ -34,7 +35,7 @@ def resolve(
         _fill_caches(plan, driver)
     ordered = list(walk(plan))
     before_an_overview = _before(ordered, lambda n: isinstance(n, nodes.Summarize) and not n.named)
-    before_a_table = _before(ordered, lambda node: isinstance(node, nodes.Tabulate))
+    before_a_table = _before(ordered, lambda node: isinstance(node, Tabulate))
     if looks_ahead := bool(before_an_overview or before_a_table):
         from keyfold.patterns import overview
 
@@ -56,7 +57,7 @@ def resolve(
                 from keyfold.patterns import json_distinct
 
                 return json_distinct.resolved(node)
-            case nodes.MapReduce():
+            case MapReduce():
                 from keyfold.patterns import map_reduce
 
                 driver.side_files.add(node.files)
@@ -65,7 +66,7 @@ def resolve(
                 if old in before_a_table and counts[old] > 1 and not on_a_sample:
                     runs_ahead = overview.may_run_ahead(job, uses)
                 return overview.Finished.of(job, driver) if runs_ahead else job
-            case nodes.Tabulate():
+            case Tabulate():
                 from keyfold.patterns import tabulate
 
                 return tabulate.resolved(node, driver, uses, on_a_sample)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import polars as pl
 
-from keyfold.errors import UsageError, printable, reporting_full_disk
+from keyfold.errors import UsageError, reporting_full_disk
 from keyfold.formats.columnar_writers import nanoseconds_needed, write_columnar
 from keyfold.formats.writers import LineWriter
 from keyfold.options import WriteOptions
@@ -26,6 +26,7 @@ from keyfold.storage.formats import COLUMNAR, TYPED
 from keyfold.storage.location import WHOLE
 from keyfold.storage.output_formats import is_binary, output_format
 from keyfold.types.views import RECORD, Form
+from keyfold.wording import printable
 
 if TYPE_CHECKING:
     from keyfold.formats.json_rows import JsonRows

@@ -71,15 +71,14 @@ def _unpacked(sort: Sort, frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def lower(sort: Sort, driver: Driver, source: Frames) -> Frames:
-    shows_records = driver.options.explain or bool(driver.options.report)
-    shown = [*sort.key] if shows_records else []
+    shown = [*sort.key] if driver.options.shows_records else []
     columns = zip(sort.by, sort.descending, strict=True)
     by = [name + " descending" * descends for name, descends in columns]
     then = "the row's text" if sort.ties else "its position"
     mapped, combine = source.then(Step(partial(mapper, sort, sort.views.union(shown)))), None
     if sort.limit is not None:
         combine = Step(partial(combiner, sort.limit), f"keeps the first {sort.limit:,} of a batch")
-    elif not shows_records:
+    elif not driver.options.shows_records:
         mapped = mapped.then(Step(partial(_packing, sort)))
     stage = Stage(
         "sort",

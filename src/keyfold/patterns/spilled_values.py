@@ -8,7 +8,7 @@ import polars as pl
 from keyfold.patterns.aggregates import Holistic
 from keyfold.runtime.blocks import Block, concat
 from keyfold.runtime.context import Context
-from keyfold.runtime.shuffle import KeyRange, Partition
+from keyfold.runtime.shuffle import KeyRange, ReduceInput
 
 _VALUE = "value"
 
@@ -30,7 +30,7 @@ class SpilledValues:
     def answers(self) -> Iterator[pl.Series]:
         for column, aggregates in self._holistic.items():
             if blocks := self._blocks.pop(column):
-                ranges = list(Partition([blocks], (_VALUE,)).read(self._context))
+                ranges = list(ReduceInput([blocks], (_VALUE,)).read(self._context))
                 for name, aggregate in aggregates.items():
                     answer = aggregate.finish_in_parts(partial(map, _entries, ranges))
                     yield pl.Series(name, [answer + 0])  # which makes -0.0 positive

@@ -6,7 +6,6 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.errors import warn
 from keyfold.patterns.aggregates import BuiltIn
 from keyfold.patterns.spilled_values import SpilledValues
 from keyfold.patterns.states import States, Statistic
@@ -20,6 +19,7 @@ from keyfold.runtime.partitioner import sorted_by
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.views import FOLDED
+from keyfold.warning import warn
 
 
 @dataclass(frozen=True)

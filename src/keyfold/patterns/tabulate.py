@@ -16,7 +16,7 @@ import polars as pl
 from keyfold.errors import KeyfoldError
 from keyfold.patterns import lowering, overview
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import MapBatches, Tabulate
+from keyfold.plan.python_nodes import MapBatches, Tabulate
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Barrier, Flow, Frames, Placement, Step, Stored
 from keyfold.types.columns import Columns, Parsing, Shape

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import warn
 from keyfold.options import BadRecordPolicy
 from keyfold.patterns.union_types import common_types, in_type
 from keyfold.plan.arranging import Union
@@ -20,6 +19,7 @@ from keyfold.types.kinds import Cells
 from keyfold.types.ladders import INFERRED, ladder
 from keyfold.types.objects import as_text
 from keyfold.types.views import ROW, Form, View, frame_of
+from keyfold.warning import warn
 
 _DESCRIPTION = Description(
     mapper="matches each input's columns by name, and widens their types",

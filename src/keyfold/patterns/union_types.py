@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, warn
+from keyfold.errors import KeyfoldError
 from keyfold.patterns.column_types import Look, described, findings_in, is_same_as_its_text, losses
 from keyfold.plan.arranging import Union
 from keyfold.runtime.driver import Driver
@@ -16,6 +16,7 @@ from keyfold.types.ladders import INFERRED
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import Form, View, written
 from keyfold.types.widening import converted, widened
+from keyfold.warning import warn
 
 _AS_THEY_ARE = (Form.WRITTEN, Form.YEAR_FIRST, Form.STORED, Form.VALUE)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, in_units, printable, shown
+from keyfold.errors import KeyfoldError
 from keyfold.options import KB
 from keyfold.plan.secondary_sort import Window
 from keyfold.runtime.blocks import concat
@@ -18,6 +18,7 @@ from keyfold.runtime.shuffle import KeyRange, size_of
 from keyfold.runtime.stage import Description, Flow, Frames, Stage, Step
 from keyfold.types.objects import as_plain_text
 from keyfold.types.views import keep, written
+from keyfold.wording import in_units, printable, shown
 
 _ALWAYS_FITS = 256 * KB
 """However small the budget, so little is no reason to stop a job."""

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from keyfold.errors import excerpt
 from keyfold.plan.node import Node
 from keyfold.runtime.context import Context, TypeMismatch
 from keyfold.runtime.stage import Placement
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import Form, View
+from keyfold.wording import excerpt
 
 if TYPE_CHECKING:
     from keyfold.plan.expressions.expression import Expression

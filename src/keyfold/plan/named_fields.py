@@ -9,6 +9,7 @@ from keyfold.plan import nodes
 from keyfold.plan.arranging import Limit, Sort
 from keyfold.plan.computations import Formula, NoneMissing, computes_in_python
 from keyfold.plan.node import Node
+from keyfold.plan.python_nodes import MapReduce
 from keyfold.plan.secondary_sort import Trace
 from keyfold.plan.source import Source
 from keyfold.types.columns import Columns
@@ -89,4 +90,4 @@ def _names_its_columns(node: Node) -> bool:
 
 
 def _calls_python(node: Node) -> bool:
-    return isinstance(node, nodes.MapReduce) or computes_in_python(node)
+    return isinstance(node, MapReduce) or computes_in_python(node)

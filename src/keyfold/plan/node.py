@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from threading import Lock
 from typing import Any, ClassVar, Self, dataclass_transform
 
-from keyfold.errors import excerpt
 from keyfold.runtime.graph import inputs_first
 from keyfold.types.columns import Columns, Shape
 from keyfold.types.views import View
+from keyfold.wording import excerpt
 
 _DEFINING = Lock()
 _EMPTY = ("()", "[]", "{}")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 from keyfold.errors import NoSuchColumn
-from keyfold.formats.fields import Field, Fields, Path
+from keyfold.formats.fields import Field, Fields
 from keyfold.formats.reader import Batch, Extent, Reader
 from keyfold.options import KB, BadRecordPolicy, ReadOptions
 from keyfold.runtime.blocks import footprint
 from keyfold.storage.files import InputFile
 from keyfold.storage.finding import Entry
 from keyfold.types.columns import Columns, InRecord, Parsing, Shape, folded, matching
-from keyfold.types.dotted import map_holding
+from keyfold.types.dotted import Path, map_holding
 from keyfold.types.nulls import has_numbers
 from keyfold.types.views import Form, View
 

@@ -10,10 +10,11 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import polars as pl
 
-from keyfold.errors import Place, excerpt, shown
+from keyfold.errors import Place
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.types.objects import python_values
 from keyfold.types.views import ROW, Form
+from keyfold.wording import excerpt, shown
 
 _INTERNAL_COLUMN = re.compile(
     rf"{ROW}|@hash|@order|@origin|@uncombined|@(key|text) \d+|written:@key|{Form.ORIGIN}:.*"

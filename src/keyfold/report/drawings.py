@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 
-from keyfold.errors import in_units
 from keyfold.report.markup import Markup, tag
+from keyfold.wording import in_units
 
 _WIDTH, _HEIGHT = 1000, 240
 _COLOURS = ("#3b7dd8", "#e8833a", "#3aa675", "#c94f7c", "#8a63c9", "#b5a021", "#2aa5b8", "#888")

@@ -7,13 +7,13 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from keyfold.errors import shown
 from keyfold.report.example_observer import Chosen, Detail, ExampleObserver, FirstShuffle
 from keyfold.runtime import samples
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.graph import inputs_first
 from keyfold.runtime.stage import Flow, Stored
 from keyfold.types.objects import python_values
+from keyfold.wording import shown
 
 _CPU_SECONDS, _SECONDS = 2, 10
 """To choose in. A busy machine shouldn't change the choice, but a job may also wait."""

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from keyfold.errors import in_units, printable
 from keyfold.options import RunOptions
 from keyfold.runtime.graph import inputs_first
 from keyfold.runtime.stage import Barrier, Description, Flow, Outline, Stage, Step, Stored
+from keyfold.wording import in_units, printable
 
 _MAP_ONLY = Description(mapper="", emits="each record that is left, with no key")
 _OUTPUT_OF = "the output of stage"

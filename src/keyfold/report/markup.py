@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from keyfold.errors import printable
+from keyfold.wording import printable
 
 
 class Markup(str):

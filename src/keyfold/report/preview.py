@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, excerpt
+from keyfold.errors import KeyfoldError
 from keyfold.patterns.lowering import output
 from keyfold.patterns.resolving import resolve
 from keyfold.plan.node import Node
@@ -12,6 +12,7 @@ from keyfold.runtime.driver import Driver
 from keyfold.types.objects import as_text
 from keyfold.types.views import Form
 from keyfold.udf.trial import unobserved
+from keyfold.wording import excerpt
 
 _ROWS = 10
 

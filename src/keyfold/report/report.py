@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib import resources
 
-from keyfold.errors import RecordError, counted, excerpt, in_units
+from keyfold.errors import RecordError
 from keyfold.report import drawings
 from keyfold.report.markup import Markup, table, tag
 from keyfold.runtime.stats import StageStats, Stats, TaskSet
+from keyfold.wording import counted, excerpt, in_units
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="generator" content="keyfold">

@@ -6,13 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, excerpt, printable, shown
+from keyfold.errors import KeyfoldError
 from keyfold.report.batches import Batch, key_text, keys_of, values_of
 from keyfold.report.example_observer import ByTask, Detail, ExampleObserver, StageLog
 from keyfold.report.examples import ExampleChooser
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Flow
 from keyfold.udf.trial import unobserved
+from keyfold.wording import excerpt, printable, shown
 
 _MOST_LINES, _MOST_READ = 8, 12
 

@@ -4,12 +4,13 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
-from keyfold.errors import RecordError, Warnings
+from keyfold.errors import RecordError
 from keyfold.runtime.context import Outcome, PartFile
 from keyfold.runtime.lookalikes import Lookalikes
 from keyfold.runtime.origins import Origins
 from keyfold.runtime.rejects import Rejects
 from keyfold.runtime.stats import Stats, TaskSet
+from keyfold.warning import Warnings
 
 
 class Accounting:

@@ -17,7 +17,6 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
-from keyfold.errors import warn
 from keyfold.formats.reader import Reader
 from keyfold.runtime import module_values, modules
 from keyfold.runtime.checkpoint_folder import KEY_VARIABLE, CheckpointFolder
@@ -28,6 +27,7 @@ from keyfold.runtime.scan import ScanOptions
 from keyfold.runtime.stage import Steps
 from keyfold.runtime.task import Task
 from keyfold.runtime.task_surroundings import Surroundings, loaded_job_file, seen_by_tasks
+from keyfold.warning import warn
 
 _MOST_TRIED = 8
 """Of a task's entries, the newest. Each costs it requests."""

@@ -17,12 +17,14 @@ from io import BufferedReader, RawIOBase
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
-from keyfold.errors import KeyfoldError, cannot, printable, reporting_full_disk, warn
+from keyfold.errors import KeyfoldError, cannot, reporting_full_disk
 from keyfold.options import MB
 from keyfold.storage.file_system import FileSystemPath
 from keyfold.storage.files import SHARING_ADVICE
 from keyfold.storage.location import Location
 from keyfold.storage.names import located
+from keyfold.warning import warn
+from keyfold.wording import printable
 
 FORMAT_VERSION = 3
 KEY_VARIABLE = "KEYFOLD_CHECKPOINT_KEY"

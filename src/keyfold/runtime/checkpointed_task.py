@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import NamedTuple, cast
 
-from keyfold.errors import warn
 from keyfold.pickling import dump
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.checkpoint_folder import CheckedRecords, CheckpointFolder, Damaged
@@ -21,6 +20,7 @@ from keyfold.runtime.fingerprint import CodeFingerprint, fingerprint
 from keyfold.runtime.guesses import Guess, Guesses
 from keyfold.runtime.task import Task
 from keyfold.runtime.task_surroundings import Surroundings, Witnessed, what_differs
+from keyfold.warning import warn
 
 _UNGUESSED = Guess(0, final=False)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
-from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError, Warnings
+from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError
 from keyfold.formats.reader import Extent
 from keyfold.options import BadRecordPolicy
 from keyfold.pickling import dump
@@ -21,6 +21,7 @@ from keyfold.runtime.lookalikes import KeySample
 from keyfold.runtime.skipped import Skipped
 from keyfold.types.numerals import Notation
 from keyfold.types.views import ROW
+from keyfold.warning import Warnings
 
 
 class TypeMismatch(RecordError):

@@ -1,12 +1,12 @@
 """The questions about a column that no single value can answer."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
-from keyfold.errors import QUOTABLE, Place, RecordError, excerpt, warn
+from keyfold.errors import Place, RecordError
 from keyfold.runtime.blocks import detached
 from keyfold.runtime.guesses import Evidence, Guess
 from keyfold.types import numerals
@@ -14,6 +14,8 @@ from keyfold.types.dates import DATE_START, Dates
 from keyfold.types.kinds import MISSING_WORDS, Cells, FixedPoint, Integer, Real, Text
 from keyfold.types.ladders import KEYS, Ladder
 from keyfold.types.views import Form, View
+from keyfold.warning import warn
+from keyfold.wording import QUOTABLE, excerpt
 
 _SPELLINGS_FROM_A_BATCH, _SPELLINGS_FROM_A_TASK = 1000, 20_000
 _LIKE_A_NUMBER_OR_DATE = r"""(?x)
@@ -44,23 +46,6 @@ def gather(
         yield Spellings.of(view.column, cells.text, values)
     if as_text and view.form in (*KEYS, Form.STORED) and rung == 0:
         yield OnlyMissing(values.count(), cells.text.count(), as_text)
-
-
-def for_the_driver(
-    found: Sequence[tuple[Hashable, Evidence]], task: int
-) -> list[tuple[Hashable, Evidence]]:
-    """The driver holds all evidence, so later tasks send fewer spellings.
-
-    Two spellings of one number that a task has seen itself come first, so they are always sent.
-    """
-    others, spellings = [], dict[Hashable, list[Spellings]]()
-    for slot, item in found:
-        if isinstance(item, Spellings):
-            spellings.setdefault(slot, []).append(item)
-        else:
-            others.append((slot, item))
-    most = max(_SPELLINGS_FROM_A_TASK // (task + 1), 2)
-    return [*others, *((slot, Spellings.merged(own, most)) for slot, own in spellings.items())]
 
 
 @dataclass(eq=False, repr=False)
@@ -159,10 +144,12 @@ class Spellings(Evidence):
         return cls._at_most(_SPELLINGS_FROM_A_BATCH, column, seen)
 
     @classmethod
-    def merged(cls, found: Sequence[Self], most: int) -> Self:
+    def for_the_driver(cls, found: Sequence[Self], task: int) -> Sequence[Self]:
+        """Later tasks send fewer. Two spellings of one number come first, so are always sent."""
+        most = max(_SPELLINGS_FROM_A_TASK // (task + 1), 2)
         if len(found) == 1 and found[0].seen.height <= most:
-            return found[0]
-        return cls._at_most(most, found[0].column, pl.concat(own.seen for own in found).unique())
+            return found
+        return [cls._at_most(most, found[0].column, pl.concat(own.seen for own in found).unique())]
 
     @classmethod
     def _at_most(cls, count: int, column: str, seen: pl.DataFrame) -> Self:

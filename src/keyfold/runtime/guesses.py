@@ -1,7 +1,7 @@
 """What tasks assume about whole columns, having seen only their own part."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,6 +34,20 @@ class Evidence(ABC):
     @abstractmethod
     def conclude(cls, found: Sequence[Self]) -> Guess | None:
         """Given every batch's evidence: accept the guess, give a higher one, warn, or raise."""
+
+    @classmethod
+    def for_the_driver(cls, found: Sequence[Self], task: int) -> Sequence[Self]:
+        """What a task sends of its batches' evidence. The driver holds that of all tasks."""
+        return found
+
+
+def by_question(
+    found: Iterable[tuple[Hashable, Evidence]],
+) -> dict[tuple[Hashable, type[Evidence]], list[Evidence]]:
+    grouped: dict[tuple[Hashable, type[Evidence]], list[Evidence]] = {}
+    for slot, evidence in found:
+        grouped.setdefault((slot, type(evidence)), []).append(evidence)
+    return grouped
 
 
 class GuessChanged(Exception):

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from keyfold.errors import excerpt, warn
 from keyfold.runtime.blocks import detached
 from keyfold.types.kinds import Cells, FixedPoint
 from keyfold.types.numerals import Notation
+from keyfold.warning import warn
+from keyfold.wording import excerpt
 
 MOST_KEYS, _FEWEST_KEYS = 50_000, 100
 _LONGEST_KEY = 200

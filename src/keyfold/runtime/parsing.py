@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import polars as pl
 
-from keyfold.errors import BadRecord, Place, RecordError, excerpt
+from keyfold.errors import BadRecord, Place, RecordError
 from keyfold.formats.reader import Reject
 from keyfold.runtime import evidence, origins
 from keyfold.runtime.context import Context
@@ -23,6 +23,7 @@ from keyfold.types.nulls import without_numbers
 from keyfold.types.numerals import Notation
 from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.types.views import NUMERIC, ROW, Form, View, frame_of, keep, written
+from keyfold.wording import excerpt
 
 _NONE, _SOME = Guess(0, final=False), Guess(1, final=True)
 

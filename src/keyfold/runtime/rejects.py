@@ -8,14 +8,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from keyfold.errors import (
-    RecordError,
-    UsageError,
-    counted,
-    printable,
-    reporting_full_disk,
-    warn,
-)
+from keyfold.errors import RecordError, UsageError, reporting_full_disk
 from keyfold.formats.writers import LineWriter
 from keyfold.options import BadRecordPolicy
 from keyfold.runtime.context import Outcome
@@ -25,6 +18,8 @@ from keyfold.storage import commit, compression
 from keyfold.storage.formats import format_of
 from keyfold.storage.names import located
 from keyfold.storage.output_formats import is_binary
+from keyfold.warning import warn
+from keyfold.wording import counted, printable
 
 _EXAMPLES = 10
 _OWN_START = rb'file(.)line\1reason\1record\n|\{"file":(null|"([^"\\]|\\.)*"),"line":\w+,"reason":'

@@ -11,8 +11,7 @@ from typing import Generic, Self
 
 import polars as pl
 
-from keyfold.errors import RecordError, Warnings
-from keyfold.formats.fields import Path
+from keyfold.errors import RecordError
 from keyfold.formats.reader import Batch, Extent, Reader, ScanFold, Span, Totals
 from keyfold.formats.small_files import can_share_a_chunk, read_together
 from keyfold.options import KB, MB, BadRecordPolicy
@@ -20,10 +19,12 @@ from keyfold.runtime import trail
 from keyfold.runtime.context import Context, Outcome
 from keyfold.runtime.guesses import Guess, GuessChanged
 from keyfold.runtime.stage import Out, Placement
+from keyfold.types.dotted import Path
 from keyfold.types.nulls import without_markers
 from keyfold.types.numerals import Notation
 from keyfold.types.views import FOLDED, ROW
 from keyfold.types.widening import converted
+from keyfold.warning import Warnings
 
 _WORTH_WORKERS = 32 * MB
 """Parsing so much in Python takes about as long as starting worker processes."""

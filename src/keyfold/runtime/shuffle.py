@@ -51,13 +51,13 @@ class KeyRange:
 
         One huge key is sorted on disk, by the shuffle itself.
         """
-        for part in Partition(self.sides, by if len(by) > 1 else ()).read(self.context):
+        for part in ReduceInput(self.sides, by if len(by) > 1 else ()).read(self.context):
             for frame in part.frames():
                 yield frame.sort(by, nulls_last=True, maintain_order=True)
 
 
 @dataclass(frozen=True)
-class Partition:
+class ReduceInput:
     """Blocks to reduce, which `read` cuts into key ranges that fit in memory.
 
     Without a `key`, their rows are of one key, or may be taken as such.
@@ -78,7 +78,7 @@ class Partition:
         for part in self._cut(context):
             yield from part.read(context)
 
-    def _cut(self, context: Context) -> Iterator["Partition"]:
+    def _cut(self, context: Context) -> Iterator["ReduceInput"]:
         """Each cut's own key gets a range to itself, which ends the recursion even when one key
         holds nearly every row."""
         last = self._keys_to_cut_at(_range_count(self.size, context.settings.memory_budget))
@@ -96,7 +96,7 @@ class Partition:
             sides = [[b.part(number) for b in side if b.has_rows(number)] for side in cut]
             if any(sides):
                 sides = [blocks or [none] for blocks, none in zip(sides, empty, strict=True)]
-                yield Partition(sides, () if number in alone or not len(last) else self.key)
+                yield ReduceInput(sides, () if number in alone or not len(last) else self.key)
 
     def _keys_to_cut_at(self, count: int) -> pl.Series:
         """Whole keys, since prefixes might part none. Of very long ones, a random one must do."""
@@ -112,13 +112,13 @@ class Partition:
         return RangePartitioner.choose(pooled(samples), count).last
 
 
-class ReduceSplit(Partition):
-    """The input of one reduce task, whose blocks it has yet to find."""
+class ReduceSplit(ReduceInput):
+    """That of one reduce task, which has yet to find its parts of the blocks."""
 
     def read(self, context: Context) -> Iterator[KeyRange]:
         sides = [[part for block in side for part in block.parts()] for side in self.sides]
         context.outcome.partition_size = (context.outcome.partition_size or 0) + size_of(sides)
-        yield from Partition(sides, self.key).read(context)
+        yield from ReduceInput(sides, self.key).read(context)
 
 
 def _range_count(size: int, budget: int) -> int:

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from keyfold.errors import KeyfoldError, UsageError, printable
+from keyfold.errors import KeyfoldError, UsageError
 from keyfold.storage.local import LocalPath
 from keyfold.storage.names import located
 from keyfold.storage.versions import Version
+from keyfold.wording import printable
 
 
 class SideFiles(dict[str, Path]):

@@ -16,27 +16,27 @@ STOPPING = {getattr(signal, name, signal.SIGTERM) for name in ("SIGINT", "SIGTER
 
 
 @contextmanager
-def insisting_on_signals() -> Iterator[None]:
+def raising_signals_again() -> Iterator[None]:
     """What a signal's handler raises meanwhile is raised again until it leaves the block."""
     is_main = threading.current_thread() is threading.main_thread()
     handlers = {n: each for n in STOPPING if is_main and callable(each := signal.getsignal(n))}
-    insisting = _Insisting(handlers)
+    repeating = _RepeatingHandler(handlers)
     for number in handlers:
-        signal.signal(number, insisting)
+        signal.signal(number, repeating)
     try:
         yield
     finally:
-        insisting.watch = None
-        if insisting.stop:
+        repeating.watch = None
+        if repeating.stop:
             sys.setprofile(None)
         for number, handler in handlers.items():
             with suppress(ValueError):  # an abandoned iteration may be closed by another thread
                 signal.signal(number, handler)
-        if insisting.stop and type(sys.exception()) is not type(insisting.stop):
-            raise insisting.stop from None
+        if repeating.stop and type(sys.exception()) is not type(repeating.stop):
+            raise repeating.stop from None
 
 
-class _Insisting:
+class _RepeatingHandler:
     """A handler that has its signal sent again as soon as the exception is dropped.
 
     A function that keeps the exception, as in a list of errors, gets no further record.

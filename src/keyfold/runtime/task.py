@@ -10,17 +10,18 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, first_line
-from keyfold.runtime import evidence, lookalikes, trail
+from keyfold.errors import KeyfoldError
+from keyfold.runtime import lookalikes, trail
 from keyfold.runtime.blocks import Block, BlockStore
 from keyfold.runtime.context import Context, Outcome, TaskSettings, TypeMismatch, running
-from keyfold.runtime.guesses import GuessChanged, Guesses
+from keyfold.runtime.guesses import GuessChanged, Guesses, by_question
 from keyfold.runtime.key_samples import NO_SAMPLE, KeySampler
-from keyfold.runtime.signals import insisting_on_signals
+from keyfold.runtime.signals import raising_signals_again
 from keyfold.runtime.skipped import Skipped
 from keyfold.runtime.stage import HasPartitions, Placement, Split, Steps, Storable, frame_to_store
 from keyfold.storage.long_records import LongRecordLock
 from keyfold.types.rowwise import without_scalars
+from keyfold.wording import first_line
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Task:
                     stack.callback(_release_references, context, lock)
                     if has_the_process:
                         stack.enter_context(rare_collections())
-                        stack.enter_context(insisting_on_signals())
+                        stack.enter_context(raising_signals_again())
                     self._attempt(context)
                     outcome.had_long_records = lock.is_held
             except GuessChanged:
@@ -66,7 +67,11 @@ class Task:
             else:
                 outcome.skipped.flush(store)
                 outcome.key_samples = lookalikes.for_the_driver(outcome.key_samples, self.number)
-                outcome.evidence = evidence.for_the_driver(outcome.evidence, self.number)
+                outcome.evidence = [
+                    (slot, sent)
+                    for (slot, question), found in by_question(outcome.evidence).items()
+                    for sent in question.for_the_driver(found, self.number)
+                ]
                 outcome.spill_file, outcome.span = store.path, (started, time.time())
                 return outcome
             finally:

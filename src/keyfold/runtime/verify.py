@@ -4,7 +4,6 @@ A task guesses where its first record starts, and what types its columns have. A
 accepted once its start is where the previous split ended, and its types can't change any more.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,7 +14,7 @@ from keyfold.formats.reader import Extent
 from keyfold.runtime.alignment import aligned, start_after, starts_at
 from keyfold.runtime.context import Outcome, TypeMismatch
 from keyfold.runtime.early_output import EarlyOutput
-from keyfold.runtime.guesses import Evidence, Guess, Guesses
+from keyfold.runtime.guesses import Guess, Guesses, by_question
 from keyfold.runtime.scan import SpanSplit
 from keyfold.runtime.stage import Split
 
@@ -134,10 +133,7 @@ class Verifier:
 
     def _conclude(self, outcomes: Iterable[Outcome]) -> bool:
         """Weigh the evidence about whole columns. Returns whether a guess moved."""
-        found: defaultdict[tuple[Hashable, type[Evidence]], list[Evidence]] = defaultdict(list)
-        for outcome in outcomes:
-            for slot, evidence in outcome.evidence:
-                found[slot, type(evidence)].append(evidence)
+        found = by_question(each for outcome in outcomes for each in outcome.evidence)
         moved = False
         for (slot, question), answers in found.items():
             if (slot, question) not in self._concluded:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError
 from keyfold.search.words import Analyzer
 from keyfold.storage.location import Location
+from keyfold.wording import printable
 
 INDEX_FORMAT_VERSION = 2
 MANIFEST = "manifest.json"

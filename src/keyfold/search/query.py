@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from keyfold.errors import UsageError, excerpt, printable, warn
+from keyfold.errors import UsageError
 from keyfold.search.words import Analyzer
+from keyfold.warning import warn
+from keyfold.wording import excerpt, printable
 
 DEEPEST_NESTING, MOST_WORDS = 50, 1000
 

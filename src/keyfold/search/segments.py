@@ -7,7 +7,6 @@ from typing import Self
 
 import polars as pl
 
-from keyfold.errors import counted
 from keyfold.runtime.blocks import groups_by_size
 from keyfold.runtime.context import Context
 from keyfold.search import sets
@@ -15,6 +14,7 @@ from keyfold.search.layout import DOCUMENTS, IDS, TEXTS, Manifest, ManifestEntry
 from keyfold.search.reading import PartReader
 from keyfold.search.store import IndexFiles
 from keyfold.storage.location import Location
+from keyfold.wording import counted
 
 MOST_SEGMENTS = 10
 

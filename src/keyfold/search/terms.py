@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.errors import UsageError, excerpt
+from keyfold.errors import UsageError
 from keyfold.search import sets
 from keyfold.search.query import Phrase
 from keyfold.search.store import IndexFiles, Range
 from keyfold.search.words import Analyzer
+from keyfold.wording import excerpt
 
 MOST_TERMS = 10_000
 """That the prefixes of one query may stand for."""

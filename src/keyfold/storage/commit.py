@@ -12,10 +12,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
-from keyfold.errors import KeyfoldError, UsageError, cannot, printable, reporting_full_disk
+from keyfold.errors import KeyfoldError, UsageError, cannot, reporting_full_disk
 from keyfold.storage.files import SHARING_ADVICE, STANDARD_STREAM
 from keyfold.storage.location import PENDING_MARKER, SUCCESS_MARKER, WHOLE, Location
 from keyfold.storage.names import located
+from keyfold.wording import printable
 
 FOLDER_FORMAT_VERSION = 1
 

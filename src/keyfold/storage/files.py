@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
-from keyfold.errors import KeyfoldError, cannot, printable
+from keyfold.errors import KeyfoldError, cannot
 from keyfold.options import KB, MB
 from keyfold.storage import signatures
 from keyfold.storage.compression import Compression
@@ -20,6 +20,7 @@ from keyfold.storage.location import Location
 from keyfold.storage.ranges import LEAST_READ, Piece, RangeReader
 from keyfold.storage.streams import CheckedFile, DecodedFile
 from keyfold.storage.versions import Version
+from keyfold.wording import printable
 
 if TYPE_CHECKING:
     from keyfold.storage.archives import Member

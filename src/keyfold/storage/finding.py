@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from keyfold.errors import KeyfoldError, NoSuchInput, cannot, in_scratch, printable
+from keyfold.errors import KeyfoldError, NoSuchInput, cannot, in_scratch
 from keyfold.options import MB, ReadOptions
 from keyfold.storage import compression, listing, signatures
 from keyfold.storage.files import STANDARD_INPUT, STANDARD_STREAM, InputFile, naming_errors
@@ -22,6 +22,7 @@ from keyfold.storage.formats import COLUMNAR, extension, format_of
 from keyfold.storage.local import LocalPath
 from keyfold.storage.location import Location
 from keyfold.storage.versions import Version
+from keyfold.wording import printable
 
 A = TypeVar("A")
 B = TypeVar("B")

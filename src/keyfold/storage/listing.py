@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from keyfold.errors import KeyfoldError, NoSuchInput, printable, warn
+from keyfold.errors import KeyfoldError, NoSuchInput
 from keyfold.storage.location import SUCCESS_MARKER, Location
 from keyfold.storage.names import located
 from keyfold.storage.partitions import is_partition
+from keyfold.warning import warn
+from keyfold.wording import printable
 
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _INDEX = {"manifest.json", SUCCESS_MARKER, "postings"}

@@ -1,8 +1,9 @@
 """What may be written under a name, given the format that the name promises."""
 
-from keyfold.errors import UsageError, printable
+from keyfold.errors import UsageError
 from keyfold.storage import compression, signatures
 from keyfold.storage.formats import COLUMNAR, extension, format_of
+from keyfold.wording import printable
 
 _OTHER_TEXT = (".xml", ".html", ".htm", ".svg", ".yaml", ".yml", ".toml", ".geojson")
 

@@ -10,10 +10,11 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from typing import Any, BinaryIO, Self
 
-from keyfold.errors import cannot, first_line, missing_extra, printable
+from keyfold.errors import cannot, missing_extra
 from keyfold.options import MB
 from keyfold.storage.location import LOCK, Location, Stamp
 from keyfold.storage.ranges import LEAST_READ, RangeReader
+from keyfold.wording import first_line, printable
 
 _WORTH_KEEPING = ("type", "size", "ETag", "modification_time", "entries")
 

@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Self
 
-from keyfold.errors import KeyfoldError, cannot, printable
+from keyfold.errors import KeyfoldError, cannot
 from keyfold.storage.location import PENDING_MARKER, STAGING_PREFIX, SUCCESS_MARKER, WHOLE, Stamp
 from keyfold.storage.remote import Url
 from keyfold.storage.s3_limits import ObjectTooLarge
+from keyfold.wording import printable
 
 _LONGEST_KEY = 1024
 _DELETIONS_AT_ONCE = 16

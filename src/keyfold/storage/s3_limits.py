@@ -8,8 +8,8 @@ anyway, and has the store join them, in parts that take no memory here.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from keyfold.errors import in_units
 from keyfold.options import GB, MB
+from keyfold.wording import in_units
 
 
 class CopiedPart(NamedTuple):

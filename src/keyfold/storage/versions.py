@@ -5,9 +5,10 @@ import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 
-from keyfold.errors import KeyfoldError, cannot, printable
+from keyfold.errors import KeyfoldError, cannot
 from keyfold.options import KB, MB
 from keyfold.storage.location import Location, Stamp
+from keyfold.wording import printable
 
 _SAMPLES, _SAMPLE_SIZE = 16, 4 * KB
 

@@ -6,8 +6,9 @@ from typing import Literal
 
 import polars as pl
 
-from keyfold.errors import UsageError, first_line
+from keyfold.errors import UsageError
 from keyfold.types.kinds import Cells, Kind
+from keyfold.wording import first_line
 
 _MONTH = (
     "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"

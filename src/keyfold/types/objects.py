@@ -13,9 +13,10 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import Place, RecordError, shown
+from keyfold.errors import Place, RecordError
 from keyfold.pickling import dump_each
 from keyfold.types.far_dates import far_text, far_values, has_far_dates, has_nanoseconds
+from keyfold.wording import shown
 
 _PICKLE_FIELD = "keyfold.pickle"
 OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from keyfold.errors import first_line
 from keyfold.udf import groupings, keys
 from keyfold.udf.groupings import Grouping
 from keyfold.udf.job import Job
 from keyfold.udf.pairs import Pair, emitting, snapshot
 from keyfold.udf.serialization import AS_OBJECTS
+from keyfold.wording import first_line
 
 
 @dataclass(frozen=True)

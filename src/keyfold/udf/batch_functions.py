@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from keyfold.errors import KeyfoldError, counted, first_line, printable, shown
+from keyfold.errors import KeyfoldError
 from keyfold.formats.collected import as_collected
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Frames, Stored
@@ -19,6 +19,7 @@ from keyfold.udf import tables
 from keyfold.udf.failures import InvalidOutput, reporting
 from keyfold.udf.records import with_index_as_columns
 from keyfold.udf.shipping import Pickled
+from keyfold.wording import counted, first_line, printable, shown
 
 ROLE = "map_batches function"
 _NO_VALUE = "has no value: "

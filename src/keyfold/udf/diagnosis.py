@@ -5,10 +5,10 @@ from numbers import Real
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from keyfold.errors import excerpt, shown
 from keyfold.udf import groupings
 from keyfold.udf.attempts import Attempt, Failed
 from keyfold.udf.pairs import Pair
+from keyfold.wording import excerpt, shown
 
 
 class FaultKind(NamedTuple):

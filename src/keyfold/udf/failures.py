@@ -9,17 +9,10 @@ from operator import length_hint
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from keyfold.errors import (
-    BadRecord,
-    KeyfoldError,
-    Place,
-    RecordError,
-    first_line,
-    printable,
-    shown,
-)
+from keyfold.errors import BadRecord, KeyfoldError, Place, RecordError
 from keyfold.runtime import trail
 from keyfold.udf import advice
+from keyfold.wording import first_line, printable, shown
 
 if TYPE_CHECKING:  # a script that only defines a job for mrjob doesn't wait for Polars
     from keyfold.runtime.context import Context

@@ -11,12 +11,13 @@ from types import ModuleType
 
 import cloudpickle
 
-from keyfold.errors import KeyfoldError, cannot, printable
+from keyfold.errors import KeyfoldError, cannot
 from keyfold.pickling import JOB_MODULE
 from keyfold.runtime.side_files import SideFiles
-from keyfold.runtime.signals import insisting_on_signals
+from keyfold.runtime.signals import raising_signals_again
 from keyfold.runtime.task_api import loading
 from keyfold.udf.failures import own_frames
+from keyfold.wording import printable
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class JobFile:
         cloudpickle.register_pickle_by_value(module)
         _make_importable(Path(self.path).resolve().parent)
         try:
-            with chdir("."), loading(side_files), insisting_on_signals():
+            with chdir("."), loading(side_files), raising_signals_again():
                 exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
         except KeyfoldError:
             raise

@@ -13,10 +13,14 @@ from keyfold.udf.records import RecordLayout
 
 
 def json_format(mapper: Function, columns: Columns, layout: RecordLayout) -> FrameFormat:
-    if (reads := programs.columns_read(mapper)) is None:
+    if (reads := programs.fields_read(mapper)) is None:
         raise Refusal('JSON records differ in their keys, so only `row["name"]` and `get` compile')
-    names = [name for name in columns.names if name in reads]
-    guards = {View(name, Form.VALUE): _guards(name, columns, reads[name]) for name in names}
+    names = {name for name, _ in reads}
+    guards = {
+        View(name, Form.VALUE): _guards(name, columns, (name, "get with a default") in reads)
+        for name in columns.names
+        if name in names
+    }
     return FrameFormat(layout, guards=guards)
 
 

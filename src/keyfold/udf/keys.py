@@ -18,9 +18,9 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler.layout import TAG, mark_of
-from keyfold.errors import shown
 from keyfold.udf.columnar import for_each_type, has_negative_zero
 from keyfold.udf.failures import InvalidOutput
+from keyfold.wording import shown
 
 # The order of the types. A tuple ends with a zero byte, so a shorter one sorts first.
 _NUMBER, _NAN, _COMPLEX, _TEXT, _BYTES, _DATE, _LOCAL, _ZONED = (bytes([n]) for n in range(1, 9))

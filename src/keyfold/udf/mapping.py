@@ -13,7 +13,6 @@ from keyfold.compiler.programs import PairProgram, Use
 from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.symbols import Function
 from keyfold.compiler.totals import Updates
-from keyfold.errors import warn
 from keyfold.runtime.context import Context
 from keyfold.udf import keys
 from keyfold.udf.columnar import in_order
@@ -22,6 +21,7 @@ from keyfold.udf.frames import FEW, PROBE, FrameFormat, FrameSlice
 from keyfold.udf.pairs import FEW_CALLS, Emit, Pair, PairStream
 from keyfold.udf.reducing import how_it_runs
 from keyfold.udf.serialization import AS_OBJECTS, Serialization
+from keyfold.warning import warn
 
 
 @dataclass(frozen=True)

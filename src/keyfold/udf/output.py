@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.errors import KeyfoldError, counted, printable, shown
-from keyfold.plan.nodes import PairsToRows
+from keyfold.errors import KeyfoldError
+from keyfold.plan.python_nodes import PairsToRows
 from keyfold.runtime.context import Context
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Barrier, Flow, Frames, Placement, Step, Stored, stored_first
@@ -19,6 +19,7 @@ from keyfold.udf import tables
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.failures import Records
 from keyfold.udf.tables import Cells
+from keyfold.wording import counted, printable, shown
 
 _PAIRS, _ONE_FOR_A_KEY = "pairs", "one pair for each key"
 

@@ -8,8 +8,8 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from keyfold.errors import shown
 from keyfold.udf.failures import InvalidOutput, reporting
+from keyfold.wording import shown
 
 Pair = tuple[Any, Any]
 Emit = Callable[..., Iterable[Any]]

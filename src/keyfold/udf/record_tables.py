@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from keyfold.compiler import layout
-from keyfold.errors import KeyfoldError, shown
+from keyfold.errors import KeyfoldError
 from keyfold.formats.text import LINE
-from keyfold.plan.nodes import PAIR_COLUMNS
+from keyfold.plan.python_nodes import PAIR_COLUMNS
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Frames, Step, Stored
 from keyfold.types.columns import Shape
@@ -20,6 +20,7 @@ from keyfold.udf import tables
 from keyfold.udf.columnar import Pairs
 from keyfold.udf.failures import Records
 from keyfold.udf.tables import Cells
+from keyfold.wording import shown
 
 _ROWS, _OTHERS, _PAIRS = "rows, such as ", "no rows, such as ", "pairs"
 _KEY, _VALUE = PAIR_COLUMNS

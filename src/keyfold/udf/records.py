@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from keyfold import kernel
-from keyfold.errors import UsageError, first_line
+from keyfold.errors import UsageError
 from keyfold.formats.text import LINE
 from keyfold.runtime.context import Context
 from keyfold.runtime.stage import Flow, Frames, Placement, Step
@@ -16,6 +16,7 @@ from keyfold.types.columns import Columns, Shape
 from keyfold.types.objects import are_small_numbers, column_of, python_values
 from keyfold.types.views import Form, View, frame_of
 from keyfold.udf.failures import Records
+from keyfold.wording import first_line
 
 if TYPE_CHECKING:
     from keyfold.formats.json_rows import JsonRows

@@ -13,7 +13,6 @@ from keyfold.compiler.programs import PairProgram, Use
 from keyfold.compiler.purity import pure
 from keyfold.compiler.refusals import Refusal
 from keyfold.compiler.source import Sources
-from keyfold.errors import shown
 from keyfold.runtime import trail
 from keyfold.runtime.context import Context
 from keyfold.runtime.guesses import Guess, GuessChanged
@@ -25,6 +24,7 @@ from keyfold.udf.groups import Collected, ColumnGroups, regroup
 from keyfold.udf.listed_groups import ListedGroups
 from keyfold.udf.pairs import Emit, PairStream
 from keyfold.udf.serialization import Group, Serialization
+from keyfold.wording import shown
 
 _DERIVING = "a derived combiner is exact"
 _MOST_ITEMS = 20_000

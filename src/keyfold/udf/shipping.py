@@ -2,11 +2,12 @@
 
 from typing import Generic, TypeVar
 
-from keyfold.errors import KeyfoldError, excerpt, first_line
+from keyfold.errors import KeyfoldError
 from keyfold.runtime import kept
 from keyfold.runtime.context import Context, Copy
 from keyfold.udf import jobfile, worker_cache
 from keyfold.udf.unsendable import culprit
+from keyfold.wording import excerpt, first_line
 
 T = TypeVar("T")
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from keyfold.errors import excerpt, warn
 from keyfold.runtime.context import Context
 from keyfold.types.columns import Columns
 from keyfold.types.kinds import Cells
 from keyfold.types.ladders import ladder
 from keyfold.types.views import Form, View
+from keyfold.warning import warn
+from keyfold.wording import excerpt
 
 _ZONED = re.compile(r"\d:?\d\d[.,\d]* ?(?:[AP]M ?)?(?:Z|UTC|GMT|[+-]\d\d:?\d?\d?)$", re.IGNORECASE)
 _OFFSET = r"[+-](?:(?:[1-9][0-9]|0[1-9])(?::?[0-9][0-9])?|00:?[1-5][0-9])$"

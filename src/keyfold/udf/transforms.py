@@ -7,10 +7,11 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from keyfold.errors import UsageError, shown
-from keyfold.plan.nodes import Map
+from keyfold.errors import UsageError
+from keyfold.plan.python_nodes import Map
 from keyfold.udf.failures import InvalidOutput
 from keyfold.udf.job import Job, require_function
+from keyfold.wording import shown
 
 _Function = Callable[[Any], Any]
 

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from keyfold.errors import WrongCombiner, counted, shown
+from keyfold.errors import WrongCombiner
 from keyfold.formats.lines import LONG_LINE
 from keyfold.runtime import trail
 from keyfold.udf import groupings
@@ -23,6 +23,7 @@ from keyfold.udf.groups import ObjectGroups
 from keyfold.udf.job import Job
 from keyfold.udf.pairs import Emit, Pair, emitting
 from keyfold.udf.serialization import AS_OBJECTS
+from keyfold.wording import counted, shown
 
 _RECORDS, _PAIRS, _KEYS, _VALUES = 20_000, 3_000, 30, 100
 """The commonest key is tried on all its values, and each other on so many."""

@@ -13,7 +13,7 @@ from keyfold.compat.mrjob.phases import Phase
 from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.shipping import NewJob
 from keyfold.compat.mrjob.tasks import executed
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError
 from keyfold.options import KB, MB, RunOptions
 from keyfold.pickling import JOB_MODULE
 from keyfold.running import running
@@ -21,6 +21,7 @@ from keyfold.storage.files import STANDARD_STREAM, InputFile
 from keyfold.udf import trial
 from keyfold.udf.failures import Records
 from keyfold.udf.job import Job
+from keyfold.wording import printable
 
 _NOT_TRIED = "The combiner wasn't tried: that takes a combiner and a reducer in Python."
 

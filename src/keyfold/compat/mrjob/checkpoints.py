@@ -8,11 +8,12 @@ from pathlib import Path
 from keyfold.compat.mrjob.imports import ScriptRun
 from keyfold.compat.mrjob.plan import SubmittedJob
 from keyfold.compat.mrjob.state import variables
-from keyfold.errors import first_line, warn
 from keyfold.runtime import modules
 from keyfold.runtime.fingerprint import CodeFingerprint, Variables, code_fingerprint, fingerprint
 from keyfold.runtime.side_files import stamps
 from keyfold.storage.files import InputFile
+from keyfold.warning import warn
+from keyfold.wording import first_line
 
 
 def identify(job: SubmittedJob, inputs: Sequence[InputFile], script: ScriptRun) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from keyfold.compat.mrjob import DRIVER_MODULE, WORKER_MODULE
 from keyfold.compat.mrjob.definition import JobDefinition
-from keyfold.engines.processes import import_for_good, starting_early
+from keyfold.engines.processes import import_without_gc, starting_early
 
 if TYPE_CHECKING:  # it loads Polars, which a job that is only imported or piped doesn't need
     from keyfold.compat.mrjob.runner import MRJobRunner
@@ -22,7 +22,7 @@ class MRJob(JobDefinition):
 
     def run_job(self) -> None:
         with starting_early(WORKER_MODULE) if self.options.runner == "local" else nullcontext():
-            import_for_good(DRIVER_MODULE)
+            import_without_gc(DRIVER_MODULE)
             _run_and_print(self)
 
 

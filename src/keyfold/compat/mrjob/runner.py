@@ -18,7 +18,7 @@ from keyfold.compat.mrjob.step import StepFailedException
 from keyfold.compat.output import write_parts
 from keyfold.compat.scan import TextScan
 from keyfold.engines.processes import SMALL_INPUT
-from keyfold.errors import BadRecord, KeyfoldError, RecordError, printable, warn
+from keyfold.errors import BadRecord, KeyfoldError, RecordError
 from keyfold.options import MB, RunOptions
 from keyfold.patterns.lowering import lower
 from keyfold.running import private_folder, running
@@ -29,6 +29,8 @@ from keyfold.runtime.stage import Flow
 from keyfold.storage import listing
 from keyfold.storage.files import STANDARD_STREAM
 from keyfold.storage.names import located
+from keyfold.warning import warn
+from keyfold.wording import printable
 
 _WHOLE_FILES = 2**62
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from keyfold.compat.mrjob import imports, python2
 from keyfold.compat.mrjob.job import MRJob
-from keyfold.errors import KeyfoldError, printable
+from keyfold.errors import KeyfoldError
 from keyfold.udf.failures import own_frames
+from keyfold.wording import printable
 
 _IMPORTS_MRJOB = re.compile(rb"^\s*(from|import)\s+(keyfold\.)?mrjob\b", re.MULTILINE)
 

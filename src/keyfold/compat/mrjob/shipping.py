@@ -20,10 +20,11 @@ from keyfold.compat.mrjob import imports, state
 from keyfold.compat.mrjob.definition import JobDefinition
 from keyfold.compat.mrjob.phases import Phase, own_classes
 from keyfold.compiler.source import Sources
-from keyfold.errors import KeyfoldError, first_line
+from keyfold.errors import KeyfoldError
 from keyfold.pickling import JOB_MODULE, dump
 from keyfold.runtime import modules
 from keyfold.runtime.task_api import increment
+from keyfold.wording import first_line
 
 _GUARD = re.compile(r"^if\W+__name__\b", re.MULTILINE)
 

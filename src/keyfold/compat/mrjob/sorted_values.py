@@ -16,7 +16,7 @@ from keyfold.compiler import layout
 from keyfold.compiler.lists import Lists
 from keyfold.runtime.blocks import Block
 from keyfold.runtime.context import Context
-from keyfold.runtime.shuffle import KeyRange, Partition
+from keyfold.runtime.shuffle import KeyRange, ReduceInput
 from keyfold.udf.columnar import KEY, Runs
 from keyfold.udf.groups import joined_row_by_row
 from keyfold.udf.listed_groups import ListedGroups
@@ -60,6 +60,6 @@ def _sorted_on_disk(values: Iterable[Any], context: Context) -> Iterator[Any]:
     protocol = JSONProtocol()
     lines = bulk_lines.of_objects(zip(repeat(0), values), protocol.write)
     blocks = [context.store.put(EncodedPairs(data, True).to_frame()) for data in lines]
-    for keys in Partition([blocks], (KEY,)).read(context):
+    for keys in ReduceInput([blocks], (KEY,)).read(context):
         for batch in map(LineBatch, sorted_lines(keys, sorts_values=True)):
             yield from (value for _, value in bulk_lines.pairs_in(batch, protocol.read))

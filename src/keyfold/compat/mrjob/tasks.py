@@ -25,7 +25,7 @@ from keyfold.compiler.source import Sources
 from keyfold.errors import KeyfoldError
 from keyfold.pickling import Unsent
 from keyfold.runtime.context import Context, NeedsProcess
-from keyfold.runtime.shuffle import KeyRange, Partition
+from keyfold.runtime.shuffle import KeyRange, ReduceInput
 from keyfold.runtime.stage import Placement
 from keyfold.storage.files import InputFile
 from keyfold.udf.collector import collect, in_batches
@@ -72,7 +72,7 @@ class PhaseSteps:
             yield from self._run(only, context)
         else:
             blocks, only = [*blocks, context.store.put(only.to_frame())], None
-            yield from self.reduce(Partition([blocks], (KEY,)).read(context), context)
+            yield from self.reduce(ReduceInput([blocks], (KEY,)).read(context), context)
 
     def derive(self, batches: Iterator[Collected], context: Context) -> Iterator[Collected]:
         """The reducer is fetched before the mapper starts, since each needs the process."""

@@ -8,7 +8,8 @@ from functools import reduce
 from itertools import islice
 from operator import add
 
-from keyfold.errors import KeyfoldError, excerpt, first_line
+from keyfold.errors import KeyfoldError
+from keyfold.wording import excerpt, first_line
 
 
 def aggregated(groups: Iterable[tuple[str, Iterator[str]]], separator: str) -> Iterator[bytes]:

@@ -10,8 +10,9 @@ from typing import Self, TypeVar
 from keyfold.compat.commands import Command
 from keyfold.compat.settings import REDUCES, JobConf
 from keyfold.compat.streaming.keys import KeyFields, shown_separator
-from keyfold.errors import UsageError, printable
+from keyfold.errors import UsageError
 from keyfold.storage.compression import DEFLATE, Compression, by_name
+from keyfold.wording import printable
 
 T = TypeVar("T")
 

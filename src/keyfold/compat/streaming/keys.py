@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
-from keyfold.errors import UsageError, printable
+from keyfold.errors import UsageError
 from keyfold.udf.keys import encode_all
+from keyfold.wording import printable
 
 _POSITION = r"0*([1-9]\d*)(?:\.(\d+))?([nr]*)"
 _OPTION = re.compile(rf"-k\s*{_POSITION}(?:,{_POSITION})?|-([nr]+)|\S+")

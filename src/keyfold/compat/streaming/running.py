@@ -17,7 +17,7 @@ from keyfold.compat.output import write_parts
 from keyfold.compat.settings import OUTPUT_FOLDER, REDUCES, JobConf
 from keyfold.compat.streaming.job import StreamingJob
 from keyfold.compat.streaming.stage import StreamingTasks
-from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput, printable
+from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput
 from keyfold.options import MB, RunOptions
 from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.running import explaining, running
@@ -26,6 +26,7 @@ from keyfold.runtime.stage import Flow
 from keyfold.storage import listing
 from keyfold.storage.files import InputFile
 from keyfold.storage.names import located
+from keyfold.wording import printable
 
 _BLOCK_SIZE = 32 * MB
 """The block size of Hadoop's local file system. Splits must match Hadoop's, since a script may
@@ -116,8 +117,8 @@ class StreamingRun:
 
 def _found(inputs: Sequence[str], driver: Driver, flat: bool) -> Iterator[InputFile]:
     """Hadoop's inputs have commas between names, and choices in braces, of which one must exist."""
-    for name in (name for given in inputs for name in re.findall(r"(?:\{[^}]*\}|[^,])+", given)):
-        choices, errors = list(_choices(name)), []
+    for name in (name for given in inputs for name in _names_in(given)):
+        choices, errors = list(dict.fromkeys(_choices(name))), []
         for choice in choices:
             try:
                 yield from scan.find(
@@ -136,8 +137,21 @@ def _without_subfolders(name: str) -> list[str]:
     return [file for file in map(str, listing.expand(name)) if len(PurePath(file).parts) <= depth]
 
 
+def _names_in(given: str) -> list[str]:
+    """A comma inside braces parts choices, not names."""
+    names, depth = [""], 0
+    for character in given:
+        depth = max(depth + (character == "{") - (character == "}"), 0)
+        if character == "," and not depth:
+            names.append("")
+        else:
+            names[-1] += character
+    return list(filter(None, names))
+
+
 def _choices(name: str) -> Iterator[str]:
-    if braces := re.search(r"\{([^}]*)\}", name):
+    """The innermost braces go first, so a choice may come twice."""
+    if braces := re.search(r"\{([^{}]*)\}", name):
         for choice in braces[1].split(","):
             yield from _choices(name.replace(braces[0], choice, 1))
     else:

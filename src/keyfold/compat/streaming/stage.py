@@ -17,10 +17,10 @@ from keyfold.compat.streaming.aggregate import aggregated
 from keyfold.compat.streaming.job import StreamingJob
 from keyfold.compat.streaming.pairs import PARTITION, StreamingPairs, cut, joined
 from keyfold.compat.text import LINES, InputSplit, LineBatch
-from keyfold.errors import counted
 from keyfold.runtime.context import Context
 from keyfold.runtime.shuffle import KeyRange
 from keyfold.runtime.stage import Description, Flow, Placement, Stage, Step
+from keyfold.wording import counted
 
 
 @dataclass(frozen=True)

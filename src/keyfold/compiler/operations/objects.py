@@ -67,8 +67,12 @@ def attribute(path: Path, owner: Any, name: str) -> Any:
     return Method(member, owner) if callable(member) else apply(path, member, owner)
 
 
-def make_named(kind: Any, items: Any) -> Any:
+def _make(kind: Any, items: Any) -> Any:
     return kind._make(items)
+
+
+make_named = _make
+"""A refusal shows a function's own name, which must be the one that the user wrote."""
 
 
 def _asdict(row: Any) -> Any:
@@ -79,8 +83,8 @@ def _replace(row: Any, /, **changes: Any) -> Any:
     return row._replace(**changes)
 
 
-@operation(make_named, is_named_tuple, whatever)
-def _make(path: Path, kind: Any, items: Any) -> Any:
+@operation(_make, is_named_tuple, whatever)
+def _made(path: Path, kind: Any, items: Any) -> Any:
     with path.uncaught():
         return holding(kind._make(unpacked_into(path, items, len(kind._fields))))
 

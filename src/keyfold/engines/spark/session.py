@@ -14,9 +14,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from keyfold.engines.spark import archives, entry
-from keyfold.errors import KeyfoldError, UsageError, excerpt, missing_extra, printable
+from keyfold.errors import KeyfoldError, UsageError, missing_extra
 from keyfold.options import RunOptions
 from keyfold.runtime.fingerprint import fingerprint
+from keyfold.wording import excerpt, printable
 
 _QUIET = {"spark.log.level": "FATAL", "spark.ui.showConsoleProgress": "false"}
 """At ERROR, Spark prints pages for each failure that keyfold reports in a line."""

@@ -7,7 +7,7 @@ from typing import NoReturn
 from keyfold.options import MB
 from keyfold.runtime.blocks import BlockStore, MemoryBudget
 from keyfold.runtime.context import Outcome
-from keyfold.runtime.shuffle import Partition
+from keyfold.runtime.shuffle import ReduceInput
 from keyfold.runtime.stage import Placement, StoredSplit
 from keyfold.runtime.task import Task
 
@@ -28,7 +28,7 @@ def run_if_small(task: Task, scratch: Path) -> Outcome | None:
     match task.split:
         case StoredSplit(blocks):
             pass
-        case Partition(sides):
+        case ReduceInput(sides):
             blocks = [block for side in sides for block in side]
         case _:
             return None

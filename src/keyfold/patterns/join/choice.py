@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from keyfold.errors import KeyfoldError, in_units
+from keyfold.errors import KeyfoldError
 from keyfold.patterns.join import repartition, replicated, semi
 from keyfold.patterns.join.rows import JoinType, Side
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Barrier, Flow, Frames, Outline, Stored
+from keyfold.wording import in_units
 
 _DESCRIPTION = {
     "replicated": replicated.DESCRIPTION,

@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 from polars.exceptions import PanicException, PolarsError, StructFieldNotFoundError
 
-from keyfold.errors import NoSuchColumn, excerpt, first_line
+from keyfold.errors import NoSuchColumn
 from keyfold.plan.expressions.binding import Binder
 from keyfold.plan.expressions.comparisons import is_safe_bound
 from keyfold.plan.expressions.evaluator import PiecewiseEvaluator, WindowEvaluator
@@ -21,6 +21,7 @@ from keyfold.types.columns import Columns
 from keyfold.types.far_dates import has_infinite_dates
 from keyfold.types.objects import OBJECTS
 from keyfold.types.views import Form, View
+from keyfold.wording import excerpt, first_line
 
 Bounds = Sequence[tuple[View, Callable[[str], pl.Expr]]]
 """Comparisons with constants that every kept row meets. Each takes its column's name in a file."""

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from keyfold.errors import UsageError, excerpt, first_line
+from keyfold.errors import UsageError
 from keyfold.plan.expressions.functions import FUNCTIONS
 from keyfold.plan.expressions.serialised import has_alias, too_large, tree_of
 from keyfold.plan.expressions.tree import Tree
 from keyfold.types.columns import Columns
+from keyfold.wording import excerpt, first_line
 
 _TOKEN = re.compile(
     r"""(?P<gap>(?:\s+|--[^\n]*|/\*.*?\*/)*+)(?:

@@ -6,7 +6,8 @@ A compiled mapper gets its lines unparsed too, since it may cut them into fields
 from dataclasses import replace
 
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import Filter, MapReduce, Scan, Top
+from keyfold.plan.nodes import Filter, Scan, Top
+from keyfold.plan.python_nodes import MapReduce
 from keyfold.plan.rules.scans import each_reader_of_a_scan
 from keyfold.types.views import Form
 

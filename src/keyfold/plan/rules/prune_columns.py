@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from keyfold.plan.node import Node
-from keyfold.plan.nodes import MapReduce, Scan
+from keyfold.plan.nodes import Scan
+from keyfold.plan.python_nodes import MapReduce
 from keyfold.plan.rules.scans import each_reader_of_a_scan, each_scan
 from keyfold.types.views import Form
 
@@ -19,9 +20,6 @@ def _narrow(scan: Scan) -> Scan:
 
 def _with_narrow_records(job: Node, scan: Scan) -> Node:
     if not (isinstance(job, MapReduce) and job.reads is not None and scan.source.files):
-        return job
-    # If the mapper names a column that isn't there, its KeyError must be able to list them all.
-    if not job.reads <= {view.column for view in job.record}:
         return job
     needed = job.reads | scan.source.demanding_columns()
     record = tuple(view for view in job.record if view.column in needed)

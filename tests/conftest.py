@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from keyfold import kernel
+from keyfold.runtime import modules
 
 pytest_plugins = ["servers"]
 
@@ -31,6 +32,18 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("KEYFOLD_")]:
         if name != "KEYFOLD_KERNEL":
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _as_the_only_test_module(request, monkeypatch):
+    """The others would count as the user's, and a checkpoint takes seconds to check them."""
+    own = modules.own
+
+    def without_other_tests():
+        mine = request.module.__name__
+        return {k: v for k, v in own().items() if k == mine or not k.startswith("tests.")}
+
+    monkeypatch.setattr(modules, "own", without_other_tests)
 
 
 @pytest.fixture(scope="session")

@@ -212,10 +212,8 @@ def test_braces_in_an_input_may_nest(command, save):
 
 
 @pytest.fixture
-def resuming(command, save, monkeypatch):
+def resuming(command, save):
     """Each run has an output of its own. Gives that, and how many tasks were reused."""
-    # Every test module counts as the user's, and checking all their values takes seconds.
-    monkeypatch.setattr("keyfold.runtime.modules.own", list)
     save("in/1.txt", "a\n"), save("in/2.txt", "b\nb\n")
     outputs = (f"out-{number}" for number in count())
 

@@ -4,6 +4,7 @@ import shlex
 import sys
 import urllib.parse
 from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -30,17 +31,21 @@ class ScriptRun:
 
 def install(run: ScriptRun) -> None:
     if not installed():
-        package = sys.modules["mrjob"] = ModuleType("mrjob")
-        vars(package).update(__path__=[], __version__="0.7.4")
+        package = _registered("mrjob", {"__path__": [], "__version__": "0.7.4"})
         for name, contents in _modules(run.base).items():
-            module = sys.modules[f"mrjob.{name}"] = ModuleType(f"mrjob.{name}")
-            vars(module).update(contents)
-            setattr(package, name, module)
+            setattr(package, name, _registered(f"mrjob.{name}", contents))
     vars(sys.modules["mrjob"])["__keyfold__"] = run
 
 
 def installed() -> ScriptRun | None:
     return getattr(sys.modules.get("mrjob"), "__keyfold__", None)
+
+
+def _registered(name: str, contents: dict[str, Any]) -> ModuleType:
+    """Without a spec, Python 3.15 can't word the failure of an import from it."""
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(contents, __spec__=ModuleSpec(name, loader=None))
+    return module
 
 
 def _modules(base: type) -> dict[str, dict[str, Any]]:

@@ -50,6 +50,14 @@ def test_a_key_that_another_dict_lacks_is_the_records_fault(air):
     assert "no column" not in said
 
 
+def test_an_index_that_comes_from_the_record_is_the_records_fault(air):
+    def mapper(row):
+        column = row["site"]
+        yield column, row[column]
+
+    assert SKIP in complaint(air.map_reduce(mapper))
+
+
 def test_a_line_or_a_pair_is_not_a_row(air, save):
     lines = kf.read(save("in.txt", "a\n"))
     assert "gets a line of text" in complaint(lines.map(lambda row: row["site"]))
@@ -104,10 +112,49 @@ def test_habits_from_pandas_and_the_shell_are_caught(air):
         kf.read(file)
 
 
+@pytest.mark.parametrize(
+    ("condition", "advice"),
+    [
+        ("pm25 = null", "`is null`"),
+        ("day > 2025-01-30", "a date in quotes"),
+        ("pm25 > 1 & pm25 < 5", "`and` and `or`"),
+        ("pm25 ** 2 > 1", "power(x, 2)"),
+        ("'pm25 now' > 3", '"double quotes"'),
+        ("mean_pm25 > 1", "pipe it to keyfold filter"),
+    ],
+)
+def test_a_slip_in_sql_gets_its_own_remedy(air, condition, advice):
+    assert advice in complaint(air.filter(condition))
+
+
+def test_prices_are_told_to_drop_their_unit(save):
+    prices = kf.read(save("in.csv", "price\n$9.00\n$100.00\n"))
+    assert "replace(COLUMN, '$', '')" in complaint(prices.summarize(most=kf.max("price")))
+
+
+def test_a_table_or_a_statistic_in_the_wrong_call(air):
+    with pytest.raises(kf.KeyfoldError, match="from_data"):
+        kf.read(air.collect())
+    with pytest.raises(kf.KeyfoldError, match="for summarize"):
+        air.with_columns(mean=kf.mean("pm25"))
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ("def mapper(row): yield 1, 1", "keyfold run"),
+        ("from mrjob.job import MRJob\nclass Count(MRJob): pass", "MyJob.run()"),
+    ],
+)
+def test_a_script_for_mrjob_that_starts_nothing_says_so(keyfold, save, air, source, advice):
+    assert advice in keyfold("mrjob", save("job.py", source), "air.csv").err
+
+
 def test_run_names_the_right_command_and_order(keyfold, save, air):
     save("job.py", "from keyfold.mrjob import MRJob\n")
     assert "keyfold mrjob" in keyfold("run", "job.py", "air.csv", status=1).err
     assert "job.py is the job" in keyfold("run", "air.csv", "job.py", status=2).err
+    assert "job.py is the job" in keyfold("run", save("a.log", "a b"), "job.py", status=2).err
     save("job.txt", "def mapper(line):\n    yield len(line.split()), 1\n")
     assert keyfold("run", "job.txt", "job.py", "--from", "text").out == "key,value\n4,1\n"
 

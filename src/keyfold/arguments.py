@@ -10,6 +10,7 @@ import polars as pl
 
 from keyfold.errors import UsageError
 from keyfold.patterns.index_request import IndexRequest, as_an_id
+from keyfold.plan.aggregate import Aggregate
 from keyfold.plan.computations import Computation, Formula
 from keyfold.storage.files import STANDARD_STREAM
 
@@ -21,7 +22,9 @@ Condition = str | pl.Expr | Callable[[Any], object]
 
 def require(value: object, kind: Any, expected: str) -> None:
     if not isinstance(value, kind):
-        raise UsageError(f"{expected}, not {type(value).__name__}.")
+        is_a_statistic = isinstance(value, Aggregate)
+        given = "a statistic, which is for summarize" if is_a_statistic else type(value).__name__
+        raise UsageError(f"{expected}, not {given}.")
 
 
 def several(given: Any, kind: Any, expected: str) -> list[Any]:
@@ -36,6 +39,8 @@ def several(given: Any, kind: Any, expected: str) -> list[Any]:
 def file_names(given: Name | Iterable[Name]) -> list[str]:
     if isinstance(given, IOBase):  # its lines would be taken for names
         raise UsageError("Files are given by name, not as open files.")
+    if hasattr(given, "columns"):  # a pandas table would give its columns' names
+        raise UsageError("Files are given by name. For a table in memory, use kf.from_data.")
     return list(map(os.fspath, several(given, str | os.PathLike, "Files are given by name")))
 
 

@@ -166,7 +166,7 @@ def test_one_float_among_integers_takes_the_derived_combiner_back(save, engine):
 
     data = kf.read(save("in.txt", "start\n" + "1\n" * 40))
     assert run(data.map_reduce(mapper, reducer), split_size=10, engine=engine)[0] == [
-        ("k", 2.0**53)
+        ("k", sum([2.0**53, *[1] * 40]))  # which depends on Python's version
     ]
 
 

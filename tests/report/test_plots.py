@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import keyfold as kf
-from keyfold.report import drawing
+from keyfold.report import plot_figure
 
 ODD = r"_$\frac$ <b>"
 
@@ -63,7 +63,7 @@ def test_what_a_line_leaves_out_is_counted(save, period):
 def test_a_line_breaks_at_a_gap_and_a_lone_point_gets_a_dot():
     days = [date(2025, 1, 1) + timedelta(n) for n in (0, 1, 2, 3, 4, 200)]
     panel = Figure().subplots()
-    drawing._line(panel, days, [1, None, 3, 4, 5, 6], is_coloured=False)
+    plot_figure._line(panel, days, [1, None, 3, 4, 5, 6], is_coloured=False)
     assert list(panel.lines[0].get_ydata()) == [1, None, 3, 4, 5, None, 6]
     assert panel.lines[0].get_markevery() == [True, False, False, False, False, False, True]
 
@@ -94,7 +94,9 @@ def test_what_cant_be_drawn_is_refused():
 def test_numeric_keys_are_a_histogram_with_every_bar_in_its_place(results_of, keys):
     panels = results_of(Figure, "subplots")
     rows = kf.from_data({"k": [*keys, keys[1], None]})
-    assert "By k. Rows left out for a missing or infinite key: 1." in drawn(rows.summarize(by="k"))
+    assert "By k. Groups left out for a missing or infinite key: 1." in drawn(
+        rows.summarize(by="k")
+    )
     bars = panels[0][0, 0].patches
     assert [bar.get_center()[0] for bar in bars] == pytest.approx(keys)
     assert [bar.get_height() for bar in bars] == [1 + (key == keys[1]) for key in keys]

@@ -24,7 +24,7 @@ import keyfold
 from keyfold.cli import shared
 from keyfold.engines.processes import SMALL_INPUT, starting_early
 from keyfold.errors import KeyfoldError, UsageError
-from keyfold.options import RunOptions
+from keyfold.options import FORMATS, MB, RunOptions
 from keyfold.warning import warn
 from keyfold.wording import printable
 
@@ -79,13 +79,21 @@ def loaded(given: Namespace) -> Iterator[Dataset]:
 
 @contextmanager
 def _noting_a_swap(job: str, last: str) -> Iterator[None]:
-    """A job file may have any name, so this is only said of one that doesn't work."""
+    """A job file may have any name, so one that may be a job is tried first."""
+    if job.endswith(".py") or not last.endswith(".py"):
+        yield
+        return
+    advice = f"If {printable(last)} is the job, it comes first."
+    if job.endswith(tuple(f".{name}" for name in FORMATS)) or _is_large(job):
+        raise UsageError(f"{printable(job)} looks like input. {advice}")
     try:
         yield
     except KeyfoldError as error:
-        if job.endswith(".py") or not last.endswith(".py"):
-            raise
-        raise UsageError(f"{error}\nIf {printable(last)} is the job, it comes first.") from None
+        raise UsageError(f"{error}\n{advice}") from None
+
+
+def _is_large(name: str) -> bool:
+    return os.path.isfile(name) and os.path.getsize(name) > MB
 
 
 def _apply(module: ModuleType, data: Dataset, name: str) -> Dataset:

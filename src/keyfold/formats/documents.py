@@ -1,5 +1,6 @@
 """Whole files as documents. A web page gives the text that a browser would show."""
 
+import mimetypes
 import re
 
 from keyfold.errors import BadRecord, Place, missing_extra
@@ -7,15 +8,6 @@ from keyfold.formats.reader import Reject
 from keyfold.formats.whole_files import decoded
 from keyfold.storage.files import InputFile
 from keyfold.storage.formats import extension
-
-_MEDIA = """
-    apng avif bmp cr2 djvu emf gif heic heif ico jp2 jpe jpeg jpg jxl nef pbm pgm png pnm ppm psd
-    svg svgz tif tiff webp wmf xbm xcf xpm
-    aac aif aifc aiff au flac m4a mid mp2 mp3 oga ogg opus wav wma
-    3gp avi flv m4v mkv mov mp4 mpeg mpg ogv qt webm wmv
-    eot otf ttc ttf woff woff2
-"""
-"""Python's `mimetypes` differs between machines, and on some takes TypeScript for video."""
 
 _UNSEEN = (
     "script, style, template, noscript, noframes, noembed, iframe, rt, rp, [hidden], "
@@ -34,8 +26,9 @@ def is_web_page(file: InputFile) -> bool:
 
 def is_asset(file: InputFile, beside_pages: bool) -> bool:
     """A folder of web pages usually holds their pictures, styles and scripts too."""
-    suffix = extension(file.name)[1:]
-    return suffix in _MEDIA.split() or (beside_pages and suffix in ("css", "js", "mjs"))
+    kind = mimetypes.guess_type(f"file:{file.name}")[0] or ""
+    is_code = kind.endswith(("/css", "/javascript"))
+    return kind.startswith(("image/", "audio/", "video/", "font/")) or (is_code and beside_pages)
 
 
 def text_of(file: InputFile, reject: Reject) -> str | None:

@@ -1,13 +1,12 @@
 """What gets indexed: a flow of frames with an `id` and texts, from files or from a table."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from keyfold.errors import KeyfoldWarning, UsageError
+from keyfold.errors import UsageError
 from keyfold.formats.documents import is_asset, is_web_page, text_of
 from keyfold.options import MB
 from keyfold.patterns.index_request import as_an_id
@@ -23,6 +22,7 @@ from keyfold.search.layout import DocumentSource, Manifest
 from keyfold.storage.files import InputFile
 from keyfold.types.objects import as_text, python_values
 from keyfold.types.views import Form, View
+from keyfold.warning import warn
 from keyfold.wording import counted, printable
 
 _BATCH_SIZE = 16 * MB
@@ -106,8 +106,7 @@ def _of_files(files: Sequence[InputFile]) -> Frames:
     named = {file.name: file for file in files}
     if assets := [name for name, file in named.items() if is_asset(file, pages)]:
         more = f" and {len(assets) - 1:,} more" if assets[1:] else ""
-        message = f"Left out as media, styles or scripts: {printable(assets[0])}{more}."
-        warnings.warn(message, KeyfoldWarning, stacklevel=1)
+        warn(f"Left out as media, styles or scripts: {printable(assets[0])}{more}.")
     wanted = [file for file in named.values() if not is_asset(file, pages)]
     return Flow(_WholeFiles(wanted)).then(
         Step(

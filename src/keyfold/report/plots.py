@@ -9,7 +9,7 @@ import polars as pl
 from keyfold.errors import missing_extra
 from keyfold.patterns.lowering import SelfLowering
 from keyfold.report.chart import Chart
-from keyfold.report.drawing import STYLE, draw_chart
+from keyfold.report.plot_figure import STYLE, draw_chart
 from keyfold.runtime.driver import Driver
 from keyfold.runtime.stage import Frames
 from keyfold.storage.commit import Outputs

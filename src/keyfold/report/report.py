@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 
 from keyfold.errors import RecordError
-from keyfold.report import drawings
+from keyfold.report import svg
 from keyfold.report.markup import Markup, table, tag
 from keyfold.runtime.stats import StageStats, Stats, TaskSet
 from keyfold.wording import counted, excerpt, in_units
@@ -25,7 +25,7 @@ def page(stats: Stats, bad_records: Sequence[RecordError]) -> str:
     body = [tag("h1", "keyfold run"), _totals(stats)]
     for number, stage in enumerate(stats.stages, 1):
         body += [tag("h2", f"Stage {number}: {stage.name}"), *_stage(stage, stats)]
-    body += [tag("h2", "Timeline"), *drawings.timeline(stats.timeline), tag("h2", "Counters")]
+    body += [tag("h2", "Timeline"), *svg.timeline(stats.timeline), tag("h2", "Counters")]
     counters = [(name, f"{value:,}") for name, value in sorted(stats.counters.items())]
     body.append(table(["Name", "Value"], counters) if counters else tag("p", "The job has none."))
     body += [tag("h2", "Bad records"), *_bad_records(stats.metrics["bad_records"], bad_records)]
@@ -68,7 +68,7 @@ def _stage(stage: StageStats, stats: Stats) -> Iterator[Markup]:
     flow.append(_step("shuffle, reduce", counted(stage.reduce_tasks, "task")))
     flow.append(_edge(reducing.metrics, "records_reduced"))
     yield tag("div", *flow, class_="flow")
-    partitions = tag("div", tag("h3", "Partitions"), *drawings.sizes(reducing.splits))
+    partitions = tag("div", tag("h3", "Partitions"), *svg.sizes(reducing.splits))
     hot_keys = sum((tasks.hot_keys for tasks in mapping), Counter[str]())
     yield tag("div", partitions, _hottest(hot_keys, stage.records_mapped), class_="details")
 

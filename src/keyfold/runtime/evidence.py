@@ -1,5 +1,6 @@
 """The questions about a column that no single value can answer."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -117,12 +118,14 @@ class MostlyNumbers(Evidence):
         holds = (
             f"it also holds {excerpt(repr(odd.word))}" if odd.word else "they aren't of one kind"
         )
+        has_a_unit = re.search("[$€£%]", odd.word or "")
+        advice = numerals.ADVICE_ON_UNITS if has_a_unit else numerals.ADVICE
         raise RecordError(
             f"{odd.column!r} can't be ranked: it is mostly numbers or dates, but {holds}.",
             odd.place,
             "If a value means missing, name it with --null. Describe dates with --date-format. "
             "To rank the column as text, use --type COLUMN=text. "
-            f"With --type COLUMN=float, other values are bad records.\n{numerals.ADVICE}",
+            f"With --type COLUMN=float, other values are bad records.\n{advice}",
         )
 
 

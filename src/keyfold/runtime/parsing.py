@@ -23,6 +23,7 @@ from keyfold.types.nulls import without_numbers
 from keyfold.types.numerals import Notation
 from keyfold.types.objects import OBJECTS, as_plain_text, as_text, python_values
 from keyfold.types.views import NUMERIC, ROW, Form, View, frame_of, keep, written
+from keyfold.warning import warn
 from keyfold.wording import excerpt
 
 _NONE, _SOME = Guess(0, final=False), Guess(1, final=True)
@@ -195,6 +196,8 @@ class _Conversion:
                 return self._climb(view, WIDE_INTEGERS, cells, locate, context)
             cells = Cells(as_text(column))
         elif not declared and (suitable := _adapt(column, view.form)) is not None:
+            if column.dtype == pl.Duration and view.form == Form.REAL:
+                _warn_of_days_as_seconds(view, suitable)
             return suitable
         else:
             cells = Cells(as_plain_text(column))
@@ -229,6 +232,14 @@ class _Conversion:
         if used and used.rung != rung:
             raise GuessChanged
         return values
+
+
+def _warn_of_days_as_seconds(view: View, seconds: pl.Series) -> None:
+    if (seconds != 0).any() and (seconds % (24 * 60 * 60) == 0).all():
+        warn(
+            f"{view.column!r} holds durations, so a number that it is compared with is seconds.\n"
+            "For days, write interval '3 days'."
+        )
 
 
 def _as_floats(view: View) -> Guess:
@@ -287,15 +298,17 @@ def _reject_misfits(
         value, advice = str(cells.text[row]), "If it means missing, name it with --null."
         if isinstance(kind, Dates):
             advice += f" {dates.advice_on(value)}"
+        elif isinstance(kind, Integer | Real) and Dates(timed=True).resembles(value):
+            advice = (
+                "It is a date. Compare it with a date in quotes, such as '2025-01-31'. "
+                "To add days, write cast(COLUMN as date) + interval '1 day'."
+            )
         elif numerals.has_separators(value):
             advice = numerals.ADVICE
             if numerals.is_in_doubt(value) and isinstance(kind, Real):
                 problem = "could have decimals or thousands"
         elif isinstance(kind, Integer | Real) and any(map(str.isdigit, value)):
-            advice += (
-                "\nIf it is a number, rewrite it like -1234.5, with no unit: "
-                """--with "COLUMN=replace(COLUMN, '$', '')"."""
-            )
+            advice += f"\n{numerals.ADVICE_ON_UNITS}"
         return f"{excerpt(repr(value))} in {view.column!r} {problem}.", locate(row), advice
 
     if fit_none.is_empty():

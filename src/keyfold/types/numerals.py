@@ -7,6 +7,10 @@ from enum import StrEnum
 import polars as pl
 
 ADVICE = "For numbers like 1.234,5 add --decimal-comma, and for 1,234.5 add --decimal-point."
+ADVICE_ON_UNITS = (
+    "If it is a number, rewrite it like -1234.5, with no unit: "
+    """--with "COLUMN=replace(COLUMN, '$', '')"."""
+)
 
 _GAPS = " \u00a0\u202f'\u2019"
 

@@ -30,7 +30,7 @@ def on_values(error: BaseException, values: Iterable[Any]) -> str:
     if not (isinstance(error, TypeError) and type(iter(values)).__name__ in str(error)):
         return ""
     return (
-        "The function gets a key and an iterator over its values. "
+        "The function gets a key and an iterator over all its values, not two values. "
         "For len() or an index, first write `values = list(values)`."
     )
 
@@ -54,7 +54,10 @@ def _example(row: dict[Any, Any], name: str = "") -> str:
 
 
 def _was_indexed(record: Any, error: BaseException) -> bool:
-    """Whether the error came from `variable[...]` with the record in the variable."""
+    """Whether the error came from `variable[index]`, with the record in the variable.
+
+    An index in a local variable doesn't count: it may have come from this record.
+    """
     link = error.__traceback__
     while link and _variable_indexed_at(link.tb_frame, link.tb_lasti) is not record:
         link = link.tb_next
@@ -65,4 +68,8 @@ def _variable_indexed_at(frame: FrameType, offset: int) -> Any:
     before = [each for each in dis.get_instructions(frame.f_code) if each.offset <= offset]
     if len(before) < 3 or not (before[-1].opname == "BINARY_SUBSCR" or before[-1].argrepr == "[]"):
         return None
-    return frame.f_locals.get(before[-3].argval) if isinstance(before[-3].argval, str) else None
+    variable, index = before[-3:-1]
+    is_fixed = index.opname in ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_GLOBAL", "LOAD_DEREF")
+    # From Python 3.13, one instruction may name two variables.
+    name = variable.argval[-1] if isinstance(variable.argval, tuple) else variable.argval
+    return frame.f_locals.get(name) if is_fixed and isinstance(name, str) else None

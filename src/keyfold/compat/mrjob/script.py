@@ -12,9 +12,11 @@ from keyfold.compat.mrjob import imports, python2
 from keyfold.compat.mrjob.job import MRJob
 from keyfold.errors import KeyfoldError
 from keyfold.udf.failures import own_frames
+from keyfold.warning import warn
 from keyfold.wording import printable
 
 _IMPORTS_MRJOB = re.compile(rb"^\s*(from|import)\s+(keyfold\.)?mrjob\b", re.MULTILINE)
+_STARTS_SOMETHING = re.compile(rb"__main__|\.(run\w*|execute|make_runner)\b")
 
 
 def is_for_mrjob(name: str) -> bool:
@@ -37,7 +39,7 @@ def run(
     try:
         if is_module:
             return runpy.run_module(name, run_name=run_name, alter_sys=True)
-        return runpy.run_path(os.path.abspath(name), run_name=run_name)
+        defined = runpy.run_path(os.path.abspath(name), run_name=run_name)
     except (KeyfoldError, BrokenPipeError):
         raise
     except Exception as error:
@@ -45,3 +47,15 @@ def run(
         if isinstance(error, ImportError) and (error.name or "").startswith("mrjob"):
             message += "\nkeyfold has what jobs import from mrjob, but not its runners and tools."
         raise KeyfoldError(message) from None
+    if run_name == "__main__" and os.path.isfile(name):
+        _warn_if_nothing_starts(name, defined)
+    return defined
+
+
+def _warn_if_nothing_starts(name: str, defined: dict[str, Any]) -> None:
+    if _STARTS_SOMETHING.search(Path(name).read_bytes()):
+        return
+    if "mapper" in defined or "pipeline" in defined:
+        warn(f"{printable(name)} starts no job. If it isn't for mrjob, use `keyfold run`.")
+    elif any(isinstance(own, type) and MRJob in own.__mro__[1:] for own in defined.values()):
+        warn(f"{printable(name)} starts no job. End it with a call such as `MyJob.run()`.")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from keyfold.compat.output import write_parts
 from keyfold.compat.settings import OUTPUT_FOLDER, REDUCES, JobConf
 from keyfold.compat.streaming.job import StreamingJob
 from keyfold.compat.streaming.stage import StreamingTasks
-from keyfold.errors import KeyfoldError, KeyfoldWarning, NoSuchInput
+from keyfold.errors import KeyfoldError, NoSuchInput
 from keyfold.options import MB, RunOptions
 from keyfold.patterns.lowering import SelfLowering, lower
 from keyfold.running import explaining, running
@@ -26,6 +25,7 @@ from keyfold.runtime.stage import Flow
 from keyfold.storage import listing
 from keyfold.storage.files import InputFile
 from keyfold.storage.names import located
+from keyfold.warning import warn
 from keyfold.wording import printable
 
 _BLOCK_SIZE = 32 * MB
@@ -89,7 +89,7 @@ class StreamingRun:
 
     def _flow(self, lines: scan.TextScan, driver: Driver) -> Flow[bytes]:
         if self.job.commands.keys() <= {"combiner"}:
-            warnings.warn(_NO_OFFSETS, KeyfoldWarning, stacklevel=1)
+            warn(_NO_OFFSETS)
         cache, output = DistributedCache(driver.spool("shipped")), scan.without_scheme(self.output)
         job = replace(
             self.job, commands=dict(self._shipped_commands(cache, driver.options.explain))

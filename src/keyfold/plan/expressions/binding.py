@@ -18,6 +18,7 @@ from keyfold.errors import UsageError
 from keyfold.plan.expressions import over_rows
 from keyfold.plan.expressions.functions import FUNCTIONS
 from keyfold.plan.expressions.guards import unguarded
+from keyfold.plan.expressions.quoted import meaning_of
 from keyfold.plan.expressions.serialised import dtype_of, expr_of, tree_of
 from keyfold.plan.expressions.tree import (
     CASTS,
@@ -139,14 +140,17 @@ class Binder:
 
     async def _compared(self, operands: Sequence[Tree], ordered: bool) -> list[Tree]:
         if ordered and any(operand.name in ORDER for operand in operands):
-            raise UsageError("Comparisons don't chain. Write a < b and b < c, or use between.")
+            raise UsageError(
+                "Comparisons don't chain. Write a < b and b < c, or use between.\n"
+                "In SQL, join conditions with `and` and `or`, not with & and |."
+            )
         literals = [o for o in operands if o.is_literal]
         if len(literals) != len(operands) - 1:
             return await self._alike(operands, Form.RANKED if ordered else Form.EQUATED)
         subject = next(o for o in operands if not o.is_literal)
         values = [_value(await self.bind(literal, Form.COMPARED)) for literal in literals]
         if not self._is_text(subject):
-            values = [_meaning(v, ordered) if isinstance(v, str) else v for v in values]
+            values = [meaning_of(v, ordered) if isinstance(v, str) else v for v in values]
         bound = await self.bind(subject, _form_to_compare_with(values))
         if all(o.name != "Literal.String" for o in literals) or self._form_of(bound) == Form.TEXT:
             return [bound if o is subject else await self.bind(o, Form.COMPARED) for o in operands]
@@ -227,19 +231,3 @@ def _form_to_compare_with(values: list[Any]) -> Form:
         return Form.TIME
     dtype = pl.Series(values[:1]).dtype
     return Form.VALUE if dtype == pl.Duration else _form_to_compare_as(dtype)
-
-
-def _meaning(text: str, ordered: bool) -> object:
-    """What quoted text stands for in a comparison. As text, '9' would be above '150'."""
-    if re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:|$)", text):
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError as error:
-            raise UsageError(f"{text!r} is no valid date: {error}.") from None
-        return moment.date() if len(text) == len("2024-01-31") else moment
-    if ordered and re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d{4}.*", text):
-        raise UsageError(f"In a comparison, write {text!r} with the year first: '2024-01-31'.")
-    if ordered and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", text):
-        is_small = abs(float(text)) < WHOLE_IN_A_FLOAT
-        return int(text) if "." not in text else float(text) if is_small else Decimal(text)
-    return text

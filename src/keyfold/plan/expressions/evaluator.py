@@ -4,6 +4,8 @@ Most trees need only one. In a long one, parts become temporary columns, because
 one expression grows with the cube of its depth.
 """
 
+import re
+
 import polars as pl
 
 from keyfold.errors import UsageError
@@ -73,6 +75,8 @@ class PiecewiseEvaluator:
     def _for_a_frame(self, expr: pl.Expr, text: str) -> pl.Expr:
         schema = self._used_by(expr)
         if not (expr.meta.is_row_separable(schema=schema) and _keeps_rows(expr, schema)):
+            if re.search(r"(?i)(=|<>)\s*null\b", text):
+                raise UsageError(f"{text} is never true. Write `is null` or `is not null`.")
             raise UsageError(
                 f"{text} doesn't work row by row, so its answer would depend on the splits.\n"
                 "For aggregates, use summarize. For lags, running totals and moving means, use "

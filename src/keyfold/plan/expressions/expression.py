@@ -31,6 +31,10 @@ _MOST_BOUNDS = 32
 _OBJECTS = str(OBJECTS)
 _VIEW = re.compile(rf"""(?<=[`'"])(?:{"|".join(Form)}):""")
 _ON_OVERFLOW = "For larger numbers, compute in floats: multiply by 1.0 first."
+_ON_NAMES = (
+    "In SQL, text goes in 'single quotes'. "
+    "--where runs before a command's own work, so to filter a result, pipe it to keyfold filter."
+)
 _ON_OBJECTS = (
     "Use map with a Python function. Or make columns of the parts of tuples and dicts: "
     "map_reduce(..., key_columns=[...], value_columns=[...])."
@@ -52,7 +56,7 @@ class Expression:
         except NoSuchColumn as error:
             if not isinstance(source, str) or "\n" in str(error):  # it has advice already
                 raise
-            raise NoSuchColumn(f"{error}\nIn SQL, text goes in 'single quotes'.") from None
+            raise NoSuchColumn(f"{error}\n{_ON_NAMES}") from None
         self.views = binder.views | {key} if key else binder.views
         self._evaluator = partial(WindowEvaluator, key=key.name) if key else PiecewiseEvaluator
         self._evaluators: dict[tuple[str, bool], PiecewiseEvaluator] = {}
@@ -112,6 +116,8 @@ def _complaint(error: BaseException) -> str:
     """Polars' own, without the names of keyfold's types and views."""
     if found := re.search(r"regex parse error:.*?^error: ([^\n]*)", str(error), re.S | re.M):
         return f"its regular expression is wrong: {excerpt(found[1])}"
+    if "cannot compare string with numeric" in str(error):
+        return """text is compared with a number. A column's name takes "double quotes"."""
     if isinstance(error, StructFieldNotFoundError):
         return f"there is no field {first_line(error)!r}"
     return _VIEW.sub("", first_line(error)).replace(_OBJECTS, "Python objects")

@@ -40,6 +40,10 @@ _MOST_UNCUT = 200
 """For a run that can't be cut, such as `a::int::int`."""
 _MOST_PARTS = 25_000
 """Polars nests the parts of a `case` or an `in`, unless all are literals. Far more crash it."""
+_ADVICE = (
+    """Text goes in 'single quotes', and a column name with spaces in "double quotes". """
+    "Write power(x, 2) for x ** 2, and x in (1, 2) for a list."
+)
 _LITERAL = re.compile(r"(?i)\s*(-?\d[\d.]*|null|(date|timestamp)?\s*('[^']*')+)")
 
 
@@ -62,8 +66,7 @@ def parse_sql(sql: str, columns: Columns) -> Tree:
         with suppress(pl.exceptions.PolarsError):
             return _SqlParser().parse(_tokens(sql, lambda word: bool(columns.match(word))))
         raise UsageError(
-            f"Can't read the SQL expression {excerpt(sql)}: {first_line(error)}\n"
-            """Text goes in 'single quotes', and a column name with spaces in "double quotes"."""
+            f"Can't read the SQL expression {excerpt(sql)}: {first_line(error)}\n{_ADVICE}"
         ) from None
 
 

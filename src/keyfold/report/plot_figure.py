@@ -103,7 +103,7 @@ def _histogram(figure: Any, frame: pl.DataFrame, key: View, values: Sequence[Vie
     panels[-1].set_xlabel(_names([key]))
     panels[-1].locator_params(axis="x", integer=frame[key.name].dtype.is_integer())
     left_out = frame.height - rows.height
-    note = f"Rows left out for a missing or infinite key: {left_out:,}."
+    note = f"Groups left out for a missing or infinite key: {left_out:,}."
     return [f"By {_names([key])}.", *[note] * bool(left_out)]
 
 

@@ -65,8 +65,9 @@ def job_with(values, internal, keys=KEYS, combines=False, **members):
 )
 def test_packed_pairs(output, results_of, internal, values, combines):
     job, packed = job_with(values, internal, combines=combines), results_of(packed_pairs, "collect")
-    quickly, count = output(job, numbers(900)), len(packed)
-    assert quickly == output(job, numbers(900), through_lines=True)
+    # As in mrjob, True and 1.0 are one key only if they meet in a reduce task.
+    quickly, count = output(job, numbers(900), partitions=1), len(packed)
+    assert quickly == output(job, numbers(900), through_lines=True, partitions=1)
     assert len(packed) == count > 1
 
 

@@ -31,7 +31,8 @@ def configure(parser: ArgumentParser) -> None:
     add("-reducer", metavar="COMMAND", help="or NONE, or aggregate; by default the identity")
     add("-numReduceTasks", metavar="N", help="the number of part files; 0 for no shuffle")
     add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner or HashPartitioner")
-    add("-D", "-jobconf", metavar="NAME=VALUE", help="a setting", action="append", default=[])
+    repeated = partial(add, action="append", default=[])
+    repeated("-D", "-jobconf", dest="settings", metavar="NAME=VALUE", help="a setting")
     several("-cmdenv", metavar="NAME=VALUE", help="a variable for the commands")
     several("-files", "-file", "-cacheFile", metavar="A,B", help="files for each task's folder")
     several("-archives", "-cacheArchive", metavar="A,B", help="archives to unpack there")
@@ -59,7 +60,9 @@ def run(given: Namespace) -> int:
         job.OUTPUT_FORMAT: given.outputformat,
         job.LAZY: given.lazyOutput and "true",
     }
-    settings = JobConf(_assigned(given.D), {name: flag for name, flag in flags.items() if flag})
+    settings = JobConf(
+        _assigned(given.settings), {name: flag for name, flag in flags.items() if flag}
+    )
     asked = job.StreamingJob.of(given.mapper, given.combiner, given.reducer, settings)
     shipped, variables = (_listed(given.files), _listed(given.archives)), _assigned(given.cmdenv)
     prepared = running.StreamingRun(asked, given.input, given.output, settings, variables, *shipped)

@@ -51,11 +51,10 @@ def python_job(name: str, source: str, reading: str = "--from text") -> Workload
     )
 
 
-def against_frameworks(name: str, source: str) -> Workload:
+def against_dask(name: str, source: str) -> Workload:
     peers = {
         "Dask bag": peer("dask", name),
         "Dask bag, rewritten": peer("dask", f"{name}_rewritten"),
-        "PySpark RDD, warm": peer("spark", name, source),
     }
     return Workload([source], python_job(name, source).commands | peers)
 
@@ -165,8 +164,8 @@ WORKLOADS = {
         ["words.txt"],
         {tool: peer("streaming", tool.lower(), "words.txt") for tool in ("keyfold", "Hadoop")},
     ),
-    "mean": against_frameworks("mean", "air.csv"),
-    "words": against_frameworks("words", "words.txt"),
+    "mean": against_dask("mean", "air.csv"),
+    "words": against_dask("words", "words.txt"),
     "regex_words": python_job("regex_words", "words.txt"),
     "log_fields": python_job("log_fields", "access.log"),
     "json_lines": python_job("json_lines", "events.jsonl"),

@@ -127,6 +127,13 @@ def test_a_slip_in_sql_gets_its_own_remedy(air, condition, advice):
     assert advice in complaint(air.filter(condition))
 
 
+def test_a_name_from_pandas_or_pyspark_leads_to_ours(air):
+    with pytest.raises(AttributeError, match=r"'groupBy'\. Try \.summarize"):
+        air.groupBy("site")
+    with pytest.raises(AttributeError, match=r"kf\.read takes"):
+        kf.read_csv("air.csv")
+
+
 def test_prices_are_told_to_drop_their_unit(save):
     prices = kf.read(save("in.csv", "price\n$9.00\n$100.00\n"))
     assert "replace(COLUMN, '$', '')" in complaint(prices.summarize(most=kf.max("price")))

@@ -82,7 +82,8 @@ if not TYPE_CHECKING:
 
     def __getattr__(name):
         if name not in __all__:
-            raise AttributeError(f"module 'keyfold' has no attribute {name!r}")
+            advice = ". kf.read takes files of every format." * name.startswith(("read_", "scan_"))
+            raise AttributeError(f"module 'keyfold' has no attribute {name!r}{advice}")
         home = next(module for module in map(import_module, _HOMES) if name in vars(module))
         globals()[name] = vars(home)[name]
         return globals()[name]

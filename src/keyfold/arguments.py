@@ -19,6 +19,25 @@ Names = str | Sequence[str]
 Ids = int | str | Iterable[int | str]
 Condition = str | pl.Expr | Callable[[Any], object]
 
+_FROM_PANDAS_OR_SPARK = {
+    "groupby groupBy group_by agg": 'summarize(by="k", m=kf.mean("x"))',
+    "head show take": "limit(5).collect()",
+    "count shape": "summarize(n=kf.count()).collect()",
+    "columns dtypes schema": "limit(5).collect().schema",
+    "reduceByKey groupByKey": "map_reduce(mapper, reducer)",
+    "assign withColumn": 'with_columns(y="x * 2")',
+    "where query": 'filter("x > 1")',
+    "orderBy sort_values": 'sort("x")',
+    "merge": 'join(other, on="k")',
+    "to_csv to_parquet": "write(path)",
+    "to_pandas toPandas": "collect().to_pandas()",
+}
+
+
+def no_such_method(name: str) -> str:
+    calls = (call for names, call in _FROM_PANDAS_OR_SPARK.items() if name in names.split())
+    return f"'Dataset' object has no attribute {name!r}" + "".join(f". Try .{c}" for c in calls)
+
 
 def require(value: object, kind: Any, expected: str) -> None:
     if not isinstance(value, kind):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -19,6 +19,7 @@ from keyfold.arguments import (
     column_names,
     file_names,
     index_request,
+    no_such_method,
     one_of,
     require,
     several,
@@ -62,6 +63,11 @@ class Dataset:
     def __repr__(self) -> str:
         """The plan, with a line for each step. Nothing is read."""
         return repr(self._plan)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise AttributeError(no_such_method(name), name=name, obj=self)
 
     def _then(self, node: Callable[..., Node], *settings: Any) -> "Dataset":
         return Dataset(node((self._plan,), *settings))

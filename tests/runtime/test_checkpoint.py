@@ -143,7 +143,7 @@ def test_a_damaged_entry_is_done_again_with_one_warning(save, recwarn):
         entry.write_bytes(entry.read_bytes().replace(b"\3\0\0\0", b"\4\0\0\0", 1))
     assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_reused"]) == (3, 0)
     assert (data.collect(checkpoint="kept", stats=stats).item(), stats["tasks_run"]) == (3, 0)
-    (warning,) = recwarn
+    (warning,) = (each for each in recwarn if each.category is kf.KeyfoldWarning)
     assert "their files can't be read" in str(warning.message)
 
 

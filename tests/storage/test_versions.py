@@ -24,7 +24,7 @@ def content(name, word, rows=20_000):
         frame.write_ndjson(buffer)
     elif name.endswith("zip"):
         with zipfile.ZipFile(buffer, "w") as archive:
-            archive.writestr("a.csv", frame.write_csv())
+            archive.writestr("a.csv", frame.write_csv() * 3)  # more than Python buffers
     else:
         frame.write_csv(buffer)
     return gzip.compress(buffer.getvalue(), 0) if name.endswith("gz") else buffer.getvalue()

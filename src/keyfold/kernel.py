@@ -21,7 +21,7 @@ def status() -> str:
     if _is_built():
         return f"without the native kernel, since {_SWITCH} is 0"
     return (
-        "without the native kernel, so jobs on text take up to four times as long; "
+        "without the native kernel, so jobs on text can take several times as long; "
         "to get it, install Rust and then keyfold again"
     )
 

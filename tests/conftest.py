@@ -36,7 +36,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _as_the_only_test_module(request, monkeypatch):
-    """The others would count as the user's, and a checkpoint takes seconds to check them."""
+    """Hides other test modules, which a checkpoint would take seconds to check as user code."""
     own = modules.own
 
     def without_other_tests():

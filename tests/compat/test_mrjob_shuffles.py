@@ -1,6 +1,7 @@
 """Pairs that skip their protocol's lines arrive as they would through them."""
 
 import random
+import sys
 from datetime import date, datetime
 from decimal import Decimal
 from io import BytesIO
@@ -65,9 +66,10 @@ def job_with(values, internal, keys=KEYS, combines=False, **members):
 )
 def test_packed_pairs(output, results_of, internal, values, combines):
     job, packed = job_with(values, internal, combines=combines), results_of(packed_pairs, "collect")
-    # As in mrjob, True and 1.0 are one key only if they meet in a reduce task.
-    quickly, count = output(job, numbers(900), partitions=1), len(packed)
-    assert quickly == output(job, numbers(900), through_lines=True, partitions=1)
+    # True and 1.0 are one key only if they meet in a reduce task. On 3.15, a cut falls between.
+    options = {"partitions": 1} if sys.version_info >= (3, 15) else {}
+    quickly, count = output(job, numbers(900), **options), len(packed)
+    assert quickly == output(job, numbers(900), through_lines=True, **options)
     assert len(packed) == count > 1
 
 

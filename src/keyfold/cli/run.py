@@ -11,12 +11,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import (
-    AbstractContextManager,
-    contextmanager,
-    nullcontext,
-    redirect_stdout,
-)
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -79,7 +74,11 @@ def loaded(given: Namespace) -> Iterator[Dataset]:
 
 @contextmanager
 def _noting_a_swap(job: str, last: str) -> Iterator[None]:
-    """A job file may have any name, so one that may be a job is tried first."""
+    """For `keyfold run data.csv job.py`, where the job and its input have changed places.
+
+    A job file may have any name. So unless it plainly is data, it is loaded, and the advice is
+    only added if that fails.
+    """
     if job.endswith(".py") or not last.endswith(".py"):
         yield
         return

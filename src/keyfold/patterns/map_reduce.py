@@ -54,7 +54,10 @@ def resolved(node: MapReduce, driver: Driver) -> Node:
 
 
 def _fields_needed(node: MapReduce) -> frozenset[str] | None:
-    """All, if the mapper indexes a column that isn't there: its KeyError must list them."""
+    """The columns that the mapper's rows must have, or None for all of them.
+
+    A mapper that indexes an absent column gets all, so that its error can list those that exist.
+    """
     reads, known = programs.fields_read(pure(node.mapper, Sources())), node.record_columns.names
     if reads is None or any(use == "index" and name not in known for name, use in reads):
         return None

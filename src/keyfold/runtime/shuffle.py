@@ -113,7 +113,7 @@ class ReduceInput:
 
 
 class ReduceSplit(ReduceInput):
-    """That of one reduce task, which has yet to find its parts of the blocks."""
+    """One reduce task's input. The task itself looks up its partition in each map output."""
 
     def read(self, context: Context) -> Iterator[KeyRange]:
         sides = [[part for block in side for part in block.parts()] for side in self.sides]

@@ -42,7 +42,7 @@ def installed() -> ScriptRun | None:
 
 
 def _registered(name: str, contents: dict[str, Any]) -> ModuleType:
-    """Without a spec, Python 3.15 can't word the failure of an import from it."""
+    """It needs a `__spec__`, or Python 3.15 crashes while it formats an import error."""
     module = sys.modules[name] = ModuleType(name)
     vars(module).update(contents, __spec__=ModuleSpec(name, loader=None))
     return module

@@ -72,7 +72,7 @@ def _make(kind: Any, items: Any) -> Any:
 
 
 make_named = _make
-"""A refusal shows a function's own name, which must be the one that the user wrote."""
+"""The name for other modules. `--explain` shows the function's own, `_make`, as users write it."""
 
 
 def _asdict(row: Any) -> Any:

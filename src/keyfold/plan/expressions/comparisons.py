@@ -1,8 +1,11 @@
-"""Polars compares an integer with a float as two floats, so 2**53 + 1 would equal 2.0**53."""
+"""Comparisons that Polars would get wrong.
+
+It compares an integer with a float as two floats, so 2**53 + 1 would equal 2.0**53.
+"""
 
 import polars as pl
 
-from keyfold.plan.expressions.serialised import Schema, dtype_of, expr_of
+from keyfold.plan.expressions.serialised import Schema, columns_of, dtype_of, expr_of
 from keyfold.plan.expressions.tree import MEMBERSHIP, Tree
 from keyfold.types.kinds import WHOLE_IN_A_FLOAT
 
@@ -10,6 +13,7 @@ from keyfold.types.kinds import WHOLE_IN_A_FLOAT
 def exact(node: Tree, operands: list[pl.Expr], schema: Schema) -> list[pl.Expr]:
     """Operands that stand to one another as these do, and that Polars compares rightly."""
     dtypes = [dtype_of(operand, schema) for operand in operands]
+    _require_units(operands, dtypes)
     if not dtypes[0].is_numeric():
         return operands
     if node.name in MEMBERSHIP:
@@ -36,6 +40,18 @@ def exact(node: Tree, operands: list[pl.Expr], schema: Schema) -> list[pl.Expr]:
 def is_safe_bound(operand: Tree) -> bool:
     """Whether a Parquet reader can be left to compare a column with it."""
     return operand.is_literal and ("Float" not in operand.name or _is_small(expr_of(operand)))
+
+
+def _require_units(operands: list[pl.Expr], dtypes: list[pl.DataType]) -> None:
+    """Polars would take a number beside a duration for microseconds."""
+    if pl.Duration not in dtypes:
+        return
+    for operand, dtype in zip(operands, dtypes, strict=True):
+        is_zero = not columns_of(operand) and pl.select(operand).rows() == [(0,)]
+        if getattr(dtype, "inner", dtype).is_numeric() and not is_zero:
+            raise pl.exceptions.ComputeError(
+                "a duration is compared with a number that has no unit. Write interval '3 days'"
+            )
 
 
 def _is_small(literal: pl.Expr) -> bool:

@@ -36,7 +36,6 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
             else operand
             for own, operand in zip(node.operands, operands, strict=True)
         ]
-        _require_units(operands, schema)
         operands = comparisons.exact(node, operands, schema)
     if node.name in _DIVISION | _WHOLE_DIVISION:
         operands = _to_divide(node, operands, schema)
@@ -82,19 +81,6 @@ def guarded(node: Tree, operands: list[pl.Expr], schema: Schema) -> pl.Expr:
     if node.name == "StringExpr.ToDate":  # what Polars' SQL makes of a cast of quoted text
         return expr_of(node, [_without_clock(operands[0]), *operands[1:]])
     return expr
-
-
-def _require_units(operands: list[pl.Expr], schema: Schema) -> None:
-    """Polars would take a number beside a duration for microseconds."""
-    dtypes = [dtype_of(operand, schema) for operand in operands]
-    if pl.Duration not in dtypes:
-        return
-    for operand, dtype in zip(operands, dtypes, strict=True):
-        is_zero = not columns_of(operand) and pl.select(operand).rows() == [(0,)]
-        if getattr(dtype, "inner", dtype).is_numeric() and not is_zero:
-            raise pl.exceptions.ComputeError(
-                "a duration is compared with a number that has no unit. Write interval '3 days'"
-            )
 
 
 def _rolling_by_digits(node: Tree, operands: list[pl.Expr], dtype: pl.DataType) -> pl.Expr:

@@ -14,7 +14,10 @@ _YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}.*|\d\d?([-/])\d\d?\1\d\d( .*)?"
 
 
 def meaning_of(text: str, ordered: bool) -> object:
-    """`=` takes only a date with dashes for one, so that it can find text as it is written."""
+    """A date, a number, or the text itself. `ordered` is for `<`, `>` and `between`.
+
+    With `=`, only a spelling such as 2025-1-9 is a date. Any other text is compared as written.
+    """
     if re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:|$)", text):
         try:
             moment = datetime.fromisoformat(text)

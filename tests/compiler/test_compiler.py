@@ -244,3 +244,34 @@ def test_a_record_that_leaves_in_a_loop_does_not_take_the_others_along(save):
     source = "def mapper(line):\n    yield line, max(line.split(), key=lambda w: int(w) % 5)"
     rows, stats = run(job_of(source, kf.read(save("in.txt", "3 4\n1_0\n9 1\n"))))
     assert (rows, stats["records_compiled"]) == ([("3 4", "4"), ("1_0", "1_0"), ("9 1", "9")], 2)
+
+
+@pytest.mark.filterwarnings("ignore:The mapper compiles")
+@pytest.mark.parametrize(
+    ("value", "start"),
+    [
+        ("NEVER if n % 3 else timedelta(n)", "timedelta(9)"),
+        ("timedelta(n)", "NEVER"),
+        ("timedelta(n * 10**5)", "NEVER"),
+        ("min(timedelta(n), NEVER)", "timedelta.max"),
+    ],
+)
+def test_a_span_that_no_column_holds_stays_a_python_value(save, value, start):
+    source = f"""
+from datetime import timedelta
+NEVER = timedelta.max
+def mapper(line):
+    n = int(line)
+    yield n % 1000, {value}
+def reducer(key, spans):
+    least = {start}
+    for span in spans:
+        least = min(least, span)
+    yield key, least
+"""
+    lines = list(map(str, range(3000)))
+    job = job_of(source, kf.read(save("in.txt", "\n".join(lines))))
+    plain = runpy.run_path("job.py")
+    pairs = [pair for line in lines for pair in plain["mapper"](line)]
+    groups = {key: [span for _, span in pairs[key::1000]] for key in range(1000)}
+    assert run(job)[0] == [next(plain["reducer"](*group)) for group in groups.items()]

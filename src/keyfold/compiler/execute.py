@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from keyfold import kernel
 from keyfold.compiler import cutting, ir, layout
 from keyfold.compiler.emitted import (
     RECORD,
@@ -127,6 +128,8 @@ class _Run:
                     for part in parts:
                         rows.define(part.name_in(result), partial(_part, found, part))
                 case ir.Load(result):
+                    if not kernel.is_on():
+                        self.python_calls.append(rows.height)
                     rows.define(result.name, partial(self._load, instruction, rows))
                 case ir.Guard(holds, reason):
                     rows = self._passing(rows, rows[holds.name], reason)

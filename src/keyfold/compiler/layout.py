@@ -24,6 +24,7 @@ import polars as pl
 from keyfold import kernel
 from keyfold.compiler.lists import Lists, numbers
 from keyfold.compiler.symbols import DTYPES, INT, NONE
+from keyfold.types.objects import UNFIT_VALUE
 
 ITEMS, TAG = ":", "|"
 
@@ -240,7 +241,7 @@ def from_python(values: Sequence[Any], dtype: Any) -> pl.Series | None:
         return None
     if kinds == {int} and max(map(abs, present)) >> 64:  # Polars may print a traceback for it
         return None
-    with suppress(UnicodeError, OverflowError, TypeError):  # a lone surrogate, a huge integer
+    with suppress(*UNFIT_VALUE):
         return pl.Series(values, dtype=dtype)
     return None
 

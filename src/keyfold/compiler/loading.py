@@ -17,6 +17,7 @@ from keyfold.formats import json_kernel
 from keyfold.formats.json_decoding import all_records
 from keyfold.formats.json_kernel import KINDS, Shape
 from keyfold.formats.writers import with_line_ends
+from keyfold.types.nested import series_of
 
 _ROWS_AT_A_TIME = 2000
 _ABSENT = object()
@@ -74,7 +75,7 @@ def _column(values: Sequence[Any], field: JsonField) -> pl.Series:
     elif kind is list:
         fitting, spelled = {field.element}, str if field.element is str else json.dumps
         values = [v if type(v) is list and set(map(type, v)) <= fitting else None for v in values]
-        return pl.Series([v and list(map(spelled, v)) for v in values], dtype=pl.List(pl.String))
+        return series_of([v and list(map(spelled, v)) for v in values], pl.List(pl.String))
     elif kind is int:
         values = [own if type(own) is int and abs(own) < 2**63 else None for own in values]
     else:

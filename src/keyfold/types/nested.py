@@ -1,13 +1,16 @@
 """Reaching the plain values inside lists, structs and maps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
+from typing import Any
 
 import polars as pl
 
 Change = Callable[[pl.Series], pl.Series]
 """Gives one value for each of a column's."""
+
+_FEW_LISTS = 200
 
 
 def leaves(dtype: pl.DataType) -> list[pl.DataType]:
@@ -108,3 +111,12 @@ def as_lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
     filled = owned.group_by("owner", maintain_order=True).agg("item")["item"]
     has_items = lengths > 0
     return pl.concat([items.clear().implode(), filled]).gather(has_items.cum_sum() * has_items)
+
+
+def series_of(values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
+    """As `pl.Series`, which makes a series of each Python list, and takes ten times as long."""
+    if not isinstance(dtype, pl.List) or len(values) <= _FEW_LISTS:
+        return pl.Series(values, dtype=dtype)
+    items = pl.Series(list(chain.from_iterable(filter(None, values))), dtype=dtype.inner)
+    lengths = pl.Series([None if own is None else len(own) for own in values], dtype=pl.UInt32)
+    return as_lists(items, lengths).alias("")

@@ -16,11 +16,15 @@ import polars as pl
 from keyfold.errors import Place, RecordError
 from keyfold.pickling import dump_each
 from keyfold.types.far_dates import far_text, far_values, has_far_dates, has_nanoseconds
+from keyfold.types.nested import series_of
 from keyfold.wording import shown
 
 _PICKLE_FIELD = "keyfold.pickle"
 OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
 """The type of a column of pickles. Polars' own Object type can't leave the process."""
+
+UNFIT_VALUE = UnicodeError, OverflowError, TypeError, pl.exceptions.InvalidOperationError
+"""What Polars raises for a lone surrogate, a huge integer or `timedelta.max`."""
 
 _WHAT_TO_YIELD = (
     "Files, SQL and summaries need numbers, text, dates, or containers of them. "
@@ -44,8 +48,8 @@ _NATIVE: dict[type, pl.DataType] = {
 def column_of(values: Sequence[Any]) -> pl.Series:
     values = without_numpy(values)
     if (dtype := _native_type(values)) is not None:
-        with suppress(UnicodeError, OverflowError, TypeError):  # a lone surrogate, a huge span
-            return pl.Series(values, dtype=dtype)
+        with suppress(*UNFIT_VALUE):
+            return series_of(values, dtype)
     return pickled(values)
 
 

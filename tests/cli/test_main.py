@@ -29,6 +29,7 @@ def test_statistics_come_in_the_order_asked(keyfold):
     ("flags", "status", "complaint"),
     [
         ("nope.csv --count", 1, "nope.csv"),
+        ("in.csv --count pm25", 1, "takes no column"),
         ("in.csv --mean pm", 1, "The columns are: site, pm25"),
         ("in.csv --mean site", 1, "in.csv, line 2"),
         ("in.csv --workers 0", 2, "--workers can't be '0'"),

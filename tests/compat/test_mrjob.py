@@ -289,6 +289,7 @@ def test_a_sandbox_takes_the_place_of_the_streams():
         ("def mapper(self, _, line):\n    print line", [], ["job.py", "Python 2"]),
         ("def mapper(self, _, line):\n    yield xrange(1), 1", [], ["line 1: b a", "Python 2"]),
         ("def mapper(self, _, line):\n    yield line, {1}", [], ["line 1: b a", "set is not JSON"]),
+        ("def reducer(self, key, values):\n    yield 1, {1}", [], ["key None", "a list for a set"]),
         ("def reducer(self, key, values):\n    yield 1 / 0, 1", [], ["key None", "1 / 0"]),
         ("def reducer(self, key, values):\n    return next(iter(()))", [], ["StopIteration"]),
         (COUNT.replace("word, 1", "word, 1, 2"), [], ["line 1: b a", "('b', 1, 2)", "pair"]),
@@ -304,6 +305,13 @@ def test_a_failure_says_what_is_wrong(command, job, methods, arguments, words):
     out, err = command("mrjob", job(methods), "in.txt", *arguments, status=1)
     assert (out, [word for word in words if word not in err]) == (b"", [])
     assert "--bad-records" not in err
+
+
+@pytest.mark.parametrize("flag", ["--explain", "--no-compile", "--memory=1GB", "--frobnicate"])
+def test_keyfolds_flag_after_the_script_is_told_its_place(command, job, flag):
+    _, err = command("mrjob", job(COUNT), "in.txt", flag, status=2)
+    assert "unrecognized" in err
+    assert ("before the script" in err) == (flag != "--frobnicate")
 
 
 def test_a_clusters_runner_is_refused_and_its_settings_are_reported(command, job):

@@ -12,6 +12,7 @@ from functools import partial
 
 import keyfold
 from keyfold.cli import shared
+from keyfold.errors import NoSuchInput
 
 USAGE = "INPUT... [--by COL]... [STATISTIC]... [OPTION]..."
 
@@ -64,7 +65,13 @@ def run(given: Namespace) -> None:
         name: getattr(keyfold, function)(*arguments)
         for name, function, arguments in given.requests or ()
     }
-    shared.deliver(data.summarize(by=given.by, **named), given)
+    try:
+        shared.deliver(data.summarize(by=given.by, **named), given)
+    except NoSuchInput as error:
+        if "count" not in named or not any(map(str.isidentifier, given.inputs[1:])):
+            raise
+        advice = "--count counts rows, and takes no column. --distinct COL counts different values."
+        raise NoSuchInput(f"{error}\n{advice}") from None
 
 
 def _of_column(function: str, column: str) -> _Statistic:

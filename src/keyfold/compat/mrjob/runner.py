@@ -214,6 +214,8 @@ def _failed(error: KeyfoldError) -> StepFailedException:
     message = str(RecordError(*error.args) if isinstance(error, BadRecord) else error)
     if "values to unpack" in message and 'File "' not in message:
         message += "\nA hook yields pairs, as in `yield key, value`, and a line of JSON has a tab."
+    if "is not JSON serializable" in message:
+        message += "\nPairs are written as JSON. Yield a list for a set, and text for a date."
     return StepFailedException(python2.with_hint(message))
 
 

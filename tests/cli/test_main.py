@@ -29,7 +29,6 @@ def test_statistics_come_in_the_order_asked(keyfold):
     ("flags", "status", "complaint"),
     [
         ("nope.csv --count", 1, "nope.csv"),
-        ("in.csv --count pm25", 1, "takes no column"),
         ("in.csv --mean pm", 1, "The columns are: site, pm25"),
         ("in.csv --mean site", 1, "in.csv, line 2"),
         ("in.csv --workers 0", 2, "--workers can't be '0'"),
@@ -43,6 +42,12 @@ def test_bad_input_gets_a_message_and_no_output(keyfold, save, flags, status, co
     save("in.csv", AIR)
     assert complaint in keyfold("summarize", *flags.split(), "-o", "o.csv", status=status).err
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
+
+
+def test_a_missing_input_is_taken_for_a_column_only_after_count(keyfold, save):
+    save("in.csv", AIR)
+    assert "no column" in keyfold("summarize", "--count", "pm2.5", "in.csv", status=1).err
+    assert "no column" not in keyfold("summarize", "feb", "--count", "in.csv", status=1).err
 
 
 def test_stats_and_settings_from_the_environment(keyfold, save):

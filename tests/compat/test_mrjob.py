@@ -307,11 +307,11 @@ def test_a_failure_says_what_is_wrong(command, job, methods, arguments, words):
     assert "--bad-records" not in err
 
 
-@pytest.mark.parametrize("flag", ["--explain", "--no-compile", "--memory=1GB", "--frobnicate"])
-def test_keyfolds_flag_after_the_script_is_told_its_place(command, job, flag):
-    _, err = command("mrjob", job(COUNT), "in.txt", flag, status=2)
-    assert "unrecognized" in err
-    assert ("before the script" in err) == (flag != "--frobnicate")
+def test_advice_is_given_only_where_it_applies(command, job):
+    assert "before the script" in command("mrjob", job(COUNT), "in.txt", "--explain", status=2)[1]
+    assert "before the script" not in command("mrjob", job(COUNT), "-q", "-r", "emr", status=2)[1]
+    dumps = job("def mapper(self, _, line):\n    import json\n    yield 1, json.dumps({1})")
+    assert "Pairs are written" not in command("mrjob", dumps, "in.txt", status=1)[1]
 
 
 def test_a_clusters_runner_is_refused_and_its_settings_are_reported(command, job):

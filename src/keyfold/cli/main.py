@@ -67,7 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """Flags may stand between inputs, unless `--` or a script ends them: argparse can't do both."""
     in_order = "--" in words or "SCRIPT.py" in (parser.usage or "")
-    return parser.parse_args(words) if in_order else parser.parse_intermixed_args(words)
+    parse = parser.parse_args if in_order else parser.parse_intermixed_args
+    return parse(words, argparse.Namespace(command_line=words))
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

@@ -5,20 +5,15 @@ example:
   keyfold mrjob word_count.py books/ --output-dir counts
 """
 
-import re
 from argparse import REMAINDER, ArgumentParser, Namespace
 from contextlib import nullcontext
 
 from keyfold.cli import shared
 from keyfold.compat.mrjob import DRIVER_MODULE, WORKER_MODULE
 from keyfold.engines.processes import starting_early
-from keyfold.errors import UsageError
 from keyfold.options import RunOptions
 
 USAGE = "[OPTION]... SCRIPT.py [ARGUMENT]..."
-
-_REFUSED = 2
-"""The exit status of a script that doesn't accept its arguments."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,17 +32,6 @@ def run(given: Namespace) -> None:
         from keyfold.compat.mrjob import script
 
         options = shared.keywords(given, RunOptions)
-        try:
-            script.run(
-                given.script, given.arguments, options, is_module=given.m, explains=given.explain
-            )
-        except SystemExit as stop:
-            if stop.code == _REFUSED and (flag := _own_flag_among(given.arguments)):
-                raise UsageError(f"If {flag} is for keyfold, put it before the script.") from None
-            raise
-
-
-def _own_flag_among(words: list[str]) -> str | None:
-    configure(parser := ArgumentParser(add_help=False))
-    own = re.findall(r"--[\w-]+", parser.format_usage())
-    return next((flag for word in words if (flag := word.partition("=")[0]) in own), None)
+        script.run(
+            given.script, given.arguments, options, is_module=given.m, explains=given.explain
+        )

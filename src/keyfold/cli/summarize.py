@@ -9,6 +9,7 @@ examples:
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 
 import keyfold
 from keyfold.cli import shared
@@ -68,7 +69,8 @@ def run(given: Namespace) -> None:
     try:
         shared.deliver(data.summarize(by=given.by, **named), given)
     except NoSuchInput as error:
-        if "count" not in named or not any(map(str.isidentifier, given.inputs[1:])):
+        after = (word for flag, word in pairwise(given.command_line) if flag == "--count")
+        if not any(str(error).endswith(f"matches {word}.") for word in after):
             raise
         advice = "--count counts rows, and takes no column. --distinct COL counts different values."
         raise NoSuchInput(f"{error}\n{advice}") from None

@@ -128,7 +128,7 @@ class _Run:
                     for part in parts:
                         rows.define(part.name_in(result), partial(_part, found, part))
                 case ir.Load(result):
-                    if not kernel.is_on():
+                    if not kernel.is_on():  # Python then parses each text, and holds the GIL
                         self.python_calls.append(rows.height)
                     rows.define(result.name, partial(self._load, instruction, rows))
                 case ir.Guard(holds, reason):

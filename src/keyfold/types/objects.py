@@ -218,13 +218,24 @@ def _json_of_other(value: Any) -> str:
         case date() | time():
             return _plain_json(value.isoformat())
         case timedelta():
-            return _plain_json(as_text(pl.Series([value])).item())
+            return _plain_json(_iso_span(value))
     if dataclasses.is_dataclass(value):
         return _json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     if type(value).__module__ == "numpy":
         return _json(value.tolist())
     problem = f"An object of type {type(value).__name__} can't be written as JSON: {shown(value)}"
     raise Unwritable(problem, None, _WHAT_TO_YIELD)
+
+
+def _iso_span(span: timedelta) -> str:
+    """As `as_text` spells it. The days are set apart, or Polars would round a huge span.
+
+    >>> _iso_span(timedelta.max), _iso_span(-timedelta(2)), _iso_span(timedelta(seconds=-90))
+    ('P999999999DT23H59M59.999999S', '-P2D', '-PT1M30S')
+    """
+    days, rest = divmod(abs(span), timedelta(1))
+    clock = as_text(pl.Series([rest])).item().removeprefix("P") if rest or not days else ""
+    return "-" * (span.days < 0) + "P" + f"{days}D" * bool(days) + clock
 
 
 def _json_name(name: Any) -> str:

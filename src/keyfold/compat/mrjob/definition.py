@@ -19,6 +19,8 @@ from keyfold.storage import compression
 
 KeysAndValues = Iterable[tuple[Any, Any]]
 
+_OWN_FLAGS = "The options that `keyfold mrjob --help` lists go before the script."
+
 
 def _undefined(self: object, *arguments: Any) -> Any:
     raise NotImplementedError
@@ -234,7 +236,9 @@ class JobDefinition:
         pass
 
     def load_options(self, args: Sequence[str]) -> None:
-        self.options = self.arg_parser.parse_intermixed_args(args)
+        self.options, unknown = self.arg_parser.parse_known_intermixed_args(args)
+        if unknown:
+            self.arg_parser.error(f"unrecognized arguments: {' '.join(unknown)}\n{_OWN_FLAGS}")
         self.args = self.options.args
         if self.options.help:
             self.arg_parser.print_help()

@@ -1,6 +1,8 @@
 """What `make_runner` gives: it launches a job, and holds its output and counters."""
 
+import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -212,10 +214,13 @@ def _by_step(counters: Mapping[str, int], steps: int) -> list[dict[str, dict[str
 def _failed(error: KeyfoldError) -> StepFailedException:
     """Without the advice to skip records, for which mrjob has no flag."""
     message = str(RecordError(*error.args) if isinstance(error, BadRecord) else error)
-    if "values to unpack" in message and 'File "' not in message:
+    files = set(re.findall(r'File "(.*)", line', message))
+    if "values to unpack" in message and not files:
         message += "\nA hook yields pairs, as in `yield key, value`, and a line of JSON has a tab."
-    if "is not JSON serializable" in message:
-        message += "\nPairs are written as JSON. Yield a list for a set, and text for a date."
+    if files == {json.encoder.__file__}:
+        message += (
+            "\nPairs are written as JSON. Yield a list for a set, and text for other objects."
+        )
     return StepFailedException(python2.with_hint(message))
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import keyfold as kf
 from keyfold.compiler.operations.characters import SPACES
+from keyfold.runtime.context import Context
 
 
 def job_of(source, data):
@@ -275,3 +276,19 @@ def reducer(key, spans):
     pairs = [pair for line in lines for pair in plain["mapper"](line)]
     groups = {key: [span for _, span in pairs[key::1000]] for key in range(1000)}
     assert run(job)[0] == [next(plain["reducer"](*group)) for group in groups.items()]
+
+
+@pytest.mark.parametrize(("lines", "asks"), [(1000, False), (100_000, True)])
+def test_without_the_kernel_much_json_asks_for_a_worker(save, monkeypatch, results_of, lines, asks):
+    monkeypatch.setenv("KEYFOLD_KERNEL", "0")
+    asked, stats = results_of(Context, "require_process"), {}
+    source = """
+def mapper(line):
+    for tag in json.loads(line)["tags"]:
+        yield tag, 1
+def reducer(tag, ones):
+    yield tag, sum(ones)
+"""
+    job = job_of(source, kf.read(save("in.txt", '{"tags": ["a", "b"]}\n' * lines)))
+    assert job.collect(engine="inline", stats=stats).rows() == [("a", lines), ("b", lines)]
+    assert (stats["records_compiled"], bool(asked)) == (lines, asks)

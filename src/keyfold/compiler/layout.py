@@ -24,7 +24,7 @@ import polars as pl
 from keyfold import kernel
 from keyfold.compiler.lists import Lists, numbers
 from keyfold.compiler.symbols import DTYPES, INT, NONE
-from keyfold.types.objects import UNFIT_VALUE
+from keyfold.types.objects import CONVERSION_ERRORS
 
 ITEMS, TAG = ":", "|"
 
@@ -241,7 +241,7 @@ def from_python(values: Sequence[Any], dtype: Any) -> pl.Series | None:
         return None
     if kinds == {int} and max(map(abs, present)) >> 64:  # Polars may print a traceback for it
         return None
-    with suppress(*UNFIT_VALUE):
+    with suppress(*CONVERSION_ERRORS):
         return pl.Series(values, dtype=dtype)
     return None
 

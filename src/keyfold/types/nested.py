@@ -11,6 +11,7 @@ Change = Callable[[pl.Series], pl.Series]
 """Gives one value for each of a column's."""
 
 _FEW_LISTS = 200
+"""Up to so many lists, `pl.Series` takes less time than the fixed cost of `as_lists`."""
 
 
 def leaves(dtype: pl.DataType) -> list[pl.DataType]:
@@ -114,7 +115,10 @@ def as_lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
 
 
 def series_of(values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
-    """As `pl.Series`, which makes a series of each Python list, and takes ten times as long."""
+    """The same as `pl.Series(values, dtype=dtype)`, but faster for many lists.
+
+    Polars makes a series of each list. This makes one of all their items, and cuts it into lists.
+    """
     if not isinstance(dtype, pl.List) or len(values) <= _FEW_LISTS:
         return pl.Series(values, dtype=dtype)
     items = pl.Series(list(chain.from_iterable(filter(None, values))), dtype=dtype.inner)

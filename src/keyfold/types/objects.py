@@ -23,8 +23,9 @@ _PICKLE_FIELD = "keyfold.pickle"
 OBJECTS = pl.Struct({_PICKLE_FIELD: pl.Binary})
 """The type of a column of pickles. Polars' own Object type can't leave the process."""
 
-UNFIT_VALUE = UnicodeError, OverflowError, TypeError, pl.exceptions.InvalidOperationError
-"""What Polars raises for a lone surrogate, a huge integer or `timedelta.max`."""
+CONVERSION_ERRORS = UnicodeError, OverflowError, TypeError, pl.exceptions.InvalidOperationError
+"""What Polars raises for a value that no column holds, such as a huge integer, `timedelta.max`,
+or text with a lone surrogate."""
 
 _WHAT_TO_YIELD = (
     "Files, SQL and summaries need numbers, text, dates, or containers of them. "
@@ -48,7 +49,7 @@ _NATIVE: dict[type, pl.DataType] = {
 def column_of(values: Sequence[Any]) -> pl.Series:
     values = without_numpy(values)
     if (dtype := _native_type(values)) is not None:
-        with suppress(*UNFIT_VALUE):
+        with suppress(*CONVERSION_ERRORS):
             return series_of(values, dtype)
     return pickled(values)
 
@@ -218,7 +219,7 @@ def _json_of_other(value: Any) -> str:
         case date() | time():
             return _plain_json(value.isoformat())
         case timedelta():
-            return _plain_json(_iso_span(value))
+            return _plain_json(_iso_duration(value))
     if dataclasses.is_dataclass(value):
         return _json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     if type(value).__module__ == "numpy":
@@ -227,15 +228,19 @@ def _json_of_other(value: Any) -> str:
     raise Unwritable(problem, None, _WHAT_TO_YIELD)
 
 
-def _iso_span(span: timedelta) -> str:
-    """As `as_text` spells it. The days are set apart, or Polars would round a huge span.
+def _iso_duration(duration: timedelta) -> str:
+    """Spelled as `as_text` spells a column of durations.
 
-    >>> _iso_span(timedelta.max), _iso_span(-timedelta(2)), _iso_span(timedelta(seconds=-90))
-    ('P999999999DT23H59M59.999999S', '-P2D', '-PT1M30S')
+    Polars gets only the part under a day, since it cuts a huge duration to milliseconds.
+
+    >>> list(map(_iso_duration, [timedelta.max, -timedelta(2), timedelta(seconds=-90)]))
+    ['P999999999DT23H59M59.999999S', '-P2D', '-PT1M30S']
     """
-    days, rest = divmod(abs(span), timedelta(1))
-    clock = as_text(pl.Series([rest])).item().removeprefix("P") if rest or not days else ""
-    return "-" * (span.days < 0) + "P" + f"{days}D" * bool(days) + clock
+    sign = "-" if duration.days < 0 else ""
+    days, rest = divmod(abs(duration), timedelta(days=1))
+    day_part = f"{days}D" if days else ""
+    time_part = as_text(pl.Series([rest])).item().removeprefix("P") if rest or not days else ""
+    return f"{sign}P{day_part}{time_part}"
 
 
 def _json_name(name: Any) -> str:

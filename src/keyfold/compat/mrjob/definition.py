@@ -19,7 +19,7 @@ from keyfold.storage import compression
 
 KeysAndValues = Iterable[tuple[Any, Any]]
 
-_OWN_FLAGS = "The options that `keyfold mrjob --help` lists go before the script."
+_WHERE_OPTIONS_GO = "The options that `keyfold mrjob --help` lists go before the script."
 
 
 def _undefined(self: object, *arguments: Any) -> Any:
@@ -238,7 +238,9 @@ class JobDefinition:
     def load_options(self, args: Sequence[str]) -> None:
         self.options, unknown = self.arg_parser.parse_known_intermixed_args(args)
         if unknown:
-            self.arg_parser.error(f"unrecognized arguments: {' '.join(unknown)}\n{_OWN_FLAGS}")
+            self.arg_parser.error(
+                f"unrecognized arguments: {' '.join(unknown)}\n{_WHERE_OPTIONS_GO}"
+            )
         self.args = self.options.args
         if self.options.help:
             self.arg_parser.print_help()

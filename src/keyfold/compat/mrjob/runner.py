@@ -214,10 +214,10 @@ def _by_step(counters: Mapping[str, int], steps: int) -> list[dict[str, dict[str
 def _failed(error: KeyfoldError) -> StepFailedException:
     """Without the advice to skip records, for which mrjob has no flag."""
     message = str(RecordError(*error.args) if isinstance(error, BadRecord) else error)
-    files = set(re.findall(r'File "(.*)", line', message))
-    if "values to unpack" in message and not files:
+    in_traceback = set(re.findall(r'File "(.*)", line', message))
+    if "values to unpack" in message and not in_traceback:
         message += "\nA hook yields pairs, as in `yield key, value`, and a line of JSON has a tab."
-    if files == {json.encoder.__file__}:
+    if in_traceback == {json.encoder.__file__}:  # so it wasn't the job that called `json.dumps`
         message += (
             "\nPairs are written as JSON. Yield a list for a set, and text for other objects."
         )
